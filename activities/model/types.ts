@@ -1,0 +1,61 @@
+import type { JsonObject } from "../../src/core/json.js";
+import type { AssistantMessage, Message } from "../../src/core/messages.js";
+import type { Effort } from "../../src/core/plan.js";
+import type { Usage } from "../../src/core/usage.js";
+
+export interface OfferedTool {
+  name: string;
+  description: string;
+  /** A JSON Schema for the arguments. */
+  schema: JsonObject;
+}
+
+export interface ModelRequest {
+  /** The same for every request of one conversation, through crashes too. Absent for a one-off, such as a summary. */
+  conversation?: string;
+  system?: string;
+  /** Unchanged messages are the same objects from one request to the next, so their conversions can be cached. */
+  messages: readonly Message[];
+  tools: readonly OfferedTool[];
+  effort?: Effort;
+  signal: AbortSignal;
+  /** Gets the reply's text as it arrives. */
+  onText?(piece: string): void;
+}
+
+export interface ModelReply {
+  kind: "reply";
+  message: AssistantMessage;
+  /** `length`: cut off by the limit on output tokens. `filtered`: withheld by the provider. */
+  finish: "complete" | "length" | "filtered";
+  usage: Usage;
+}
+
+export interface ModelFault {
+  kind: "fault";
+  /**
+   * `transient`: a 5xx, a refused connection or a cut stream. `timeout`: a 408, a silent stream or the request's time limit.
+   * `rate_limit`: a 429 that is worth waiting out. `overflow`: the conversation does not fit the window. `fatal`: all else.
+   */
+  fault: "transient" | "timeout" | "rate_limit" | "overflow" | "fatal";
+  /** For a person: the model, the HTTP status, the provider's words and what to do. */
+  message: string;
+  retryAfterMs?: number;
+}
+
+export interface Model {
+  /** `provider/name`. */
+  readonly id: string;
+  readonly priced: boolean;
+  /** In tokens, if known. */
+  readonly contextWindow?: number;
+  /** The conversation's state is on this host's disk. */
+  readonly hostBound?: boolean;
+  /**
+   * Asks leave to call, for the model's pace and its 429s. Returns how many ms to wait before asking again with
+   * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.
+   */
+  admit(waited: boolean): number;
+  /** Makes one request and never retries. It rejects only if `signal` aborts. A `rate_limit` holds `admit` back. */
+  call(request: ModelRequest): Promise<ModelReply | ModelFault>;
+}

@@ -1,0 +1,21 @@
+// Compiles the source, then makes what the package ships beside it: the workflow bundle and the JSON Schema.
+import { execFileSync } from "node:child_process";
+import { chmodSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+
+const path = (name) => fileURLToPath(new URL(`../${name}`, import.meta.url));
+const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
+
+rmSync(path("dist"), { recursive: true, force: true });
+execFileSync(process.execPath, [tsc, "-p", path("tsconfig.json")], { stdio: "inherit" });
+chmodSync(path("dist/src/cli/main.js"), 0o755);
+
+const logger = new DefaultLogger("ERROR");
+const { code } = await bundleWorkflowCode({ workflowsPath: path("dist/workflows/index.js"), logger });
+writeFileSync(path("dist/workflow-bundle.js"), code);
+
+const { workflowJsonSchema } = await import("../dist/src/spec/json-schema.js");
+writeFileSync(path("dist/workflow.schema.json"), `${JSON.stringify(workflowJsonSchema(), null, 2)}\n`);

@@ -1,0 +1,119 @@
+// The half of a workflow file that stays on the worker: keys, addresses, commands. None of it enters a history.
+import type { JsonObject } from "./json.js";
+import type { Plan, Template } from "./plan.js";
+
+/** The providers that curfew can call. `anthropic` is another spelling of `claude`. */
+export const PROVIDERS = ["openai", "claude", "google", "azure", "copilot"] as const;
+export type ProviderName = (typeof PROVIDERS)[number];
+
+/** The provider that `word` names, if it names one. */
+export function providerNamed(word: string): ProviderName | undefined {
+  return word === "anthropic" ? "claude" : PROVIDERS.find((name) => name === word);
+}
+
+/** How to reach one provider. What is left out comes from the provider's usual environment variables. */
+export interface ProviderSettings {
+  baseUrl?: string;
+  apiKey?: string;
+  /** Sent as `Authorization: Bearer`. */
+  bearerToken?: string;
+  headers?: Record<string, string>;
+  /** For `copilot`: the kind of endpoint at `baseUrl`. */
+  type?: "openai" | "azure" | "anthropic";
+  wireApi?: "completions" | "responses";
+  /** Azure's. */
+  apiVersion?: string;
+}
+
+/** US dollars for a million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+export interface ModelSettings {
+  /** The default provider. */
+  provider: ProviderName;
+  providers: Partial<Record<ProviderName, ProviderSettings>>;
+  defaultModel?: string;
+  temperature?: number;
+  maxTokens?: number;
+  /** For one request. */
+  timeoutSeconds: number;
+  requestsPerMinute?: number;
+  /** In tokens, for a model whose window is not known. */
+  contextWindow?: number;
+  /** By model name; these win over the built-in prices. */
+  prices: ReadonlyMap<string, Price>;
+}
+
+export type McpServer = {
+  /** For one call. */
+  timeoutMs?: number;
+  /** Unprefixed names to expose. Absent or with `*`: all. */
+  tools?: string[];
+} & (
+  | { type?: "stdio"; command: string; args?: string[]; env?: Record<string, string> }
+  | { type: "http" | "sse"; url: string; headers?: Record<string, string> }
+);
+
+export const BUILTIN_GROUPS = ["read", "write", "shell", "delegate"] as const;
+export type BuiltinGroup = (typeof BUILTIN_GROUPS)[number];
+
+export interface ToolOutput {
+  enabled: boolean;
+  maxChars: number;
+  spillToFile: boolean;
+  spillDir?: string;
+}
+
+export const DEFAULT_TOOL_OUTPUT: Readonly<ToolOutput> = { enabled: true, maxChars: 50_000, spillToFile: true };
+
+export interface ToolSettings {
+  mcpServers: ReadonlyMap<string, McpServer>;
+  builtinTools: BuiltinGroup[];
+  needsApproval: string[];
+  /** An approval that nobody gives within this time is refused. */
+  approvalTimeoutSeconds?: number;
+  toolOutput: ToolOutput;
+}
+
+/** The file that a held template comes from. The worker gives templates these as `workflow.name`, `.dir` and `.file`. */
+export interface Origin {
+  name: string;
+  dir: string;
+  file: string;
+}
+
+export interface HeldScript {
+  origin: Origin;
+  step: string;
+  command: Template;
+  args: Template[];
+  env: Record<string, string>;
+  workingDir?: Template;
+  stdin?: Template;
+  timeoutSeconds?: number;
+  /** A JSON Schema. Present, even if empty: standard output must be one JSON object. */
+  output?: JsonObject;
+}
+
+export interface HeldFolder {
+  origin: Origin;
+  template: Template;
+}
+
+export interface Served {
+  plan: Plan;
+  models: ModelSettings;
+  tools: ToolSettings;
+  /** By `Held.digest`, for the root file and its sub-workflows. */
+  scripts: ReadonlyMap<string, HeldScript>;
+  folders: ReadonlyMap<string, HeldFolder>;
+  /** The root file's `runtime.working_dir`, if it reads nothing from a run. Plain sessions work there. */
+  defaultFolder?: HeldFolder;
+  /** Texts to blot out of all that the worker returns: keys, tokens and the like from the file's held settings. */
+  secrets: string[];
+}

@@ -1,0 +1,42 @@
+/** What model calls consumed. */
+export interface Usage {
+  /** All input tokens, those read from or written to a prompt cache included. */
+  input_tokens: number;
+  /** All output tokens, reasoning included. */
+  output_tokens: number;
+  cache_read_tokens: number;
+  cache_write_tokens: number;
+  /** US dollars. A model with no known price adds nothing. */
+  cost_usd: number;
+}
+
+export const NO_USAGE: Readonly<Usage> = {
+  input_tokens: 0,
+  output_tokens: 0,
+  cache_read_tokens: 0,
+  cache_write_tokens: 0,
+  cost_usd: 0,
+};
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input_tokens: a.input_tokens + b.input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    cache_read_tokens: a.cache_read_tokens + b.cache_read_tokens,
+    cache_write_tokens: a.cache_write_tokens + b.cache_write_tokens,
+    cost_usd: addUsd(a.cost_usd, b.cost_usd),
+  };
+}
+
+/** Rounds away binary noise, so that ten calls at 0.1 reach a limit of 1. */
+export function addUsd(a: number, b: number): number {
+  return Math.round((a + b) * 1e10) / 1e10;
+}
+
+export function totalTokens(usage: Usage): number {
+  return usage.input_tokens + usage.output_tokens;
+}
+
+export function dollars(amount: number): string {
+  return `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`;
+}
