@@ -1,0 +1,120 @@
+// Puts a reply together from an AI SDK model's stream.
+import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import { isObject, type Json } from "../../src/core/json.js";
+import type { ToolCall } from "../../src/core/messages.js";
+import type { Block } from "./ai-prompt.js";
+import { endedEarly, KnownFault } from "./faults.js";
+import { count, type Tokens, type WireReply } from "./wire.js";
+
+export type StreamPart = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
+type Finish = Extract<StreamPart, { type: "finish" }>;
+
+function tokensOf({ usage, providerMetadata }: Finish): Tokens {
+  const { inputTokens: input, outputTokens: output } = usage;
+  if (typeof input === "object" && typeof output === "object") {
+    return {
+      input_tokens: count(input.total),
+      output_tokens: count(output.total),
+      cache_read_tokens: count(input.cacheRead),
+      cache_write_tokens: count(input.cacheWrite),
+    };
+  }
+  // In version 2, Anthropic's package alone leaves cached tokens out of the input.
+  const anthropic = providerMetadata?.anthropic;
+  const read = count("cachedInputTokens" in usage && usage.cachedInputTokens);
+  const written = count(anthropic?.cacheCreationInputTokens);
+  return {
+    input_tokens: count(input) + (anthropic ? read + written : 0),
+    output_tokens: count(output),
+    cache_read_tokens: read,
+    cache_write_tokens: written,
+  };
+}
+
+function finishOf({ finishReason }: Finish, empty: boolean): WireReply["finish"] {
+  const { unified, raw } =
+    typeof finishReason === "string" ? { unified: finishReason, raw: finishReason } : finishReason;
+  if (unified === "length") return "length";
+  if (unified === "content-filter") return "filtered";
+  // This is how the packages report a stream that stopped with no last event.
+  if (unified === "unknown" || (unified === "other" && raw === undefined)) throw endedEarly();
+  if (unified === "error" || (unified === "other" && empty)) {
+    throw new KnownFault("transient", `the model gave up, with the reason ${raw ?? unified}`);
+  }
+  return "complete";
+}
+
+interface Passage {
+  type: "text" | "reasoning";
+  text: string;
+  meta?: SharedV3ProviderOptions;
+}
+
+export class AiReply {
+  readonly #parts: (Passage | (Block & { type: "call" }))[] = [];
+  readonly #open = new Map<string, Passage>();
+  readonly #calls: ToolCall[] = [];
+  #finish: Finish | undefined;
+
+  constructor(readonly onText?: (piece: string) => void) {}
+
+  add(part: StreamPart): void {
+    switch (part.type) {
+      case "text-start":
+      case "reasoning-start":
+      case "text-delta":
+      case "reasoning-delta":
+      case "text-end":
+      case "reasoning-end":
+        this.#addToPassage(part);
+        break;
+      case "tool-call":
+        // A tool that the provider ran itself is not ours to run.
+        if (part.providerExecuted) break;
+        this.#calls.push({ id: part.toolCallId ?? "", tool: part.toolName ?? "", args: part.input ?? "" });
+        this.#parts.push({ type: "call", meta: part.providerMetadata });
+        break;
+      case "finish":
+        this.#finish = part;
+        break;
+      case "raw":
+        if (isObject(part.rawValue) && part.rawValue.error) throw part.rawValue;
+        break;
+      case "error":
+        throw part.error;
+    }
+  }
+
+  #addToPassage(part: Extract<StreamPart, { type: `${Passage["type"]}-${string}` }>): void {
+    const type = part.type.startsWith("text") ? "text" : "reasoning";
+    const key = `${type}/${part.id}`;
+    let passage = part.type.endsWith("start") ? undefined : this.#open.get(key);
+    if (!passage) {
+      passage = { type, text: "" };
+      this.#open.set(key, passage);
+      this.#parts.push(passage);
+    }
+    for (const [provider, meta] of Object.entries(part.providerMetadata ?? {})) {
+      passage.meta = { ...passage.meta, [provider]: { ...passage.meta?.[provider], ...meta } };
+    }
+    if (!("delta" in part) || !part.delta) return;
+    passage.text += part.delta;
+    if (type === "text") this.onText?.(part.delta);
+  }
+
+  finish(owner: string): WireReply {
+    if (!this.#finish) throw endedEarly();
+    const text = this.#parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+    const blocks = this.#parts.map((part) =>
+      part.type === "text" ? { type: part.type, length: part.text.length, meta: part.meta } : part,
+    );
+    const kept = blocks.some((block) => block.type === "reasoning" || block.meta);
+    // Through JSON, so that the message is the same before and after it has been in a history.
+    const native = kept && { native: JSON.parse(JSON.stringify({ owner, blocks })) as Json };
+    return {
+      message: { role: "assistant", text, calls: this.#calls, ...native },
+      finish: finishOf(this.#finish, text === "" && this.#calls.length === 0),
+      tokens: tokensOf(this.#finish),
+    };
+  }
+}

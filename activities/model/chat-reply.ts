@@ -1,0 +1,136 @@
+// Reads a Chat Completions reply. Servers that call themselves compatible differ in details, so nothing is assumed.
+import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import type { ToolCall } from "../../src/core/messages.js";
+import { oneLine } from "../../src/core/text.js";
+import { endedEarly, KnownFault } from "./faults.js";
+import { eventData, type Posted, readText } from "./http.js";
+import { count, type Tokens, type WireReply } from "./wire.js";
+
+const objectOf = (value: unknown) => (isObject(value) ? value : {}) as JsonObject;
+const listOf = (value: Json | undefined) => (Array.isArray(value) ? value : []);
+const stringOf = (value: unknown) => (typeof value === "string" ? value : "");
+
+/** Content is a string, or with some servers a list of parts. */
+function textOf(content: Json | undefined): string {
+  return Array.isArray(content) ? content.map((part) => stringOf(objectOf(part).text)).join("") : stringOf(content);
+}
+
+function tokensOf(usage: JsonObject): Tokens {
+  const details = objectOf(usage.prompt_tokens_details);
+  const input = count(usage.prompt_tokens);
+  return {
+    input_tokens: input,
+    // Some servers count reasoning in the total alone.
+    output_tokens: Math.max(count(usage.completion_tokens), count(usage.total_tokens) - input),
+    cache_read_tokens: count(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
+    cache_write_tokens: count(details.cache_write_tokens),
+  };
+}
+
+interface PartialCall extends ToolCall {
+  index: Json | undefined;
+  /** Gemini's signature of the thinking behind the call. */
+  extra: Json;
+}
+
+class ChatReply {
+  #text = "";
+  #refused = false;
+  #finishReason = "";
+  #usage: JsonObject = {};
+  readonly #calls: PartialCall[] = [];
+  /** Thinking, under the keys that it came by, which are those that the server wants it back under. */
+  readonly #thinking: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
+
+  constructor(readonly onText?: (piece: string) => void) {}
+
+  add(chunk: JsonObject): void {
+    const choice = objectOf(listOf(chunk.choices)[0]);
+    if (chunk.error || chunk.object === "error") throw chunk;
+    if (choice.error) throw choice;
+    if (isObject(chunk.usage)) this.#usage = objectOf(chunk.usage);
+    this.#finishReason = stringOf(choice.finish_reason) || this.#finishReason;
+    const delta = objectOf(choice.delta ?? choice.message);
+    const piece = textOf(delta.content) + stringOf(delta.refusal);
+    this.#refused ||= stringOf(delta.refusal) !== "";
+    this.#text += piece;
+    if (piece) this.onText?.(piece);
+    this.#addThinking(delta);
+    for (const call of listOf(delta.tool_calls)) this.#addCall(objectOf(call));
+  }
+
+  #addThinking(delta: JsonObject): void {
+    for (const key of ["reasoning_content", "reasoning"] as const) {
+      if (stringOf(delta[key])) this.#thinking[key] = (this.#thinking[key] ?? "") + stringOf(delta[key]);
+    }
+    for (const detail of listOf(delta.reasoning_details).map(objectOf)) {
+      this.#thinking.reasoning_details ??= [];
+      const last = this.#thinking.reasoning_details.at(-1);
+      // A signature covers a whole block, so the pieces of its text are joined again.
+      if (last?.type === "reasoning.text" && detail.type === last.type && detail.index === last.index) {
+        last.text = stringOf(last.text) + stringOf(detail.text);
+        if (detail.signature) last.signature = detail.signature;
+      } else this.#thinking.reasoning_details.push(detail);
+    }
+  }
+
+  #addCall(delta: JsonObject): void {
+    const { name, arguments: args } = objectOf(delta.function);
+    const [id, tool, index] = [stringOf(delta.id), stringOf(name), delta.index ?? undefined];
+    let call = index === undefined ? this.#calls.at(-1) : this.#calls.findLast((each) => each.index === index);
+    // Some servers give every call the same index, or none. Then a second name starts a call, unless it is a repeat.
+    const repeat = id ? id === call?.id : index !== undefined && tool === call?.tool;
+    const complete = () => stringOf(args).startsWith("{") && tryParseJson(call?.args ?? "") !== undefined;
+    if (!call || (tool && call.tool && (!repeat || complete()))) {
+      call = { index, id: "", tool: "", args: "", extra: null };
+      this.#calls.push(call);
+    }
+    call.id ||= id;
+    call.tool ||= tool;
+    call.args += typeof args === "string" ? args : args ? JSON.stringify(args) : "";
+    call.extra ??= delta.extra_content ?? null;
+  }
+
+  /** `closed`: the server marked the end, so that nothing is missing even if it gave no reason for finishing. */
+  finish(id: string, closed: boolean): WireReply {
+    const reason = this.#finishReason;
+    if (!reason && !(closed && (this.#text || this.#calls.length > 0))) throw endedEarly();
+    if (reason === "error" || reason === "insufficient_system_resource") throw endedEarly();
+    const calls = this.#calls.map((call) => ({ id: call.id, tool: call.tool, args: call.args }));
+    const extras = this.#calls.map((call) => call.extra);
+    const kept = extras.some(Boolean) || Object.keys(this.#thinking).length > 0;
+    const native = kept && { native: { chat: id, fields: { ...this.#thinking }, calls: extras } };
+    const filtered = this.#refused || reason === "content_filter";
+    return {
+      message: { role: "assistant", text: this.#text, calls, ...native },
+      finish: /length|max_tokens/i.test(reason) ? "length" : filtered ? "filtered" : "complete",
+      tokens: tokensOf(this.#usage),
+    };
+  }
+}
+
+function chunkOf(data: string): JsonObject {
+  const chunk = tryParseJson(data);
+  if (isObject(chunk)) return chunk as JsonObject;
+  throw new KnownFault("transient", `the reply is not Chat Completions JSON: ${oneLine(data, 2000)}`);
+}
+
+export async function readChatReply(response: Posted, id: string, onText?: (piece: string) => void) {
+  const reply = new ChatReply(onText);
+  // A server may ignore `stream`, and a wrong address may answer with a page.
+  if (/application\/json|text\/html/.test(response.headers["content-type"] ?? "")) {
+    reply.add(chunkOf(await readText(response.body)));
+    return reply.finish(id, true);
+  }
+  let closed = false;
+  try {
+    // Reading on to the end of the response lets its connection be used again.
+    for await (const data of eventData(response.body)) {
+      if (data === "[DONE]") closed = true;
+      else if (data) reply.add(chunkOf(data));
+    }
+  } catch (error) {
+    if (!closed) throw error;
+  }
+  return reply.finish(id, closed);
+}

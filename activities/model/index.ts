@@ -1,0 +1,141 @@
+import { CurfewError } from "../../src/core/errors.js";
+import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
+import { didYouMean } from "../../src/core/text.js";
+import type { AiSdkModel } from "./ai-sdk.js";
+import { type Connection, connectCustom, connectEndpoint, type Target } from "./connect.js";
+import { effortFitter } from "./effort.js";
+import { credentialVariables, endpointFor, firstSet, type HttpProvider, secretsIn } from "./endpoints.js";
+import { createModel } from "./model.js";
+import { Pace } from "./pace.js";
+import { Tariff } from "./prices.js";
+import type { Model } from "./types.js";
+
+export type { AiSdkModel };
+
+const HTTP_PROVIDERS = PROVIDERS.filter((name) => name !== "copilot");
+const ENDPOINT_TYPES = { openai: "openai", azure: "azure", anthropic: "claude" } satisfies Record<string, HttpProvider>;
+
+const FALLBACK_MODELS: Record<ProviderName, string> = {
+  openai: "gpt-5-mini",
+  claude: "claude-sonnet-4-6",
+  google: "gemini-2.5-flash",
+  azure: "gpt-5-mini",
+  copilot: "gpt-4o",
+};
+
+/** The settings of a worker that serves no file. */
+export function defaultModelSettings(env: NodeJS.ProcessEnv): ModelSettings {
+  const provider = HTTP_PROVIDERS.find((name) => firstSet(env, credentialVariables(name))) ?? "openai";
+  return { provider, providers: {}, timeoutSeconds: 600, prices: new Map() };
+}
+
+export interface ModelRef {
+  provider?: string;
+  model?: string;
+}
+
+export interface ModelsOptions {
+  /** The user's own models, by name. */
+  custom?: ReadonlyMap<string, AiSdkModel>;
+  env?: NodeJS.ProcessEnv;
+  warn?(message: string): void;
+}
+
+type Choice = { name: string } & ({ provider: ProviderName } | { provider: "custom"; model: AiSdkModel });
+
+function knownProvider(word: string): ProviderName {
+  const provider = providerNamed(word);
+  if (provider) return provider;
+  const known = `${PROVIDERS.join(", ")}.${didYouMean(word, PROVIDERS)}`;
+  throw new CurfewError(
+    `Curfew cannot call the provider "${word}". Name another, with --provider or in the file: ${known}`,
+  );
+}
+
+/** The models that one worker can call. Each is made once, so that all sessions share its pace. */
+export class Models {
+  readonly #settings: ModelSettings;
+  readonly #custom: ReadonlyMap<string, AiSdkModel>;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #warn: (message: string) => void;
+  readonly #models = new Map<string, Promise<Model>>();
+
+  constructor(settings: ModelSettings, { custom = new Map(), env = process.env, warn }: ModelsOptions = {}) {
+    this.#settings = settings;
+    this.#custom = custom;
+    this.#env = env;
+    const warned = new Set<string>();
+    this.#warn = (message) => {
+      if (!warned.has(message)) warn?.(message);
+      warned.add(message);
+    };
+  }
+
+  /** Rejects with a `CurfewError` if the model cannot be called as things are set up. */
+  async resolve(ref: ModelRef): Promise<Model> {
+    const choice = this.#choose(ref);
+    const id = `${choice.provider}/${choice.name}`;
+    let model = this.#models.get(id);
+    if (!model) {
+      model = this.#create(id, choice);
+      this.#models.set(id, model);
+      model.catch(() => this.#models.delete(id));
+    }
+    return model;
+  }
+
+  /** Every key or token that might be sent. */
+  secrets(): string[] {
+    const variables = HTTP_PROVIDERS.flatMap(credentialVariables);
+    const ambient = variables.flatMap((name) => firstSet(this.#env, [name]) ?? []);
+    return [...new Set([...ambient, ...Object.values(this.#settings.providers).flatMap(secretsIn)])];
+  }
+
+  /** Lets go of what is kept for a conversation that has ended. */
+  async release(_conversation: string): Promise<void> {}
+
+  async close(): Promise<void> {}
+
+  #choose({ provider: word, model }: ModelRef): Choice {
+    const { provider: standard, defaultModel } = this.#settings;
+    const provider = word ? knownProvider(word) : standard;
+    const name = model || (provider === standard && defaultModel) || FALLBACK_MODELS[provider];
+    const custom = word && model ? undefined : this.#custom.get(name);
+    if (custom) return { provider: "custom", name, model: custom };
+    const [, prefix = "", rest = ""] = (!word && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
+    const named = providerNamed(prefix);
+    return named ? { provider: named, name: rest } : { provider, name };
+  }
+
+  async #connect(choice: Choice, target: Target): Promise<Connection> {
+    if (choice.provider === "custom") return connectCustom(choice.model, target);
+    const settings = this.#settings.providers[choice.provider] ?? {};
+    const provider = choice.provider === "copilot" ? ENDPOINT_TYPES[settings.type ?? "openai"] : choice.provider;
+    if (choice.provider === "copilot" && settings.baseUrl === undefined)
+      throw new CurfewError("Copilot needs a base_url.");
+    return connectEndpoint(endpointFor(provider, settings, this.#env, choice.name), target);
+  }
+
+  async #create(id: string, choice: Choice): Promise<Model> {
+    const { temperature, maxTokens, timeoutSeconds, requestsPerMinute } = this.#settings;
+    const { name } = choice;
+    const warn = (message: string) => this.#warn(`${id}: ${message}`);
+    const { wire, levels, listing, hostBound } = await this.#connect(choice, {
+      id,
+      name,
+      temperature,
+      maxTokens,
+      warn,
+    });
+    return createModel({
+      id,
+      wire,
+      hostBound,
+      timeoutSeconds,
+      pace: new Pace(requestsPerMinute),
+      tariff: new Tariff(listing, [id, name, listing.name], this.#settings),
+      fitEffort: effortFitter(id, levels, this.#warn),
+      secrets: this.secrets(),
+    });
+  }
+}

@@ -1,0 +1,94 @@
+// What every model does around its requests: time limits, faults, pace and cost.
+import type { Effort } from "../../src/core/plan.js";
+import { classify, KnownFault } from "./faults.js";
+import type { Pace } from "./pace.js";
+import type { Tariff } from "./prices.js";
+import { tidyCalls } from "./sendable.js";
+import type { Model, ModelFault, ModelReply, ModelRequest } from "./types.js";
+import type { Wire, WireReply } from "./wire.js";
+
+export interface ModelParts {
+  id: string;
+  wire: Wire;
+  pace: Pace;
+  tariff: Tariff;
+  /** The level to send for the one asked for. */
+  fitEffort(effort: Effort): Effort | undefined;
+  timeoutSeconds: number;
+  secrets: readonly string[];
+  hostBound?: boolean;
+}
+
+const LEAST_SILENCE_SECONDS = 120;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** How long a provider may send nothing. Some send nothing while a model thinks, so hard thinking gets all the time. */
+function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {
+  if (effort && effort !== "low" && effort !== "medium") return timeoutSeconds;
+  return Math.max(LEAST_SILENCE_SECONDS, timeoutSeconds / 2);
+}
+
+/** Makes the request within its limits. It settles on an abort even if the wire takes no notice. */
+async function within(parts: ModelParts, request: ModelRequest): Promise<WireReply> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+  const limit = (seconds: number, what: string) => {
+    const fault = () =>
+      new KnownFault("timeout", `${what} ${seconds} s. Raise runtime.timeout if the model needs longer`);
+    return setTimeout(() => controller.abort(fault()), Math.min(seconds * 1000, LONGEST_TIMER_MS));
+  };
+  const whole = limit(parts.timeoutSeconds, "it timed out after");
+  const silence = limit(silenceSeconds(parts.timeoutSeconds, request.effort), "it timed out, having been silent for");
+  const abort = () => controller.abort(request.signal.reason);
+  request.signal.addEventListener("abort", abort);
+  try {
+    const effort = request.effort && parts.fitEffort(request.effort);
+    return await Promise.race([
+      aborted,
+      parts.wire({ ...request, effort, signal, onActivity: () => silence.refresh() }),
+    ]);
+  } catch (error) {
+    // A wire that gave up on a stream may have left its connection open.
+    controller.abort(error);
+    throw error;
+  } finally {
+    clearTimeout(whole);
+    clearTimeout(silence);
+    request.signal.removeEventListener("abort", abort);
+  }
+}
+
+async function call(parts: ModelParts, request: ModelRequest): Promise<ModelReply | ModelFault> {
+  request.signal.throwIfAborted();
+  try {
+    const { message, finish, tokens } = await within(parts, request);
+    parts.pace.replied();
+    return {
+      kind: "reply",
+      message: { ...message, calls: tidyCalls(message.calls, request.messages) },
+      finish,
+      usage: { ...tokens, cost_usd: parts.tariff.cost(tokens) },
+    };
+  } catch (error) {
+    request.signal.throwIfAborted();
+    const fault = classify(error, parts.id, parts.secrets);
+    return fault.fault === "rate_limit" ? { ...fault, retryAfterMs: parts.pace.limited(fault.retryAfterMs) } : fault;
+  }
+}
+
+export function createModel(parts: ModelParts): Model {
+  return {
+    id: parts.id,
+    hostBound: parts.hostBound,
+    // Getters, because the first of them to be read loads the price table.
+    get priced() {
+      return parts.tariff.priced;
+    },
+    get contextWindow() {
+      return parts.tariff.contextWindow;
+    },
+    admit: (waited) => parts.pace.admit(waited),
+    call: (request) => call(parts, request),
+  };
+}

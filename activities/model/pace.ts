@@ -1,0 +1,43 @@
+const FIRST_BACKOFF_MS = 1000;
+const LONGEST_BACKOFF_MS = 60_000;
+/** A timer may fire a little early. That must not cost its caller a place in the queue. */
+const TIMER_SLACK_MS = 20;
+
+/** When one model may be called: its requests a minute, and the pause that a 429 imposes on all its callers. */
+export class Pace {
+  readonly #intervalMs: number;
+  readonly #now: () => number;
+  #nextSlot = 0;
+  #heldUntil = 0;
+  /** How many pauses there have been with no reply between them. */
+  #strikes = 0;
+
+  constructor(requestsPerMinute?: number, now: () => number = () => performance.now()) {
+    this.#intervalMs = requestsPerMinute ? 60_000 / requestsPerMinute : 0;
+    this.#now = now;
+  }
+
+  /** See `Model.admit`. */
+  admit(waited: boolean): number {
+    const now = this.#now();
+    if (waited && this.#heldUntil <= now + TIMER_SLACK_MS) return 0;
+    const slot = Math.max(now, this.#heldUntil, this.#nextSlot);
+    this.#nextSlot = slot + this.#intervalMs;
+    return Math.ceil(slot - now);
+  }
+
+  /** Takes note of a 429, and returns how long calls are now held back. */
+  limited(retryAfterMs?: number): number {
+    const now = this.#now();
+    // Requests that were in flight together are refused together, and count as one strike.
+    const holding = this.#heldUntil > now;
+    if (!holding) this.#strikes++;
+    const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (this.#strikes - 1), LONGEST_BACKOFF_MS);
+    this.#heldUntil = Math.max(this.#heldUntil, now + (retryAfterMs ?? (holding ? 0 : backoff)));
+    return Math.ceil(this.#heldUntil - now);
+  }
+
+  replied(): void {
+    if (this.#heldUntil <= this.#now()) this.#strikes = 0;
+  }
+}

@@ -1,0 +1,77 @@
+import { createRequire } from "node:module";
+import type * as GenaiPrices from "@pydantic/genai-prices";
+import type { ModelSettings, Price } from "../../src/core/served.js";
+import { addUsd } from "../../src/core/usage.js";
+import type { Tokens } from "./wire.js";
+
+/** How to find a model in the price table. */
+export interface Listing {
+  name: string;
+  /** Tried in order. After them, the name alone is matched. */
+  sellers: GenaiPrices.PriceOptions[];
+}
+
+let table: typeof GenaiPrices | undefined;
+
+/** The table takes as long to load as many requests take to make, so it waits until something is asked of it. */
+function loadTable(): typeof GenaiPrices {
+  table ??= createRequire(import.meta.url)("@pydantic/genai-prices") as typeof GenaiPrices;
+  return table;
+}
+
+function costAt(price: Price, tokens: Tokens): number {
+  const { input_tokens, output_tokens, cache_read_tokens: read, cache_write_tokens: written } = tokens;
+  const cached = read * (price.cacheRead ?? price.input) + written * (price.cacheWrite ?? price.input);
+  return ((input_tokens - read - written) * price.input + cached + output_tokens * price.output) / 1e6;
+}
+
+interface Entry {
+  options: GenaiPrices.PriceOptions;
+  contextWindow?: number;
+}
+
+function lookUp({ name, sellers }: Listing): Entry | null {
+  for (const options of [...sellers, {}]) {
+    const found = loadTable().calcPrice({}, name, options);
+    if (found) return { options: { provider: found.provider }, contextWindow: found.model.context_window };
+  }
+  return null;
+}
+
+/** What one model costs and how much it can read. */
+export class Tariff {
+  readonly #listing: Listing;
+  readonly #price: Price | undefined;
+  readonly #givenWindow: number | undefined;
+  #entry: Entry | null | undefined;
+
+  /** `names` are those under which the settings may give its price. */
+  constructor(listing: Listing, names: readonly string[], settings: ModelSettings) {
+    this.#listing = listing;
+    this.#price = names.map((name) => settings.prices.get(name)).find(Boolean);
+    this.#givenWindow = settings.contextWindow;
+  }
+
+  #listed(): Entry | null {
+    if (this.#entry === undefined) this.#entry = lookUp(this.#listing);
+    return this.#entry;
+  }
+
+  get priced(): boolean {
+    return this.#price !== undefined || this.#listed() !== null;
+  }
+
+  /** The settings win, since a server may give a model less room than its maker does. */
+  get contextWindow(): number | undefined {
+    return this.#givenWindow ?? this.#listed()?.contextWindow;
+  }
+
+  cost(reported: Tokens): number {
+    // Some gateways leave cached tokens out of the input's count.
+    const cached = reported.cache_read_tokens + reported.cache_write_tokens;
+    const tokens = { ...reported, input_tokens: Math.max(reported.input_tokens, cached) };
+    if (this.#price) return addUsd(0, costAt(this.#price, tokens));
+    const entry = this.#listed();
+    return addUsd(0, (entry && loadTable().calcPrice(tokens, this.#listing.name, entry.options)?.total_price) ?? 0);
+  }
+}

@@ -1,0 +1,69 @@
+// Whatever a model or a tool once wrote is sent again with every later request, so none of it may be refusable.
+import { hash } from "../../src/core/hash.js";
+import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import type { Message, ToolCall } from "../../src/core/messages.js";
+import type { OfferedTool } from "./types.js";
+
+const ACCEPTED_NAME = /^[A-Za-z_][\w-]{0,63}$/;
+
+/** A name that every provider accepts. It depends on nothing else, so it is the same in every request. */
+export function sendableName(name: string): string {
+  if (ACCEPTED_NAME.test(name)) return name;
+  const stem = name.replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z_])/, "_");
+  return `${stem.slice(0, 55)}_${hash(name).slice(0, 8)}`;
+}
+
+/** The tool that a model means by `name`. A name that was not offered stays as it is. */
+export function offeredName(name: string, tools: readonly OfferedTool[]): string {
+  return tools.find((tool) => sendableName(tool.name) === name)?.name ?? name;
+}
+
+/** `text` without half characters, which are not valid in JSON to some providers. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, "\ufffd");
+}
+
+/** A message's text. Several providers refuse a blank one. */
+export function sendableText(text: string): string {
+  return /\S/.test(text) ? wellFormed(text) : "(empty)";
+}
+
+/** A call's arguments as an object, which is all that providers take, even if the model wrote something else. */
+export function sendableArguments(args: string): JsonObject {
+  const parsed = tryParseJson(args);
+  return isObject(parsed) ? (parsed as JsonObject) : { invalid_arguments: wellFormed(args) };
+}
+
+/** A tool's schema with the two keys that some providers insist on. */
+export function sendableSchema(schema: JsonObject): JsonObject {
+  const { $schema: _dialect, ...rest } = schema;
+  return { type: "object", properties: {}, ...rest };
+}
+
+/** `calls` with ids that no other call of the conversation has, and with `{}` where a model gave no arguments. */
+export function tidyCalls(calls: readonly ToolCall[], earlier: readonly Message[]): ToolCall[] {
+  if (calls.length === 0) return [];
+  const taken = new Set([""]);
+  for (const message of earlier) {
+    if (message.role === "assistant") for (const call of message.calls) taken.add(call.id);
+  }
+  return calls.map(({ id, tool, args }) => {
+    let unique = id;
+    // Nine letters and digits is the one form that Mistral takes, and all others take it too.
+    while (taken.has(unique)) unique = hash(`${unique}/${earlier.length}/${taken.size}`).slice(0, 9);
+    taken.add(unique);
+    return { id: unique, tool, args: /\S/.test(args) ? args : "{}" };
+  });
+}
+
+/** Remembers `convert`'s result for as long as its argument lives. */
+export function cached<From extends object, To>(convert: (from: From) => To): (from: From) => To {
+  const results = new WeakMap<From, To>();
+  return (from) => {
+    const known = results.get(from);
+    if (known !== undefined) return known;
+    const result = convert(from);
+    results.set(from, result);
+    return result;
+  };
+}
