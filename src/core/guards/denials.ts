@@ -1,6 +1,6 @@
 import type { Limits } from "../limits.js";
 import { clip, plural } from "../text.js";
-import type { Ending } from "./fingerprint.js";
+import { type Ending, succeeded } from "./fingerprint.js";
 import type { GuardStop } from "./types.js";
 
 /** Self-contained, so that a sub-agent can carry on its parent's count and hand it back. */
@@ -20,11 +20,11 @@ const CALLS_SHOWN = 5;
 const HEADLINE = "All tool calls denied — possible permission configuration issue";
 
 export function countDenial(state: DenialState, name: string, ended: Ending, shown: string): DenialState {
-  if (ended === "failed") return { ...state, inRow: 0 };
+  if (ended === "failed" || ended === "silent") return { ...state, inRow: 0 };
   const tool = clip(name, 128);
   const isOther = (each: { tool: string }) => each.tool !== tool;
   const others = state.tools.filter(isOther);
-  if (ended === "ok") return { inRow: 0, tools: others, recent: state.recent.filter(isOther) };
+  if (succeeded(ended)) return { inRow: 0, tools: others, recent: state.recent.filter(isOther) };
   const count = (state.tools.find((each) => each.tool === tool)?.count ?? 0) + 1;
   return {
     inRow: state.inRow + 1,

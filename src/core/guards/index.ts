@@ -40,7 +40,7 @@ export function guard(state: GuardState, event: GuardEvent, limits: Limits): Gua
     case "reply":
       return { state: { ...state, repeats: afterReply(state.repeats) }, verdict: GO };
     case "compacted":
-      return { state: { ...state, repeats: afterCompaction(state.repeats, limits) }, verdict: GO };
+      return { state: { ...state, repeats: afterCompaction(state.repeats) }, verdict: GO };
     case "user":
       return { state: initialGuards(), verdict: GO };
   }
@@ -55,7 +55,7 @@ export function guardCounters(state: GuardState): { repeats: number; consecutive
 function beforeCall(state: GuardState, call: GuardedCall, limits: Limits): Guarded {
   const outcome = call.readOnly ? undefined : lastOutcome(state.repeats, callKey(call));
   if (outcome === undefined) return { state, verdict: GO };
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: true }, limits);
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown: describe(call) }, limits);
   if (counted.verdict.kind === "go") return { state, verdict: GO };
   if (outcome.ended !== "denied") return { state: { ...state, repeats: counted.state }, verdict: counted.verdict };
   const denials = countDenial(state.denials, call.tool, "denied", `${describe(call)} → withheld, denied before`);
@@ -65,10 +65,9 @@ function beforeCall(state: GuardState, call: GuardedCall, limits: Limits): Guard
 function afterCall(state: GuardState, event: Extract<GuardEvent, { type: "result" }>, limits: Limits): Guarded {
   const { call, result, delegated } = event;
   const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns));
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: false }, limits);
-  const denials = delegated
-    ? state.denials
-    : countDenial(state.denials, call.tool, outcome.ended, describe(call, result));
+  const shown = describe(call, result);
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: false, shown }, limits);
+  const denials = delegated ? state.denials : countDenial(state.denials, call.tool, outcome.ended, shown);
   const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
   return { state: { repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
 }

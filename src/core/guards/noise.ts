@@ -1,0 +1,52 @@
+// What differs between two runs of one call without meaning anything. Every quantifier here is bounded, so a mask's
+// cost is linear in the text.
+
+const UNIT =
+  "(?:[nuµm]?s|secs?|(?:milli|micro|nano)?seconds?|mins?|minutes?|hours?|[hm](?=\\d)|[hm](?= ago))(?![a-z_])";
+const MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)";
+const CLOCK = "\\d{1,2}:\\d\\d:\\d\\d(?:[.,]\\d{1,9})?";
+
+/** The value after a key, as in `"key": 1`, `key=1` or `Key: a-1`, if it holds a digit. */
+const valueAfter = (keys: string) => `\\b(?:${keys})\\\\?["']?[ :=#]{1,4}\\\\?["']?[a-z_-]{0,40}\\d[\\w.:+-]{0,80}`;
+
+const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"), "gi");
+
+const ALWAYS = anyOf(
+  "\\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\\b",
+  "\\b\\d{4}[-/]\\d\\d[-/]\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:[.,]\\d{1,9})?)?",
+  `\\b(?:${MONTH} {1,2}\\d{1,2} )?${CLOCK}`,
+  `\\b(?:\\d{1,12}(?:\\.\\d{1,12})? ?${UNIT} ?){1,3}`,
+  valueAfter("p?pid|process(?:[_ ]?id)?|(?:request|req|trace|span|correlation|chunk)[_ -]?id"),
+  valueAfter("(?:[a-z]{1,20}_?)?(?:duration|elapsed|latency|uptime|timestamp)\\w{0,16}|took|ts|now|time"),
+  valueAfter("[a-z_]{1,24}_(?:ms|secs?|seconds)|(?:wall|response|exec|execution|run)_?time\\w{0,8}|timeMs"),
+  valueAfter("(?:checked|fetched|generated|retrieved)_?at"),
+);
+const RECEIPTS = anyOf(valueAfter("(?:message|msg|delivery|receipt)[_ -]?id"));
+const IN_ERRORS = anyOf("\\b0x[0-9a-f]{1,32}", "\\b(?=[a-f]{0,11}\\d)[0-9a-f]{12,64}\\b", "\\d{4,}");
+
+/** Of a longer text, only the two ends and a sample of the middle are read. */
+const END = 64 * 1024;
+const SAMPLES = 4096;
+
+function bounded(text: string): string {
+  if (text.length <= 2 * END) return text;
+  const step = Math.ceil((text.length - 2 * END) / SAMPLES);
+  let middle = "";
+  for (let at = END; at < text.length - END; at += step) middle += text[at];
+  return `${text.slice(0, END)}\n${middle}\n${text.slice(-END)}`;
+}
+
+/** `text` without timestamps, durations, UUIDs, and the ids of processes and requests. */
+export function withoutNoise(text: string): string {
+  return bounded(text).replace(ALWAYS, "#").trim();
+}
+
+/** Sending a message again gives a new id, and nothing else. To a tool that reads, a new id is news. */
+export function withoutReceipts(text: string): string {
+  return text.replace(RECEIPTS, "#");
+}
+
+/** In an error, addresses, ports and other long numbers are incidental. Short ones, as in "3 failed", are not. */
+export function withoutLongNumbers(text: string): string {
+  return text.replace(IN_ERRORS, "#");
+}
