@@ -1,0 +1,110 @@
+import { resolve } from "node:path";
+import type { Tool } from "@modelcontextprotocol/client";
+import type { McpServer } from "../../../src/core/served.js";
+import type { RunnableTool } from "../types.js";
+import type { Outcome } from "./connection.js";
+import { Instance, type StartTimes } from "./instance.js";
+import { runnableTools } from "./tool.js";
+
+export interface PoolTimes extends StartTimes {
+  /** A server in a folder that is idle for this long is closed, unless that folder was the last one used. */
+  idleMs: number;
+  /** The same for folders beyond the `ROOMY` most recently used. */
+  crowdedIdleMs: number;
+}
+
+const TIMES: PoolTimes = {
+  patienceMs: 30_000,
+  startMs: 300_000,
+  retryMs: 5000,
+  idleMs: 600_000,
+  crowdedIdleMs: 60_000,
+};
+const ROOMY = 16;
+
+export interface PoolOptions {
+  warn(message: string): void;
+  times?: Partial<PoolTimes>;
+}
+
+interface Entry {
+  name: string;
+  server: McpServer;
+  /** By folder. A remote server has one for all folders. */
+  instances: Map<string, Instance>;
+  /** Its trouble has been reported, in whichever folder. */
+  warned: boolean;
+}
+
+/** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder. */
+export class McpPool {
+  readonly #entries: Entry[];
+  readonly #options: PoolOptions;
+  readonly #times: PoolTimes;
+  readonly #runnable = new WeakMap<Tool[], RunnableTool[]>();
+  #sweeper?: NodeJS.Timeout;
+  #closed = false;
+
+  constructor(servers: ReadonlyMap<string, McpServer>, options: PoolOptions) {
+    this.#entries = [...servers].map(([name, server]) => ({ name, server, instances: new Map(), warned: false }));
+    this.#options = options;
+    this.#times = { ...TIMES, ...options.times };
+  }
+
+  /** The tools of the servers that are up, in a steady order. Never rejects. `only` picks the servers to ask. */
+  async tools(folder: string, only?: (server: string) => boolean): Promise<RunnableTool[]> {
+    const entries = this.#entries.filter(({ name }) => !this.#closed && (only?.(name) ?? true));
+    return (await Promise.all(entries.map((entry) => this.#toolsOf(entry, resolve(folder))))).flat();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#sweeper);
+    await Promise.all(this.#entries.flatMap(({ instances }) => [...instances.values()].map((each) => each.close())));
+  }
+
+  async #toolsOf(entry: Entry, folder: string): Promise<RunnableTool[]> {
+    const listed = await this.#instance(entry, folder).tools();
+    if (!listed) return [];
+    const tools =
+      this.#runnable.get(listed) ??
+      // A tool may be kept for longer than its instance is, so each call looks the instance up.
+      runnableTools(entry.name, entry.server, listed, async (tool, args, signal): Promise<Outcome> => {
+        if (this.#closed) return { kind: "undelivered", why: "the worker is closing" };
+        return this.#instance(entry, folder).call(tool, args, signal);
+      });
+    this.#runnable.set(listed, tools);
+    return tools;
+  }
+
+  #instance(entry: Entry, folder: string): Instance {
+    const key = "url" in entry.server ? "" : folder;
+    const known = entry.instances.get(key);
+    if (known) return known;
+    const instance = new Instance(entry.server, folder, this.#times, {
+      trouble: (what) => {
+        if (!entry.warned) this.#options.warn(`The MCP server "${entry.name}" ${what}`);
+        entry.warned = true;
+      },
+      recovered: () => {
+        entry.warned = false;
+      },
+    });
+    entry.instances.set(key, instance);
+    const { idleMs, crowdedIdleMs } = this.#times;
+    this.#sweeper ??= setInterval(() => this.#closeIdle(), Math.min(idleMs, crowdedIdleMs) / 10).unref();
+    return instance;
+  }
+
+  #closeIdle(): void {
+    for (const { instances } of this.#entries) {
+      const newestFirst = [...instances].sort(([, a], [, b]) => b.lastUsed - a.lastUsed);
+      for (const [rank, [key, instance]] of newestFirst.entries()) {
+        const allowedMs = rank < ROOMY ? this.#times.idleMs : this.#times.crowdedIdleMs;
+        if (rank === 0 || instance.busy || performance.now() - instance.lastUsed < allowedMs) continue;
+        instances.delete(key);
+        void instance.close();
+      }
+    }
+  }
+}

@@ -1,0 +1,93 @@
+// This file loads the SDK and undici, so it is itself loaded only when needed.
+import { STATUS_CODES } from "node:http";
+import {
+  type FetchLike,
+  type JSONRPCMessage,
+  SdkHttpError,
+  SSEClientTransport,
+  SseError,
+  StreamableHTTPClientTransport,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import { Agent, fetch, type RequestInit } from "undici";
+import type { McpServer } from "../../../src/core/served.js";
+import { messageOf, oneLine } from "../../../src/core/text.js";
+import { settlesWithin } from "../../process/wait.js";
+import type { Fault, Link } from "./link.js";
+
+const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
+const GOODBYE_MS = 1000;
+
+export function remoteLink(server: Extract<McpServer, { url: string }>): Link {
+  // The built-in fetch gives up on a server that is silent for five minutes.
+  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  const patient = (url: string | URL, init?: object) => fetch(url, { ...(init as RequestInit), dispatcher });
+  const options = { requestInit: { headers: server.headers }, fetch: patient as unknown as FetchLike };
+  const url = new URL(server.url);
+  const transport: Transport =
+    server.type === "sse" ? new SSEClientTransport(url, options) : new HttpTransport(url, options);
+  // Over SSE the session ends with its stream. Left alone, the stream would reconnect to a session that is not set up.
+  transport.onerror = (error) => {
+    if (error instanceof SseError) setImmediate(() => void transport.close());
+  };
+  return {
+    transport,
+    explain: (error) => explain(error, server.type === "sse" || transport.sessionId !== undefined),
+    stderr: () => "",
+    async close() {
+      if (transport instanceof HttpTransport) await settlesWithin(transport.terminateSession(), GOODBYE_MS);
+      await Promise.allSettled([transport.close(), dispatcher.destroy()]);
+    },
+  };
+}
+
+function explain(error: unknown, inSession: boolean): Fault {
+  const status = statusOf(error);
+  if (status === undefined) {
+    const cause = (error as { cause?: NodeJS.ErrnoException } | undefined)?.cause;
+    const why = oneLine(cause?.message || cause?.code || messageOf(error), 500);
+    return { kind: NEVER_CONNECTED.includes(cause?.code ?? "") ? "undelivered" : "interrupted", why };
+  }
+  const body = oneLine(messageOf(error).replace(/^Error POSTing to endpoint[^:]*:/, ""), 500);
+  const why = `${status} ${STATUS_CODES[status] ?? ""}${body && `: ${body}`}`;
+  // The protocol has 404 for a session that has expired, and many servers say 400.
+  if (inSession && (status === 404 || status === 400)) return { kind: "undelivered", why };
+  if (status >= 500) return { kind: "interrupted", why };
+  return { kind: "refused", why, denied: status === 401 || status === 403 };
+}
+
+function statusOf(error: unknown): number | undefined {
+  if (error instanceof SdkHttpError) return error.status;
+  const status = /^Error POSTing to endpoint \(HTTP (\d+)\)/.exec(messageOf(error))?.[1];
+  return status === undefined ? undefined : Number(status);
+}
+
+type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
+
+/** The SDK waits for ever on a request whose stream ends with no answer, and keeps a cancelled one's stream open. */
+class HttpTransport extends StreamableHTTPClientTransport {
+  readonly #unanswered = new Map<unknown, AbortController>();
+
+  // The client calls this before its own handler.
+  override onmessage = (message: JSONRPCMessage) => {
+    if (!("method" in message)) this.#unanswered.delete(message.id);
+  };
+
+  override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
+    if (!("method" in message)) return super.send(message, options);
+    if (message.method === "notifications/cancelled") this.#unanswered.get(message.params?.requestId)?.abort();
+    if (!("id" in message)) return super.send(message, options);
+    const request = new AbortController();
+    options?.requestSignal?.addEventListener("abort", () => request.abort());
+    this.#unanswered.set(message.id, request);
+    try {
+      await new Promise<void>((ended, failed) => {
+        request.signal.addEventListener("abort", () => ended());
+        super.send(message, { ...options, requestSignal: request.signal, onRequestStreamEnd: ended }).catch(failed);
+      });
+      if (this.#unanswered.has(message.id)) throw new Error("the response ended before the answer");
+    } finally {
+      this.#unanswered.delete(message.id);
+    }
+  }
+}
