@@ -78,11 +78,10 @@ export function isDenial(result: ToolResult, patterns: readonly string[] = []): 
   if (HARNESS_AROUND_COMMAND.opens.test(opening) && HARNESS_AROUND_COMMAND.closes.test(ends)) return true;
 
   const holdsPattern = (part: string) => patterns.some((each) => part.toLowerCase().includes(each.toLowerCase()));
-  // With no error flag, a tool that answers "Error: …" has still failed.
-  if (error || /^(?:Error|error): |^Traceback \(most/.test(first)) return holdsPattern(ends) || failedOnRefusal(lines);
+  if (error) return holdsPattern(ends) || failedOnRefusal(lines);
   if (lines.length > ADVICE_LINES || LOGGED.test(first)) return false;
-  if (holdsPattern(first) || (patterns.some((each) => each.includes("\n")) && holdsPattern(ends))) return true;
-  return lines.length === 1 && BARE.test(first) && !LOG_LEVEL.test(first);
+  if (holdsPattern(first)) return true;
+  return lines.length === 1 && BARE.test(opening) && !LOG_LEVEL.test(first);
 }
 
 function endsOf(line: string): string {

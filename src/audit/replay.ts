@@ -1,0 +1,123 @@
+// Shows one recorded conversation to the guards, a step at a time.
+
+import { callKey, describe } from "../core/guards/fingerprint.js";
+import { type GuardEvent, type GuardStop, guard, initialGuards, type Verdict } from "../core/guards/index.js";
+import type { Limits } from "../core/limits.js";
+import type { ToolResult } from "../core/messages.js";
+import { plural } from "../core/text.js";
+import type { RecordedCall, RecordedResult, Step } from "./formats.js";
+
+export interface AuditStop {
+  reason: GuardStop["reason"] | "max_agent_iterations";
+  /** The 1-based number of the tool call that ends the session. */
+  call: number;
+  message: string;
+}
+
+/** What the guards would have done with one transcript. */
+export interface Report {
+  id: string;
+  stop: AuditStop | null;
+  /** The first hundred warnings before the stop. */
+  warnings: { call: number; what: string }[];
+  calls: number;
+  /** The calls after the stop. */
+  calls_saved: number;
+}
+
+const WARNINGS_KEPT = 100;
+const RESULTS_KEPT = 100;
+
+export class Replay {
+  private state = initialGuards();
+  private readonly warnings: Report["warnings"] = [];
+  private stop: AuditStop | null = null;
+  private calls = 0;
+  private replies = 0;
+  /** The latest reply. Its results may come in any order, so it is judged when the conversation moves on. */
+  private open: { id?: string; answers?: boolean; calls: { call: RecordedCall; got?: RecordedResult }[] } | undefined;
+  /** Stands in for the result of a call that curfew withheld, and that other limits would let run. */
+  private readonly lastResults = new Map<string, ToolResult>();
+
+  constructor(private readonly limits: Limits) {}
+
+  add(step: Step): void {
+    if (step.kind === "result") {
+      const waiting = this.open?.calls.find(({ call, got }) => !got && (step.call === "" || call.id === step.call));
+      if (waiting) waiting.got = step;
+    } else if (step.kind === "reply") {
+      this.addReply(step);
+    } else {
+      this.closeReply();
+      this.tell({ type: step.kind === "person" ? "user" : "compacted" });
+    }
+  }
+
+  finish(id: string): Report {
+    this.closeReply();
+    const { stop, warnings, calls } = this;
+    return { id, stop, warnings, calls, calls_saved: stop ? calls - stop.call : 0 };
+  }
+
+  private addReply({ id, calls, answers }: Extract<Step, { kind: "reply" }>): void {
+    if (id === undefined || this.open?.id !== id) {
+      this.closeReply();
+      this.checkIterations();
+      this.replies++;
+      this.tell({ type: "reply" });
+      this.open = { id, answers, calls: [] };
+    }
+    const logged = new Set(this.open.calls.map(({ call }) => call.id));
+    for (const call of calls) if (!logged.has(call.id)) this.open.calls.push({ call });
+  }
+
+  private closeReply(): void {
+    const { calls = [], answers } = this.open ?? {};
+    this.open = undefined;
+    for (const { call, got } of calls) {
+      this.calls++;
+      if (!this.stop) this.record(call, this.judge(call, got));
+    }
+    // Results are for the model to read, so it would be called again.
+    if (calls.length > 0 && !answers) this.checkIterations();
+  }
+
+  private checkIterations(): void {
+    const most = this.limits.max_agent_iterations;
+    if (this.stop || this.replies < most) return;
+    const message = `The agent had not finished after ${plural(most, "model call")} (max_agent_iterations: ${most}).\nRaise max_agent_iterations, or give it a smaller task.`;
+    this.stop = { reason: "max_agent_iterations", call: this.calls, message };
+  }
+
+  /** A recorded result is used as it stands, even where a live session would have withheld the call. */
+  private judge(call: RecordedCall, got: RecordedResult | undefined): Verdict {
+    if (got && !got.withheld) {
+      // Only curfew's own transcripts say whether a call was withheld.
+      if (got.withheld === false) this.remember(callKey(call), got.result);
+      return this.tell({ type: "result", call, result: got.result, delegated: got.delegated });
+    }
+    const verdict = this.tell({ type: "call", call });
+    const result = verdict.kind === "go" && got ? this.lastResults.get(callKey(call)) : undefined;
+    return result ? this.tell({ type: "result", call, result }) : verdict;
+  }
+
+  private remember(key: string, result: ToolResult): void {
+    this.lastResults.delete(key);
+    this.lastResults.set(key, result);
+    const [oldest = ""] = this.lastResults.keys();
+    if (this.lastResults.size > RESULTS_KEPT) this.lastResults.delete(oldest);
+  }
+
+  private record(call: RecordedCall, verdict: Verdict): void {
+    if (verdict.kind === "stop") this.stop = { reason: verdict.reason, call: this.calls, message: verdict.message };
+    if (verdict.kind === "warn" && this.warnings.length < WARNINGS_KEPT) {
+      this.warnings.push({ call: this.calls, what: describe(call) });
+    }
+  }
+
+  private tell(event: GuardEvent): Verdict {
+    const { state, verdict } = guard(this.state, event, this.limits);
+    this.state = state;
+    return verdict;
+  }
+}

@@ -1,0 +1,52 @@
+// An audit in words.
+
+import { stripVTControlCharacters } from "node:util";
+import { oneLine, plural } from "../core/text.js";
+import type { Report } from "./replay.js";
+
+/** Recorded text must not be able to move the cursor, retitle the window or reorder a line. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/(?!\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+const MOST_LISTED = 12;
+
+/** What would have happened to a run, or undefined if the guards would have left it alone. */
+export function describeReport({ id, stop, warnings, calls, calls_saved }: Report): string | undefined {
+  const [first] = warnings;
+  if (!stop && !first) return undefined;
+  const fate = stop
+    ? `stopped at call ${stop.call} of ${calls} by ${stop.reason}, saving ${plural(calls_saved, "call")}`
+    : `warned, but not stopped, in ${plural(calls, "call")}`;
+  const listed = warnings.slice(0, MOST_LISTED).map((each) => each.call);
+  const where = `${listed.length === 1 ? "call" : "calls"} ${listed.join(", ")}${warnings.length > MOST_LISTED ? ", …" : ""}`;
+  const details = [
+    ...(first ? [`Warned at ${where}; first: ${first.what}`] : []),
+    ...(stop?.message.split("\n") ?? []),
+  ];
+  return printable([`${oneLine(id, 200)}: ${fate}`, ...details.map((line) => `  ${line}`)].join("\n"));
+}
+
+export class Totals {
+  transcripts = 0;
+  private stopped = 0;
+  private warned = 0;
+  private calls = 0;
+  private saved = 0;
+
+  add(report: Report): void {
+    this.transcripts++;
+    if (report.stop) this.stopped++;
+    else if (report.warnings.length > 0) this.warned++;
+    this.calls += report.calls;
+    this.saved += report.calls_saved;
+  }
+
+  toString(): string {
+    const share = this.calls === 0 ? 0 : (100 * this.saved) / this.calls;
+    return (
+      `${plural(this.transcripts, "transcript")}: ${this.stopped} would be stopped, ${this.warned} only warned. ` +
+      `That saves ${this.saved} of ${plural(this.calls, "tool call")} (${share.toFixed(1)}%).`
+    );
+  }
+}

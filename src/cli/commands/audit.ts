@@ -1,0 +1,69 @@
+import { once } from "node:events";
+import { createReadStream } from "node:fs";
+import { auditBytes, type Report } from "../../audit/index.js";
+import { describeReport, printable, Totals } from "../../audit/summary.js";
+import { CurfewError } from "../../core/errors.js";
+import { type Limits, limitsProblem, resolveLimits } from "../../core/limits.js";
+import { messageOf, plural } from "../../core/text.js";
+
+/** A file of the wrong kind is broken on every line. */
+const PROBLEMS_SHOWN = 20;
+
+const READ_ERRORS: Record<string, string> = {
+  ENOENT: "there is no such file",
+  EISDIR: "it is a folder; name the files in it",
+  EACCES: "permission denied",
+  Z_BUF_ERROR: "the gzip data is cut short",
+  Z_DATA_ERROR: "the gzip data is damaged",
+};
+
+/** `curfew audit`. Gives 0 whatever the transcripts hold, and 1 if some input was unreadable or broken. */
+export async function audit(files: string[], options: { json?: boolean; limits: Partial<Limits> }): Promise<number> {
+  const problem = limitsProblem(options.limits);
+  if (problem) throw new CurfewError(problem);
+  if (files.length === 0) throw new CurfewError("Name a file of transcripts, or - for standard input.");
+  const limits = resolveLimits(options.limits);
+  const totals = new Totals();
+  const show = async (report: Report): Promise<void> => {
+    totals.add(report);
+    const text = options.json ? JSON.stringify(report) : describeReport(report);
+    if (text !== undefined) await print(options.json ? text : `${text}\n`);
+  };
+  let clean = true;
+  for (const file of files) clean = (await auditFile(file, limits, show)) && clean;
+  if (!options.json && totals.transcripts > 0) await print(totals.toString());
+  return clean ? 0 : 1;
+}
+
+/** Whether all of the file could be read. */
+async function auditFile(file: string, limits: Limits, show: (report: Report) => Promise<void>): Promise<boolean> {
+  const name = file === "-" ? "stdin" : file;
+  let reports = 0;
+  let problems = 0;
+  try {
+    for await (const found of auditBytes(file === "-" ? process.stdin : createReadStream(file), name, limits)) {
+      if (found.kind === "report") {
+        reports++;
+        await show(found.report);
+      } else if (++problems <= PROBLEMS_SHOWN) {
+        complain(`${name}, line ${found.line}: ${found.problem}`);
+      }
+    }
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (code === undefined || syscall === "write") throw error;
+    complain(`Cannot read ${name}: ${READ_ERRORS[code] ?? messageOf(error)}.`);
+    return false;
+  }
+  if (problems > PROBLEMS_SHOWN) complain(`${name}: ${plural(problems - PROBLEMS_SHOWN, "more problem")}.`);
+  if (reports === 0 && problems === 0) complain(`${name} holds no transcript.`);
+  return problems === 0;
+}
+
+async function print(line: string): Promise<void> {
+  if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
+}
+
+function complain(line: string): void {
+  process.stderr.write(`${printable(line)}\n`);
+}
