@@ -1,0 +1,91 @@
+// This file is on the way to every command's first request, so the SDK is loaded only once the server is starting.
+import type { Client, ClientInterceptors, TLSConfig } from "@temporalio/client";
+import type { DataConverter, PayloadCodec } from "@temporalio/common";
+import type { NativeConnectionOptions } from "@temporalio/worker";
+import { homePath } from "./home.js";
+import { attachServer } from "./server/embedded.js";
+import { configuredTarget, type Target } from "./server/target.js";
+import { scopeOf } from "./store/format.js";
+import { openStore, type PayloadStore } from "./store/store.js";
+
+export interface ConnectOptions {
+  /** `host:port`. By default TEMPORAL_ADDRESS, then Temporal's client configuration, then the embedded server. */
+  address?: string;
+  namespace?: string;
+  /** On by default if there is an API key. */
+  tls?: TLSConfig | boolean;
+  apiKey?: string;
+  /** Applied to every payload, before a large one goes to the store. */
+  payloadCodecs?: PayloadCodec[];
+  /** A folder or `s3://bucket/prefix`. By default CURFEW_PAYLOAD_STORE, then `payloads` in the home folder. */
+  payloadStore?: string;
+  /** By default CURFEW_HOME, then the XDG data folder. */
+  home?: string;
+  interceptors?: ClientInterceptors;
+  /** Told what a person would want to know, such as that Temporal is being installed. */
+  notify?(message: string): void;
+}
+
+/** An open connection to a namespace. While it is open, the embedded server stays up. */
+export interface Link {
+  client: Client;
+  namespace: string;
+  address: string;
+  embedded: boolean;
+  /** It may not exist yet: call `openHome` before writing there. */
+  home: string;
+  /** For a worker's `NativeConnection.connect`. */
+  native: NativeConnectionOptions;
+  /** The client has this one, and a worker needs the same. */
+  dataConverter: DataConverter;
+  store: PayloadStore;
+  /** The workflow's page in the Web UI, if we know where that is. */
+  uiLink(workflowId: string): string | undefined;
+  close(): Promise<void>;
+}
+
+const loadSdk = () =>
+  Promise.all([import("@temporalio/client"), import("./server/dial.js"), import("./store/driver.js")]);
+
+/** Connects to exactly this server, whatever the configuration says. */
+export async function openLink(target: Target, options: ConnectOptions, ui?: string): Promise<Link> {
+  const { namespace, ...native } = target;
+  const home = homePath(options.home);
+  const blobs = await openStore(options.payloadStore, home);
+  const [{ Client }, { dial }, { externalStorage }] = await loadSdk();
+  const { connection, namespaceId } = await dial(target);
+  const store = { blobs, scope: scopeOf(namespaceId) };
+  const dataConverter = { payloadCodecs: options.payloadCodecs ?? [], externalStorage: externalStorage(store) };
+  const workflows = ui && `${ui.replace(/\/+$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows`;
+  // On loopback, compressing costs time and saves none.
+  const local = /^(127\.0\.0\.1|localhost|\[::1\])(:|$)/.test(target.address);
+  return {
+    client: new Client({ connection, namespace, dataConverter, interceptors: options.interceptors }),
+    namespace,
+    address: target.address,
+    embedded: false,
+    home,
+    native: local ? { ...native, grpcCompression: { codec: "none" } } : native,
+    dataConverter,
+    store,
+    uiLink: (workflowId) => (workflows ? `${workflows}/${encodeURIComponent(workflowId)}` : undefined),
+    close: () => connection.close(),
+  };
+}
+
+/** Connects to the configured server, or to the embedded one if none is configured. It never falls back. */
+export async function connect(options: ConnectOptions = {}): Promise<Link> {
+  const target = await configuredTarget(options);
+  if (target) return openLink(target, options, process.env.CURFEW_UI_URL);
+
+  // A failure to load shows again in `openLink`.
+  const meanwhile = () => void loadSdk().catch(() => {});
+  const { server, release } = await attachServer({ home: homePath(options.home), notify: options.notify, meanwhile });
+  try {
+    const link = await openLink({ address: server.address, namespace: "default" }, options, server.ui);
+    return { ...link, embedded: true, close: () => link.close().finally(release) };
+  } catch (error) {
+    release();
+    throw error;
+  }
+}

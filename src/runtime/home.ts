@@ -1,0 +1,69 @@
+import { chmodSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+import { CurfewError } from "../core/errors.js";
+import { clip, messageOf } from "../core/text.js";
+
+/** The layout of the home folder. A release that changes the layout raises this, and migrates in `checkFormat`. */
+const FORMAT = 1;
+const STICKY = 0o1000;
+
+/** The `code` of a system error, such as "ENOENT". */
+export function codeOf(error: unknown): unknown {
+  return error instanceof Error && "code" in error ? error.code : undefined;
+}
+
+function xdgFolder(variable: string, fallback: string): string {
+  const base = process.env[variable];
+  // The XDG specification says to ignore a relative path.
+  return join(base && isAbsolute(base) ? base : join(homedir(), fallback), "curfew");
+}
+
+/** Where curfew keeps what must not be lost. Nothing is created. */
+export function homePath(home?: string): string {
+  return resolve(home || process.env.CURFEW_HOME || xdgFolder("XDG_DATA_HOME", ".local/share"));
+}
+
+/** Where curfew keeps what it can fetch again. Nothing is created. */
+export function cachePath(): string {
+  return xdgFolder("XDG_CACHE_HOME", ".cache");
+}
+
+function makePrivate(home: string): void {
+  const { mode, uid } = statSync(home);
+  // A shared folder such as /tmp, or a volume that belongs to someone else, is not ours to close.
+  if (mode & 0o077 && !(mode & STICKY) && uid === process.getuid?.()) chmodSync(home, 0o700);
+}
+
+function checkFormat(home: string): void {
+  const file = join(home, "format");
+  let found: string;
+  try {
+    found = readFileSync(file, "utf8").trim();
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+    const draft = `${file}.${crypto.randomUUID()}`;
+    writeFileSync(draft, `${FORMAT}\n`, { flush: true });
+    renameSync(draft, file);
+    return;
+  }
+  if (found === String(FORMAT)) return;
+  throw new CurfewError(
+    `${home} is in format "${clip(found, 20)}", and this curfew reads format ${FORMAT}. ` +
+      "Upgrade curfew, or set CURFEW_HOME to another folder.",
+  );
+}
+
+/** Makes the home folder if need be, closes it to other users, and checks its format. Call it before writing there. */
+export function openHome(home: string): void {
+  try {
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    makePrivate(home);
+    checkFormat(home);
+  } catch (error) {
+    if (error instanceof CurfewError) throw error;
+    throw new CurfewError(
+      `Cannot keep curfew's data in ${home}: ${messageOf(error)}. Set CURFEW_HOME to another folder.`,
+    );
+  }
+}

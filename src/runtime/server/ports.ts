@@ -1,0 +1,25 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+
+export const LOOPBACK = "127.0.0.1";
+
+async function bind(port: number): Promise<number> {
+  const probe = createServer((visitor) => visitor.destroy());
+  await once(probe.listen(port, LOOPBACK), "listening");
+  const bound = (probe.address() as AddressInfo).port;
+  await once(probe.close(), "close");
+  return bound;
+}
+
+export function isFree(port: number): Promise<boolean> {
+  return bind(port).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** The first of the `wanted` loopback ports that is free, or else any free one. */
+export async function freePort(...wanted: (number | undefined)[]): Promise<number> {
+  for (const port of wanted) if (port && (await isFree(port))) return port;
+  return bind(0);
+}

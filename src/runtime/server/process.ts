@@ -1,0 +1,106 @@
+import { type ChildProcessWithoutNullStreams as Child, execFile, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { promisify } from "node:util";
+import { CurfewError } from "../../core/errors.js";
+import { LOOPBACK } from "./ports.js";
+import { type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
+
+const START_TIMEOUT_MS = 60_000;
+const GRACE_MS = 3000;
+const ATTEMPTS = 4;
+/** The line of the banner that `temporal` prints once it serves. */
+const READY = /Server:\s+\S+:\d+/;
+const PORT_TAKEN = /address already in use|can't (set|use) .*port/i;
+/** Newer releases show news in the Web UI unless they get this flag, and older ones refuse it. */
+const NO_NEWS = "--ui-disable-news-fetch";
+
+/**
+ * The shell becomes the program, and leaves a watcher behind on standard input. That pipe closes however we end,
+ * `kill -9` included, and the watcher then kills the process group that the two of them make up.
+ */
+const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
+
+/** One `temporal server start-dev`. It does not keep this process alive, and does not outlive it. */
+export interface ServerProcess extends ServerSettings {
+  address: string;
+  uiUrl?: string;
+  pid: number;
+  /** Resolves with how it ended, such as "SIGKILL" or "exit code 1". */
+  ended: Promise<string>;
+  /** Asks it to end, kills it if it takes longer than `graceMs`, and waits. */
+  stop(graceMs?: number): Promise<void>;
+}
+
+/** Starts a program that cannot outlive this process, and that a Ctrl-C meant for this process does not reach. */
+export function spawnTethered(program: string, args: string[], env: NodeJS.ProcessEnv): Child {
+  // Windows ends a child with its parent anyway.
+  if (process.platform === "win32") return spawn(program, args, { env, windowsHide: true });
+  return spawn("/bin/sh", ["-c", TETHER, "sh", program, ...args], { env, detached: true });
+}
+
+/** Runs `temporal` to its end, deaf to the user's own Temporal configuration, and gives what it printed. */
+export async function runTemporal(program: string, args: string[]): Promise<string> {
+  const options = { env: serverEnvironment(), timeout: START_TIMEOUT_MS, windowsHide: true };
+  return (await promisify(execFile)(program, args, options)).stdout;
+}
+
+async function quietFlags(program: string): Promise<string[]> {
+  const help = await runTemporal(program, ["server", "start-dev", "--help"]).catch(() => "");
+  return help.includes(NO_NEWS) ? [NO_NEWS] : [];
+}
+
+function untilReady(child: Child, ended: Promise<string>): Promise<void> {
+  let output = "";
+  let timer: NodeJS.Timeout;
+  return new Promise<void>((resolve, reject) => {
+    const fail = (how: string) =>
+      reject(new CurfewError(`The Temporal server did not start (${how}). ${output.trim()}`));
+    const read = (text: string) => {
+      if (READY.test(output + text)) resolve();
+      output = (output + text).slice(-2000);
+    };
+    for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
+    timer = setTimeout(fail, START_TIMEOUT_MS, `not ready after ${START_TIMEOUT_MS / 1000} s`);
+    ended.then(fail);
+  }).finally(() => clearTimeout(timer));
+}
+
+async function startOnce(program: string, settings: ServerSettings, log?: (text: string) => void) {
+  const args = [...serverArguments(settings), ...(settings.uiPort ? await quietFlags(program) : [])];
+  const child = spawnTethered(program, args, serverEnvironment());
+  const ended = new Promise<string>((resolve) => {
+    child.once("error", (error) => resolve(error.message));
+    child.once("close", (code, signal) => resolve(signal ?? `exit code ${code}`));
+  });
+  const handles = [child, child.stdin as Socket, child.stdout as Socket, child.stderr as Socket];
+  const stop = async (graceMs = GRACE_MS) => {
+    for (const handle of handles) handle.ref();
+    child.kill("SIGINT");
+    const timer = setTimeout(() => child.kill("SIGKILL"), graceMs);
+    await ended;
+    clearTimeout(timer);
+  };
+  await untilReady(child, ended).catch(async (error) => {
+    await stop(0);
+    throw error;
+  });
+  if (log) child.stderr.on("data", log);
+  for (const handle of handles) handle.unref();
+  const uiUrl = settings.uiPort ? `http://${LOOPBACK}:${settings.uiPort}` : undefined;
+  return { ...settings, address: `${LOOPBACK}:${settings.port}`, uiUrl, pid: child.pid as number, ended, stop };
+}
+
+/** Starts a server and waits until it serves. `choose` is asked again if someone takes a port before the server does. */
+export async function startServerProcess(
+  program: string,
+  choose: () => Promise<ServerSettings>,
+  log?: (text: string) => void,
+): Promise<ServerProcess> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await startOnce(program, await choose(), log);
+    } catch (error) {
+      if (attempt === ATTEMPTS || !(error instanceof CurfewError && PORT_TAKEN.test(error.message))) throw error;
+    }
+  }
+}

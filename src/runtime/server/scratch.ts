@@ -1,0 +1,32 @@
+import { resolve } from "node:path";
+import { freePort } from "./ports.js";
+import { startServerProcess } from "./process.js";
+import { findTemporal } from "./program.js";
+
+export interface ScratchOptions {
+  /** A SQLite file, so that a second server can carry on from the first. By default nothing is kept. */
+  database?: string;
+  /** By default, any free port. */
+  port?: number;
+  /** Whether to serve the Web UI. Default false. */
+  ui?: boolean;
+}
+
+export interface ScratchServer {
+  address: string;
+  uiUrl?: string;
+  pid: number;
+  stop(): Promise<void>;
+}
+
+/** Starts a throw-away server, tuned like the embedded one. It ends with this process at the latest. */
+export async function startScratchServer(options: ScratchOptions = {}): Promise<ScratchServer> {
+  const program = await findTemporal({ notify: (message) => process.stderr.write(`${message}\n`) });
+  const { address, uiUrl, pid, stop } = await startServerProcess(program, async () => ({
+    port: options.port ?? (await freePort()),
+    uiPort: options.ui ? await freePort() : undefined,
+    database: options.database && resolve(options.database),
+  }));
+  // A server that keeps nothing has nothing to put in order.
+  return { address, uiUrl, pid, stop: () => stop(options.database ? undefined : 0) };
+}

@@ -1,0 +1,27 @@
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { plural } from "../../core/text.js";
+import { serverPaths } from "./protocol.js";
+
+const DAY_MS = 86_400_000;
+
+/** Prunes the home's own payload folder, at most once a day. Another store may need secrets that we were not given. */
+export async function pruneIfDue(home: string, address: string, log: (text: string) => void): Promise<void> {
+  const payloadStore = join(home, "payloads");
+  const stamp = serverPaths(home).pruned;
+  const last = statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  if (!existsSync(payloadStore) || Date.now() - last < DAY_MS) return;
+  writeFileSync(stamp, new Date().toISOString());
+  // The client is most of this process's memory, so it is loaded only when there is work for it.
+  const [{ openLink }, { prunePayloads }] = await Promise.all([
+    import("../connection.js"),
+    import("../store/prune.js"),
+  ]);
+  const link = await openLink({ address, namespace: "default" }, { home, payloadStore });
+  try {
+    const { removed } = await prunePayloads(link);
+    log(`Pruned ${plural(removed, "payload")}.`);
+  } finally {
+    await link.close();
+  }
+}

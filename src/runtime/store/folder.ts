@@ -1,0 +1,72 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { codeOf } from "../home.js";
+import type { Blobs } from "./store.js";
+
+function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error) => {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  });
+}
+
+/** A new name is only safe from a power cut once its folder has been flushed too. */
+async function flushFolder(folder: string): Promise<void> {
+  if (process.platform === "win32") return;
+  const handle = await open(folder, "r");
+  await handle.sync().finally(() => handle.close());
+}
+
+async function makeFolder(folder: string): Promise<void> {
+  const first = await mkdir(folder, { recursive: true });
+  if (!first) return;
+  for (let made = folder; made.length >= first.length; made = dirname(made)) await flushFolder(dirname(made));
+}
+
+async function writeWhole(path: string, bytes: Uint8Array): Promise<void> {
+  await makeFolder(dirname(path));
+  const draft = `${path}.${randomUUID()}.draft`;
+  try {
+    const handle = await open(draft, "wx");
+    await handle
+      .writeFile(bytes)
+      .then(() => handle.sync())
+      .finally(() => handle.close());
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}
+
+async function* walk(root: string, prefix: string): AsyncIterable<{ key: string; size: number }> {
+  for (const entry of (await unlessMissing(readdir(join(root, prefix), { withFileTypes: true }))) ?? []) {
+    const key = prefix + entry.name;
+    if (entry.isDirectory()) yield* walk(root, `${key}/`);
+    else yield { key, size: (await unlessMissing(stat(join(root, key))))?.size ?? 0 };
+  }
+}
+
+/** A store in a folder, one file a key. `prepare` runs before each write. */
+export function folderBlobs(root: string, prepare?: () => void): Blobs {
+  const get = (key: string) => unlessMissing(readFile(join(root, key)));
+  return {
+    location: root,
+    get,
+    async put(key, bytes) {
+      prepare?.();
+      const path = join(root, key);
+      // Comparing, where a look at the name would do, lets a second write mend a damaged file.
+      if (!(await get(key))?.equals(bytes)) await writeWhole(path, bytes);
+      await flushFolder(dirname(path));
+    },
+    list: (prefix) => walk(root, prefix),
+    async remove(key) {
+      const path = join(root, key);
+      await rm(path, { force: true });
+      // This fails, as it should, until the folder's last file has gone.
+      await rmdir(dirname(path)).catch(() => {});
+    },
+  };
+}

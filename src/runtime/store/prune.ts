@@ -1,0 +1,118 @@
+// Whatever a worker or a client puts into a history it writes to the store afresh, so a run's payloads are no older
+// than the run. The exception is what the server copies by itself: the input of a retry, a cron run or a child that
+// started late, and the past of a run that was reset. The first event of the history gives those away.
+import { isGrpcServiceError } from "@temporalio/client";
+import type { Payload, PayloadCodec } from "@temporalio/common";
+import type { temporal } from "@temporalio/proto";
+import { CurfewError } from "../../core/errors.js";
+import type { Link } from "../connection.js";
+import { dayIn, dayOf, prefixOf } from "./format.js";
+
+const DAY_MS = 86_400_000;
+/** Covers a payload written just before its run began, a list of runs that lags, and clocks that disagree. */
+const MARGIN_MS = DAY_MS;
+const NOT_FOUND = 5;
+
+export interface PruneOptions {
+  /** Also keep whatever is younger than this, such as for histories that were archived or exported. */
+  olderThanDays?: number;
+}
+
+export interface Pruned {
+  store: string;
+  removed: number;
+  bytes: number;
+  kept: number;
+}
+
+type Execution = temporal.api.common.v1.IWorkflowExecution;
+
+const millis = (time?: { seconds?: unknown } | null) => Number(time?.seconds ?? 0) * 1000;
+
+/** When the oldest retained run began, and the runs that no retained parent answers for. */
+async function survey({ client, namespace }: Link): Promise<{ oldest: number; roots: Execution[] }> {
+  const runs = new Map<string, { execution: Execution; parent: string }>();
+  let oldest = Date.now();
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await client.workflowService.listWorkflowExecutions({ namespace, nextPageToken });
+    for (const { execution, parentExecution, startTime } of page.executions) {
+      oldest = Math.min(oldest, millis(startTime));
+      if (execution?.runId) runs.set(execution.runId, { execution, parent: parentExecution?.runId ?? "" });
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
+  return { oldest, roots: [...runs.values()].flatMap(({ execution, parent }) => (runs.has(parent) ? [] : execution)) };
+}
+
+async function firstEvent({ client, namespace }: Link, execution: Execution) {
+  try {
+    const request = { namespace, execution, maximumPageSize: 1 };
+    return (await client.workflowService.getWorkflowExecutionHistory(request)).history?.events?.[0];
+  } catch (error) {
+    // It has expired since it was listed.
+    if (isGrpcServiceError(error) && error.code === NOT_FOUND) return undefined;
+    throw error;
+  }
+}
+
+/** The references to stored payloads anywhere in a message. The SDK marks them in a way that codecs leave alone. */
+function referencesIn(value: unknown): Payload[] {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return [];
+  if ((value as Payload).externalPayloads?.length) return [value];
+  return Object.values(value).flatMap(referencesIn);
+}
+
+async function keyIn(reference: Payload, codecs: PayloadCodec[]): Promise<string | undefined> {
+  const read = ({ data }: Payload) => /"key":\s*"(v\d+\/[^"]+)"/.exec(Buffer.from(data ?? []).toString())?.[1];
+  let payloads = [reference];
+  if (!read(reference)) for (const codec of codecs.toReversed()) payloads = await codec.decode(payloads);
+  return payloads.map(read)[0];
+}
+
+/** What the runs brought with them from before they began: the keys of their inputs, and the time of their past. */
+async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: number; keys: Set<string> }> {
+  const keys = new Set<string>();
+  let oldest = Date.now();
+  for (const run of runs) {
+    const event = await firstEvent(link, run);
+    if (event) oldest = Math.min(oldest, millis(event.eventTime));
+    for (const reference of referencesIn(event)) {
+      const key = await keyIn(reference, link.dataConverter.payloadCodecs ?? []);
+      if (!key) {
+        throw new CurfewError(
+          `Nothing was pruned: the input of ${run.workflowId} refers to a stored payload in a form that cannot be read. ` +
+            "If it was written through payload codecs, prune from the library with the same codecs.",
+        );
+      }
+      keys.add(key);
+    }
+  }
+  return { oldest, keys };
+}
+
+/** Removes the payloads of this namespace that no open run and no retained history can refer to. */
+export async function prunePayloads(link: Link, { olderThanDays = 0 }: PruneOptions = {}): Promise<Pruned> {
+  if (!(olderThanDays >= 0 && olderThanDays <= 36_500)) {
+    throw new CurfewError(`The age to prune from must be between 0 and 36500 days, not ${olderThanDays}.`);
+  }
+  const { blobs, scope } = link.store;
+  const stored: { key: string; size: number }[] = [];
+  for await (const entry of blobs.list(prefixOf(scope))) stored.push(entry);
+  const before = (time: number) => {
+    const limit = dayOf(Math.max(0, time - MARGIN_MS));
+    return ({ key }: { key: string }) => (dayIn(key) ?? limit) < limit;
+  };
+
+  // Each step asks more of the server than the last, and is taken only if something may still go.
+  let unwanted = stored.filter(before(Date.now() - Math.max(0, olderThanDays * DAY_MS - MARGIN_MS)));
+  if (unwanted.length > 0) {
+    const { oldest, roots } = await survey(link);
+    unwanted = unwanted.filter(before(oldest));
+    const inherited = await inheritance(link, unwanted.length > 0 ? roots : []);
+    unwanted = unwanted.filter(before(inherited.oldest)).filter(({ key }) => !inherited.keys.has(key));
+  }
+  for (const { key } of unwanted) await blobs.remove(key);
+  const bytes = unwanted.reduce((sum, { size }) => sum + size, 0);
+  return { store: blobs.location, removed: unwanted.length, bytes, kept: stored.length - unwanted.length };
+}

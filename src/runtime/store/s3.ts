@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { AwsClient } from "aws4fetch";
+import { CurfewError } from "../../core/errors.js";
+import { messageOf } from "../../core/text.js";
+import { sha256 } from "./format.js";
+import type { Blobs } from "./store.js";
+
+const ATTEMPTS = 4;
+const REQUEST_TIMEOUT_MS = 60_000;
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+
+interface Reply {
+  status: number;
+  body: Buffer;
+}
+
+/** The text of the first such element. S3's replies are too flat to need a parser. */
+function element(xml: string, name: string): string | undefined {
+  return new RegExp(`<${name}>([^<]*)</${name}>`)
+    .exec(xml)?.[1]
+    ?.replace(/&(?:#(\d+)|(\w+));/g, (all, code, word) =>
+      code ? String.fromCodePoint(+code) : (ENTITIES[word] ?? all),
+    );
+}
+
+function bodyOf({ status, body }: Reply): Buffer {
+  if (status < 300) return body;
+  const xml = body.toString();
+  throw new Error([`HTTP ${status}`, element(xml, "Code"), element(xml, "Message")].filter(Boolean).join(", "));
+}
+
+/** The address of a bucket. Other makers' endpoints, and names that a TLS wildcard cannot cover, take it in the path. */
+export function bucketUrl(bucket: string, region: string): string {
+  const endpoint = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL;
+  if (endpoint && !(/^https?:\/\//.test(endpoint) && URL.canParse(endpoint))) {
+    throw new CurfewError(`The S3 endpoint "${endpoint}" must be an http:// or https:// address.`);
+  }
+  if (endpoint) return `${endpoint.replace(/\/+$/, "")}/${bucket}`;
+  const host = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
+  return bucket.includes(".") ? `https://${host}/${bucket}` : `https://${bucket}.${host}`;
+}
+
+function signer(location: string, region: string): AwsClient {
+  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
+  if (!accessKeyId || !secretAccessKey) {
+    throw new CurfewError(`The payload store ${location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.`);
+  }
+  const sessionToken = AWS_SESSION_TOKEN || undefined;
+  return new AwsClient({ accessKeyId, secretAccessKey, sessionToken, region, service: "s3", retries: 0 });
+}
+
+/** Every request here is safe to repeat, and a failed one would fail a whole task, so brief faults are ridden out. */
+async function request(aws: AwsClient, method: string, url: string, body?: Uint8Array, abort?: AbortSignal) {
+  // Signing the body's hash has the server refuse bytes that were damaged on the way.
+  const headers = { "x-amz-content-sha256": sha256(body ?? "") };
+  for (let attempt = 1; ; attempt++) {
+    const signal = AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT_MS), ...(abort ? [abort] : [])]);
+    try {
+      const response = await aws.fetch(url, { method, headers, body, signal, redirect: "manual" });
+      const reply: Reply = { status: response.status, body: Buffer.from(await response.arrayBuffer()) };
+      if ((reply.status < 500 && reply.status !== 429) || attempt === ATTEMPTS) return reply;
+    } catch (error) {
+      const cause = (error instanceof Error && error.cause) || error;
+      if (abort?.aborted || attempt === ATTEMPTS) throw new Error(`${new URL(url).origin}: ${messageOf(cause)}`);
+    }
+    await sleep(100 * 2 ** attempt * Math.random());
+  }
+}
+
+/** A store in an S3-compatible bucket, reached with the usual AWS variables. */
+export function s3Blobs(location: string): Blobs {
+  const [bucket = "", ...rest] = location.slice("s3://".length).split("/");
+  const folders = rest.filter(Boolean);
+  if (!/^[a-z0-9][\w.-]+$/i.test(bucket) || folders.some((name) => /^\.\.?$/.test(name))) {
+    throw new CurfewError(`The payload store "${location}" must have the form s3://bucket/prefix.`);
+  }
+  const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1";
+  const aws = signer(location, region);
+  const base = bucketUrl(bucket, region);
+  const root = folders.map((name) => `${name}/`).join("");
+  const urlOf = (key: string) => `${base}/${(root + key).split("/").map(encodeURIComponent).join("/")}`;
+  return {
+    location,
+    async put(key, bytes, signal) {
+      bodyOf(await request(aws, "PUT", urlOf(key), bytes, signal));
+    },
+    async get(key, signal) {
+      const reply = await request(aws, "GET", urlOf(key), undefined, signal);
+      const missing = reply.status === 404 && element(reply.body.toString(), "Code") !== "NoSuchBucket";
+      return missing ? undefined : bodyOf(reply);
+    },
+    async *list(prefix) {
+      const first = `${base}/?list-type=2&prefix=${encodeURIComponent(root + prefix)}`;
+      for (let url: string | undefined = first; url; ) {
+        const xml: string = bodyOf(await request(aws, "GET", url)).toString();
+        for (const entry of xml.split("<Contents>").slice(1)) {
+          yield { key: (element(entry, "Key") ?? "").slice(root.length), size: Number(element(entry, "Size")) };
+        }
+        const token = element(xml, "IsTruncated") === "true" && element(xml, "NextContinuationToken");
+        url = token ? `${first}&continuation-token=${encodeURIComponent(token)}` : undefined;
+      }
+    },
+    async remove(key) {
+      const reply = await request(aws, "DELETE", urlOf(key));
+      if (reply.status !== 404) bodyOf(reply);
+    },
+  };
+}

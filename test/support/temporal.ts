@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { inject } from "vitest";
+import { cachePath } from "../../src/runtime/home.js";
+import { findConda, inEnvironment, installEnvironment, onPath } from "../../src/runtime/server/conda.js";
+import { withLock } from "../../src/runtime/server/lock.js";
+
+declare module "vitest" {
+  interface ProvidedContext {
+    temporalAddress: string;
+  }
+}
+
+/** The address of the server that the tests of the `temporal` project share. */
+export function temporalAddress(): string {
+  return inject("temporalAddress");
+}
+
+/** The path of a program: from PATH, or else from conda-forge's package, installed once into curfew's cache. */
+export async function condaProgram(name: string, program: string): Promise<string> {
+  const folder = join(cachePath(), "test-programs", name);
+  const prefix = join(folder, "conda");
+  const find = () => onPath(program) ?? inEnvironment(prefix, program);
+  const install = async () => {
+    const conda = findConda();
+    if (!conda) throw new Error(`This test needs ${program} on PATH, or micromamba to install ${name}.`);
+    await installEnvironment(conda, name, prefix);
+    return find();
+  };
+  const path = find() ?? (await withLock(join(folder, "lock"), async () => find() ?? install()));
+  if (!path) throw new Error(`conda-forge's ${name} has no program named ${program}.`);
+  return path;
+}
