@@ -20,7 +20,7 @@ export async function cutOutput(text: string, settings: ToolOutput): Promise<str
   // With no file to name, the digest still tells apart two results that differ only after the cut.
   const rest = file ? `The whole result is in ${file}` : `The rest was not kept (digest ${digest.slice(0, 12)}).`;
   // The shell's verdict on a command comes last, and is what a model most needs.
-  const verdict = /\n\[(?:exit code|killed by|timed out) [^\n]*\]$/.exec(text.slice(-80))?.[0] ?? "";
+  const verdict = /\n\[(?:exit code|timed out) [^\n]*\]$/.exec(text.slice(-80))?.[0] ?? "";
   return `${head}\n\n[Output truncated: these are the first ${head.length} of ${text.length} characters. ${rest}]${verdict}`;
 }
 

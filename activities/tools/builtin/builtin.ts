@@ -1,0 +1,61 @@
+import type { ToolResult } from "../../../src/core/messages.js";
+import type { ToolOutput } from "../../../src/core/served.js";
+import { messageOf } from "../../../src/core/text.js";
+import { untilAborted } from "../../process/wait.js";
+import { ToolDenied } from "../define.js";
+import { type InputSchema, jsonSchemaOf, parseArguments } from "../input.js";
+import type { RunnableTool } from "../types.js";
+
+export interface BuiltinOptions {
+  /** The working folder. */
+  folder: string;
+  /** The shell gets no variable whose value holds one of these. */
+  secrets: string[];
+  /** If given, `read_file` may also read the spill files that `cutOutput` names with these settings. */
+  toolOutput?: ToolOutput;
+}
+
+export type Call = BuiltinOptions & { signal: AbortSignal };
+export type Builtin = (options: BuiltinOptions) => RunnableTool;
+
+/** What a file tool returns at most. It is under the default `tool_output.max_chars`, so that its notes survive. */
+export const MAX_RESULT_CHARS = 48_000;
+
+interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect"> {
+  input: InputSchema<Args>;
+  /** Plain text is a success, and no denial whatever it says. */
+  run(args: Args, call: Call): Promise<string | ToolResult>;
+}
+
+export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builtin {
+  let schema: RunnableTool["schema"] | undefined;
+
+  async function attempt(args: object, call: Call): Promise<ToolResult> {
+    // Models often send null for an argument that they mean to leave out.
+    const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+    const parsed = await parseArguments(input, given);
+    if ("problem" in parsed) throw new Error(parsed.problem);
+    call.signal.throwIfAborted();
+    const result = await run(parsed.args, call);
+    return typeof result === "string" ? { text: result, denied: false } : result;
+  }
+
+  return (options) => {
+    schema ??= jsonSchemaOf(input);
+    return {
+      ...rest,
+      schema,
+      hostBound: true,
+      run: (args, { signal }) => untilAborted(attempt(args, { ...options, signal }).catch(failure), signal),
+    };
+  };
+}
+
+export function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException | undefined)?.code ?? "";
+}
+
+function failure(error: unknown): ToolResult {
+  const denied = error instanceof ToolDenied || ["EACCES", "EPERM", "EROFS"].includes(codeOf(error));
+  return { text: messageOf(error), error: true, denied };
+}

@@ -1,0 +1,23 @@
+import type { BuiltinGroup } from "../../../src/core/served.js";
+import type { RunnableTool } from "../types.js";
+import type { Builtin, BuiltinOptions } from "./builtin.js";
+import { listFiles } from "./list.js";
+import { readFile } from "./read.js";
+import { searchFiles } from "./search.js";
+import { shell } from "./shell.js";
+import { editFile, writeFile } from "./write.js";
+
+export type { BuiltinOptions } from "./builtin.js";
+
+const GROUPS: Record<BuiltinGroup, Builtin[]> = {
+  read: [readFile, listFiles, searchFiles],
+  write: [writeFile, editFile],
+  shell: [shell],
+  // A sub-agent is a child workflow, which only the session can start.
+  delegate: [],
+};
+
+/** Cheap enough to call on every turn. */
+export function builtinTools(groups: readonly BuiltinGroup[], options: BuiltinOptions): RunnableTool[] {
+  return [...new Set(groups)].flatMap((group) => GROUPS[group].map((make) => make(options)));
+}

@@ -1,0 +1,38 @@
+import { clip } from "../../../src/core/text.js";
+import { MAX_RESULT_CHARS } from "./builtin.js";
+
+/** The lines of a listing or a search, up to a bound, with a note of what they leave out. */
+export class Listing {
+  readonly #most: number;
+  readonly #lines: string[] = [];
+  readonly #missed: string[] = [];
+  #missedCount = 0;
+  #chars = 0;
+  #full = false;
+
+  constructor(most: number) {
+    this.#most = most;
+  }
+
+  /** False if there was no room. */
+  add(line: string): boolean {
+    this.#chars += line.length + 1;
+    this.#full = this.#lines.length === this.#most || this.#chars > MAX_RESULT_CHARS;
+    if (!this.#full) this.#lines.push(line);
+    return !this.#full;
+  }
+
+  readonly missed = (path: string): void => {
+    if (++this.#missedCount <= 5) this.#missed.push(clip(path, 200));
+  };
+
+  text(ifEmpty: string): string {
+    const others = this.#missedCount - this.#missed.length;
+    const missed = `${this.#missed.join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
+    return [
+      ...(this.#lines.length > 0 ? this.#lines : [ifEmpty]),
+      ...(this.#full ? [`[Stopped after ${this.#lines.length}. There are more: narrow the path or the glob.]`] : []),
+      ...(missed ? [`[Unreadable or too large: ${missed}]`] : []),
+    ].join("\n");
+  }
+}

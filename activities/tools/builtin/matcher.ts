@@ -1,0 +1,68 @@
+// A model's regular expression may backtrack for years, so it runs on a thread that can be ended.
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import { settlesWithin, untilAborted } from "../../process/wait.js";
+
+const BATCH_LIMIT_MS = 5000;
+/** A thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */
+const MAX_THREADS = 4;
+
+const THREAD = `
+const { parentPort, workerData: { regex, most } } = require("node:worker_threads");
+parentPort.on("message", (texts) => {
+  const hits = [];
+  for (const [file, text] of texts.entries()) {
+    const lines = text.split(/\\r?\\n/);
+    if (lines.at(-1) === "") lines.pop();
+    for (let index = 0; index < lines.length && hits.length < most; index++) {
+      const at = lines[index].search(regex);
+      if (at < 0) continue;
+      const from = lines[index].length > 300 ? Math.max(0, at - 100) : 0;
+      const shown = lines[index].slice(from, from + 300).toWellFormed();
+      hits.push({ file, line: index + 1, text: (from > 0 ? "…" : "") + shown + (from + 300 < lines[index].length ? "…" : "") });
+    }
+  }
+  parentPort.postMessage(hits);
+});`;
+
+export interface Hit {
+  /** An index into the texts. */
+  file: number;
+  line: number;
+  /** The line, or the part of a long one that is round the match. */
+  text: string;
+}
+
+export type Match = (texts: string[]) => Promise<Hit[]>;
+
+let threads = 0;
+const waiting: (() => void)[] = [];
+
+/** Lends out a function that finds up to `most` lines that match `regex`. */
+export async function withMatcher<T>(
+  { regex, most, signal }: { regex: RegExp; most: number; signal: AbortSignal },
+  use: (match: Match) => Promise<T>,
+): Promise<T> {
+  if (threads < MAX_THREADS) threads++;
+  else await new Promise<void>((turn) => waiting.push(turn));
+  let thread: Worker | undefined;
+  try {
+    signal.throwIfAborted();
+    const started = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
+    thread = started;
+    await once(started, "online");
+    return await use((texts) => match(started, texts, signal));
+  } finally {
+    void thread?.on("error", () => {}).terminate();
+    const next = waiting.shift();
+    if (next) next();
+    else threads--;
+  }
+}
+
+async function match(thread: Worker, texts: string[], signal: AbortSignal): Promise<Hit[]> {
+  thread.postMessage(texts);
+  const reply = once(thread, "message", { signal });
+  if (await untilAborted(settlesWithin(reply, BATCH_LIMIT_MS), signal)) return (await reply)[0] as Hit[];
+  throw new Error("The pattern takes too long to match. Use a simpler one, with no repeat inside a repeat.");
+}

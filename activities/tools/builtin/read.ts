@@ -1,0 +1,77 @@
+import type { FileHandle } from "node:fs/promises";
+import { z } from "zod";
+import { plural } from "../../../src/core/text.js";
+import { isSpillFile } from "../output.js";
+import { builtin, MAX_RESULT_CHARS } from "./builtin.js";
+import { confine, isBinary, withFile } from "./paths.js";
+
+const NEWLINE = 10;
+
+export const readFile = builtin({
+  name: "read_file",
+  description:
+    "Reads a text file in the working folder, or a range of its lines. If the text is too long, a note at the end says " +
+    "where to go on.",
+  effect: "read",
+  input: z.object({
+    path: z.string().describe("Relative to the working folder."),
+    start_line: z.int().min(1).optional().describe("The first line to read. Lines count from 1."),
+    end_line: z.int().min(1).optional().describe("The last line to read."),
+  }),
+  async run({ path, start_line: first = 1, end_line: last = Infinity }, { folder, toolOutput, signal }) {
+    if (last < first) throw new Error(`end_line (${last}) is before start_line (${first}).`);
+    const spilt = toolOutput !== undefined && isSpillFile(path, toolOutput);
+    const place = spilt ? { real: path, shown: path } : await confine(folder, path);
+    return withFile(place, async (file, { size }) => {
+      if (!spilt && isBinary(await bytesAt(file, 0, 8000))) {
+        throw new Error(`${place.shown} is a binary file of ${plural(size, "byte")}.`);
+      }
+      const { offset, lines } = await skipLines(file, first - 1, signal);
+      const bytes = await bytesAt(file, offset, MAX_RESULT_CHARS + 1);
+      if (bytes.length > 0) return excerpt(bytes, first, last, size);
+      if (first === 1) return "[The file is empty.]";
+      throw new Error(`start_line is ${first}, but ${place.shown} has ${plural(lines, "line")}.`);
+    });
+  },
+});
+
+async function bytesAt(file: FileHandle, position: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, position);
+  return buffer.subarray(0, bytesRead);
+}
+
+/** Passes over `count` lines, or all if there are fewer, holding one block at a time. */
+async function skipLines(file: FileHandle, count: number, signal: AbortSignal) {
+  let [offset, lines, unfinished] = [0, 0, false];
+  while (lines < count) {
+    signal.throwIfAborted();
+    const block = await bytesAt(file, offset, 2 ** 20);
+    if (block.length === 0) return { offset, lines: lines + Number(unfinished) };
+    const passed = wholeLines(block, count - lines);
+    lines += passed.lines;
+    offset += lines === count ? passed.end : block.length;
+    unfinished = passed.end < block.length;
+  }
+  return { offset, lines };
+}
+
+/** How many finished lines `bytes` starts with, up to `most`, and where they end. */
+function wholeLines(bytes: Buffer, most: number): { lines: number; end: number } {
+  let [lines, end] = [0, 0];
+  for (let at = bytes.indexOf(NEWLINE); at >= 0 && lines < most; at = bytes.indexOf(NEWLINE, end)) {
+    lines++;
+    end = at + 1;
+  }
+  return { lines, end };
+}
+
+function excerpt(bytes: Buffer, first: number, last: number, size: number): string {
+  const room = bytes.subarray(0, MAX_RESULT_CHARS);
+  const { lines, end } = wholeLines(room, last - first + 1);
+  const next = first + lines;
+  if (next > last) return room.toString("utf8", 0, end);
+  if (bytes.length === room.length) return room.toString();
+  if (lines === 0) return `${room}\n[Line ${first} is too long, and is cut here. The file has ${size} bytes.]`;
+  const note = `[These are lines ${first} to ${next - 1} of a file of ${size} bytes. Go on with start_line ${next}.]`;
+  return room.toString("utf8", 0, end) + note;
+}

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { messageOf } from "../../../src/core/text.js";
+import { translatePattern } from "../../schema/pattern.js";
+import { builtin } from "./builtin.js";
+import { Listing } from "./listing.js";
+import { withMatcher } from "./matcher.js";
+import { confine, isBinary, type Place, statOf, withFile } from "./paths.js";
+import { type Walk, walk } from "./walk.js";
+
+const MAX_HITS = 200;
+const MAX_FILE_BYTES = 16 * 2 ** 20;
+const BATCH_CHARS = 2 ** 20;
+
+interface Text {
+  shown: string;
+  text: string;
+}
+
+export const searchFiles = builtin({
+  name: "search_files",
+  description:
+    "Finds the lines of text files that match a regular expression, as path:line:text. It does not enter links, .git " +
+    "or node_modules unless path names them.",
+  effect: "read",
+  input: z.object({
+    pattern: z.string().min(1).max(2000).describe("A regular expression, matched against each line."),
+    path: z.string().optional().describe("A folder or a file. Default: the working folder."),
+    glob: z.string().max(500).optional().describe("Searches only files that fit, such as *.md or src/**/*.{js,ts}."),
+    ignore_case: z.boolean().optional(),
+  }),
+  async run({ pattern, path = ".", glob, ignore_case }, { folder, signal }) {
+    const place = await confine(folder, path);
+    const regex = compile(pattern, ignore_case === true);
+    const listing = new Listing(MAX_HITS);
+    await withMatcher({ regex, most: MAX_HITS + 1, signal }, async (match) => {
+      for await (const batch of batches(texts(place, { depth: Infinity, glob, signal, missed: listing.missed }))) {
+        const hits = await match(batch.map(({ text }) => text));
+        if (!hits.every(({ file, line, text }) => listing.add(`${batch[file]?.shown}:${line}:${text}`))) return;
+      }
+    });
+    return listing.text("[No matches.]");
+  },
+});
+
+function compile(pattern: string, ignoreCase: boolean): RegExp {
+  // The translator folds case character by character, on this thread. The flag does it for nothing.
+  const flags = ignoreCase || pattern.startsWith("(?i)") ? "iu" : "u";
+  try {
+    return new RegExp(translatePattern(pattern.replace(/^\(\?i\)/, "")), flags);
+  } catch (error) {
+    throw new Error(`The pattern is not a valid regular expression: ${messageOf(error)}.`);
+  }
+}
+
+async function* texts(start: Place, options: Walk): AsyncGenerator<Text> {
+  const read = (place: Place) =>
+    withFile(place, async (file, { size }): Promise<Text[]> => {
+      const { buffer, bytesRead } = await file.read({ position: 0, buffer: Buffer.allocUnsafe(8000) });
+      if (isBinary(buffer.subarray(0, bytesRead))) return [];
+      if (size > MAX_FILE_BYTES) throw new Error(`${place.shown} is too large to search: it has ${size} bytes.`);
+      const bytes = bytesRead >= size ? buffer.subarray(0, bytesRead) : await file.readFile();
+      return [{ shown: place.shown, text: bytes.toString() }];
+    });
+  if (!(await statOf(start))?.isDirectory()) return yield* await read(start);
+  for await (const entry of walk(start, options)) {
+    if (!entry.type.isFile()) continue;
+    yield* await read(entry).catch(() => {
+      options.missed(entry.shown);
+      return [];
+    });
+  }
+}
+
+async function* batches(all: AsyncIterable<Text>): AsyncGenerator<Text[]> {
+  let [batch, chars]: [Text[], number] = [[], 0];
+  for await (const each of all) {
+    batch.push(each);
+    chars += each.text.length + 1000;
+    if (chars < BATCH_CHARS) continue;
+    yield batch;
+    [batch, chars] = [[], 0];
+  }
+  yield batch;
+}

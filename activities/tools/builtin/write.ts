@@ -1,0 +1,106 @@
+import { isUtf8 } from "node:buffer";
+import { randomUUID } from "node:crypto";
+import { access, chmod, chown, constants, mkdir, rename, rm, writeFile as write } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import { plural } from "../../../src/core/text.js";
+import { builtin } from "./builtin.js";
+import { checkIsFile, confine, isBinary, type Place, statOf, withFile } from "./paths.js";
+
+const MAX_EDIT_BYTES = 16 * 2 ** 20;
+
+export const writeFile = builtin({
+  name: "write_file",
+  description: "Creates or replaces a text file in the working folder, and makes the folders that lead to it.",
+  effect: "idempotent",
+  input: z.object({
+    path: z.string().describe("Relative to the working folder."),
+    content: z.string().describe("The whole text of the file."),
+  }),
+  async run({ path, content }, { folder, signal }) {
+    const place = await confine(folder, path);
+    await inTurn(place, () => replace(place, content, signal));
+    return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${place.shown}.`;
+  },
+});
+
+export const editFile = builtin({
+  name: "edit_file",
+  description: "Replaces a piece of text in a file. The piece must occur exactly once, unless replace_all is true.",
+  effect: "once",
+  input: z.object({
+    path: z.string().describe("Relative to the working folder."),
+    old_text: z.string().min(1).describe("The text to replace, exactly as the file has it."),
+    new_text: z.string(),
+    replace_all: z.boolean().optional(),
+  }),
+  async run({ path, old_text, new_text, replace_all }, { folder, signal }) {
+    const place = await confine(folder, path);
+    return inTurn(place, async () => {
+      const text = await readWhole(place);
+      // A model writes \n whatever the file's line endings are.
+      const crlf = text.includes("\r\n") && (!text.includes(old_text) || !/(?<!\r)\n/.test(text));
+      const spell = (piece: string) => (crlf ? piece.replace(/\r?\n/g, "\r\n") : piece);
+      const parts = text.split(spell(old_text));
+      const count = parts.length - 1;
+      if (count === 0) throw new Error(`old_text is not in ${place.shown}. Read the file, and copy the text exactly.`);
+      if (count > 1 && !replace_all) {
+        throw new Error(
+          `old_text occurs ${count} times in ${place.shown}. Include more around it, or set replace_all.`,
+        );
+      }
+      if (count * new_text.length > MAX_EDIT_BYTES) throw new Error(`The edit would make ${place.shown} too large.`);
+      await replace(place, parts.join(spell(new_text)), signal);
+      return `Made ${plural(count, "replacement")} in ${place.shown}.`;
+    });
+  },
+});
+
+function readWhole(place: Place): Promise<string> {
+  return withFile(place, async (file, { size }) => {
+    if (size > MAX_EDIT_BYTES) throw new Error(`${place.shown} is too large to edit: it has ${size} bytes.`);
+    const bytes = await file.readFile();
+    if (isBinary(bytes) || !isUtf8(bytes)) throw new Error(`${place.shown} is not UTF-8 text, so it cannot be edited.`);
+    return bytes.toString();
+  });
+}
+
+/** The new text takes the file's place in one step, so that a crash never leaves half of it. */
+async function replace(place: Place, content: string, signal: AbortSignal): Promise<void> {
+  const old = await statOf(place);
+  if (old) {
+    checkIsFile(place, old);
+    // Renaming would pass over a read-only file's mode.
+    await access(place.real, constants.W_OK);
+  }
+  await mkdir(dirname(place.real), { recursive: true });
+  const draft = join(dirname(place.real), `.curfew-${randomUUID()}`);
+  try {
+    await write(draft, content, { flag: "wx", mode: old?.mode });
+    if (old) {
+      // Only root may give a file away.
+      await chown(draft, old.uid, old.gid).catch(() => {});
+      await chmod(draft, old.mode & 0o777);
+    }
+    signal.throwIfAborted();
+    await rename(draft, place.real);
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {});
+    // The draft's name would puzzle the model, and make each repeat of this error look new.
+    if (error instanceof Error && !signal.aborted) error.message = error.message.replaceAll(draft, place.real);
+    throw error;
+  }
+}
+
+const queues = new Map<string, Promise<unknown>>();
+
+/** Sessions that share a folder may change one file at the same time. */
+async function inTurn<T>({ real }: Place, change: () => Promise<T>): Promise<T> {
+  const mine = (queues.get(real) ?? Promise.resolve()).then(change, change);
+  queues.set(real, mine);
+  try {
+    return await mine;
+  } finally {
+    if (queues.get(real) === mine) queues.delete(real);
+  }
+}
