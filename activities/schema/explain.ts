@@ -53,7 +53,7 @@ function describe({ keyword, error }: OutputUnit, schema: Schema, found: unknown
     case "enum":
       return `must be one of ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`;
     case "const":
-      return `must be ${shown(rule)}, not ${shown(found)}`;
+      return `must be ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`;
     case "pattern":
       return `must match the pattern ${prepared.patterns.get(String(rule))}, which ${shown(found)} does not`;
     case "format":
@@ -76,6 +76,8 @@ function describe({ keyword, error }: OutputUnit, schema: Schema, found: unknown
 }
 
 function shown(value: unknown): string {
+  // A container may be too large or too deep to print.
+  if (typeof value === "object" && value !== null) return Array.isArray(value) ? "this array" : "this object";
   return clip(JSON.stringify(value) ?? "nothing", 80);
 }
 

@@ -1,0 +1,22 @@
+import { onTestFinished } from "vitest";
+import { McpPool, type PoolTimes } from "../../../activities/tools/mcp/index.js";
+import type { RunnableTool } from "../../../activities/tools/types.js";
+import type { JsonObject } from "../../../src/core/json.js";
+import type { McpServer } from "../../../src/core/served.js";
+
+/** Gives a function that calls one of `tools` by name. */
+export function caller(tools: RunnableTool[]) {
+  return (name: string, args: JsonObject = {}, signal = new AbortController().signal) => {
+    const tool = tools.find((each) => each.name === name);
+    if (!tool) throw new Error(`no tool ${name} among ${tools.map((each) => each.name)}`);
+    return tool.run(args, { signal, context: {}, idempotencyKey: "key" });
+  };
+}
+
+/** A pool that closes when the test ends. */
+export function openPool(servers: Record<string, McpServer>, times?: Partial<PoolTimes>) {
+  const warnings: string[] = [];
+  const pool = new McpPool(new Map(Object.entries(servers)), { warn: (message) => warnings.push(message), times });
+  onTestFinished(() => pool.close());
+  return { pool, warnings };
+}
