@@ -1,0 +1,120 @@
+// Work is counted, never timed, so that a template which passes a bound does so again when its workflow is replayed.
+// Evaluation is synchronous, so one meter serves the module and no function has to pass it on.
+import { BoundError } from "./errors.js";
+
+/** A step is about a tenth of a microsecond: one node evaluated, one item visited, or 16 characters copied. */
+export const MAX_STEPS = 12_000_000;
+/** Levels of evaluation or of data. The stack holds several times as many. */
+export const MAX_DEPTH = 1000;
+/** UTF-16 units in one string, the output included. */
+export const MAX_TEXT = 64 * 1024 * 1024;
+
+// Reading a global is slow inside a `vm` context, where workflows run.
+const { min } = Math;
+
+const meter = {
+  running: false,
+  stepsLeft: 0,
+  depth: 0,
+  longestJoined: 0,
+  cleanups: [] as (() => void)[],
+};
+
+/** Runs `work` on a fresh meter, or on the current one if it is part of other bounded work. */
+export function bounded<T>(work: () => T): T {
+  if (meter.running) return work();
+  meter.running = true;
+  meter.stepsLeft = MAX_STEPS;
+  meter.depth = 0;
+  meter.longestJoined = 0;
+  try {
+    return work();
+  } catch (error) {
+    // The bounds come first, unless the caller had nearly used up the stack.
+    if (error instanceof RangeError) throw new BoundError(`The template is too large to evaluate: ${error.message}.`);
+    throw error;
+  } finally {
+    meter.running = false;
+    for (const cleanup of meter.cleanups.splice(0)) cleanup();
+  }
+}
+
+/** Calls `cleanup` when the current bounded work ends, however it ends. */
+export function afterwards(cleanup: () => void): void {
+  meter.cleanups.push(cleanup);
+}
+
+export function spend(steps: number): void {
+  meter.stepsLeft -= steps;
+  if (meter.stepsLeft < 0) {
+    throw new BoundError(`The template does too much work: the limit is ${MAX_STEPS / 1e6} million steps.`);
+  }
+}
+
+/** Goes one level down. A fault ends all bounded work, so `leave` needs no `finally`. */
+export function enter(): void {
+  if (++meter.depth > MAX_DEPTH) throw tooDeep();
+}
+
+export function leave(): void {
+  meter.depth--;
+}
+
+export function tooDeep(): BoundError {
+  return new BoundError(
+    `Nested more than ${MAX_DEPTH} levels deep. A macro, an include or a value may contain itself without end.`,
+  );
+}
+
+function checkLength(length: number): void {
+  if (length > MAX_TEXT) {
+    throw new BoundError(`The text is too long: the limit is ${MAX_TEXT / 1024 / 1024} Mi characters.`);
+  }
+}
+
+/** Pays for a string of `length`, before it is made. */
+export function allocate(length: number): void {
+  checkLength(length);
+  spend(1 + length / 16);
+}
+
+/** Pays for a fast search or comparison over `length` characters of `text`. */
+export function scan(text: string, length = text.length): void {
+  // V8 copies a joined string when it is first read. We cannot see which those are, only how long they can be.
+  const copied = min(text.length, meter.longestJoined);
+  spend(copied / 16 + length / 64);
+}
+
+/** `a + b`. It costs little until it is read, so a loop can build a long text piece by piece. */
+export function join(a: string, b: string): string {
+  const length = a.length + b.length;
+  checkLength(length);
+  spend(1);
+  if (length > meter.longestJoined) meter.longestJoined = length;
+  return a + b;
+}
+
+/** Collects text within the bounds. */
+export class Writer {
+  private length = 0;
+  private done = "";
+  private parts: string[] = [];
+
+  write(text: string): void {
+    this.length += text.length;
+    checkLength(this.length);
+    spend(0.5 + text.length / 16);
+    // Joining in batches lets the many small parts die young.
+    if (this.parts.push(text) === 1024) this.flush();
+  }
+
+  text(): string {
+    this.flush();
+    return this.done;
+  }
+
+  private flush(): void {
+    this.done += this.parts.join("");
+    this.parts = [];
+  }
+}

@@ -1,0 +1,179 @@
+// Rendered text to values. Each place in a workflow file has rules of its own.
+import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Scalar, type YAMLMap } from "yaml";
+import type { SetType } from "../core/plan.js";
+import { oneLine } from "../core/text.js";
+import { bounded } from "./bounds.js";
+import { BoundError, fail, TemplateError } from "./errors.js";
+import { jsonOrNothing } from "./json.js";
+import { parseDouble, parseInteger } from "./python/numbers.js";
+import { type Dict, float, isDict, type Value } from "./values.js";
+import { yamlScalar } from "./yaml-scalars.js";
+
+const MAX_YAML_TOKENS = 500_000;
+const MAX_YAML_DEPTH = 200;
+/** Values and characters that aliases may repeat. */
+const MAX_ALIASED = 1_000_000;
+
+const CONSTANTS = new Map<string, Value>([
+  ["true", true],
+  ["false", false],
+  ["null", null],
+]);
+const OUTPUT_CONSTANTS = new Map<string, Value>([...CONSTANTS, ["True", true], ["False", false], ["None", null]]);
+
+function floatIn(text: string): Value | undefined {
+  const number = parseDouble(text);
+  return number === undefined ? undefined : float(number);
+}
+
+/** JSON if `text` starts with one of `openers`, else a number. */
+function guess(text: string, openers: RegExp): Value | undefined {
+  if (openers.test(text)) return jsonOrNothing(text);
+  return text.includes(".") ? floatIn(text) : parseInteger(text);
+}
+
+/** The value of an entry of `output:`. */
+export function outputValue(text: string): Value {
+  const trimmed = text.trim();
+  const constant = OUTPUT_CONSTANTS.get(trimmed);
+  return constant !== undefined ? constant : (guess(trimmed, /^[[{"]/) ?? text);
+}
+
+/** The value of `-i name=text`, guessed from the text alone. */
+export function inputValue(text: string): Value {
+  const trimmed = text.trim();
+  const constant = CONSTANTS.get(trimmed.toLowerCase());
+  return constant !== undefined ? constant : (guess(trimmed, /^[[{]/) ?? trimmed);
+}
+
+/** The value of an entry of `input_mapping`. */
+export function mappedValue(text: string): Value {
+  const value = jsonOrNothing(text);
+  return value === undefined ? text : value;
+}
+
+/** The value of a `set` step with that `output_type`. */
+export function setValue(text: string, as: SetType): Value {
+  const value = converted(text, as);
+  if (value === undefined) fail(`"${oneLine(text, 80)}" does not fit output_type: ${as}.`);
+  return value;
+}
+
+function converted(text: string, as: SetType): Value | undefined {
+  switch (as) {
+    case "string":
+      return text;
+    case "integer":
+      return parseInteger(text);
+    case "number":
+      return parseInteger(text) ?? floatIn(text);
+    case "boolean":
+      if (/^(true|1|yes|y|on)$/i.test(text.trim())) return true;
+      return /^(false|0|no|n|off)$/i.test(text.trim()) ? false : undefined;
+    case "list":
+    case "dict": {
+      const value = readYaml(text);
+      return (as === "list" ? Array.isArray(value) : isDict(value)) ? value : undefined;
+    }
+    case "auto": {
+      const value = text.trim() === "" ? "" : readYaml(text);
+      return value === undefined ? text : value;
+    }
+  }
+}
+
+/** Well-formed YAML that no value corresponds to, such as a repeated key or an unknown tag. */
+class NotData extends TemplateError {}
+
+/** The one document in `text`, or undefined if there is none or it does not parse. */
+function readYaml(text: string): Value | undefined {
+  // Large values arrive as JSON, which we read many times faster than the YAML parser can.
+  const json = jsonOrNothing(text, true);
+  if (json !== undefined) return json;
+  return bounded(() => {
+    const [document, second] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(tokensOf(text));
+    if (!document || second || document.errors.length > 0) return undefined;
+    const root = document.contents;
+    if (root === null || (isScalar(root) && root.type === "PLAIN" && root.source === "")) return undefined;
+    try {
+      return new Builder().build(root);
+    } catch (error) {
+      if (error instanceof NotData) return undefined;
+      throw error;
+    }
+  });
+}
+
+/** Feeds the parser by hand, to stop before its composer recurses too deep or works too long. */
+function* tokensOf(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    if (lexeme !== CST.SCALAR && ++count > MAX_YAML_TOKENS) {
+      throw new BoundError(
+        "The value is too large to read as YAML. Write it with `| json`, or set output_type: string.",
+      );
+    }
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === "error") return;
+    }
+    if (parser.stack.length > MAX_YAML_DEPTH) throw nestedTooDeep();
+  }
+  yield* parser.end();
+}
+
+function nestedTooDeep(): BoundError {
+  return new BoundError(`The value is nested more than ${MAX_YAML_DEPTH} levels deep.`);
+}
+
+class Builder {
+  private readonly anchors = new Map<string, Value>();
+  private aliased = 0;
+
+  build(node: unknown): Value {
+    if (isAlias(node)) return this.alias(node.source);
+    if (!isScalar(node) && !isSeq(node) && !isMap(node)) return null;
+    const tag = node.tag?.replace("tag:yaml.org,2002:", "!!");
+    let value: Value | undefined;
+    if (isScalar(node)) value = yamlScalar(node.source ?? "", node.type === "PLAIN", tag);
+    else if (isSeq(node)) value = (tag ?? "!!seq") === "!!seq" ? node.items.map((item) => this.build(item)) : undefined;
+    else value = (tag ?? "!!map") === "!!map" ? this.dict(node) : undefined;
+    if (value === undefined) throw new NotData();
+    if (node.anchor) this.anchors.set(node.anchor, value);
+    return value;
+  }
+
+  private dict(node: YAMLMap): Dict {
+    const own: Dict = new Map();
+    const merged: Dict[] = [];
+    for (const pair of node.items) {
+      const [key, value] = [this.build(pair.key), this.build(pair.value)];
+      if (key === "<<" && (pair.key as Scalar).type === "PLAIN") {
+        for (const source of Array.isArray(value) ? value : [value]) {
+          if (!isDict(source)) throw new NotData();
+          merged.push(source);
+        }
+      } else if (isDict(key)) throw new NotData();
+      else if (typeof key !== "string") fail("The value has a key that is no string. Put the key in quotes.");
+      else if (own.has(key)) throw new NotData();
+      else own.set(key, value);
+    }
+    return merged.length > 0 ? new Map([...merged.reverse(), own].flatMap((dict) => [...dict])) : own;
+  }
+
+  private alias(name: string): Value {
+    const value = this.anchors.get(name);
+    if (value === undefined) throw new NotData();
+    this.weigh(value, 1);
+    return value;
+  }
+
+  private weigh(value: Value, depth: number): void {
+    this.aliased += typeof value === "string" ? 1 + value.length : 1;
+    if (this.aliased > MAX_ALIASED) throw new BoundError("The value's YAML aliases repeat too much data.");
+    if (depth > MAX_YAML_DEPTH) throw nestedTooDeep();
+    const children = isDict(value) ? [...value].flat(1) : Array.isArray(value) ? value : [];
+    for (const child of children) this.weigh(child, depth + 1);
+  }
+}
