@@ -47,7 +47,7 @@ class TranscriptFile {
         return;
       case "broken":
         yield { kind: "problem", line: piece.line, problem: piece.problem };
-        if (piece.endsArray) yield* this.finish();
+        if (piece.endsArray) this.forget();
         return;
       case "open":
       case "close":
@@ -60,6 +60,10 @@ class TranscriptFile {
     for (const [id, replay] of this.loose) {
       yield { kind: "report", report: replay.finish(id || this.idAt(this.arrayLine)) };
     }
+    this.forget();
+  }
+
+  private forget(): void {
     this.loose.clear();
     this.arrayLine = undefined;
   }

@@ -26,8 +26,8 @@ class Splitter {
   private atLineStart = true;
   /** The rest of this line is beyond saving. */
   private skipping = false;
-  /** The open array at the top. It is `spread` if its first line holds nothing else. */
-  private array: { line: number; spread: boolean; items: number } | undefined;
+  /** The open array at the top. It is `spread` if its items may start new lines, as they may not in JSON Lines. */
+  private array: { line: number; spread: boolean } | undefined;
   private value: { line: number; parts: string[]; length: number; depth: number } | undefined;
   private inString = false;
   private escaped = false;
@@ -75,10 +75,10 @@ class Splitter {
       return at;
     }
     if (char === "\n") {
-      if (this.array?.items === 0 && !this.lineByLine) this.array.spread = true;
+      if (this.array && !this.lineByLine) this.array.spread = true;
       this.newLine();
     } else if (char === "[") {
-      this.array = { line: this.line, spread: false, items: 0 };
+      this.array = { line: this.line, spread: false };
       this.pieces.push({ kind: "open", line: this.line });
     } else if (char === "]" && this.array) {
       this.lineByLine ||= this.array.line === this.line;
@@ -124,8 +124,7 @@ class Splitter {
 
   private finish({ line, parts, length }: NonNullable<Splitter["value"]>): void {
     this.value = undefined;
-    if (this.array) this.array.items++;
-    else this.lineByLine ||= line === this.line;
+    if (!this.array) this.lineByLine ||= line === this.line;
     if (length > LONGEST_VALUE) {
       this.pieces.push({ kind: "broken", line, problem: "one JSON object is over 256 MB", endsArray: false });
       return;

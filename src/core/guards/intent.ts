@@ -38,8 +38,16 @@ const WAIT =
 
 /** Whether the call spends its time waiting, as `sleep 30; gh run view` does. */
 export function waits(call: GuardedCall): boolean {
-  const named = wordsOf(call.tool).some((word) => word === "sleep" || word === "wait");
-  return named || commandsOf(call).some((command) => WAIT.test(command));
+  return isWaitTool(call.tool) || commandsOf(call).some((command) => WAIT.test(command));
+}
+
+/** Whether it does nothing else. */
+export function onlyWaits(call: GuardedCall): boolean {
+  return isWaitTool(call.tool) || commandsOf(call).every((command) => WAIT.test(command));
+}
+
+function isWaitTool(tool: string): boolean {
+  return wordsOf(tool).some((word) => word === "sleep" || word === "wait");
 }
 
 const SEARCH = /^(?:find|fd|locate|which|whereis|ls|[ef]?grep|rg|ag|git grep|select)\b/i;

@@ -14,24 +14,26 @@ const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"), "gi");
 const ALWAYS = anyOf(
   "\\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\\b",
   "\\b\\d{4}[-/]\\d\\d[-/]\\d\\d[T ]\\d\\d:\\d\\d(?::\\d\\d(?:[.,]\\d{1,9})?)?",
+  // Seconds or milliseconds since 1970.
+  "\\b1[6-9]\\d{8}(?:\\d{3}|\\.\\d{1,9})?\\b",
   `\\b(?:${MONTH} {1,2}\\d{1,2} )?${CLOCK}`,
   `\\b(?:\\d{1,12}(?:\\.\\d{1,12})? ?${UNIT} ?){1,3}`,
-  valueAfter("p?pid|process(?:[_ ]?id)?|(?:request|req|trace|span|correlation|chunk)[_ -]?id"),
-  valueAfter("(?:[a-z]{1,20}_?)?(?:duration|elapsed|latency|uptime|timestamp)\\w{0,16}|took|ts|now|time"),
+  valueAfter("p?pid|process[_ ]?id|(?:request|req|trace|span|correlation|chunk)[_ -]?id"),
+  valueAfter("(?:[a-z]{1,20}_?)?(?:duration|elapsed|latency|uptime|timestamp)\\w{0,16}|took|(?:ts|now|time)(?! )"),
   valueAfter("[a-z_]{1,24}_(?:ms|secs?|seconds)|(?:wall|response|exec|execution|run)_?time\\w{0,8}|timeMs"),
   valueAfter("(?:checked|fetched|generated|retrieved)_?at"),
 );
 const RECEIPTS = anyOf(valueAfter("(?:message|msg|delivery|receipt)[_ -]?id"));
-const IN_ERRORS = anyOf("\\b0x[0-9a-f]{1,32}", "\\b(?=[a-f]{0,11}\\d)[0-9a-f]{12,64}\\b", "\\d{4,}");
+const IN_ERRORS = anyOf("\\b0x[0-9a-f]{1,32}", "\\b(?<!sha\\d{1,3}:)(?=[a-f]{0,11}\\d)[0-9a-f]{12,64}\\b", "\\d{4,}");
 
-/** Of a longer text, only the two ends and a sample of the middle are read. */
+/** Of a longer text, only the length, the two ends and a sample of the middle are read. */
 const END = 64 * 1024;
 const SAMPLES = 4096;
 
 function bounded(text: string): string {
   if (text.length <= 2 * END) return text;
   const step = Math.ceil((text.length - 2 * END) / SAMPLES);
-  let middle = "";
+  let middle = `${text.length} `;
   for (let at = END; at < text.length - END; at += step) middle += text[at];
   return `${text.slice(0, END)}\n${middle}\n${text.slice(-END)}`;
 }
@@ -46,7 +48,7 @@ export function withoutReceipts(text: string): string {
   return text.replace(RECEIPTS, "#");
 }
 
-/** In an error, addresses, ports and other long numbers are incidental. Short ones, as in "3 failed", are not. */
+/** In an error, addresses, ports and other long numbers are incidental. "3 failed" and a digest of content are not. */
 export function withoutLongNumbers(text: string): string {
   return text.replace(IN_ERRORS, "#");
 }

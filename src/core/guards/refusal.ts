@@ -6,7 +6,7 @@ import { outputLines } from "./output.js";
 
 /** A refusal stands at the start or the end of a result, so no more than this is read of each. */
 const END = 4000;
-const LONGEST_LINE = 1000;
+const LINE_END = 450;
 /** A refusal that comes first may be followed by this many lines of advice. More is a program that carried on. */
 const ADVICE_LINES = 8;
 
@@ -55,7 +55,7 @@ const IN_ERROR = anyOf(
 /** A test that fails over a refusal, a warning, and a rate limit that is sent as a 403, are not refusals. */
 const NOT_REFUSED = anyOf(
   "\\bassertion|(?:^|\\s)assert(?:\\w{0,20}[ (])|(?:^|\\s)expect(?:ed[ :]|\\()",
-  "^\\s{0,8}(?:--- FAIL|FAIL |FAILED \\S{1,200}::|FAILED \\(|not ok \\d|[✕✗×●] )|\\b\\d{1,6} (?:tests? )?(?:failed|failing|passed)\\b",
+  "^\\s{0,8}(?:--- FAIL|FAIL |FAILED \\S{1,200}::|FAILED \\(|not ok \\d|[✕✗×●] )|(?:^|[=,:])\\s{0,8}\\d{1,6} (?:tests? )?(?:failed|failing|passed)\\b",
   "\\brate limit",
 );
 const WARNING = /^\W{0,2}(?:\w{1,20}:? )?warn(?:ing)?\b/i;
@@ -66,38 +66,42 @@ const TRAILER =
 const SWEEP = /^(?:\/[\w/]{1,40}\/)?(?:find|fd|[ef]?grep|rg|ag|du|ls|tree|cat|head|tail|wc|stat|tar|rsync): /;
 const SEARCH = /^(?:\/[\w/]{1,40}\/)?(?:find|fd|[ef]?grep|rg|ag|du): /;
 
+/** One file that a program could not use. If other output follows, the program carried on. */
+const DIAGNOSTIC = /^\S{1,60}: .{0,900}: (?:Permission denied|Operation not permitted)$/;
+const ERROR_PREFIX = /^(?:(?:mcp |tool )?error(?: -?\d{1,6}| executing tool \S{1,80})?: ){1,3}/i;
+
 /** Whether `result` is a refusal. `patterns` are more wordings, as plain text in any case. */
 export function isDenial(result: ToolResult, patterns: readonly string[] = []): boolean {
   if (result.denied !== undefined) return result.denied;
   const { text, error } = unwrap(result);
-  const ends = text.length > 2 * END ? `${text.slice(0, END)}\n${text.slice(-END)}` : text;
-  const lines = outputLines(ends).map((line) => (line.length > LONGEST_LINE ? endsOf(line) : line));
+  const ends = endsOf(text, END);
+  const lines = outputLines(ends).map((line) => endsOf(line, LINE_END));
   const first = (lines[0] ?? "").trim();
-  const opening = first.replace(/^(?:(?:mcp |tool )?error(?: -?\d{1,6}| executing tool \S{1,80})?: ){1,3}/i, "");
+  const opening = first.replace(ERROR_PREFIX, "");
   if (HARNESS.test(opening)) return error || lines.length <= ADVICE_LINES;
   if (HARNESS_AROUND_COMMAND.opens.test(opening) && HARNESS_AROUND_COMMAND.closes.test(ends)) return true;
 
   const holdsPattern = (part: string) => patterns.some((each) => part.toLowerCase().includes(each.toLowerCase()));
-  if (error) return holdsPattern(ends) || failedOnRefusal(lines);
+  if (error) return holdsPattern(endsOf(result.text, END)) || failedOnRefusal(lines);
   if (lines.length > ADVICE_LINES || LOGGED.test(first)) return false;
-  if (holdsPattern(first)) return true;
-  return lines.length === 1 && BARE.test(opening) && !LOG_LEVEL.test(first);
+  return holdsPattern(first) || (lines.length === 1 && BARE.test(opening) && !LOG_LEVEL.test(first));
 }
 
-function endsOf(line: string): string {
-  return `${line.slice(0, LONGEST_LINE / 2)} ${line.slice(-LONGEST_LINE / 2 + 200)}`;
+function endsOf(text: string, length: number): string {
+  return text.length > 2 * length ? `${text.slice(0, length)} ${text.slice(-length)}` : text;
 }
 
 function failedOnRefusal(all: string[]): boolean {
-  if (all.some((line) => NOT_REFUSED.test(line))) return false;
-  const lines = all.filter((line) => !TRAILER.test(line));
-  const refuses = (line = "") => IN_ERROR.test(line) && !WARNING.test(line);
+  // Python prints each frame's source line under it.
+  const isPython = all.some((line) => line.startsWith("Traceback (most"));
+  const lines = all.filter((line) => !TRAILER.test(line) && !(isPython && line.startsWith("    ")));
+  if (lines.some((line) => NOT_REFUSED.test(line))) return false;
+  const refuses = (line = "") => IN_ERROR.test(line.trimStart()) && !WARNING.test(line);
   const sweeps = lines.filter((line) => SWEEP.test(line) && refuses(line));
   if (sweeps.length > 0) return lines.length === 1 || (sweeps.length === lines.length && !SEARCH.test(lines[0] ?? ""));
   if (refuses(lines.at(-1))) return true;
-  return (
-    lines.length <= ADVICE_LINES + 1 && (refuses(lines[0]) || (lines[0]?.endsWith(":") && refuses(lines[1])) === true)
-  );
+  const opens = lines.slice(0, 2).some((line) => refuses(line) && !DIAGNOSTIC.test(line) && !LOGGED.test(line));
+  return opens && lines.length <= ADVICE_LINES;
 }
 
 const MESSAGE_KEYS = ["stdout", "output", "stderr", "error", "errors", "code", "status", "reason", "message", "detail"];

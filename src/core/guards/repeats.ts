@@ -1,6 +1,6 @@
 import type { Limits } from "../limits.js";
 import { type Outcome, succeeded } from "./fingerprint.js";
-import { waits } from "./intent.js";
+import { onlyWaits, waits } from "./intent.js";
 import {
   advance,
   forgetSuccesses,
@@ -120,11 +120,12 @@ function note(state: RepeatState, { outcome, shown, withheld }: Attempt, limits:
   };
 }
 
-/** A poll adds to no count. If its answer has changed, that is progress; merely waiting for another while is not. */
-function notePoll(state: RepeatState, { outcome }: Attempt, limits: Limits): RepeatState {
+/** A poll adds to no count. If it brings something new, that is progress; waiting for a different time is not. */
+function notePoll(state: RepeatState, { call, outcome }: Attempt, limits: Limits): RepeatState {
   const noted = { ...state, calls: withCall(state, outcome, 0, limits), inRow: 0 };
   const last = lastOutcome(state, outcome.key);
-  if (last === undefined || last.print === outcome.print || isKnown(state.progress, outcome)) return noted;
+  const isIdle = last ? last.print === outcome.print : onlyWaits(call);
+  if (isIdle || isKnown(state.progress, outcome)) return noted;
   const progress = advance(state.progress, { ...outcome, ended: "ok" });
   return { ...noted, progress, trail: [], level: 0, warning: "none" };
 }

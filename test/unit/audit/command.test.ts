@@ -1,0 +1,98 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { gzipSync } from "node:zlib";
+import { afterAll, afterEach, describe, expect, it, vi } from "vitest";
+import { audit } from "../../../src/cli/commands/audit.js";
+import { CurfewError } from "../../../src/core/errors.js";
+import { anthropic, jsonl, loop } from "./transcripts.js";
+
+const folder = mkdtempSync(join(tmpdir(), "curfew-audit-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+afterEach(() => vi.restoreAllMocks());
+
+function file(name: string, content: string | Buffer): string {
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+}
+
+async function command(files: string[], options: Partial<Parameters<typeof audit>[1]> = {}) {
+  const printed = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"] as const) {
+    vi.spyOn(process[stream], "write").mockImplementation((text) => {
+      printed[stream] += text;
+      return true;
+    });
+  }
+  const code = await audit(files, { limits: {}, ...options });
+  return { code, ...printed };
+}
+
+const runs = jsonl([10, 4, 2].map((count) => ({ id: `run-${count}`, messages: anthropic(loop(count)) })));
+const good = file("runs.jsonl", runs);
+
+describe("curfew audit", () => {
+  it("prints a line of JSON for each transcript, under the limits given", async () => {
+    const { code, stdout, stderr } = await command([good], { json: true, limits: { max_repeats: 4 } });
+    const lines = stdout.trimEnd().split("\n");
+    expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+      { id: "run-10", stop: { reason: "max_repeats", call: 4 } },
+      { id: "run-4", stop: { reason: "max_repeats", call: 4 } },
+      { id: "run-2", stop: null },
+    ]);
+    expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  });
+
+  it("says which runs would be stopped or warned, where and why", async () => {
+    const { stdout } = await command([good]);
+    expect(stdout).toContain("run-10: stopped at call 7 of 10 by max_repeats, saving 3 calls");
+    expect(stdout).toContain("repeated a call 7 times");
+    expect(stdout).toMatch(/run-4: warned, but not stopped.*\n {2}Warned at calls 3, 4;/);
+    expect(stdout).not.toContain("run-2");
+    expect(stdout).toContain(
+      "3 transcripts: 1 would be stopped, 1 only warned. That saves 3 of 16 tool calls (18.8%).",
+    );
+  });
+
+  it("lets no recorded escape code reach the terminal", async () => {
+    const text = "\u001b[2Jred\u001b]0;title\u0007\u009b1m\u0008\u202e";
+    const path = file(
+      "escapes.jsonl",
+      `${jsonl([{ id: text, messages: anthropic(Array(7).fill({ args: {}, text })) }])}\n${text}`,
+    );
+    const { stdout, stderr } = await command([path]);
+    expect(stdout).toContain("→ red");
+    expect(stderr).toContain("line 2");
+    expect((stdout + stderr).replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
+  });
+
+  it("reads standard input", async () => {
+    vi.spyOn(process, "stdin", "get").mockReturnValue(Readable.from([Buffer.from(runs)]) as typeof process.stdin);
+    expect((await command(["-"])).stdout).toContain("3 transcripts");
+  });
+
+  it.each([
+    [join(folder, "missing.json"), "there is no such file"],
+    [folder, "it is a folder"],
+    [file("cut.gz", gzipSync(runs).subarray(0, 30)), "the gzip data is cut short"],
+    [file("broken.jsonl", "\n{oops}"), "broken.jsonl, line 2: not valid JSON"],
+    [file("prose.txt", "Dear all,\n".repeat(50)), "30 more problems"],
+  ])("exits 1 on bad input, and reads the other files: %#", async (path, complaint) => {
+    const { code, stdout, stderr } = await command([path, good]);
+    expect(code).toBe(1);
+    expect(stderr).toContain(complaint);
+    expect(stdout).toContain("3 transcripts");
+  });
+
+  it("says so if a file holds nothing", async () => {
+    const { code, stdout, stderr } = await command([file("empty.json", "[]")]);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: "" });
+    expect(stderr).toContain("holds no transcript");
+  });
+
+  it("refuses a bad limit, or no file", async () => {
+    await expect(audit([good], { limits: { max_repeats: 1 } })).rejects.toThrow(/max_repeats must be/);
+    await expect(audit([], { limits: {} })).rejects.toThrow(CurfewError);
+  });
+});
