@@ -38,7 +38,7 @@ function finishOf({ finishReason }: Finish, empty: boolean): WireReply["finish"]
   if (unified === "content-filter") return "filtered";
   // This is how the packages report a stream that stopped with no last event.
   if (unified === "unknown" || (unified === "other" && raw === undefined)) throw endedEarly();
-  if (unified === "error" || (unified === "other" && empty)) {
+  if (["error", "interrupted"].includes(unified) || (unified === "other" && empty)) {
     throw new KnownFault("transient", `the model gave up, with the reason ${raw ?? unified}`);
   }
   return "complete";

@@ -122,15 +122,9 @@ export async function readChatReply(response: Posted, id: string, onText?: (piec
     reply.add(chunkOf(await readText(response.body)));
     return reply.finish(id, true);
   }
-  let closed = false;
-  try {
-    // Reading on to the end of the response lets its connection be used again.
-    for await (const data of eventData(response.body)) {
-      if (data === "[DONE]") closed = true;
-      else if (data) reply.add(chunkOf(data));
-    }
-  } catch (error) {
-    if (!closed) throw error;
+  for await (const data of eventData(response.body)) {
+    if (data === "[DONE]") return reply.finish(id, true);
+    if (data) reply.add(chunkOf(data));
   }
-  return reply.finish(id, closed);
+  return reply.finish(id, false);
 }

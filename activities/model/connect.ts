@@ -1,7 +1,7 @@
 // Chooses the wire for a model. Each provider's package is loaded when a model first needs it.
 import { CurfewError } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
-import type { Effort } from "../../src/core/plan.js";
+import { EFFORTS, type Effort } from "../../src/core/plan.js";
 import { type AiSdkModel, aiSdkWire, type CallOptions } from "./ai-sdk.js";
 import { chatWire } from "./chat.js";
 import { openAiReasons } from "./effort.js";
@@ -22,7 +22,6 @@ export interface Connection {
   wire: Wire;
   levels: readonly Effort[];
   listing: Listing;
-  hostBound?: boolean;
 }
 
 const SELLERS = { openai: "openai", claude: "anthropic", google: "google", azure: "azure" };
@@ -80,7 +79,7 @@ function tuningOf({ provider, specificationVersion }: AiSdkModel): Tuning {
   if (provider === "openai.chat") return TUNINGS.completions;
   if (specificationVersion !== "v4") return { levels: () => [], tune: (options) => options };
   return {
-    levels: () => ["low", "medium", "high", "xhigh"],
+    levels: () => EFFORTS,
     tune: (options, _name, { effort }) => ({ ...options, reasoning: effort }),
   };
 }

@@ -29,6 +29,11 @@ export function claudeAdapts(name: string): boolean {
   return name.includes("claude") && (claudeVersion(name) ?? Infinity) >= 406;
 }
 
+/** Whether the model refuses earlier thinking once anything before it has changed, as it does in a compaction. */
+export function claudeBindsThinking(name: string): boolean {
+  return (claudeVersion(name) ?? 0) >= 501;
+}
+
 export function claudeLevels(name: string): readonly Effort[] {
   const version = claudeVersion(name) ?? Infinity;
   if (version < 307) return [];

@@ -43,7 +43,8 @@ const OVERFLOW = anyOf(
 
 // Google words its limits for a minute as an exceeded quota too, so the word alone decides nothing.
 const QUOTA_SPENT = anyOf(
-  /insufficient_quota|billing_hard_limit|billing_not_active|billing_error|quota_exceeded|spend_limit/,
+  /insufficient_quota|billing_hard_limit|billing_not_active|billing_error|quota_exceeded/,
+  /spend_limit|usage_limit_exceeded|credit_balance_exhausted|reached your specified .{0,20}usage limits/,
   /credit balance is too low|insufficient (balance|credits?|funds)|credits are depleted|spend(ing)? (cap|limit)/,
   /"quotaId":\s*"[^"]*PerDay|quota exceeded for metric[^"]{0,200}limit: 0\b/,
 );

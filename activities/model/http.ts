@@ -2,6 +2,7 @@
 // send a body in pieces without copying them, and follows redirects with a key in hand.
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
+import { finished } from "node:stream/promises";
 import { KnownFault } from "./faults.js";
 
 export interface Post {
@@ -19,13 +20,19 @@ export interface Posted {
 }
 
 const KEEP_ALIVE_PROBE_MS = 30_000;
+const LINGER_MS = 1000;
 
 function open(post: Post, mayResend: boolean): Promise<IncomingMessage> {
   const { url, body, signal } = post;
   const length = body.reduce((total, piece) => total + piece.length, 0);
   const headers = { "user-agent": "curfew", ...post.headers, "content-length": length };
   return new Promise((resolve, reject) => {
-    const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, { method: "POST", headers, signal });
+    signal.throwIfAborted();
+    const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, { method: "POST", headers });
+    // Not Node's own `signal` option: aborted just as a response completes, it raises an error that nothing can catch.
+    const abort = () => request.destroy();
+    signal.addEventListener("abort", abort);
+    request.on("close", () => signal.removeEventListener("abort", abort));
     let answered = false;
     request.on("response", (response) => {
       answered = true;
@@ -45,14 +52,26 @@ function open(post: Post, mayResend: boolean): Promise<IncomingMessage> {
   });
 }
 
+/** Lets a response that its reader is done with end, so that the connection can be used again, or else closes it. */
+async function drain(response: IncomingMessage): Promise<void> {
+  if (response.destroyed) return;
+  const timer = setTimeout(() => response.destroy(), LINGER_MS).unref();
+  const ended = finished(response.resume())
+    .catch(() => {})
+    .finally(() => clearTimeout(timer));
+  if (response.complete) await ended;
+}
+
 async function* chunksOf(response: IncomingMessage, post: Post): AsyncGenerator<Buffer> {
   try {
-    for await (const chunk of response) {
+    for await (const chunk of response.iterator({ destroyOnReturn: false })) {
       post.onActivity();
       yield chunk;
     }
   } catch {
     throw new KnownFault("transient", "the connection was cut in the middle of the reply");
+  } finally {
+    await drain(response);
   }
 }
 

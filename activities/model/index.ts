@@ -1,6 +1,7 @@
 import { CurfewError } from "../../src/core/errors.js";
 import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
 import { didYouMean } from "../../src/core/text.js";
+import type { Copilot } from "../copilot/index.js";
 import type { AiSdkModel } from "./ai-sdk.js";
 import { type Connection, connectCustom, connectEndpoint, type Target } from "./connect.js";
 import { effortFitter } from "./effort.js";
@@ -15,10 +16,18 @@ export type { AiSdkModel };
 const HTTP_PROVIDERS = PROVIDERS.filter((name) => name !== "copilot");
 const ENDPOINT_TYPES = { openai: "openai", azure: "azure", anthropic: "claude" } satisfies Record<string, HttpProvider>;
 
+const COPILOT_CREDENTIALS = [
+  "COPILOT_GITHUB_TOKEN",
+  "GH_TOKEN",
+  "GITHUB_TOKEN",
+  "COPILOT_PROVIDER_API_KEY",
+  "COPILOT_PROVIDER_BEARER_TOKEN",
+];
+
 const FALLBACK_MODELS: Record<ProviderName, string> = {
   openai: "gpt-5-mini",
   claude: "claude-sonnet-4-6",
-  google: "gemini-2.5-flash",
+  google: "gemini-3.5-flash",
   azure: "gpt-5-mini",
   copilot: "gpt-4o",
 };
@@ -59,6 +68,7 @@ export class Models {
   readonly #env: NodeJS.ProcessEnv;
   readonly #warn: (message: string) => void;
   readonly #models = new Map<string, Promise<Model>>();
+  #copilot: Promise<Copilot> | undefined;
 
   constructor(settings: ModelSettings, { custom = new Map(), env = process.env, warn }: ModelsOptions = {}) {
     this.#settings = settings;
@@ -86,15 +96,17 @@ export class Models {
 
   /** Every key or token that might be sent. */
   secrets(): string[] {
-    const variables = HTTP_PROVIDERS.flatMap(credentialVariables);
+    const variables = [...HTTP_PROVIDERS.flatMap(credentialVariables), ...COPILOT_CREDENTIALS];
     const ambient = variables.flatMap((name) => firstSet(this.#env, [name]) ?? []);
     return [...new Set([...ambient, ...Object.values(this.#settings.providers).flatMap(secretsIn)])];
   }
 
-  /** Lets go of what is kept for a conversation that has ended. */
+  /** Hears that a conversation has ended. No provider keeps anything for one, so there is nothing to let go of. */
   async release(_conversation: string): Promise<void> {}
 
-  async close(): Promise<void> {}
+  async close(): Promise<void> {
+    await (await this.#copilot?.catch(() => undefined))?.close();
+  }
 
   #choose({ provider: word, model }: ModelRef): Choice {
     const { provider: standard, defaultModel } = this.#settings;
@@ -111,8 +123,10 @@ export class Models {
     if (choice.provider === "custom") return connectCustom(choice.model, target);
     const settings = this.#settings.providers[choice.provider] ?? {};
     const provider = choice.provider === "copilot" ? ENDPOINT_TYPES[settings.type ?? "openai"] : choice.provider;
-    if (choice.provider === "copilot" && settings.baseUrl === undefined)
-      throw new CurfewError("Copilot needs a base_url.");
+    if (choice.provider === "copilot" && settings.baseUrl === undefined) {
+      this.#copilot ??= import("../copilot/index.js").then(({ openCopilot }) => openCopilot(this.#env));
+      return (await this.#copilot).connect(target);
+    }
     return connectEndpoint(endpointFor(provider, settings, this.#env, choice.name), target);
   }
 
@@ -120,7 +134,7 @@ export class Models {
     const { temperature, maxTokens, timeoutSeconds, requestsPerMinute } = this.#settings;
     const { name } = choice;
     const warn = (message: string) => this.#warn(`${id}: ${message}`);
-    const { wire, levels, listing, hostBound } = await this.#connect(choice, {
+    const { wire, levels, listing } = await this.#connect(choice, {
       id,
       name,
       temperature,
@@ -130,7 +144,7 @@ export class Models {
     return createModel({
       id,
       wire,
-      hostBound,
+
       timeoutSeconds,
       pace: new Pace(requestsPerMinute),
       tariff: new Tariff(listing, [id, name, listing.name], this.#settings),

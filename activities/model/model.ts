@@ -16,7 +16,6 @@ export interface ModelParts {
   fitEffort(effort: Effort): Effort | undefined;
   timeoutSeconds: number;
   secrets: readonly string[];
-  hostBound?: boolean;
 }
 
 const LEAST_SILENCE_SECONDS = 120;
@@ -80,7 +79,7 @@ async function call(parts: ModelParts, request: ModelRequest): Promise<ModelRepl
 export function createModel(parts: ModelParts): Model {
   return {
     id: parts.id,
-    hostBound: parts.hostBound,
+
     // Getters, because the first of them to be read loads the price table.
     get priced() {
       return parts.tariff.priced;

@@ -1,9 +1,16 @@
 // What each provider's AI SDK package has to be told for effort and for its prompt cache.
-import type { LanguageModelV3Message } from "@ai-sdk/provider";
+import type { JSONObject, LanguageModelV3Message } from "@ai-sdk/provider";
 import { hash } from "../../src/core/hash.js";
 import type { Effort } from "../../src/core/plan.js";
 import type { CallOptions } from "./ai-sdk.js";
-import { claudeAdapts, claudeLevels, geminiHasLevels, geminiLevels, openAiLevels } from "./effort.js";
+import {
+  claudeAdapts,
+  claudeBindsThinking,
+  claudeLevels,
+  geminiHasLevels,
+  geminiLevels,
+  openAiLevels,
+} from "./effort.js";
 import type { Format } from "./endpoints.js";
 import type { ModelRequest } from "./types.js";
 
@@ -48,22 +55,25 @@ function withCacheMarks(prompt: LanguageModelV3Message[]): LanguageModelV3Messag
   );
 }
 
+function claudeThinking(name: string, effort: Effort | undefined): JSONObject {
+  if (claudeBindsThinking(name)) {
+    return { effort, thinking: { type: "adaptive", blockBinding: { prefixMismatchBehavior: "drop_block" } } };
+  }
+  if (!effort) return {};
+  if (claudeAdapts(name)) return { effort, thinking: { type: "adaptive" } };
+  return { thinking: { type: "enabled", budgetTokens: CLAUDE_BUDGETS[effort] } };
+}
+
 const messages: Tuning = {
   levels: claudeLevels,
-  tune(options, name, { effort, conversation }) {
-    const adapts = claudeAdapts(name);
-    const thinking = (level: Effort) =>
-      adapts
-        ? { thinking: { type: "adaptive" }, effort: level }
-        : { thinking: { type: "enabled", budgetTokens: CLAUDE_BUDGETS[level] } };
-    return {
-      ...options,
-      // Writing to the cache costs extra, and nothing would read what a one-off wrote.
-      prompt: conversation === undefined ? options.prompt : withCacheMarks(options.prompt),
-      maxOutputTokens: options.maxOutputTokens ?? (adapts ? CLAUDE_MAX_TOKENS_WITH_THINKING : CLAUDE_MAX_TOKENS),
-      providerOptions: effort && { anthropic: thinking(effort) },
-    };
-  },
+  tune: (options, name, { effort, conversation }) => ({
+    ...options,
+    // Writing to the cache costs extra, and nothing would read what a one-off wrote.
+    prompt: conversation === undefined ? options.prompt : withCacheMarks(options.prompt),
+    maxOutputTokens:
+      options.maxOutputTokens ?? (claudeAdapts(name) ? CLAUDE_MAX_TOKENS_WITH_THINKING : CLAUDE_MAX_TOKENS),
+    providerOptions: { anthropic: claudeThinking(name, effort) },
+  }),
 };
 
 const GEMINI_BUDGETS: Partial<Record<Effort, number>> = { low: 1024, medium: 8192, high: 24_576 };

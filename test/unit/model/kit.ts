@@ -86,5 +86,9 @@ export async function rawServer(reply: (object | string)[] | ((response: ServerR
 }
 
 export function events(list: (object | string)[]): string {
-  return list.map((data) => `data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`).join("");
+  const event = (data: object | string) => {
+    if (typeof data === "string") return `data: ${data}\n\n`;
+    return `${"type" in data ? `event: ${data.type}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
+  };
+  return list.map(event).join("");
 }

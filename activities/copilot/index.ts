@@ -1,0 +1,152 @@
+// Models behind the Copilot SDK. Each request gets a session of its own, resumed from a log written from the request's
+// messages. So the runtime holds nothing that a crash could lose, and a compacted history is like any other.
+import { randomUUID } from "node:crypto";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
+import type { Connection, Target } from "../model/connect.js";
+import { claudeLevels, geminiLevels, openAiLevels } from "../model/effort.js";
+import { KnownFault } from "../model/faults.js";
+import { sendableName, sendableSchema, sendableText } from "../model/sendable.js";
+import type { WireReply, WireRequest } from "../model/wire.js";
+import { eventLog } from "./event-log.js";
+import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
+import { Turn } from "./turn.js";
+
+export interface Copilot {
+  connect(target: Target): Connection;
+  close(): Promise<void>;
+}
+
+const PING_EVERY_MS = 2000;
+
+/** Everything of the SDK's own is off. Its "empty" mode would do that too, but it also hides the user's sign-in. */
+const BARE: ResumeSessionConfig = {
+  availableTools: ["custom:*"],
+  capi: { enableWebSocketResponses: false },
+  embeddingCacheStorage: "in-memory",
+  enableConfigDiscovery: false,
+  enableFileHooks: false,
+  enableHostGitOperations: false,
+  enableOnDemandInstructionDiscovery: false,
+  enableSessionStore: false,
+  enableSessionTelemetry: false,
+  enableSkills: false,
+  infiniteSessions: { enabled: false },
+  largeOutput: { enabled: false },
+  memory: { enabled: false },
+  skipCustomInstructions: true,
+  skipEmbeddingRetrieval: true,
+};
+
+/** An endpoint in place of GitHub's, from the variables that the Copilot CLI takes for one. */
+function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: Target): ProviderConfig | undefined {
+  if (!env.COPILOT_PROVIDER_BASE_URL) return undefined;
+  return {
+    baseUrl: env.COPILOT_PROVIDER_BASE_URL,
+    type: (["azure", "anthropic"] as const).find((type) => type === env.COPILOT_PROVIDER_TYPE) ?? "openai",
+    wireApi: env.COPILOT_PROVIDER_WIRE_API === "responses" ? "responses" : undefined,
+    apiKey: env.COPILOT_PROVIDER_API_KEY,
+    bearerToken: env.COPILOT_PROVIDER_BEARER_TOKEN,
+    maxOutputTokens: maxTokens,
+  };
+}
+
+function configFor(request: WireRequest, folder: string): ResumeSessionConfig {
+  return {
+    ...BARE,
+    configDirectory: folder,
+    workingDirectory: folder,
+    streaming: true,
+    reasoningEffort: request.effort,
+    systemMessage: { mode: "replace", content: request.system ?? "" },
+    // With no handler, the runtime can run none of them.
+    tools: request.tools.map(({ name, description, schema }) => ({
+      name: sendableName(name),
+      description,
+      parameters: sendableSchema(schema),
+      overridesBuiltInTool: true,
+      skipPermission: true,
+      defer: "never",
+    })),
+  };
+}
+
+async function ask(
+  runtime: CopilotRuntime,
+  id: string,
+  config: ResumeSessionConfig,
+  request: WireRequest,
+  folder: string,
+) {
+  const sessionId = randomUUID();
+  // The last user messages are sent, not logged, so that GitHub counts the request as one that a user began.
+  const logged = request.messages.findLastIndex((message) => message.role !== "user") + 1;
+  const messages = request.messages.slice(logged).map((message) => ({ prompt: sendableText(message.text) }));
+  const state = join(folder, "session-state", sessionId);
+  await mkdir(state, { recursive: true });
+  await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), id));
+
+  const client = await runtime.client();
+  const turn = new Turn(id, request);
+  const abort = () => turn.fail(request.signal.reason);
+  const watch = setInterval(async () => {
+    if (!(await isAlive(client))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
+  }, PING_EVERY_MS);
+  request.signal.addEventListener("abort", abort);
+  runtime.gates.set(sessionId, (sent) => turn.gate(sent));
+  let session: CopilotSession | undefined;
+  try {
+    session = await client.resumeSession(sessionId, { ...config, ...configFor(request, folder) });
+    request.signal.throwIfAborted();
+    session.on((event) => turn.onEvent(event));
+    session.rpc.sendMessages({ messages }).catch(turn.fail);
+    return await turn.reply;
+  } finally {
+    clearInterval(watch);
+    runtime.gates.delete(sessionId);
+    await session?.abort().catch(() => {});
+    await session?.disconnect().catch(() => {});
+  }
+}
+
+/** Runs `use` in a folder that only this user can read, and removes it. */
+async function inFolder(use: (folder: string) => Promise<WireReply>): Promise<WireReply> {
+  const folder = await mkdtemp(join(tmpdir(), "curfew-copilot-"));
+  try {
+    return await use(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
+  }
+}
+
+/** Rejects with a `CurfewError` if the SDK is not installed. */
+export async function openCopilot(env: NodeJS.ProcessEnv): Promise<Copilot> {
+  const runtime = new CopilotRuntime(await loadSdk(), env);
+  const running = new Set<Promise<unknown>>();
+  return {
+    connect(target) {
+      const { id, name } = target;
+      const config = { model: name, provider: ownProvider(env, target) };
+      if (target.temperature !== undefined) target.warn("the Copilot SDK takes no temperature.");
+      if (target.maxTokens !== undefined && !config.provider) target.warn("GitHub sets max_tokens itself.");
+      const levels = name.includes("claude") ? claudeLevels : name.includes("gemini") ? geminiLevels : openAiLevels;
+      return {
+        levels: levels(name),
+        listing: { name, sellers: config.provider ? [] : [{ providerId: "github-copilot" }] },
+        wire(request) {
+          const reply = inFolder((folder) => ask(runtime, id, config, request, folder));
+          running.add(reply);
+          return reply.finally(() => running.delete(reply));
+        },
+      };
+    },
+    async close() {
+      await runtime.close();
+      // An aborted request has returned to its caller, but may still be removing its folder.
+      await Promise.allSettled(running);
+      await runtime.close();
+    },
+  };
+}

@@ -1,0 +1,88 @@
+// The Copilot SDK's runtime: one child process for a worker, started when first needed and again if it dies.
+import type * as CopilotSdk from "@github/copilot-sdk";
+import { CurfewError } from "../../src/core/errors.js";
+import { messageOf, oneLine } from "../../src/core/text.js";
+
+export type Sdk = typeof CopilotSdk;
+/** Answers a request that the runtime makes to a model. */
+export type Gate = (request: Request) => Promise<Response>;
+
+export async function loadSdk(load = (): Promise<Sdk> => import("@github/copilot-sdk")): Promise<Sdk> {
+  try {
+    return await load();
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === "ERR_MODULE_NOT_FOUND";
+    const state = missing ? "is not installed" : `does not load (${oneLine(messageOf(error), 200)})`;
+    throw new CurfewError(
+      `The copilot provider needs the package @github/copilot-sdk, which ${state}. Install it beside curfew with ` +
+        '"npm install @github/copilot-sdk", or use another provider, as in "--provider openai".',
+    );
+  }
+}
+
+const MODEL_PATH = /\/(completions|responses|messages)$/;
+const SIDE_WORK = /background|compaction|sampling|subagent/;
+
+/** What the runtime gets for a request that curfew did not ask for. It does not retry a 400. */
+export function refusal(): Response {
+  return Response.json({ error: { message: "curfew did not ask for this request" } }, { status: 400 });
+}
+
+export class CopilotRuntime {
+  /** By session id. A request to a model that no gate takes is not sent. */
+  readonly gates = new Map<string, Gate>();
+  readonly #sdk: Sdk;
+  readonly #env: NodeJS.ProcessEnv;
+  #client: Promise<CopilotSdk.CopilotClient> | undefined;
+
+  constructor(sdk: Sdk, env: NodeJS.ProcessEnv) {
+    this.#sdk = sdk;
+    this.#env = env;
+  }
+
+  /** A client whose runtime answers. */
+  async client(): Promise<CopilotSdk.CopilotClient> {
+    const known = this.#client;
+    const client = await known?.catch(() => undefined);
+    if (client && (await isAlive(client))) return client;
+    // Of several callers that find it dead, only the first replaces it.
+    if (this.#client === known || !this.#client) this.#client = this.#start();
+    await client?.forceStop();
+    return this.#client;
+  }
+
+  async close(): Promise<void> {
+    const known = this.#client;
+    this.#client = undefined;
+    // No session outlives its request, so there is nothing to stop gently.
+    await known?.then((client) => client.forceStop()).catch(() => {});
+  }
+
+  async #start(): Promise<CopilotSdk.CopilotClient> {
+    const { gates } = this;
+    class Handler extends this.#sdk.CopilotRequestHandler {
+      override async sendRequest(request: Request, context: CopilotSdk.CopilotRequestContext): Promise<Response> {
+        if (!MODEL_PATH.test(new URL(request.url).pathname)) return super.sendRequest(request, context);
+        const gate = gates.get(context.sessionId ?? "");
+        return gate && !SIDE_WORK.test(context.interactionType ?? "") ? gate(request) : refusal();
+      }
+    }
+    const client = new this.#sdk.CopilotClient({
+      env: this.#env,
+      logLevel: "none",
+      requestHandler: new Handler(),
+      useLoggedInUser: !this.#env.COPILOT_PROVIDER_BASE_URL,
+    });
+    await client.start();
+    return client;
+  }
+}
+
+export async function isAlive(client: CopilotSdk.CopilotClient): Promise<boolean> {
+  try {
+    await client.ping();
+    return true;
+  } catch {
+    return false;
+  }
+}

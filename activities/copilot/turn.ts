@@ -1,0 +1,133 @@
+// One reply from the Copilot runtime. Left alone it would retry, answer bad calls itself and ask the model again, all
+// unseen by the guards. So its first request to the model is sent on, and no other.
+import type { SessionEvent } from "@github/copilot-sdk";
+import type { ToolCall } from "../../src/core/messages.js";
+import { endedEarly, KnownFault } from "../model/faults.js";
+import { relay } from "../model/fetch.js";
+import { offeredName } from "../model/sendable.js";
+import { count, type WireReply, type WireRequest } from "../model/wire.js";
+import type { Kept } from "./event-log.js";
+import { refusal } from "./runtime.js";
+
+type DataOf<Type> = Extract<SessionEvent, { type: Type }>["data"];
+
+/** The runtime marks the tool results of a resumed session with a key of its own, which strict servers refuse. */
+function withoutMarks(body: string): string {
+  return JSON.stringify(JSON.parse(body), (key, value) => (key === "__copilotMessageSource" ? undefined : value));
+}
+
+export class Turn {
+  readonly reply: Promise<WireReply>;
+  fail: (error: unknown) => void = () => {};
+  #succeed: (reply: WireReply) => void = () => {};
+  #mayRequest = true;
+  #usage: DataOf<"assistant.usage"> | undefined;
+  readonly #chunks: DataOf<"assistant.message">[] = [];
+  readonly #prefixes: string[] = [];
+  /** By call id, as the model wrote them. The runtime's own copy is emptied if they are not JSON. */
+  readonly #args = new Map<string, string>();
+  #streamed = "";
+
+  constructor(
+    readonly id: string,
+    readonly request: WireRequest,
+  ) {
+    this.reply = new Promise((resolve, reject) => {
+      this.#succeed = resolve;
+      this.fail = (error) => {
+        this.#mayRequest = false;
+        reject(error);
+      };
+    });
+    // It may fail while the session is still being set up, before anybody waits for it.
+    this.reply.catch(() => {});
+  }
+
+  async gate(request: Request): Promise<Response> {
+    if (!this.#mayRequest) {
+      this.#end(endedEarly());
+      return refusal();
+    }
+    this.#mayRequest = false;
+    try {
+      const { "accept-encoding": _encoding, ...headers } = Object.fromEntries(request.headers);
+      const body = [Buffer.from(withoutMarks(await request.text()))];
+      const { signal, onActivity } = this.request;
+      return await relay({ url: new URL(request.url), headers, body, signal, onActivity }, this.fail);
+    } catch (error) {
+      this.fail(error);
+      return refusal();
+    }
+  }
+
+  onEvent({ type, data }: SessionEvent): void {
+    switch (type) {
+      case "user.message": {
+        const sent = data.transformedContent ?? "";
+        this.#prefixes.push(sent.endsWith(data.content) ? sent.slice(0, -data.content.length) : "");
+        break;
+      }
+      case "assistant.message_delta":
+        this.#streamed += data.deltaContent;
+        this.request.onText?.(data.deltaContent);
+        break;
+      case "assistant.tool_call_delta":
+        this.#args.set(data.toolCallId, (this.#args.get(data.toolCallId) ?? "") + data.inputDelta);
+        break;
+      case "assistant.message":
+      case "assistant.usage":
+        if (type === "assistant.usage") this.#usage = data;
+        else this.#chunks.push(data);
+        if (this.#usage && this.#chunks.length >= (this.#chunks[0]?.chunkCount ?? 1)) this.#end(endedEarly());
+        break;
+      case "session.truncation":
+        this.fail(new KnownFault("overflow", "the conversation is longer than Copilot allows for this model"));
+        break;
+      case "model.call_failure":
+        this.fail({
+          message: data.errorMessage,
+          statusCode: data.statusCode,
+          type: data.errorType,
+          code: data.errorCode,
+        });
+        break;
+      case "session.error":
+        this.#end({ message: data.message, statusCode: data.statusCode, type: data.errorType, code: data.errorCode });
+        break;
+      case "session.idle":
+        this.#end(endedEarly());
+    }
+  }
+
+  #calls(): ToolCall[] {
+    const requests = this.#chunks.flatMap((chunk) => chunk.toolRequests ?? []);
+    return requests.map(({ toolCallId: id, name, arguments: args = {} }) => {
+      const alone = requests.filter((other) => other.toolCallId === id).length === 1;
+      const written = (alone && this.#args.get(id)) || (typeof args === "string" ? args : JSON.stringify(args));
+      return { id, tool: offeredName(name, this.request.tools), args: written };
+    });
+  }
+
+  /** Settles with the reply if the model has finished one, and with `fault` if not. */
+  #end(fault: unknown): void {
+    const usage = this.#usage;
+    if (!usage && this.#chunks.length === 0) {
+      this.fail(fault);
+      return;
+    }
+    const reason = usage?.finishReason ?? "";
+    const filtered = usage?.contentFilterTriggered || /content_filter|refusal/.test(reason);
+    const text = this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed;
+    const native: Kept = { copilot: this.id, prefixes: this.#prefixes };
+    this.#succeed({
+      message: { role: "assistant", text, calls: this.#calls(), native },
+      finish: /length|max_(output_)?tokens/.test(reason) ? "length" : filtered ? "filtered" : "complete",
+      tokens: {
+        input_tokens: count(usage?.inputTokens),
+        output_tokens: count(usage?.outputTokens),
+        cache_read_tokens: count(usage?.cacheReadTokens),
+        cache_write_tokens: count(usage?.cacheWriteTokens),
+      },
+    });
+  }
+}
