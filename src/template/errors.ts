@@ -22,3 +22,9 @@ export function fail(message: string): never {
 export function failAt(at: number, message: string, hint?: string): never {
   throw Object.assign(new TemplateError(message), { at, hint });
 }
+
+/** Gives a fault the offset `at`, unless something nearer to its cause already has. */
+export function placed(error: unknown, at: number): unknown {
+  if (error instanceof TemplateError) error.at ??= at;
+  return error;
+}

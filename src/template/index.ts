@@ -1,5 +1,10 @@
 // The template and condition language of workflow files. All of it is pure, and runs in the workflow sandbox.
+
+export { type Inspection, inspect, type Problem, type Read } from "./analysis/inspect.js";
+export { prune } from "./analysis/prune.js";
 export { inputValue, mappedValue, outputValue, setValue } from "./convert.js";
 export { TemplateError } from "./errors.js";
 export { type DumpOptions, dumpJson, fromPlain, parseJson, toPlain } from "./json.js";
+export { render } from "./run/execute.js";
 export { type Dict, float, isDict, numberOf, pyStr, typeName, type Value } from "./values.js";
+export { evaluateWhen, inspectWhen } from "./when.js";

@@ -1,0 +1,267 @@
+// What can be known of a template without rendering it.
+import type { Path, Template } from "../../core/plan.js";
+import { bounded, enter, leave, spend } from "../bounds.js";
+import { GLOBALS } from "../builtins/globals.js";
+import { BoundError, TemplateError } from "../errors.js";
+import { Library, type Unit } from "../run/library.js";
+import { BODY, type Expr, type Macro, type Statement, type StatementOf, type Target, textOf } from "../syntax/ast.js";
+import type { Position } from "../syntax/source.js";
+import { Guards } from "./guards.js";
+import { Locals, namesIn } from "./locals.js";
+import { type Findings, visit } from "./reads.js";
+
+export interface Problem extends Position {
+  message: string;
+  hint?: string;
+}
+
+export interface Read extends Position {
+  /** A name of the scope, and the constant keys that follow it. */
+  path: Path;
+  /** The template tests for this value, or gives it a default, so it may be missing. */
+  guarded: boolean;
+}
+
+/** Positions are in the template itself. What lies in an included one is placed at the tag that leads to it. */
+export interface Inspection {
+  problems: Problem[];
+  reads: Read[];
+  /** The names that the template, and those that it carries, include, import or extend. */
+  includes: string[];
+  /** Those of `includes` that need not exist: `ignore missing`, or one of a list. Absent if there are none. */
+  optionalIncludes?: string[];
+}
+
+interface Place {
+  unit: Unit;
+  /** The offset, in the inspected template, of the tag that led to this unit. */
+  via?: number;
+  locals: Locals;
+  /** The unit's top level, which is what a block sees. */
+  top: Locals;
+  guards: Guards;
+  /** False in what is imported without context, which cannot read the scope. */
+  seesScope: boolean;
+  /** Bodies that run after the rest of their scope may have. */
+  later: (() => void)[];
+}
+
+export function problemOf(error: unknown): Problem {
+  if (!(error instanceof TemplateError)) throw error;
+  const { message, line = 1, column = 1, hint } = error;
+  return { message, line, column, ...(hint && { hint }) };
+}
+
+export function inspect(template: Template): Inspection {
+  const result: Inspection = { problems: [], reads: [], includes: [] };
+  const includes = new Map<string, { optional: boolean }>();
+  try {
+    const library = new Library(template);
+    library.root.running(() => bounded(() => new Inspector(library, result, includes).root()));
+  } catch (error) {
+    result.problems.push(problemOf(error));
+  }
+  const byPosition = (a: Position, b: Position) => a.line - b.line || a.column - b.column;
+  const optionalIncludes = [...includes].flatMap(([name, { optional }]) => (optional ? [name] : []));
+  return {
+    problems: [...new Map(result.problems.map((each) => [JSON.stringify(each), each])).values()].sort(byPosition),
+    reads: result.reads.sort(byPosition),
+    includes: [...includes.keys()],
+    ...(optionalIncludes.length > 0 && { optionalIncludes }),
+  };
+}
+
+class Inspector {
+  private readonly open = new Set<Unit>();
+
+  constructor(
+    private readonly library: Library,
+    private readonly result: Inspection,
+    private readonly includes: Map<string, { optional: boolean }>,
+  ) {}
+
+  root(): void {
+    const top = new Locals();
+    this.unit({ unit: this.library.root, locals: top, top, guards: new Guards(), seesScope: true, later: [] });
+  }
+
+  private unit(place: Place): void {
+    const { body, blocks } = place.unit.program();
+    if (blocks.size > 0) place.locals.bind("self");
+    place.unit.running(() => this.scope(body, { ...place, top: place.locals }));
+  }
+
+  /** A body with a scope of its own, which `place.locals` is. */
+  private scope(body: Statement[], place: Place): void {
+    const later: (() => void)[] = [];
+    this.body(body, { ...place, later });
+    for (const visitLater of later) visitLater();
+  }
+
+  private body(body: Statement[], place: Place): void {
+    enter();
+    for (const statement of body) this.statement(statement, place);
+    leave();
+  }
+
+  private statement(statement: Statement, place: Place): void {
+    spend(2);
+    switch (statement.kind) {
+      case "text":
+        break;
+      case "print":
+        this.expression(statement.value, place);
+        break;
+      case "if":
+        this.branches(statement, place);
+        break;
+      case "for":
+        this.loop(statement, place);
+        break;
+      case "set":
+        this.expression(statement.value, place);
+        this.assign(statement.target, place);
+        break;
+      case "capture": {
+        const inner = binding(place, [BODY]);
+        this.scope(statement.body, inner);
+        this.expression(statement.value, inner);
+        if (statement.target) this.assign(statement.target, place);
+        break;
+      }
+      case "with":
+        for (const [, value] of statement.bindings) this.expression(value, place);
+        this.scope(
+          statement.body,
+          binding(
+            place,
+            statement.bindings.flatMap(([target]) => namesIn(target)),
+          ),
+        );
+        break;
+      case "macro":
+        place.locals.bind(statement.macro.name);
+        place.later.push(() => this.macro(statement.macro, place));
+        break;
+      case "call":
+        this.expression(statement.call, place);
+        this.macro(statement.caller, place);
+        break;
+      case "block": {
+        const outer = statement.scoped ? place : { ...place, locals: place.top };
+        place.later.push(() => this.scope(statement.body, binding(outer, ["super"])));
+        break;
+      }
+      default:
+        this.other(statement, place);
+    }
+  }
+
+  private expression(expr: Expr, place: Place): void {
+    visit(expr, place.guards, this.findings(place));
+  }
+
+  private findings({ unit, via, locals, seesScope }: Place): Findings {
+    const position = (at: number) => this.library.root.source.position(via ?? at);
+    return {
+      read: (path, at, guarded, called) => {
+        const [name = ""] = path;
+        const bound = locals.bound(name);
+        spend(10);
+        // The scope holds no functions, so it matters to a call only by hiding one.
+        if (bound === "sure" || !seesScope || (called && (bound || GLOBALS.has(name)))) return;
+        this.result.reads.push({ path, guarded: guarded || bound === "maybe", ...position(at) });
+      },
+      problem: (at, message, hint) => {
+        spend(50);
+        this.result.problems.push({ message: unit.prefix(at) + message, ...position(at), ...(hint && { hint }) });
+      },
+    };
+  }
+
+  private assign(target: Target, place: Place): void {
+    if (target.kind === "name") place.locals.bind(target.name);
+    else if (target.kind === "field") this.expression(target.namespace, place);
+    else for (const item of target.items) this.assign(item, place);
+  }
+
+  private branches({ branches, otherwise }: StatementOf<"if">, place: Place): void {
+    const taken: Locals[] = [];
+    const take = (body: Statement[], guards: Guards) => {
+      const inner = binding({ ...place, guards }, []);
+      this.body(body, inner);
+      taken.push(inner.locals);
+    };
+    let { guards } = place;
+    for (const { test, body } of branches) {
+      this.expression(test, { ...place, guards });
+      take(body, guards.given(test, true));
+      guards = guards.given(test, false);
+    }
+    take(otherwise, guards);
+    place.locals.merge(taken);
+  }
+
+  private loop({ target, source, filter, body, otherwise }: StatementOf<"for">, place: Place): void {
+    this.expression(source, place);
+    // A loop over `a | default([])` runs only if `a` is there.
+    const inner = binding({ ...place, guards: place.guards.given(source, true) }, []);
+    this.assign(target, inner);
+    if (filter) this.expression(filter, inner);
+    this.scope(body, binding(filter ? { ...inner, guards: inner.guards.given(filter, true) } : inner, ["loop"]));
+    this.scope(otherwise, binding(place, []));
+  }
+
+  private macro({ params, body, uses }: Macro, place: Place): void {
+    const inner = binding(place, [...uses]);
+    for (const { name, fallback } of params) {
+      if (fallback) this.expression(fallback, inner);
+      inner.locals.bind(name);
+    }
+    this.scope(body, inner);
+  }
+
+  private other(statement: StatementOf<"include" | "import" | "extends">, place: Place): void {
+    const { template, at } = statement;
+    const names = ("items" in template ? template.items : [template]).map(textOf);
+    const optional = (statement.kind === "include" && statement.optional) || names.length > 1;
+    this.expression(template, place);
+    for (const name of names) {
+      if (name === undefined) {
+        const hint = "Other templates are read when the file is loaded. Choose between them with {% if %}.";
+        this.findings(place).problem(template.at, "The name of another template must be a constant string.", hint);
+        continue;
+      }
+      this.includes.set(name, { optional: optional && (this.includes.get(name)?.optional ?? true) });
+      const seesScope = place.seesScope && (statement.kind === "extends" || statement.withContext);
+      const follow = () => this.follow(name, binding({ ...place, via: place.via ?? at, seesScope }, []));
+      if (statement.kind === "extends") place.later.push(follow);
+      else follow();
+    }
+    if (statement.kind !== "import") return;
+    const { into } = statement;
+    for (const name of typeof into === "string" ? [into] : into.map(([, alias]) => alias)) place.locals.bind(name);
+  }
+
+  private follow(name: string, place: Place): void {
+    const unit = this.library.find(name);
+    if (!unit || this.open.has(unit)) return;
+    try {
+      unit.program();
+    } catch (error) {
+      if (error instanceof BoundError) throw error;
+      spend(100_000);
+      this.result.problems.push({ ...problemOf(error), ...this.library.root.source.position(place.via ?? 0) });
+      return;
+    }
+    this.open.add(unit);
+    this.unit({ ...place, unit });
+    this.open.delete(unit);
+  }
+}
+
+/** `place`, one scope further in. */
+function binding(place: Place, names: string[]): Place {
+  spend(10);
+  return { ...place, locals: new Locals(place.locals, names) };
+}

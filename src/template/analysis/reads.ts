@@ -1,0 +1,120 @@
+// Finds what an expression reads, and the filters and tests in it that do not exist.
+import type { Path } from "../../core/plan.js";
+import { enter, leave, spend } from "../bounds.js";
+import { builtin } from "../builtins/filters.js";
+import { placed, TemplateError } from "../errors.js";
+import { type Arguments, type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.js";
+import type { Guards } from "./guards.js";
+
+export interface Findings {
+  /** `called`: the name alone is called, as a macro or a global function is. */
+  read(path: Path, at: number, guarded: boolean, called: boolean): void;
+  problem(at: number, message: string, hint?: string): void;
+}
+
+/** The filters that apply another filter or a test, and which argument names it. */
+const APPLIERS = new Map<string, ["filter" | "test", number]>([
+  ["map", ["filter", 0]],
+  ["select", ["test", 0]],
+  ["reject", ["test", 0]],
+  ["selectattr", ["test", 1]],
+  ["rejectattr", ["test", 1]],
+]);
+
+export function visit(expr: Expr, guards: Guards, found: Findings, forgiven = false): void {
+  try {
+    spend(2);
+    enter();
+    visitParts(expr, guards, found, forgiven);
+    leave();
+  } catch (error) {
+    throw placed(error, expr.at);
+  }
+}
+
+function visitParts(expr: Expr, guards: Guards, found: Findings, forgiven: boolean): void {
+  switch (expr.kind) {
+    case "name":
+    case "attribute":
+    case "item":
+      visitChain(expr, guards, found, forgiven);
+      break;
+    case "and":
+    case "or":
+      visit(expr.left, guards, found);
+      visit(expr.right, guards.given(expr.left, expr.kind === "and"), found);
+      break;
+    case "conditional":
+      visit(expr.yes, guards.given(expr.test, true), found);
+      visit(expr.test, guards, found);
+      if (expr.no) visit(expr.no, guards.given(expr.test, false), found);
+      break;
+    case "call":
+      if (expr.target.kind === "name") found.read([expr.target.name], expr.at, guards.cover([expr.target.name]), true);
+      // The last name is a method's.
+      else visit(expr.target.kind === "attribute" ? expr.target.target : expr.target, guards, found);
+      break;
+    case "filter":
+    case "test":
+      visit(expr.target, guards, found, forgives(expr));
+      checkNames(expr, found);
+      break;
+    case "slice":
+      visit(expr.target, guards, found, forgiven);
+      break;
+  }
+  for (const operand of operandsOf(expr)) if (operand) visit(operand, guards, found);
+}
+
+/** The parts that `visitParts` does not treat specially. */
+function operandsOf(expr: Expr): (Expr | undefined)[] {
+  if ("args" in expr) return argumentsOf(expr.args);
+  if ("operand" in expr) return [expr.operand];
+  if ("items" in expr) return expr.items;
+  if (expr.kind === "slice") return expr.bounds;
+  if (expr.kind === "dict") return expr.pairs.flat();
+  if (expr.kind === "arithmetic") return [expr.left, expr.right];
+  return expr.kind === "compare" ? [expr.first, ...expr.rest.map(([, operand]) => operand)] : [];
+}
+
+function argumentsOf({ positional, named, spread, spreadNamed }: Arguments): (Expr | undefined)[] {
+  return [...positional, ...named.map(([, value]) => value), spread, spreadNamed];
+}
+
+function visitChain(expr: Expr, guards: Guards, found: Findings, forgiven: boolean): void {
+  const keys: string[] = [];
+  const computed: Expr[] = [];
+  let link = expr;
+  for (; link.kind === "attribute" || link.kind === "item"; link = link.target) {
+    spend(1);
+    const key = keyOf(link);
+    if (key !== undefined) keys.push(key);
+    else if (link.kind === "item") {
+      keys.length = 0;
+      computed.push(link.key);
+    }
+  }
+  if (link.kind === "name") {
+    const path = [link.name, ...keys.reverse()];
+    found.read(path, link.at, forgiven || guards.cover(path), false);
+  } else visit(link, guards, found, forgiven);
+  for (const key of computed.reverse()) visit(key, guards, found);
+}
+
+function checkNames({ kind, name, args, at }: ExprOf<"filter" | "test">, found: Findings): void {
+  checkName(kind, name, at, found);
+  const [applied, index = 0] = (kind === "filter" && APPLIERS.get(name)) || [];
+  const argument = args.positional[index];
+  const other = textOf(argument);
+  if (applied && argument && other !== undefined) checkName(applied, other, argument.at, found);
+}
+
+function checkName(kind: "filter" | "test", name: string, at: number, found: Findings): void {
+  try {
+    builtin(kind, name);
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    spend(2000 + 200 * Math.min(name.length, 100));
+    found.problem(at, error.message, error.hint);
+  }
+}

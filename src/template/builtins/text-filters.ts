@@ -1,0 +1,119 @@
+import { spend } from "../bounds.js";
+import { fail } from "../errors.js";
+import { asIndex, entriesOf, lengthOf, mappingOf } from "../python/collections.js";
+import { isTuple, sorted, truthy } from "../python/compare.js";
+import { dumps, ESCAPE_FOR_HTML, ESCAPE_TO_ASCII, type JsonStyle } from "../python/dumps.js";
+import { Markup, type Obj, tuple } from "../python/objects.js";
+import { arithmetic } from "../python/operators.js";
+import { str } from "../python/print.js";
+import {
+  capitalize,
+  center,
+  countPoints,
+  joinAll,
+  lower,
+  matches,
+  repeat,
+  replace,
+  SPACE,
+  splitLines,
+  strip,
+  substitute,
+  substring,
+  upper,
+} from "../python/strings.js";
+import { asText, type Builtin, optional, takes } from "./define.js";
+import { pretty } from "./pprint.js";
+import { wrap } from "./wordwrap.js";
+
+const TITLE_WORD = new RegExp(`[^-({[<${SPACE}]+`, "g");
+const WORD_START = /(?<![\p{L}\p{N}_])[\p{L}\p{N}_]/gu;
+
+/** A filter on the text of its value. Safe HTML stays safe. */
+function onText(signature: string, change: (text: string, ...args: Obj[]) => string): Builtin {
+  return takes(signature, (value, ...args) => {
+    const text = change(str(value), ...args);
+    return value instanceof Markup ? new Markup(text) : text;
+  });
+}
+
+function indentation(width: Obj): string {
+  return typeof width === "string" ? width : repeat(" ", asIndex(width));
+}
+
+function indent(text: string, width: Obj = 4, first: Obj = false, blank: Obj = false): string {
+  const [margin, indentsFirst, indentsBlank] = [indentation(width), truthy(first), truthy(blank)];
+  const indents = (line: string, index: number) => (index === 0 ? indentsFirst : indentsBlank || line !== "");
+  return joinAll(
+    splitLines(`${text}\n`).map((line, index) => (indents(line, index) ? margin + line : line)),
+    "\n",
+  );
+}
+
+function truncateText(value: Obj, size: Obj = 255, killWords: Obj = false, end: Obj = "...", leeway: Obj = null): Obj {
+  const room = asIndex(size) - countPoints(asText(end));
+  const slack = asIndex(leeway ?? 5);
+  if (room < 0 || slack < 0) fail('The length for "truncate" must hold its ending, and the leeway cannot be negative.');
+  if (lengthOf(value) <= asIndex(size) + slack) return value;
+  const kept = substring(asText(value), 0, room);
+  const lastSpace = truthy(killWords) ? -1 : kept.lastIndexOf(" ");
+  return joinAll([lastSpace < 0 ? kept : kept.slice(0, lastSpace), asText(end)], "");
+}
+
+function layout(width: Obj): Pick<JsonStyle, "indent" | "comma" | "colon"> {
+  spend(6);
+  return { indent: optional(width, indentation), comma: width === null ? ", " : ",", colon: ": " };
+}
+
+export const TEXT_FILTERS: Record<string, Builtin> = {
+  capitalize: onText("", capitalize),
+  center: onText("width?", (text, width = 80) => center(text, asIndex(width))),
+  format: (value, { positional, named }) => {
+    if (positional.length > 0 && named.size > 0) fail('"format" takes values by position or by name, not both.');
+    return arithmetic(
+      "%",
+      value instanceof Markup ? value : str(value),
+      named.size > 0 ? mappingOf(named) : tuple(positional),
+    );
+  },
+  indent: onText("width? first? blank?", indent),
+  json: takes("indent?", (value, width = 2) =>
+    dumps(value, {
+      ...layout(width),
+      escaped: ESCAPE_TO_ASCII,
+      substitute: (other) => (isTuple(other) ? undefined : str(other)),
+    }),
+  ),
+  lower: onText("", lower),
+  pprint: takes("", pretty),
+  replace: takes("old new count?", (value, old, fresh, count = null) =>
+    replace(str(value), str(old), str(fresh), optional(count, asIndex)),
+  ),
+  string: onText("", (text) => text),
+  title: takes("", (value) =>
+    substitute(str(value), TITLE_WORD, ([word]) => upper(substring(word, 0, 1)) + lower(substring(word, 1))),
+  ),
+  tojson: takes("indent?", (value, width = null) => {
+    const entries: JsonStyle["entries"] = (mapping) => sorted(entriesOf(mapping), ([key]) => key);
+    return new Markup(dumps(value, { ...layout(width), escaped: ESCAPE_FOR_HTML, entries }));
+  }),
+  trim: onText("chars?", (text, chars = null) => strip(text, "both", optional(chars, asText))),
+  truncate: takes("length? killwords? end? leeway?", truncateText),
+  upper: onText("", upper),
+  wordcount: takes("", (value) => {
+    let count = 0;
+    for (const _ of matches(str(value), WORD_START)) count++;
+    return count;
+  }),
+  wordwrap: takes(
+    "width? break_long_words? wrapstring? break_on_hyphens?",
+    (value, width = 79, breakWords = true, lineEnd = null, breakHyphens = true) => {
+      const options = { width: asIndex(width), breakWords: truthy(breakWords), breakHyphens: truthy(breakHyphens) };
+      const separator = asText(lineEnd ?? "\n");
+      return joinAll(
+        splitLines(asText(value)).map((line) => joinAll(wrap(line, options), separator)),
+        separator,
+      );
+    },
+  ),
+};

@@ -1,0 +1,183 @@
+import { join, spend } from "../bounds.js";
+import { fail } from "../errors.js";
+import type { Arithmetic, Comparison } from "../syntax/ast.js";
+import { asIndex, contains, mappingOf, viewOf } from "./collections.js";
+import { equals, isTuple, order } from "./compare.js";
+import { escapeHtml } from "./html.js";
+import {
+  exact,
+  float,
+  type Int,
+  isFloat,
+  isInt,
+  isNumeric,
+  MAX_DIGITS,
+  type Numeric,
+  narrow,
+  spendOn,
+  toDouble,
+  tooManyDigits,
+} from "./numbers.js";
+import { defined, isList, isMapping, kindOf, Markup, type Obj, plain, Sequence, tuple } from "./objects.js";
+import { percent } from "./percent.js";
+import { str } from "./print.js";
+import { repeat } from "./strings.js";
+
+type OnNumbers = Exclude<Arithmetic, "~">;
+
+// Reading a global is slow inside a `vm` context, where workflows run.
+const { isSafeInteger } = Number;
+const { round } = Math;
+
+export function arithmetic(operator: Arithmetic, a: Obj, b: Obj): Obj {
+  if (operator === "~") return join(str(a), str(b));
+  if (isNumeric(a) && isNumeric(b)) return onNumbers(operator, a, b);
+  if (operator === "%" && typeof a === "string") return percent(a, b);
+  if (operator === "%" && a instanceof Markup) return new Markup(percent(a.text, escapedValues(b)));
+  let result: Obj | undefined;
+  if (operator === "+") result = concatenated(a, b);
+  else if (operator === "*") result = isNumeric(a) ? repeated(b, a) : repeated(a, b);
+  else if (operator === "-") result = difference(a, b);
+  return result ?? fail(`"${operator}" does not work between ${kindOf(a)} and ${kindOf(b)}.`);
+}
+
+function escapedValues(values: Obj): Obj {
+  const safe = (value: Obj) => (isNumeric(value) ? value : escapeHtml(value));
+  if (isMapping(values)) return mappingOf([...values].map(([key, value]) => [key, safe(value)]));
+  return isTuple(values) ? tuple(values.items.map(safe)) : safe(values);
+}
+
+function concatenated(a: Obj, b: Obj): Obj | undefined {
+  if (typeof a === "string" && typeof b === "string") return join(a, b);
+  if (typeof plain(a) === "string" && typeof plain(b) === "string") {
+    return new Markup(join(escapeHtml(a).text, escapeHtml(b).text));
+  }
+  if (!(isList(a) && isList(b)) && !(isTuple(a) && isTuple(b))) return undefined;
+  const [first, second] = [viewOf(a), viewOf(b)];
+  // Copying is fast, and `all = all + [one]` in a loop is how many templates build a list.
+  spend(2 + (first.length + second.length) / 8);
+  return isList(a) ? first.concat(second) : tuple(first.concat(second));
+}
+
+function repeated(value: Obj, times: Obj): Obj | undefined {
+  if (!isInt(times) && typeof times !== "boolean") return undefined;
+  const count = Math.max(0, asIndex(times));
+  if (typeof value === "string") return repeat(value, count);
+  if (value instanceof Markup) return new Markup(repeat(value.text, count));
+  if (!isList(value) && !isTuple(value)) return undefined;
+  const items = viewOf(value);
+  const length = items.length && items.length * count;
+  spend(2 + length / 2);
+  const result: Obj[] = [];
+  for (let index = 0; index < length; index++) result.push(items[index % items.length] ?? null);
+  return isList(value) ? result : tuple(result);
+}
+
+/** `a.keys() - b`. Python gives a set, in no fixed order; a list in the keys' order serves the same uses. */
+function difference(a: Obj, b: Obj): Obj | undefined {
+  if (!(a instanceof Sequence && a.kind === "dict_keys")) return undefined;
+  const others = mappingOf(viewOf(b).map((key) => [key, null]));
+  spend(a.items.length);
+  return a.items.filter((key) => !contains(others, key));
+}
+
+function onNumbers(operator: OnNumbers, a: Numeric, b: Numeric): Obj {
+  const [x, y] = [exact(a), exact(b)];
+  const divides = operator === "/" || operator === "//" || operator === "%";
+  if ((divides && y === 0) || (operator === "**" && x === 0 && y < 0)) fail("Division by zero.");
+  if (isFloat(a) || isFloat(b) || operator === "/" || (operator === "**" && y < 0)) {
+    return float(onDoubles(operator, toDouble(a), toDouble(b)));
+  }
+  if (operator !== "**" && typeof x === "number" && typeof y === "number" && isSafeInteger(x) && isSafeInteger(y)) {
+    const result = onDoubles(operator, x, y) + 0;
+    if (isSafeInteger(result)) return result;
+  }
+  return onBigIntegers(operator, BigInt(x), BigInt(y));
+}
+
+function onDoubles(operator: OnNumbers, x: number, y: number): number {
+  switch (operator) {
+    case "+":
+      return x + y;
+    case "-":
+      return x - y;
+    case "*":
+      return x * y;
+    case "/":
+      return x / y;
+    case "%": {
+      const rest = x % y;
+      if (rest === 0) return y < 0 ? -0 : 0;
+      return rest < 0 === y < 0 ? rest : rest + y;
+    }
+    case "//": {
+      const rest = x % y;
+      const quotient = round((x - rest) / y) - (rest !== 0 && rest < 0 !== y < 0 ? 1 : 0);
+      return quotient === 0 ? 0 * (x / y) : quotient;
+    }
+    case "**": {
+      const result = x === 1 ? 1 : x ** y;
+      const real = Number.isFinite(result) || !Number.isFinite(x) || !Number.isFinite(y);
+      return real ? result : fail("The power is too large for a float, or is no real number.");
+    }
+  }
+}
+
+function onBigIntegers(operator: Exclude<OnNumbers, "/">, x: bigint, y: bigint): Int {
+  spendOn(x);
+  spendOn(y);
+  switch (operator) {
+    case "+":
+      return narrow(x + y);
+    case "-":
+      return narrow(x - y);
+    case "*":
+      return narrow(x * y);
+    case "%":
+      return narrow(((x % y) + y) % y);
+    case "//":
+      return narrow((x - (((x % y) + y) % y)) / y);
+    case "**": {
+      if (x >= -1n && x <= 1n) return Number(y === 0n ? 1n : y % 2n === 0n ? x * x : x);
+      if (BigInt((x < 0n ? -x : x).toString(2).length - 1) * y > MAX_DIGITS * 4) throw tooManyDigits();
+      const power = x ** y;
+      spendOn(power);
+      return narrow(power);
+    }
+  }
+}
+
+export function signed(value: Obj, negative: boolean): Obj {
+  if (!isNumeric(value)) fail(`A sign needs a number, not ${kindOf(value)}.`);
+  if (isFloat(value)) return negative ? float(-toDouble(value)) : value;
+  return onNumbers(negative ? "-" : "+", 0, value);
+}
+
+export function compare(operator: Comparison, a: Obj, b: Obj): boolean {
+  switch (operator) {
+    case "==":
+      return equals(a, b);
+    case "!=":
+      return !equals(a, b);
+    case "<":
+      return order(a, b) < 0;
+    case "<=":
+      return order(a, b) <= 0;
+    case ">":
+      return order(a, b) > 0;
+    case ">=":
+      return order(a, b) >= 0;
+    case "in":
+      return contains(b, a);
+    case "not in":
+      return !contains(b, a);
+    case "is":
+      return identical(defined(a), defined(b));
+    case "is not":
+      return !identical(defined(a), defined(b));
+  }
+}
+
+export function identical(a: Obj, b: Obj): boolean {
+  return typeof a === "string" && typeof b === "string" ? equals(a, b) : a === b;
+}

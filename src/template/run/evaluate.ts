@@ -1,0 +1,159 @@
+// Expressions.
+import { clip } from "../../core/text.js";
+import { enter, leave, spend } from "../bounds.js";
+import { attribute, item } from "../builtins/access.js";
+import { asText } from "../builtins/define.js";
+import { builtin } from "../builtins/filters.js";
+import { fail, placed } from "../errors.js";
+import { listOf, mappingOf, pairsOf, slice } from "../python/collections.js";
+import { truthy } from "../python/compare.js";
+import {
+  type Args,
+  isMapping,
+  kindOf,
+  NO_NAMES,
+  newMap,
+  type Obj,
+  Thing,
+  tuple,
+  Undefined,
+} from "../python/objects.js";
+import { arithmetic, compare, signed } from "../python/operators.js";
+import { repr } from "../python/print.js";
+import { type Arguments, type Expr, type ExprOf, forgives, pathOf } from "../syntax/ast.js";
+import type { Scope } from "./scope.js";
+
+const NO_ARGS: Args = { positional: [], named: NO_NAMES };
+const NO_ELSE = new Undefined(() => 'The condition of an inline "if" is false, and it has no "else".', true);
+
+/** With `forgiving`, a key of something undefined is undefined too, instead of a fault. */
+export function evaluate(expr: Expr, scope: Scope, forgiving = false): Obj {
+  try {
+    spend(1);
+    enter();
+    const value = valueOfExpr(expr, scope, forgiving);
+    leave();
+    return value;
+  } catch (error) {
+    throw placed(error, expr.at);
+  }
+}
+
+/** Whether `expr` is true. */
+export function holds(expr: Expr, scope: Scope): boolean {
+  const value = evaluate(expr, scope);
+  try {
+    return truthy(value);
+  } catch (error) {
+    throw placed(error, expr.at);
+  }
+}
+
+function valueOfExpr(expr: Expr, scope: Scope, forgiving: boolean): Obj {
+  switch (expr.kind) {
+    case "constant":
+      return expr.value;
+    case "name": {
+      const value = scope.get(expr.name);
+      return value === undefined ? new Undefined(() => `"${expr.name}" is undefined.`) : value;
+    }
+    case "attribute":
+    case "item":
+      return link(expr, scope, forgiving);
+    case "slice": {
+      const target = evaluate(expr.target, scope, forgiving);
+      if (forgiving && target instanceof Undefined) return target;
+      return slice(
+        target,
+        expr.bounds.map((bound) => (bound ? evaluate(bound, scope) : null)),
+      );
+    }
+    case "list":
+      spend(1);
+      return expr.items.map((each) => evaluate(each, scope));
+    case "tuple":
+      return tuple(expr.items.map((each) => evaluate(each, scope)));
+    case "dict":
+      return mappingOf(expr.pairs.map(([key, value]) => [evaluate(key, scope), evaluate(value, scope)]));
+    case "not":
+      return !holds(expr.operand, scope);
+    case "negative":
+    case "positive":
+      return signed(evaluate(expr.operand, scope), expr.kind === "negative");
+    case "arithmetic":
+      return arithmetic(expr.operator, evaluate(expr.left, scope), evaluate(expr.right, scope));
+    case "and":
+    case "or": {
+      const left = evaluate(expr.left, scope);
+      return truthy(left) === (expr.kind === "or") ? left : evaluate(expr.right, scope);
+    }
+    case "compare":
+      return chain(expr, scope);
+    case "conditional":
+      if (holds(expr.test, scope)) return evaluate(expr.yes, scope);
+      return expr.no ? evaluate(expr.no, scope) : NO_ELSE;
+    case "call":
+      return call(evaluate(expr.target, scope), argumentsOf(expr.args, scope));
+    case "filter":
+    case "test":
+      spend(1);
+      return builtin(expr.kind, expr.name)(
+        evaluate(expr.target, scope, forgives(expr)),
+        argumentsOf(expr.args, scope),
+        expr.name,
+      );
+  }
+}
+
+function link(expr: ExprOf<"attribute" | "item">, scope: Scope, forgiving: boolean): Obj {
+  const target = evaluate(expr.target, scope, forgiving);
+  if (target instanceof Undefined) return forgiving ? target : target.fail();
+  const key = expr.kind === "attribute" ? expr.name : evaluate(expr.key, scope);
+  if (key instanceof Undefined) return key;
+  const value = expr.kind === "attribute" ? attribute(target, expr.name) : item(target, key);
+  return value === undefined ? new Undefined(() => whyMissing(expr.target, target, key)) : value;
+}
+
+/** It names no other key of the target, so that it reads the same in a pruned scope. */
+function whyMissing(written: Expr, target: Obj, key: Obj): string {
+  const owner = pathOf(written)?.join(".");
+  const name = clip(typeof key === "string" ? key : repr(key), 100);
+  if (owner === undefined) return `There is no "${name}" in ${kindOf(target)}.`;
+  const path = typeof key === "string" ? `${owner}.${name}` : `${owner}[${name}]`;
+  return isMapping(target) ? `"${path}" is undefined.` : `"${path}" is undefined: "${owner}" is ${kindOf(target)}.`;
+}
+
+function chain({ first, rest }: ExprOf<"compare">, scope: Scope): boolean {
+  let left = evaluate(first, scope);
+  for (const [operator, operand] of rest) {
+    const right = evaluate(operand, scope);
+    if (!compare(operator, left, right)) return false;
+    left = right;
+  }
+  return true;
+}
+
+export function call(target: Obj, args: Args): Obj {
+  spend(2);
+  return target instanceof Thing && target.call
+    ? target.call(args)
+    : fail(`Only a macro or a method can be called, not ${kindOf(target)}.`);
+}
+
+export function argumentsOf(written: Arguments, scope: Scope): Args {
+  const { spread, spreadNamed } = written;
+  const hasNames = written.named.length > 0 || spreadNamed !== undefined;
+  if (written.positional.length === 0 && !spread && !hasNames) return NO_ARGS;
+  let positional = written.positional.map((each) => evaluate(each, scope));
+  if (spread) positional = positional.concat(listOf(evaluate(spread, scope)));
+  if (!hasNames) return { positional, named: NO_NAMES };
+  const named = newMap<string, Obj>();
+  const add = (name: string, value: Obj) => {
+    spend(2 + name.length / 16);
+    if (named.has(name)) fail(`The argument "${clip(name, 100)}" is given twice.`);
+    named.set(name, value);
+  };
+  for (const [name, value] of written.named) add(name, evaluate(value, scope));
+  if (spreadNamed) for (const [name, value] of pairsOf(evaluate(spreadNamed, scope))) add(asText(name), value);
+  return { positional, named };
+}

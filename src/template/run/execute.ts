@@ -1,0 +1,180 @@
+// Statements.
+import type { Template } from "../../core/plan.js";
+import { bounded, enter, leave, spend, Writer } from "../bounds.js";
+import { takes } from "../builtins/define.js";
+import { fail, placed } from "../errors.js";
+import { put, reader, unpack } from "../python/collections.js";
+import { type Args, kindOf, Namespace, type Obj, type Thing } from "../python/objects.js";
+import { str } from "../python/print.js";
+import { BODY, type Macro, type Statement, type StatementOf, type Target } from "../syntax/ast.js";
+import type { Dict } from "../values.js";
+import { argumentsOf, call, evaluate, holds } from "./evaluate.js";
+import { Library } from "./library.js";
+import { Loop } from "./loop.js";
+import { bindArguments, fillDefaults, MacroValue } from "./macro.js";
+import { type Frame, GLOBAL_SCOPE, Page } from "./page.js";
+import { Scope } from "./scope.js";
+
+/** The text of `template`. It throws only `TemplateError`, and leaves `scope` and its values as they were. */
+export function render(template: Template, scope: Dict): string {
+  const library = new Library(template);
+  return library.root.running(() =>
+    bounded(() => {
+      const out = new Writer();
+      new Page(library, new Scope(GLOBAL_SCOPE, scope), execute).render(library.root, out);
+      return out.text();
+    }),
+  );
+}
+
+function execute(body: Statement[], frame: Frame): void {
+  enter();
+  for (const statement of body) {
+    try {
+      spend(0.5);
+      run(statement, frame);
+    } catch (error) {
+      throw placed(error, statement.at);
+    }
+  }
+  leave();
+}
+
+function run(statement: Statement, frame: Frame): void {
+  const { scope, out, page } = frame;
+  switch (statement.kind) {
+    case "text":
+      if (page.silenced !== out) out.write(statement.text);
+      break;
+    case "print":
+      if (page.silenced !== out) out.write(str(evaluate(statement.value, scope)));
+      break;
+    case "if":
+      execute(statement.branches.find(({ test }) => holds(test, scope))?.body ?? statement.otherwise, frame);
+      break;
+    case "for":
+      runLoop(statement, evaluate(statement.source, scope), 0, frame);
+      break;
+    case "set":
+      assign(statement.target, evaluate(statement.value, scope), scope);
+      break;
+    case "capture":
+      runCapture(statement, frame);
+      break;
+    case "with": {
+      const inner = new Scope(scope);
+      for (const [target, value] of statement.bindings) assign(target, evaluate(value, scope), inner);
+      execute(statement.body, within(frame, inner));
+      break;
+    }
+    case "macro":
+      scope.set(statement.macro.name, define(statement.macro, frame));
+      break;
+    case "call":
+      runCall(statement, frame);
+      break;
+    case "block":
+      if (page.silenced !== out) page.block(statement, frame);
+      break;
+    case "extends":
+      page.extend(statement, frame);
+      break;
+    case "include":
+      page.include(statement, frame);
+      break;
+    case "import":
+      page.import(statement, frame);
+      break;
+  }
+}
+
+function within({ out, page, unit }: Frame, scope: Scope, into = out): Frame {
+  return { scope, out: into, page, unit };
+}
+
+function captured(body: Statement[], frame: Frame, scope: Scope): string {
+  spend(2);
+  const out = new Writer();
+  execute(body, within(frame, scope, out));
+  return out.text();
+}
+
+function assign(target: Target, value: Obj, scope: Scope): void {
+  if (target.kind === "name") scope.set(target.name, value);
+  else if (target.kind === "tuple") {
+    const values = unpack(value, target.items.length);
+    for (const [index, item] of target.items.entries()) assign(item, values[index] ?? null, scope);
+  } else {
+    const namespace = evaluate(target.namespace, scope);
+    if (!(namespace instanceof Namespace)) fail(`Only a namespace() has fields to set, not ${kindOf(namespace)}.`);
+    put(namespace.fields, target.name, value);
+  }
+}
+
+function runCapture({ target, value, body }: StatementOf<"capture">, frame: Frame): void {
+  const inner = new Scope(frame.scope);
+  inner.set(BODY, captured(body, frame, inner));
+  const result = evaluate(value, inner);
+  if (target) assign(target, result, frame.scope);
+  else frame.out.write(str(result));
+}
+
+function define(macro: Macro, frame: Frame): Thing {
+  spend(3);
+  return new MacroValue(macro, (args) => {
+    const scope = bindArguments(macro, args, frame.scope);
+    return frame.unit.running(() => {
+      fillDefaults(macro, scope);
+      return captured(macro.body, frame, scope);
+    });
+  });
+}
+
+function runCall(statement: StatementOf<"call">, frame: Frame): void {
+  const macro = evaluate(statement.call.target, frame.scope);
+  const { positional, named } = argumentsOf(statement.call.args, frame.scope);
+  spend(6);
+  frame.out.write(
+    str(call(macro, { positional, named: new Map(named).set("caller", define(statement.caller, frame)) })),
+  );
+}
+
+/** The items of a loop that pass its filter. */
+function passing({ target, filter }: StatementOf<"for">, source: Obj, scope: Scope): () => Obj | undefined {
+  const next = reader(source);
+  if (!filter) return next;
+  const trial = new Scope(scope);
+  return () => {
+    for (let item = next(); item !== undefined; item = next()) {
+      assign(target, item, trial);
+      if (holds(filter, trial)) return item;
+    }
+    return undefined;
+  };
+}
+
+function recursion(statement: StatementOf<"for">, depth: number, frame: Frame): (args: Args) => Obj {
+  const again = takes("iterable", (_, source) => {
+    const out = new Writer();
+    frame.unit.running(() => runLoop(statement, source, depth + 1, within(frame, frame.scope, out)));
+    return out.text();
+  });
+  spend(6);
+  return (args) => again(null, args, "loop");
+}
+
+function runLoop(statement: StatementOf<"for">, source: Obj, depth: number, frame: Frame): void {
+  spend(4);
+  const recurse = statement.recursive ? recursion(statement, depth, frame) : undefined;
+  const loop = new Loop(passing(statement, source, frame.scope), depth, recurse);
+  const outer = new Scope(frame.scope);
+  outer.set("loop", loop);
+  let item = loop.advance();
+  if (item === undefined) execute(statement.otherwise, within(frame, new Scope(frame.scope)));
+  for (; item !== undefined; item = loop.advance()) {
+    // What the body assigns lasts for one pass.
+    const scope = new Scope(outer);
+    assign(statement.target, item, scope);
+    execute(statement.body, within(frame, scope));
+  }
+}

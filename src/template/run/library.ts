@@ -1,0 +1,58 @@
+import type { Template } from "../../core/plan.js";
+import { spend } from "../bounds.js";
+import { TemplateError } from "../errors.js";
+import type { Program } from "../syntax/ast.js";
+import { type Source, sourceOf } from "../syntax/source.js";
+
+/** The template that is rendered, or one that it carries. */
+export class Unit {
+  constructor(
+    readonly source: Source,
+    /** Absent for the template that is rendered. */
+    readonly name?: string,
+  ) {}
+
+  program(): Program {
+    return this.running(() => this.source.program());
+  }
+
+  /** What to put before a message about the offset `at`, for a reader who has only the rendered template in view. */
+  prefix(at: number): string {
+    return this.name === undefined ? "" : `In "${this.name}", line ${this.source.position(at).line}: `;
+  }
+
+  /** Runs code of this unit. A fault in a carried one says where it is, and is then placed at the tag that led here. */
+  running<T>(work: () => T): T {
+    if (this.name === undefined) return this.source.locating(work);
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof TemplateError && error.line === undefined && error.at !== undefined) {
+        if (!error.message.startsWith('In "')) error.message = this.prefix(error.at) + error.message;
+        error.at = undefined;
+      }
+      throw error;
+    }
+  }
+}
+
+/** A template and those that it carries. */
+export class Library {
+  readonly root: Unit;
+  private readonly texts: Map<string, string>;
+  private readonly units = new Map<string, Unit>();
+
+  constructor(template: Template) {
+    this.root = new Unit(sourceOf(typeof template === "string" ? template : template.source));
+    this.texts = new Map(typeof template === "string" ? [] : template.includes);
+  }
+
+  find(name: string): Unit | undefined {
+    spend(4 + name.length / 16);
+    const text = this.texts.get(name);
+    if (text === undefined) return undefined;
+    const unit = this.units.get(name) ?? new Unit(sourceOf(text), name);
+    this.units.set(name, unit);
+    return unit;
+  }
+}

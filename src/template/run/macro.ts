@@ -1,0 +1,60 @@
+import { spend } from "../bounds.js";
+import { fail } from "../errors.js";
+import { mappingOf } from "../python/collections.js";
+import { type Args, type Obj, Thing, tuple, Undefined } from "../python/objects.js";
+import type { Macro } from "../syntax/ast.js";
+import { evaluate } from "./evaluate.js";
+import { Scope } from "./scope.js";
+
+const NO_CALLER = new Undefined(() => '"caller" is undefined: the macro was not used with {% call %}.');
+
+export class MacroValue extends Thing {
+  constructor(
+    private readonly macro: Macro,
+    call: (args: Args) => Obj,
+  ) {
+    super(`Macro '${macro.name}'`, call);
+  }
+
+  override attribute(name: string): Obj | undefined {
+    const { params, uses } = this.macro;
+    if (name === "name") return this.macro.name;
+    if (name === "caller") return uses.has(name);
+    if (name === "catch_varargs" || name === "catch_kwargs") return uses.has(name.slice("catch_".length));
+    spend(params.length);
+    return name === "arguments" ? tuple(params.map((param) => param.name)) : undefined;
+  }
+}
+
+/** The scope of one call, with what the caller gave. `fillDefaults` completes it. */
+export function bindArguments({ name, params, uses }: Macro, { positional, named }: Args, outer: Scope): Scope {
+  spend(4 + params.length + named.size);
+  const scope = new Scope(outer);
+  const unused = named.size > 0 ? new Map(named) : undefined;
+  const take = (key: string) => {
+    const value = unused?.get(key);
+    unused?.delete(key);
+    return value;
+  };
+  params.forEach((param, index) => {
+    const value = index < positional.length ? positional[index] : take(param.name);
+    if (value !== undefined) scope.set(param.name, value);
+  });
+  if (uses.has("caller")) scope.set("caller", take("caller") ?? NO_CALLER);
+  if (uses.has("varargs")) scope.set("varargs", tuple(positional.slice(params.length)));
+  else if (positional.length > params.length) fail(`The macro "${name}" was given too many arguments.`);
+  if (uses.has("kwargs")) scope.set("kwargs", mappingOf(unused ?? []));
+  else if (unused?.size) fail(`The macro "${name}" takes no argument "${[...unused.keys()][0]?.slice(0, 100)}".`);
+  return scope;
+}
+
+/** In order, since a default may read the parameters before it. */
+export function fillDefaults({ params }: Macro, scope: Scope): void {
+  for (const { name, fallback } of params) {
+    if (scope.assigned(name) !== undefined) continue;
+    scope.set(
+      name,
+      fallback ? evaluate(fallback, scope) : new Undefined(() => `The argument "${name}" was not given.`),
+    );
+  }
+}

@@ -1,0 +1,84 @@
+import { fail, TemplateError } from "../errors.js";
+import type { Expr, Program } from "./ast.js";
+import { ExpressionParser } from "./expressions.js";
+import { TemplateParser } from "./statements.js";
+
+const MAX_SOURCE = 8 * 1024 * 1024;
+const CACHED_SOURCES = 500;
+const CACHED_CHARACTERS = 2_000_000;
+
+export interface Position {
+  line: number;
+  column: number;
+}
+
+/** The text of a template or a condition, parsed when first needed. */
+export class Source {
+  private readonly text: string;
+  private parsedProgram?: Program;
+  private parsedExpression?: Expr;
+  private lineStarts?: number[];
+
+  constructor(written: string) {
+    if (written.length > MAX_SOURCE)
+      fail(`The template is too long: the limit is ${MAX_SOURCE / 1024 / 1024} Mi characters.`);
+    this.text = written.replace(/\r\n?/g, "\n");
+  }
+
+  program(): Program {
+    this.parsedProgram ??= new TemplateParser(this.text).program();
+    return this.parsedProgram;
+  }
+
+  /** The text as one expression in Python's syntax. */
+  expression(): Expr {
+    this.parsedExpression ??= new ExpressionParser(this.text, true).alone();
+    return this.parsedExpression;
+  }
+
+  position(at: number): Position {
+    this.lineStarts ??= lineStartsOf(this.text);
+    let [low, high] = [0, this.lineStarts.length - 1];
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if ((this.lineStarts[middle] ?? 0) <= at) low = middle;
+      else high = middle - 1;
+    }
+    return { line: low + 1, column: at - (this.lineStarts[low] ?? 0) + 1 };
+  }
+
+  /** Runs `work`, and gives its fault a line and a column in this source. */
+  locating<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof TemplateError && error.line === undefined)
+        Object.assign(error, this.position(error.at ?? 0));
+      throw error;
+    }
+  }
+}
+
+function lineStartsOf(text: string): number[] {
+  const starts = [0];
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) starts.push(at + 1);
+  return starts;
+}
+
+// Parsing spends no steps, so a render ends the same way whether or not its source was here.
+const cache = new Map<string, Source>();
+let cachedCharacters = 0;
+
+export function sourceOf(written: string): Source {
+  const known = cache.get(written);
+  if (known) return known;
+  const source = new Source(written);
+  cache.set(written, source);
+  cachedCharacters += written.length;
+  for (const oldest of cache.keys()) {
+    if (cache.size <= CACHED_SOURCES && cachedCharacters <= CACHED_CHARACTERS) break;
+    cache.delete(oldest);
+    cachedCharacters -= oldest.length;
+  }
+  return source;
+}
