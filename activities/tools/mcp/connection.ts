@@ -10,6 +10,9 @@ type Sdk = typeof import("@modelcontextprotocol/client");
 
 export type Outcome = { kind: "answered"; result: ToolResult } | { kind: "timed out" } | Fault;
 
+/** The server is up, and did not accept the greeting. */
+export class Declined extends Error {}
+
 /** One live session with a server. */
 export class Connection {
   readonly #sdk: Sdk;
@@ -21,23 +24,31 @@ export class Connection {
   #retired = false;
   #closing?: Promise<void>;
 
-  /** If it fails, it closes the link and rejects with the reason in words. */
-  static async open(link: Link, signal: AbortSignal): Promise<Connection> {
+  /**
+   * If it fails, it closes the link and rejects with the reason in words. `negotiate` costs a round trip, and reaches
+   * servers that speak only the revisions that have no `initialize`.
+   */
+  static async open(link: Link, negotiate: boolean, signal: AbortSignal): Promise<Connection> {
+    const sdk = await import("@modelcontextprotocol/client");
+    const connection = new Connection(sdk, link, negotiate);
     try {
-      const connection = new Connection(await import("@modelcontextprotocol/client"), link);
       await untilAborted(connection.#greet(), signal);
       return connection;
     } catch (error) {
-      const why = signal.aborted ? messageOf(signal.reason) : link.explain(error).why;
+      const fault = link.explain(error);
       await link.close();
-      throw new Error(why);
+      if (signal.aborted) throw signal.reason;
+      const declined =
+        error instanceof sdk.ProtocolError || (error instanceof sdk.SdkHttpError && error.status === 400);
+      throw declined ? new Declined(error.message) : new Error(fault.why);
     }
   }
 
-  private constructor(sdk: Sdk, link: Link) {
+  private constructor(sdk: Sdk, link: Link, negotiate: boolean) {
     this.#sdk = sdk;
     this.#link = link;
-    this.#client = new sdk.Client({ name: "curfew", version: "1" }, { listMaxPages: 1000 });
+    const versionNegotiation = { mode: negotiate ? "auto" : "legacy" } as const;
+    this.#client = new sdk.Client({ name: "curfew", version: "1" }, { listMaxPages: 1000, versionNegotiation });
     this.#client.onclose = () => void this.close();
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => this.#list().catch(() => {}));
   }

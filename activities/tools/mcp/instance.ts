@@ -3,7 +3,7 @@ import type { JsonObject } from "../../../src/core/json.js";
 import type { McpServer } from "../../../src/core/served.js";
 import { messageOf } from "../../../src/core/text.js";
 import { settlesWithin, untilAborted } from "../../process/wait.js";
-import { Connection, type Outcome } from "./connection.js";
+import { Connection, Declined, type Outcome } from "./connection.js";
 import type { Link } from "./link.js";
 import { stdioLink } from "./stdio.js";
 
@@ -104,10 +104,10 @@ export class Instance {
 
   async #connect(signal: AbortSignal): Promise<void> {
     try {
-      this.#link = undefined;
-      // A stdio server starts up while the SDK loads.
-      this.#link = await openLink(this.#server, this.#folder);
-      this.#connection = await Connection.open(this.#link, signal);
+      this.#connection = await this.#open(false, signal).catch((error: unknown) => {
+        if (error instanceof Declined) return this.#open(true, signal);
+        throw error;
+      });
       if (this.#failure || this.#slow) this.#report.recovered();
       this.#failure = undefined;
     } catch (error) {
@@ -116,6 +116,13 @@ export class Instance {
       this.#failure = { why, pauseMs, until: performance.now() + pauseMs };
       if (!this.#closed) this.#report.trouble(`could not start: ${why}.${this.#lastWords()}`);
     }
+  }
+
+  async #open(negotiate: boolean, signal: AbortSignal): Promise<Connection> {
+    this.#link = undefined;
+    // A stdio server starts up while the SDK loads.
+    this.#link = await openLink(this.#server, this.#folder);
+    return Connection.open(this.#link, negotiate, signal);
   }
 
   #lastWords(): string {
