@@ -151,7 +151,8 @@ describe("when the server dies", () => {
     const { call, about, warnings } = await start();
     const { pid } = await about();
     process.kill(pid, "SIGKILL");
-    await gone(pid);
+    // Until it is reaped, its last threads may still hold its input open.
+    await eventually(() => expect(() => process.kill(pid, 0)).toThrow());
     expect(await call("s__charge", { text: "once" })).toEqual({ text: "charged once" });
     expect(warnings).toEqual([]);
   });
