@@ -1,0 +1,33 @@
+// Settings that load but do not do what they seem to.
+import { asWritten } from "../compile/digest.js";
+import type { FileScope } from "../compile/scope.js";
+import { quote } from "../report.js";
+import { limitHint } from "../schema/prepare.js";
+import { VENDOR_RUNTIME_KEYS } from "../schema/settings.js";
+import { warnOfVendorKeys } from "./step-keys.js";
+
+/** The keys of `runtime` that are read from the root file alone. */
+const ROOT_ONLY = [
+  ...["provider", "default_model", "temperature", "max_tokens", "timeout", "requests_per_minute", "context_window"],
+  ...["mcp_servers", "builtin_tools", "needs_approval", "approval_timeout_seconds", "tool_output"],
+  ...["affinity", "affinity_timeout_seconds"],
+];
+
+export function checkSettings({ at, load }: FileScope): void {
+  const { report, root } = load;
+  const runtime = at.get("workflow", "runtime");
+  warnOfVendorKeys(VENDOR_RUNTIME_KEYS, runtime, report);
+  for (const [key, value] of at.get("workflow", "metadata").entries()) {
+    const hint = limitHint(key);
+    if (hint) report.warn(value.keyPlace, `${quote(key)} has no effect under metadata.`, hint);
+  }
+  for (const key of ROOT_ONLY.filter((each) => runtime.has(each))) {
+    const [own, roots] = [runtime.get(key), root?.at.get("workflow", "runtime", key)];
+    if (JSON.stringify(asWritten(own.tree)) === JSON.stringify(asWritten(roots?.tree))) continue;
+    report.warn(
+      own.keyPlace,
+      `"${key}" is ignored in a sub-workflow: the root file's applies.`,
+      "Set it in the root file.",
+    );
+  }
+}

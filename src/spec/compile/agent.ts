@@ -1,0 +1,119 @@
+import { LIMIT_KEYS, type Limits, limitsProblem } from "../../core/limits.js";
+import { type AgentStep, DEFAULT_RETRY, EFFORTS, type Held, type Retry } from "../../core/plan.js";
+import { providerNamed } from "../../core/served.js";
+import type { Cursor } from "../read/tree.js";
+import { quote, type Report, suggest } from "../report.js";
+import type { StepData } from "../schema/nodes.js";
+import type { WrittenProvider } from "../schema/settings.js";
+import { outputSchema } from "./output-schema.js";
+import type { Body, StepScope } from "./scope.js";
+import { holdFolder } from "./script.js";
+import { writtenProvider } from "./settings.js";
+import { isTemplated, optionalTemplate, template } from "./templates.js";
+
+/** Copilot gets its schema in the prompt and not as a tool, so Conductor corrects it more often. */
+const COPILOT_CORRECTIONS = 5;
+
+export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
+  const { step: at, load } = scope;
+  const { validator, dialog, output } = data;
+  const hasSchema = output !== undefined && Object.keys(output).length > 0;
+  const ownModels = load.options.model === undefined;
+  const provider = noteProvider(data, scope);
+  check(data, hasSchema, scope);
+  return {
+    type: "agent",
+    prompt: template(at.get("prompt"), scope),
+    system: optionalTemplate(at.get("system_prompt"), scope),
+    provider: load.override ? undefined : data.provider && providerNamed(data.provider),
+    model: ownModels && data.model ? template(at.get("model"), scope) : undefined,
+    effort: optionalTemplate(at.get("reasoning", "effort"), scope) ?? scope.settings.runtime?.default_reasoning_effort,
+    output: hasSchema ? outputSchema(output, at.get("output"), load.report) : undefined,
+    tools: allowList(data, provider, scope),
+    limits: sessionLimits(data, at, load.report),
+    timeoutSeconds: data.timeout_seconds,
+    retry: retry(data, load.override ?? provider),
+    workingDir: workingDir(scope),
+    validator: validator && {
+      criteria: validator.criteria,
+      model: ownModels ? validator.model : undefined,
+      rerun: validator.max_retries !== 0,
+    },
+    dialog: dialog && { trigger: dialog.trigger_prompt },
+  };
+}
+
+/** The limits among the keys of a step or of `runtime`. */
+export function sessionLimits(data: Partial<Limits>, at: Cursor, report: Report): Partial<Limits> {
+  const limits = Object.fromEntries(LIMIT_KEYS.flatMap((key) => (data[key] === undefined ? [] : [[key, data[key]]])));
+  const problem = limitsProblem(limits);
+  if (problem) report.error(at.get("warn_repeats").place, problem);
+  return limits;
+}
+
+/** The provider that the step was written for. */
+function noteProvider(data: StepData, { load, step }: StepScope): WrittenProvider | undefined {
+  const named = data.provider ? step.get("provider") : load.root?.at.get("workflow", "runtime", "provider");
+  const provider = data.provider ?? (named && writtenProvider(load.root?.settings.runtime?.provider, named));
+  if (provider && !load.providers.has(provider)) load.providers.set(provider, named?.given ? named.place : step.place);
+  return provider;
+}
+
+function check(data: StepData, hasSchema: boolean, { step: at, load: { report } }: StepScope): void {
+  if (at.has("sandbox")) {
+    const hint = "Remove the key, and run the worker itself in a container.";
+    report.error(at.get("sandbox").keyPlace, "curfew has no sandbox, and will not run this step outside one.", hint);
+  }
+  if (data.output_mode === "raw" && hasSchema) {
+    report.error(
+      at.get("output_mode").place,
+      "output_mode: raw cannot go with an output schema.",
+      "Remove one of them.",
+    );
+  }
+  if (data.system_prompt && !data.prompt?.trim() && at.get("prompt").tree?.kind !== "broken") {
+    report.warn(at.get("system_prompt").keyPlace, "This step has no prompt, so the model gets an empty user message.");
+  }
+  const effort = data.reasoning?.effort;
+  if (effort !== undefined && !isTemplated(effort) && !EFFORTS.some((level) => level === effort)) {
+    const { place } = at.get("reasoning", "effort");
+    report.error(place, `effort cannot be ${quote(effort)}.`, suggest(effort, EFFORTS, "It is one of"));
+  }
+}
+
+function allowList(data: StepData, provider: WrittenProvider | undefined, scope: StepScope): string[] | undefined {
+  const { tools: top, load } = scope;
+  const tools = data.tools ?? top;
+  // Files written for Copilot use its tools whatever their lists say. One that names `builtin_tools` was written for us.
+  if (tools && provider === "copilot" && !load.root?.settings.runtime?.builtin_tools) {
+    const first = [scope.at, ...scope.at.get("agents").items(), scope.step].find((at) => at.has("tools")) ?? scope.step;
+    const message = "The tools lists of this file do not apply to its steps on copilot, as in Conductor.";
+    load.report.warn(first.get("tools").keyPlace, message, "Set workflow.runtime.builtin_tools to have them applied.");
+    return undefined;
+  }
+  for (const [index, name] of (data.tools ?? []).entries()) {
+    if (!top || top.includes(name)) continue;
+    const hint = suggest(name, top, "Add it there. The list has");
+    load.report.error(scope.step.get("tools", index).place, `${quote(name)} is not in the top-level tools list.`, hint);
+  }
+  return tools;
+}
+
+function retry({ retry: given }: StepData, provider: WrittenProvider | undefined): Retry {
+  const corrections = provider === "copilot" ? COPILOT_CORRECTIONS : DEFAULT_RETRY.corrections;
+  if (!given) return { ...DEFAULT_RETRY, corrections };
+  return {
+    attempts: given.max_attempts ?? 1,
+    backoff: given.backoff ?? DEFAULT_RETRY.backoff,
+    delaySeconds: given.delay_seconds ?? 2,
+    on: given.retry_on ?? DEFAULT_RETRY.on,
+    corrections: given.max_parse_recovery_attempts ?? corrections,
+  };
+}
+
+function workingDir(scope: StepScope): Held | undefined {
+  const at = [scope.step.get("working_dir"), scope.at.get("workflow", "runtime", "working_dir")].find(
+    ({ text }) => text,
+  );
+  return at && holdFolder(at, scope);
+}

@@ -1,0 +1,154 @@
+// Compiles one workflow file, the root or a sub-workflow.
+import { dirname } from "node:path";
+import type { FilePlan, Node, Step } from "../../core/plan.js";
+import { Flow } from "../check/flow.js";
+import { checkReads } from "../check/reads.js";
+import { checkSettings } from "../check/settings.js";
+import { Cursor } from "../read/tree.js";
+import { quote, suggest } from "../report.js";
+import { parse } from "../schema/parse.js";
+import { root, workflow } from "../schema/settings.js";
+import { sessionLimits } from "./agent.js";
+import { compileForEach, compileParallel } from "./groups.js";
+import { reviewTexts } from "./held.js";
+import { compileInputs } from "./inputs.js";
+import type { FileScope, Load, WorkflowFile } from "./scope.js";
+import { compileStep } from "./steps.js";
+import { templates } from "./templates.js";
+
+const LISTS = ["agents", "parallel", "for_each"];
+
+export interface CompiledFile {
+  plan: FilePlan;
+  scope: FileScope;
+}
+
+/** Undefined if the file is too broken to have a plan. */
+export function compileFile(file: WorkflowFile, load: Load): CompiledFile | undefined {
+  const scope = openFile(file, load);
+  if (!scope) return undefined;
+  const { at, settings, origin } = scope;
+  const { limits = {}, context = {}, runtime = {} } = settings;
+  const nodes = compileNodes(scope);
+  const entry = entryPoint(scope);
+  const flow = new Flow(nodes, entry);
+  const output = templates(at.get("output"), { ...scope, site: {} });
+  checkReads(nodes, flow, entry !== "" && nodes.length === scope.names.size && scope.misrouted.size === 0, scope);
+  for (const { step, node } of scope.calls) {
+    const callee = load.files[step.file];
+    if (callee && file.certain && flow.isCertain(node)) callee.certain = true;
+  }
+  const added = file === load.files[0] ? (load.options.instructions ?? []) : [];
+  const maxTokens = context.max_tokens ?? 0;
+  const plan: FilePlan = {
+    ...origin,
+    entry,
+    inputs: compileInputs(scope),
+    nodes,
+    output,
+    instructions: [...(settings.instructions ?? []), ...added].map((text) => text.trim()).filter(Boolean),
+    sessionLimits: sessionLimits(runtime, at.get("workflow", "runtime"), load.report),
+    maxIterations: limits.max_iterations ?? 10,
+    timeoutSeconds: limits.timeout_seconds,
+    budget: limits.budget_usd ? { usd: limits.budget_usd, enforce: limits.budget_mode === "enforce" } : undefined,
+    maxRunUsd: limits.max_run_usd,
+    context: {
+      mode: context.mode ?? "accumulate",
+      trim: maxTokens > 0 ? { maxTokens, strategy: context.trim_strategy ?? "drop_oldest" } : undefined,
+    },
+  };
+  return { plan, scope };
+}
+
+/** Reads the file and checks all but its steps and groups. */
+function openFile(file: WorkflowFile, load: Load): FileScope | undefined {
+  const { report } = load;
+  const { source } = file;
+  const tree = load.reader.tree(source);
+  if (!tree || tree.kind === "broken") return undefined;
+  if (tree.kind !== "mapping") {
+    const message = tree.kind === "null" ? "The file is empty." : "The file is not a YAML mapping.";
+    report.error(tree.place, message, 'A workflow file has the keys "workflow" and "agents".');
+    return undefined;
+  }
+  const at = new Cursor(tree, tree.place);
+  const isRoot = file === load.files[0];
+  reviewTexts(at, isRoot, load);
+  const tools = parse(root, at, report)?.tools;
+  const given = at.has("workflow") ? parse(workflow, at.get("workflow"), report) : undefined;
+  const settings = given ?? { name: "", entry_point: "" };
+  if (isRoot) load.root = { settings, at };
+  const scope: FileScope = {
+    load,
+    file,
+    at,
+    origin: { name: settings.name, dir: dirname(source.path), file: source.path },
+    settings,
+    tools: tools?.length ? tools : undefined,
+    names: nodeNames(at, load),
+    misrouted: new Set(),
+    uses: [],
+    calls: [],
+  };
+  checkSettings(scope);
+  return scope;
+}
+
+function nodeNames(at: Cursor, { report }: Load): Set<string> {
+  const lists = new Map<string, string>();
+  for (const list of LISTS) {
+    for (const node of at.get(list).items()) {
+      const { text: name, place } = node.get("name");
+      if (name === undefined) continue;
+      const first = lists.get(name);
+      if (first === undefined) lists.set(name, list);
+      else if (first === list)
+        report.warn(place, `The name ${quote(name)} is used above, so this one never runs.`, "Rename it.");
+      else
+        report.error(
+          place,
+          `The name ${quote(name)} is also used under ${first}.`,
+          "Steps and groups share one set of names.",
+        );
+    }
+  }
+  return new Set(lists.keys());
+}
+
+function compileNodes(scope: FileScope): Node[] {
+  const { at } = scope;
+  const seen = new Set<string | undefined>();
+  /** What a namesake reads is of no account, since it never runs. */
+  const scopeOf = (node: Cursor) => {
+    const { text: name } = node.get("name");
+    if (seen.has(name)) return { ...scope, uses: [] };
+    seen.add(name);
+    return scope;
+  };
+  const steps = new Map<string, Step | undefined>();
+  for (const node of at.get("agents").items()) {
+    const [name, step] = [node.get("name").text, compileStep(node, scopeOf(node))];
+    if (name !== undefined && !steps.has(name)) steps.set(name, step);
+  }
+  const groups = [
+    ...at
+      .get("parallel")
+      .items()
+      .map((node) => compileParallel(node, steps, scopeOf(node))),
+    ...at
+      .get("for_each")
+      .items()
+      .map((node) => compileForEach(node, scopeOf(node))),
+  ];
+  const nodes = new Map<string, Node>();
+  for (const node of [...steps.values(), ...groups]) if (node && !nodes.has(node.name)) nodes.set(node.name, node);
+  return [...nodes.values()];
+}
+
+/** Empty if the file names none that exists. */
+function entryPoint({ at, names, load }: FileScope): string {
+  const { text: name, place } = at.get("workflow", "entry_point");
+  if (name === undefined || names.has(name)) return name ?? "";
+  load.report.error(place, `No step or group is named ${quote(name)}.`, suggest(name, names, "There are"));
+  return "";
+}

@@ -1,0 +1,72 @@
+// The settings that only a worker holds: which of their variables must be set, and which of their values are secret.
+import { looksSecret } from "../mask.js";
+import { placeOfVariable } from "../read/locate.js";
+import type { Cursor, Text } from "../read/tree.js";
+import { quote, type Severity } from "../report.js";
+import type { Load } from "./scope.js";
+
+const PROVIDER_NAME = /^workflow\.runtime\.provider(\.name)?$/;
+const PROVIDER = /^workflow\.runtime\.provider(\.|$)/;
+const SERVERS = /^workflow\.runtime\.(mcp_servers\.|tool_output\.spill_dir$)/;
+const STEP =
+  /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir)(\.|$))/;
+const PLAIN_HEADER = /^(accept|accept-\w+|content-type|user-agent)$/i;
+
+/** Reports the file's unset variables, as far as this load needs them, and gathers its secrets. */
+export function reviewTexts(root: Cursor, isRoot: boolean, load: Load): void {
+  for (const [text, at] of root.texts()) {
+    const path = at.path.join(".");
+    const [provider, servers] = [PROVIDER.test(path), SERVERS.test(path)];
+    const held = provider || servers || STEP.test(path);
+    if (held) gatherSecrets(text, at, root, load.secrets);
+    const model = path === "workflow.runtime.default_model";
+    const replaced = (provider && load.override !== undefined) || (model && load.options.model !== undefined);
+    if (replaced || (!isRoot && (provider || servers || model))) continue;
+    // The provider's name shapes the plan, so it must be known wherever the file is loaded.
+    reportUnset(text, held && !PROVIDER_NAME.test(path) ? heldSeverity(load) : "error", load);
+  }
+}
+
+/** How much it matters here that a value which a worker needs is not at hand. */
+export function heldSeverity({ options, checking }: Load): Severity | undefined {
+  if (options.remote) return undefined;
+  return checking ? "warning" : "error";
+}
+
+export function reportUnset(text: Text, severity: Severity | undefined, { report }: Load): void {
+  if (severity === undefined) return;
+  for (const name of text.expansion?.unset ?? []) {
+    const hint = `Set it, give it a fallback as in \${NAME:-text}, or write $\${NAME} for the text itself.`;
+    report.add(severity, placeOfVariable(text, name), `The environment variable ${quote(name)} is not set.`, hint);
+  }
+}
+
+function gatherSecrets({ value, expansion }: Text, at: Cursor, root: Cursor, secrets: Set<string>): void {
+  const [parent, key] = at.path.slice(-2);
+  const flag = typeof key === "number" ? (root.get(...at.path.slice(0, -1), key - 1).text ?? "") : "";
+  const found = [...(expansion?.used ?? [])].flatMap(([name, used]) => (looksSecret(name) ? [used] : []));
+  const named = typeof key === "string" && (parent === "headers" ? !PLAIN_HEADER.test(key) : looksSecret(key));
+  if (named || (/^--[\w-]+$/.test(flag) && looksSecret(flag)))
+    found.push(value, value.replace(/^(bearer|basic|token) /i, ""));
+  for (const [, name = "", given = ""] of value.matchAll(/(?:^--|[?&])([\w-]{1,80})=([^\s&#]+)/g)) {
+    if (looksSecret(name) || name === "sig") found.push(given);
+  }
+  for (const [, user = "", password] of value.matchAll(/:\/\/([^\s/:@]{0,500})(?::([^\s/]{1,500}))?@/g)) {
+    found.push(password ?? user, percentDecoded(password ?? user));
+  }
+  for (const secret of found.map((each) => each.trim())) if (isDistinct(secret)) secrets.add(secret);
+}
+
+/** A stand-in such as "local" or "1" also occurs in honest output, which blotting it out would spoil. */
+function isDistinct(secret: string): boolean {
+  if (secret.includes("${") || secret.includes("{{")) return false;
+  return secret.length >= 8 || (secret.length >= 6 && /[a-z]/i.test(secret) && /[^a-z]/i.test(secret));
+}
+
+function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

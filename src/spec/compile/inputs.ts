@@ -1,0 +1,55 @@
+import type { InputPlan, InputType } from "../../core/plan.js";
+import { dumpJson, float, typeName, type Value } from "../../template/index.js";
+import type { Tree } from "../read/tree.js";
+import { quote } from "../report.js";
+import type { FileScope, Use } from "./scope.js";
+
+const EMPTY: Record<InputType, string> = { string: '""', number: "0", boolean: "false", array: "[]", object: "{}" };
+
+/** Call it once the file's templates are compiled: what they read decides which inputs are needed. */
+export function compileInputs({ at, settings, uses, load }: FileScope): InputPlan[] {
+  const explicit = settings.context?.mode === "explicit";
+  const read = new Set(uses.map((use) => inputNeededBy(use, explicit)));
+  return at
+    .get("workflow", "input")
+    .entries()
+    .flatMap(([name, definition]): InputPlan[] => {
+      const input = Object.hasOwn(settings.input ?? {}, name) ? settings.input?.[name] : undefined;
+      if (!input) return [];
+      const { type, required = true } = input;
+      const { tree, place } = definition.get("default");
+      const value = templateValue(tree);
+      if (value === null)
+        return [
+          required ? { name, type, needed: read.has(name) } : { name, type, fallback: EMPTY[type], needed: false },
+        ];
+      if (typeName(value) !== type) {
+        const message = `The default of ${quote(name)} is of the type ${typeName(value)}, not ${type}.`;
+        load.report.error(place, message, type === "string" ? "Put it in quotes." : "Change the default or the type.");
+      }
+      return [{ name, type, fallback: dumpJson(value), needed: false }];
+    });
+}
+
+function inputNeededBy({ path: [root, field, name], guarded, site }: Use, explicit: boolean): string | undefined {
+  if (root !== "workflow" || field !== "input" || guarded) return undefined;
+  // An entry of `input:` that ends in "?" puts null in the place of a missing input.
+  const listed = site.narrowedBy?.input.some(({ path, optional }) => optional && path[0] === root && path[2] === name);
+  return explicit && listed ? undefined : name;
+}
+
+function templateValue(tree: Tree | undefined): Value {
+  switch (tree?.kind) {
+    case "text":
+    case "boolean":
+      return tree.value;
+    case "number":
+      return tree.float ? float(tree.value) : (tree.exact ?? tree.value);
+    case "list":
+      return tree.items.map(templateValue);
+    case "mapping":
+      return new Map([...tree.entries].map(([key, entry]) => [key, templateValue(entry.tree)]));
+    default:
+      return null;
+  }
+}

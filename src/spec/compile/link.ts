@@ -1,0 +1,70 @@
+// What a file owes to the sub-workflows that it calls, worked out once all of them are compiled.
+import type { Node } from "../../core/plan.js";
+import { quote, suggest } from "../report.js";
+import { asWritten, digest } from "./digest.js";
+import type { CompiledFile } from "./file.js";
+
+export function link(files: CompiledFile[]): void {
+  if (files.every(({ scope }) => scope.calls.length === 0)) return;
+  forwardNeeds(files);
+  const work = files.map(workOf);
+  const folded = new Map<number, string>();
+  for (const { step } of files.flatMap(({ scope }) => scope.calls)) {
+    const callee = folded.get(step.file) ?? digest(reachedFrom(step.file, files).map((index) => work[index]));
+    folded.set(step.file, callee);
+    step.digest = digest(step.digest, callee);
+  }
+  for (const file of files) checkMappings(file, files);
+}
+
+/** A caller that forwards its inputs needs those that the callee needs. */
+function forwardNeeds(files: CompiledFile[]): void {
+  for (let changed = true; changed; ) {
+    changed = false;
+    for (const { plan, scope } of files) {
+      const callees = scope.calls.flatMap(({ step }) =>
+        step.inputMapping ? [] : (files[step.file]?.plan.inputs ?? []),
+      );
+      const needed = new Set(callees.flatMap((input) => (input.needed ? [input.name] : [])));
+      for (const input of plan.inputs) {
+        if (input.needed || input.fallback !== undefined || !needed.has(input.name)) continue;
+        input.needed = changed = true;
+      }
+    }
+  }
+}
+
+function checkMappings({ scope }: CompiledFile, files: CompiledFile[]): void {
+  for (const { step, at } of scope.calls) {
+    const given = step.inputMapping?.map(([name]) => name);
+    for (const { name, needed } of files[step.file]?.plan.inputs ?? []) {
+      if (!given || !needed || given.includes(name)) continue;
+      const message = `The sub-workflow needs the input ${quote(name)}, which is not given here.`;
+      scope.load.report.warn(at.get("input_mapping").keyPlace, message, suggest(name, given, "Only these are given:"));
+    }
+  }
+}
+
+/** All that decides a file's result, so that a changed sub-workflow changes the digests of the steps that call it. */
+function workOf({ plan, scope: { at } }: CompiledFile): string {
+  const settings = ["entry_point", "input", "instructions", "context"].map((key) => at.get("workflow", key));
+  const routes = ["agents", "parallel", "for_each"].flatMap((list) =>
+    at
+      .get(list)
+      .items()
+      .map((node) => node.get("routes")),
+  );
+  const written = [...settings, ...routes, at.get("output")].map(({ tree }) => asWritten(tree));
+  return digest(written, plan.nodes.map(nodeWork));
+}
+
+function nodeWork(node: Node): unknown {
+  if (node.type === "parallel") return [node.name, node.members.map(({ name }) => name)];
+  return node.type === "for_each" ? [node.name, node.source, node.as, node.keyBy, node.step.digest] : node.digest;
+}
+
+function reachedFrom(start: number, files: CompiledFile[]): number[] {
+  const reached = new Set([start]);
+  for (const index of reached) for (const { step } of files[index]?.scope.calls ?? []) reached.add(step.file);
+  return [...reached];
+}

@@ -1,0 +1,88 @@
+// Turns a step's `output` into JSON Schema.
+import type { JsonObject } from "../../core/json.js";
+import { messageOf } from "../../core/text.js";
+import type { Cursor } from "../read/tree.js";
+import type { Report } from "../report.js";
+import type { FieldData } from "../schema/parts.js";
+
+/** The one type that each constraint applies to. */
+const CONSTRAINTS = {
+  pattern: "string",
+  minLength: "string",
+  maxLength: "string",
+  minimum: "number",
+  maximum: "number",
+} as const;
+
+export function outputSchema(fields: Record<string, FieldData>, at: Cursor, report: Report): JsonObject {
+  for (const [name, { required }] of Object.entries(fields)) {
+    if (required !== false) continue;
+    const hint = "Use nullable: true, or move it into an object's properties.";
+    report.error(at.get(name, "required").place, "A top-level output field cannot be optional.", hint);
+  }
+  return { type: "object", ...properties(fields, at, report) };
+}
+
+function properties(fields: Record<string, FieldData>, at: Cursor, report: Report): JsonObject {
+  const entries = Object.entries(fields);
+  return {
+    properties: Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field, at.get(name), report)])),
+    required: entries.filter(([, field]) => field.required !== false).map(([name]) => name),
+  };
+}
+
+function fieldSchema(field: FieldData, at: Cursor, report: Report): JsonObject {
+  checkField(field, at, report);
+  const { type, nullable, description } = field;
+  const schema: JsonObject = { type: nullable ? [type, "null"] : type };
+  if (description !== undefined) schema.description = description;
+  if (field.enum) schema.enum = nullable ? [...field.enum, null] : field.enum;
+  for (const key of Object.keys(CONSTRAINTS) as (keyof typeof CONSTRAINTS)[]) {
+    if (field[key] !== undefined) schema[key] = field[key];
+  }
+  if (type === "array" && field.items) schema.items = fieldSchema(field.items, at.get("items"), report);
+  if (type !== "object" || !field.properties) return schema;
+  return { ...schema, ...properties(field.properties, at.get("properties"), report) };
+}
+
+function checkField(field: FieldData, at: Cursor, report: Report): void {
+  const { type } = field;
+  for (const [key, wanted] of Object.entries(CONSTRAINTS)) {
+    if (at.has(key) && type !== wanted) report.error(at.get(key).keyPlace, `${key} is only for a ${wanted} field.`);
+  }
+  for (const [key, wanted] of [
+    ["items", "array"],
+    ["properties", "object"],
+  ] as const) {
+    if (at.has(key) && type !== wanted) report.warn(at.get(key).keyPlace, `${key} is ignored: it is for an ${wanted}.`);
+  }
+  for (const [low, high] of [
+    ["minLength", "maxLength"],
+    ["minimum", "maximum"],
+  ] as const) {
+    if ((field[low] ?? -Infinity) > (field[high] ?? Infinity)) {
+      report.error(at.get(low).place, `${low} is above ${high}, so no value can fit.`);
+    }
+  }
+  if (field.pattern !== undefined && isMalformed(field.pattern)) {
+    const hint = 'Close each bracket, or put a backslash before it. For "any text" write .* and not *.';
+    report.error(at.get("pattern").place, "pattern is not a regular expression.", hint);
+  }
+  const stray = field.enum?.findIndex((value) => typeof value !== type) ?? -1;
+  if (stray >= 0) {
+    const hint =
+      type === "string" ? "Put it in quotes." : "enum lists strings, numbers or booleans of the field's type.";
+    report.error(at.get("enum", stray).place, `This value of enum is not of the type ${type}.`, hint);
+  }
+}
+
+/** Finds only the faults that Python's dialect shares with JavaScript's. */
+function isMalformed(pattern: string): boolean {
+  if (/^[*+?]/.test(pattern)) return true;
+  try {
+    new RegExp(pattern.replace(/\(\?P<\w+>/g, "(").replace(/(?<!\\)(\[\^?)\]/g, "$1\\]"));
+    return false;
+  } catch (error) {
+    return /: (Unterminated (group|character class)|Unmatched '\)'|\\ at end of pattern)$/.test(messageOf(error));
+  }
+}

@@ -1,0 +1,46 @@
+import { END, type Route } from "../../core/plan.js";
+import type { Cursor } from "../read/tree.js";
+import { quote, suggest } from "../report.js";
+import type { RouteData } from "../schema/parts.js";
+import type { FileScope } from "./scope.js";
+import { checkWhen, templates } from "./templates.js";
+
+/** The node, or `END`, that the text at `at` leads to from `node`. */
+export function target(at: Cursor, node: string, { names, misrouted, load }: FileScope): string {
+  const name = at.text ?? END;
+  if (name === END || names.has(name)) return name;
+  if (name === "self") return node;
+  misrouted.add(node);
+  load.report.error(at.place, `No step or group is named ${quote(name)}.`, suggest(name, [...names, END], "There are"));
+  return END;
+}
+
+/** Where a run goes after the top-level step or group at `at`. */
+export function exits(
+  { name, routes: parsed }: { name: string; routes?: RouteData[] },
+  at: Cursor,
+  scope: FileScope,
+): { routes: Route[]; onError?: string } {
+  if (!parsed && at.has("routes")) scope.misrouted.add(name);
+  const routes = parsed ?? [];
+  const always = routes.findIndex(({ when }) => when === undefined);
+  if (always >= 0 && always < routes.length - 1) {
+    const hint = "Move the route that has no when to the end.";
+    scope.load.report.warn(
+      at.get("routes", always + 1).place,
+      "This route is never taken: one above always matches.",
+      hint,
+    );
+  }
+  return {
+    routes: routes.map(({ when }, index) => {
+      const route = at.get("routes", index);
+      const site = { node: name, after: true, locals: ["output"], sometimes: index > 0 };
+      const to = target(route.get("to"), name, scope);
+      checkWhen(route.get("when"), { ...scope, site });
+      const outputSite = { ...site, sometimes: index > 0 || when !== undefined };
+      return { to, when, output: to === END ? templates(route.get("output"), { ...scope, site: outputSite }) : [] };
+    }),
+    onError: at.has("on_error") ? target(at.get("on_error"), name, scope) : undefined,
+  };
+}

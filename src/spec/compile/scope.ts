@@ -1,0 +1,93 @@
+// What the parts of the compiler share: about the whole load, about one file, and about one step.
+import type { Path, Step, WorkflowStep } from "../../core/plan.js";
+import type { HeldFolder, HeldScript, Origin, ProviderName } from "../../core/served.js";
+import type { LoadOptions } from "../options.js";
+import type { Reader } from "../read/reader.js";
+import type { Place, Source } from "../read/source.js";
+import type { Cursor } from "../read/tree.js";
+import type { Report } from "../report.js";
+import type { WorkflowData, WrittenProvider } from "../schema/settings.js";
+
+export interface Load {
+  options: LoadOptions;
+  /** The file is only being checked: nothing will run here. */
+  checking: boolean;
+  /** `options.provider`, checked. */
+  override?: ProviderName;
+  report: Report;
+  reader: Reader;
+  /** Every workflow file met so far, in the order of `Plan.files`. */
+  files: WorkflowFile[];
+  /** The root file's, which hold for its sub-workflows too. */
+  root?: { settings: WorkflowData; at: Cursor };
+  /** Each provider that the files have a model step on, and where one of them is named. */
+  providers: Map<WrittenProvider, Place>;
+  scripts: Map<string, HeldScript>;
+  folders: Map<string, HeldFolder>;
+  secrets: Set<string>;
+}
+
+export interface WorkflowFile {
+  source: Source;
+  /** The paths, as written, that lead to it from the root file: an identity that survives a move. */
+  trail: string[];
+  /** Every run reaches it. */
+  certain: boolean;
+}
+
+export interface FileScope {
+  load: Load;
+  file: WorkflowFile;
+  at: Cursor;
+  origin: Origin;
+  settings: WorkflowData;
+  /** The top-level allow-list, if it is not empty. */
+  tools?: string[];
+  /** The steps and groups, those with mistakes too. */
+  names: Set<string>;
+  /** The nodes with a route that could not be understood. */
+  misrouted: Set<string>;
+  uses: Use[];
+  calls: { step: WorkflowStep; node: string; at: Cursor }[];
+}
+
+/** When a template is rendered, and so what it can see. */
+export interface Site {
+  /** The top-level step or group that it belongs to. Absent for the file's `output`. */
+  node?: string;
+  /** The step whose context mode narrows what it sees. */
+  narrowedBy?: { input: Step["input"]; seesAllInputs: boolean };
+  /** Names that exist only here, such as an item's. */
+  locals?: string[];
+  /** It is rendered after the node has stored its output. */
+  after?: boolean;
+  /** The node can run without rendering it. */
+  sometimes?: boolean;
+}
+
+/** One read of the context. */
+export interface Use {
+  path: Path;
+  guarded: boolean;
+  site: Site;
+  /** This and `avoidable` are worked out only for a message. */
+  place(): Place;
+  /** It lies in a branch or a loop of its template. */
+  avoidable?(): boolean;
+}
+
+export interface TemplateScope extends FileScope {
+  site: Site;
+  /** Gathers the sources that the templates include, as written, for a digest. */
+  included?: string[];
+}
+
+export interface StepScope extends TemplateScope {
+  /** The step's mapping. */
+  step: Cursor;
+}
+
+/** The part of a step that is its type's own. */
+export type Body<Kind extends Step> = Kind extends unknown
+  ? Omit<Kind, "name" | "routes" | "onError" | "digest" | "input">
+  : never;

@@ -1,0 +1,159 @@
+// The root file's models and tools, which the worker holds.
+import {
+  type BuiltinGroup,
+  DEFAULT_TOOL_OUTPUT,
+  type McpServer,
+  type ModelSettings,
+  type Price,
+  type ProviderSettings,
+  providerNamed,
+  type ToolSettings,
+} from "../../core/served.js";
+import { warnOfVendorKeys } from "../check/step-keys.js";
+import type { Cursor } from "../read/tree.js";
+import type { Report } from "../report.js";
+import {
+  type McpServerData,
+  type ProviderData,
+  type RuntimeData,
+  VENDOR_PROVIDER_KEYS,
+  type WorkflowData,
+  type WrittenProvider,
+} from "../schema/settings.js";
+import { heldSeverity } from "./held.js";
+import type { Load } from "./scope.js";
+
+/** The keys of the provider object that only some providers take. */
+const ONLY_FOR: Record<string, WrittenProvider[]> = {
+  type: ["copilot"],
+  wire_api: ["openai", "azure", "copilot"],
+  api_version: ["azure", "copilot", "aca"],
+  azure: ["azure", "copilot"],
+};
+
+/** The provider that the file names at `at`. Undefined if that name did not parse. */
+export function writtenProvider(provider: RuntimeData["provider"], at: Cursor): WrittenProvider | undefined {
+  const name = typeof provider === "string" ? provider : provider?.name;
+  return name ?? (at.text === undefined && !at.has("name") ? "copilot" : undefined);
+}
+
+/** `at` is the `workflow` mapping. Call it once every file's steps are compiled. */
+export function modelSettings({ runtime = {}, cost }: WorkflowData, at: Cursor, load: Load): ModelSettings {
+  const written = providerNamed(writtenProvider(runtime.provider, at.get("runtime", "provider")) ?? "");
+  const given = typeof runtime.provider === "object" && !load.override ? runtime.provider : undefined;
+  const settings = given && providerSettings(given, at.get("runtime", "provider"), load);
+  checkProviders(runtime, at, load);
+  return {
+    provider: load.override ?? written ?? "copilot",
+    providers: written && settings ? { [written]: settings } : {},
+    defaultModel: load.options.model ?? (runtime.default_model || undefined),
+    temperature: runtime.temperature,
+    maxTokens: runtime.max_tokens,
+    timeoutSeconds: runtime.timeout ?? 600,
+    requestsPerMinute: runtime.requests_per_minute,
+    contextWindow: runtime.context_window,
+    prices: prices(cost),
+  };
+}
+
+function checkProviders({ temperature = 0 }: RuntimeData, at: Cursor, load: Load): void {
+  const { report, override } = load;
+  for (const [name, place] of load.providers) {
+    const provider = override ?? providerNamed(name);
+    if (provider === undefined) {
+      const message = `curfew cannot call the provider ${name}, so this file needs --provider.`;
+      report.add(load.checking ? "warning" : "error", place, message, "For example: --provider claude --model NAME.");
+    } else if (provider === "claude" && temperature > 1) {
+      report.error(at.get("runtime", "temperature").place, "temperature must be at most 1 for claude.");
+    }
+  }
+}
+
+function providerSettings(data: ProviderData, at: Cursor, load: Load): ProviderSettings {
+  const { report } = load;
+  const name = writtenProvider(data, at);
+  warnOfVendorKeys(VENDOR_PROVIDER_KEYS, at, report);
+  for (const [key, names] of Object.entries(ONLY_FOR)) {
+    if (!name || !at.has(key) || names.includes(name)) continue;
+    report.error(
+      at.get(key).keyPlace,
+      `The provider ${name} does not take "${key}".`,
+      `It is for ${names.join(", ")}.`,
+    );
+  }
+  for (const key of ["api_key", "auth_token", "bearer_token"] as const) {
+    const { tree, place } = at.get(key);
+    const severity = tree?.kind === "text" && tree.expansion ? heldSeverity(load) : "error";
+    if (severity && data[key]?.trim() === "")
+      report.add(severity, place, `${key} is blank.`, "Give it a value, or remove it.");
+  }
+  return {
+    baseUrl: data.base_url || undefined,
+    apiKey: data.api_key,
+    bearerToken: data.auth_token ?? data.bearer_token,
+    headers: data.headers,
+    type: data.type,
+    wireApi: data.wire_api,
+    apiVersion: data.api_version ?? data.azure?.api_version,
+  };
+}
+
+function prices(cost: WorkflowData["cost"]): Map<string, Price> {
+  return new Map(
+    Object.entries(cost?.pricing ?? {}).map(([model, price]) => [
+      model,
+      {
+        input: price.input_per_mtok,
+        output: price.output_per_mtok,
+        cacheRead: price.cache_read_per_mtok ?? 0,
+        cacheWrite: price.cache_write_per_mtok ?? 0,
+      },
+    ]),
+  );
+}
+
+/** `at` is the `runtime` mapping. Call it once every file's steps are compiled. */
+export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): ToolSettings {
+  const { tool_output: output = {} } = runtime;
+  const servers = Object.entries(runtime.mcp_servers ?? {});
+  return {
+    mcpServers: new Map(
+      servers.map(([name, data]) => [name, mcpServer(data, at.get("mcp_servers", name), load.report)]),
+    ),
+    builtinTools: builtinTools(runtime, load),
+    needsApproval: runtime.needs_approval ?? [],
+    approvalTimeoutSeconds: runtime.approval_timeout_seconds,
+    toolOutput: {
+      enabled: output.enabled ?? DEFAULT_TOOL_OUTPUT.enabled,
+      maxChars: output.max_chars ?? DEFAULT_TOOL_OUTPUT.maxChars,
+      spillToFile: output.spill_to_file ?? DEFAULT_TOOL_OUTPUT.spillToFile,
+      spillDir: output.spill_dir || undefined,
+    },
+  };
+}
+
+function builtinTools({ builtin_tools: own }: RuntimeData, { options, providers, report }: Load): BuiltinGroup[] {
+  const copilot = providers.get("copilot");
+  if (own || options.builtinTools || !copilot) return [...new Set([...(own ?? []), ...(options.builtinTools ?? [])])];
+  const message =
+    "This file was written for copilot, so its agents get the built-in tools that read files, and no others.";
+  report.warn(
+    copilot,
+    message,
+    "Choose with workflow.runtime.builtin_tools or --builtin-tools: read, write, shell, delegate.",
+  );
+  return ["read"];
+}
+
+function mcpServer(data: McpServerData, at: Cursor, report: Report): McpServer {
+  const { type = "stdio", timeout = 0, tools } = data;
+  const needed = type === "stdio" ? "command" : "url";
+  if (!at.has(needed) && at.has("type") === (data.type !== undefined)) {
+    const hint = type === "stdio" && at.has("url") ? "Add type: http or type: sse to use its url." : undefined;
+    report.error(at.keyPlace, `An MCP server of the type ${type} needs "${needed}".`, hint);
+  }
+  const common = { timeoutMs: timeout > 0 ? timeout : undefined, tools };
+  return type === "stdio"
+    ? { type, command: data.command ?? "", args: data.args, env: data.env, ...common }
+    : { type, url: data.url ?? "", headers: data.headers, ...common };
+}

@@ -1,0 +1,23 @@
+// Workflow files: from a path to a plan and the settings that a worker holds, or to located diagnostics.
+import type { Served } from "../core/served.js";
+import { type Diagnostic, WorkflowFileError } from "./diagnostic.js";
+import { load } from "./load.js";
+import type { LoadOptions } from "./options.js";
+
+export { type Diagnostic, formatDiagnostic, WorkflowFileError } from "./diagnostic.js";
+export type { LoadOptions } from "./options.js";
+
+/**
+ * Reads, checks and compiles a workflow file, with all that it includes and calls.
+ * @throws WorkflowFileError if a file has errors, or CurfewError if `options.provider` names none.
+ */
+export function loadFile(path: string, options: LoadOptions = {}): { served: Served; warnings: Diagnostic[] } {
+  const { served, diagnostics } = load(path, options, false);
+  if (!served) throw new WorkflowFileError(diagnostics);
+  return { served, warnings: diagnostics };
+}
+
+/** Makes the checks of `loadFile`, but only warns of a missing key or a provider that needs replacing. */
+export function validateFile(path: string, options: LoadOptions = {}): Diagnostic[] {
+  return load(path, options, true).diagnostics;
+}

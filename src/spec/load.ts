@@ -1,0 +1,102 @@
+// One load from start to end: the root file, its sub-workflows, and the settings that hold for all of them.
+import { resolve } from "node:path";
+import { CurfewError } from "../core/errors.js";
+import type { Plan } from "../core/plan.js";
+import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served } from "../core/served.js";
+import { type CompiledFile, compileFile } from "./compile/file.js";
+import { link } from "./compile/link.js";
+import type { FileScope, Load } from "./compile/scope.js";
+import { holdFolder } from "./compile/script.js";
+import { modelSettings, toolSettings } from "./compile/settings.js";
+import type { Diagnostic } from "./diagnostic.js";
+import type { LoadOptions } from "./options.js";
+import { Reader } from "./read/reader.js";
+import { readSource } from "./read/source.js";
+import { Aborted, quote, Report, suggest } from "./report.js";
+
+/** `served` is absent if there is an error among the diagnostics. */
+export function load(
+  path: string,
+  options: LoadOptions,
+  checking: boolean,
+): { served?: Served; diagnostics: Diagnostic[] } {
+  const report = new Report();
+  const state: Load = {
+    options,
+    checking,
+    override: overridingProvider(options.provider),
+    report,
+    reader: new Reader(options.env ?? process.env, report),
+    files: [],
+    providers: new Map(),
+    scripts: new Map(),
+    folders: new Map(),
+    secrets: new Set(),
+  };
+  let served: Served | undefined;
+  try {
+    served = compile(path, state);
+  } catch (error) {
+    if (!(error instanceof Aborted)) throw error;
+  }
+  return { served: report.errors === 0 ? served : undefined, diagnostics: report.diagnostics(secretsOf(state)) };
+}
+
+function overridingProvider(word: string | undefined): ProviderName | undefined {
+  const provider = word === undefined ? undefined : providerNamed(word);
+  if (word === undefined || provider) return provider;
+  throw new CurfewError(`curfew cannot call the provider ${quote(word)}. ${suggest(word, PROVIDERS, "It can call")}`);
+}
+
+function compile(path: string, state: Load): Served | undefined {
+  const { report, options } = state;
+  const source = readSource(resolve(path), path);
+  if ("problem" in source) {
+    const place = source.place ?? { source: { path, name: path, text: "" }, offset: 0 };
+    report.error(place, `The file ${source.problem}.`, source.hint);
+    return undefined;
+  }
+  state.files.push({ source, trail: [], certain: true });
+  const files: CompiledFile[] = [];
+  // The list grows as sub-workflows are met.
+  for (const file of state.files) {
+    const compiled = compileFile(file, state);
+    if (compiled) files.push(compiled);
+  }
+  const [root, ...children] = files;
+  if (!root) return undefined;
+  if (files.length === state.files.length) link(files);
+  const { settings, at } = root.scope;
+  const { runtime = {} } = settings;
+  const tools = toolSettings(runtime, at.get("workflow", "runtime"), state);
+  const usesHost = state.scripts.size > 0 || tools.builtinTools.some((group) => group !== "delegate");
+  const plan: Plan = {
+    files: [root.plan, ...children.map((child) => child.plan)],
+    affinity: runtime.affinity ?? (usesHost ? "run" : "none"),
+    affinitySeconds: runtime.affinity_timeout_seconds ?? 120,
+    override: { provider: state.override, model: options.model },
+  };
+  return {
+    // Drops the keys that are undefined, so that the plan is the same before and after its way through a history.
+    plan: JSON.parse(JSON.stringify(plan)) as Plan,
+    models: modelSettings(settings, at.get("workflow"), state),
+    tools,
+    defaultFolder: defaultFolder(root.scope),
+    scripts: state.scripts,
+    folders: state.folders,
+    secrets: secretsOf(state),
+  };
+}
+
+function defaultFolder(scope: FileScope): HeldFolder | undefined {
+  const at = scope.at.get("workflow", "runtime", "working_dir");
+  if (!at.text) return undefined;
+  const { digest, reads } = holdFolder(at, { ...scope, uses: [], site: {} });
+  const fixed = reads.every(([name, field = ""]) => name === "workflow" && ["name", "dir", "file"].includes(field));
+  return fixed ? scope.load.folders.get(digest) : undefined;
+}
+
+/** The longest first, so that one secret within another does not leave the rest of that in view. */
+function secretsOf({ secrets }: Load): string[] {
+  return [...secrets].sort((a, b) => b.length - a.length);
+}

@@ -1,0 +1,65 @@
+// Finds where in its file a character of a text was written, through indentation, folding, escapes and variables.
+import type { Place } from "./source.js";
+import type { Text } from "./tree.js";
+
+const BLANK = /\s/;
+const ESCAPE_LENGTHS: Record<string, number> = { x: 4, u: 6, U: 10 };
+
+/** The index in the text's value of a line and a column, both from 1. */
+export function indexAt({ value }: Text, { line, column }: { line: number; column: number }): number {
+  let start = 0;
+  for (let passed = 1; passed < line; passed++) start = value.indexOf("\n", start) + 1 || start;
+  return start + column - 1;
+}
+
+/** The place of the value's character at `index`. */
+export function placeAt(text: Text, index: number): Place {
+  return placeOfWritten(text, writtenIndex(text, index));
+}
+
+/** The place of the first `${name` in the text, or else of the text. */
+export function placeOfVariable(text: Text, name: string): Place {
+  return placeOfWritten(text, Math.max(0, text.written.indexOf(`\${${name}}`)));
+}
+
+function writtenIndex({ value, written }: Text, index: number): number {
+  if (written.startsWith(value.slice(0, index + 1))) return index;
+  const rest = value.slice(index);
+  if (written.endsWith(rest)) return written.length - rest.length;
+  // Between two variables: the words that follow give the position. Within one's value, the first variable has to do.
+  for (let length = 40; length >= 3; length = Math.floor(length / 2)) {
+    const found = written.indexOf(rest.slice(0, length));
+    if (found >= 0) return found;
+  }
+  return Math.max(0, written.indexOf("${"));
+}
+
+/** YAML's styles add and drop only blanks and escapes, so the nth visible character of the value is the source's nth. */
+function placeOfWritten({ place, style, written }: Text, index: number): Place {
+  const { source } = place;
+  if (style === "file") return { source, offset: index };
+  const visible = (text: string) => text.replace(/\s/g, "").length;
+  let left = Math.min(visible(written.slice(0, index)), visible(written) - 1);
+  if (left < 0) return place;
+  let offset = place.offset + (style === "plain" ? 0 : 1);
+  if (style === "block") offset = source.text.indexOf("\n", offset) + 1;
+  while (offset < source.text.length) {
+    const { length, units } = characterAt(source.text, offset, style);
+    if (units > 0 && left <= 0) return { source, offset };
+    left -= units;
+    offset += length;
+  }
+  return place;
+}
+
+/** How long the source's next character is, and how many visible UTF-16 units it gives the value. */
+function characterAt(source: string, offset: number, style: Text["style"]): { length: number; units: number } {
+  const character = source.charAt(offset);
+  if (style === "single" && character === "'") return { length: 2, units: 1 };
+  if (style !== "double" || character !== "\\") return { length: 1, units: BLANK.test(character) ? 0 : 1 };
+  const kind = source.charAt(offset + 1);
+  const length = ESCAPE_LENGTHS[kind];
+  if (length === undefined) return { length: 2, units: /[ntrfv_LP\s]/.test(kind) ? 0 : 1 };
+  const code = Number.parseInt(source.slice(offset + 2, offset + length), 16);
+  return { length, units: code > 0xffff ? 2 : BLANK.test(String.fromCharCode(code)) ? 0 : 1 };
+}

@@ -1,0 +1,96 @@
+// A file's values with aliases, merges, includes and variables resolved. Unlike plain objects they know where they
+// were written, keep their keys in order, and tell `1.0` from `1`.
+import { clip } from "../../core/text.js";
+import type { Place } from "./source.js";
+import type { Expansion } from "./variables.js";
+
+export interface Text {
+  kind: "text";
+  place: Place;
+  value: string;
+  /** Before variables were expanded. */
+  written: string;
+  expansion?: Expansion;
+  /** How the source spells it. `file` is a whole file that `!file` brought in. */
+  style: "plain" | "single" | "double" | "block" | "file";
+  /** Why an included file was not taken for YAML. */
+  notYaml?: { message: string; place: Place };
+}
+
+export interface Entry {
+  keyPlace: Place;
+  tree: Tree;
+}
+
+export type Tree =
+  | Text
+  /** `exact` is given for an integer too large for `value`. */
+  | { kind: "number"; place: Place; value: number; float: boolean; exact?: bigint }
+  | { kind: "boolean"; place: Place; value: boolean }
+  | { kind: "null"; place: Place }
+  /** Stands where an error has already been reported. */
+  | { kind: "broken"; place: Place }
+  | { kind: "list"; place: Place; items: Tree[] }
+  | { kind: "mapping"; place: Place; entries: Map<string, Entry> };
+
+export type Key = string | number;
+
+/** A position in a tree. Where nothing is written, its places are those of the nearest thing that is. */
+export class Cursor {
+  constructor(
+    readonly tree: Tree | undefined,
+    readonly keyPlace: Place,
+    readonly path: Key[] = [],
+  ) {}
+
+  get place(): Place {
+    return this.tree?.place ?? this.keyPlace;
+  }
+
+  /** False for a key that is left out or null. */
+  get given(): boolean {
+    return this.tree !== undefined && this.tree.kind !== "null";
+  }
+
+  get text(): string | undefined {
+    return this.tree?.kind === "text" ? this.tree.value : undefined;
+  }
+
+  /** A short name for messages, such as `retry` or `args[2]`. */
+  get label(): string {
+    const [last, before] = [this.path.at(-1), this.path.at(-2)];
+    if (last === undefined) return "The file";
+    return typeof last === "number" ? `${clip(String(before), 60)}[${last}]` : clip(last, 60);
+  }
+
+  get(...keys: Key[]): Cursor {
+    return keys.reduce<Cursor>((cursor, key) => cursor.child(key), this);
+  }
+
+  has(key: string): boolean {
+    return this.child(key).given;
+  }
+
+  entries(): [string, Cursor][] {
+    return this.tree?.kind === "mapping" ? [...this.tree.entries.keys()].map((key) => [key, this.child(key)]) : [];
+  }
+
+  items(): Cursor[] {
+    return this.tree?.kind === "list" ? this.tree.items.map((_, index) => this.child(index)) : [];
+  }
+
+  /** Every text at or below this position. */
+  *texts(): Generator<[Text, Cursor]> {
+    if (this.tree?.kind === "text") yield [this.tree, this];
+    for (const item of this.items()) yield* item.texts();
+    for (const [, value] of this.entries()) yield* value.texts();
+  }
+
+  private child(key: Key): Cursor {
+    const path = [...this.path, key];
+    const entry = this.tree?.kind === "mapping" ? this.tree.entries.get(String(key)) : undefined;
+    if (entry) return new Cursor(entry.tree, entry.keyPlace, path);
+    const item = this.tree?.kind === "list" && typeof key === "number" ? this.tree.items[key] : undefined;
+    return new Cursor(item, item?.place ?? this.keyPlace, path);
+  }
+}

@@ -1,0 +1,93 @@
+// Parses YAML 1.2, and says in plain words what is wrong with a text that is not.
+import { type Alias, Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, type Node, Parser } from "yaml";
+import { BOUNDS } from "./bounds.js";
+import type { Place, Source } from "./source.js";
+
+export interface YamlProblem {
+  place: Place;
+  message: string;
+  hint?: string;
+}
+
+export interface Parsed {
+  /** Absent if the text is empty or has problems. */
+  root?: Node;
+  /** The node that each alias names. */
+  targets: Map<Alias, Node>;
+  problems: YamlProblem[];
+}
+
+export const TOO_DEEP = `The file is nested more than ${BOUNDS.depth} levels deep.`;
+const QUOTE = 'Put a text in quotes if it holds ": " or starts with a mark such as {{, *, @ or %.';
+const INDENT = "Line up the keys of a mapping, and the dashes of a list, in one column.";
+const TAB = { message: "YAML does not allow a tab for indentation.", hint: "Indent with spaces." };
+const HINTS: Record<string, string> = {
+  BAD_INDENT: INDENT,
+  BLOCK_AS_IMPLICIT_KEY: `${QUOTE} ${INDENT}`,
+  MULTILINE_IMPLICIT_KEY: `Is a colon missing? ${INDENT}`,
+  BAD_DQ_ESCAPE: "Use single quotes around a text with backslashes, such as a Windows path.",
+  MISSING_CHAR: "Look for a quote or a bracket that is never closed, or a line that is indented wrongly.",
+};
+
+// The library's own check for duplicate keys and its search for anchors take quadratic time, so both are done here.
+const OPTIONS = { schema: "core", uniqueKeys: false, merge: false, resolveKnownTags: false } as const;
+
+export function parseYaml(source: Source): Parsed {
+  const targets = new Map<Alias, Node>();
+  const failed = (offset: number, message: string, hint?: string): Parsed => ({
+    targets,
+    problems: [{ place: { source, offset }, message, hint }],
+  });
+  const tokens = tokenize(source.text);
+  if (typeof tokens === "number") return failed(tokens, TOO_DEEP);
+  const [document, ...others] = new Composer(OPTIONS).compose(tokens, true, source.text.length);
+  const errors = document?.errors ?? [];
+  if (errors.length > 0) return { targets, problems: explain(source, errors) };
+  const second = others.find(({ contents }) => !isNothing(contents));
+  if (second) return failed(second.range[0], "A second YAML document starts here.", "A file holds one workflow.");
+  if (!document?.contents || isNothing(document.contents)) return { targets, problems: [] };
+  findTargets(document.contents, new Map(), targets);
+  return { root: document.contents, targets, problems: [] };
+}
+
+function isNothing(node: Node | null): boolean {
+  return node === null || (isScalar(node) && node.value === null);
+}
+
+/** The tokens, or the offset at which the nesting grew too deep for the recursive steps that follow. */
+function tokenize(text: string): CST.Token[] | number {
+  const parser = new Parser();
+  const tokens: CST.Token[] = [];
+  for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    if (parser.stack.length > BOUNDS.depth + 2) return parser.offset - 1;
+  }
+  return [...tokens, ...parser.end()];
+}
+
+function findTargets(node: unknown, anchors: Map<string, Node>, targets: Map<Alias, Node>): void {
+  if (isAlias(node)) {
+    const target = anchors.get(node.source);
+    if (target) targets.set(node, target);
+    return;
+  }
+  if ((isScalar(node) || isMap(node) || isSeq(node)) && node.anchor) anchors.set(node.anchor, node);
+  const children = isMap(node) ? node.items.flatMap(({ key, value }) => [key, value]) : isSeq(node) ? node.items : [];
+  for (const child of children) findTargets(child, anchors, targets);
+}
+
+/** One slip makes the parser stumble many times, so only the tabs are given, or else the first stumble. */
+function explain(source: Source, errors: { code: string; message: string; pos: [number, number] }[]): YamlProblem[] {
+  const { text } = source;
+  const tabs = errors.slice(0, 20).flatMap(({ pos: [offset] }) => {
+    const start = offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
+    const indent = /^ *\t/.exec(text.slice(start, start + 500));
+    return indent ? [{ place: { source, offset: start + indent[0].length - 1 }, ...TAB }] : [];
+  });
+  if (tabs.length > 0) return tabs;
+  const first = errors.reduce((earliest, error) => (error.pos[0] < earliest.pos[0] ? error : earliest));
+  // What follows a colon is quoted from the file, and could be a secret.
+  const cause = first.message.replace(/: [\s\S]*/, "");
+  const place = { source, offset: first.pos[0] };
+  return [{ place, message: `This is not valid YAML. ${cause}.`, hint: HINTS[first.code] ?? QUOTE }];
+}

@@ -1,0 +1,108 @@
+// Gathers what a load finds. Lines are quoted only at the end, when all of the file's secrets are known.
+import { clip, nearest } from "../core/text.js";
+import { type Diagnostic, LEAD } from "./diagnostic.js";
+import { maskLine, stars } from "./mask.js";
+import { BOUNDS } from "./read/bounds.js";
+import type { Place, Source } from "./read/source.js";
+
+export type Severity = Diagnostic["severity"];
+
+/** Ends a load that cannot go on. The cause is already in the report. */
+export class Aborted extends Error {}
+
+interface Finding {
+  severity: Severity;
+  place: Place;
+  message: string;
+  hint?: string;
+}
+
+const WIDTH = 160;
+/** Control characters, and the marks that reorder text on a terminal. */
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+export class Report {
+  /** By place and message, because an alias brings one mistake to many steps. */
+  private readonly findings = new Map<string, Finding>();
+  errors = 0;
+
+  add(severity: Severity, place: Place, message: string, hint?: string): void {
+    this.record({ severity, place, message, hint });
+    if (this.errors > BOUNDS.errors) {
+      this.abort(place, `There are more than ${BOUNDS.errors} errors, so the checks end here.`);
+    }
+  }
+
+  error(place: Place, message: string, hint?: string): void {
+    this.add("error", place, message, hint);
+  }
+
+  warn(place: Place, message: string, hint?: string): void {
+    this.add("warning", place, message, hint);
+  }
+
+  abort(place: Place, message: string, hint?: string): never {
+    this.record({ severity: "error", place, message, hint });
+    throw new Aborted();
+  }
+
+  /** File by file, from top to bottom. */
+  diagnostics(secrets: string[]): Diagnostic[] {
+    const bySource = new Map<Source, Finding[]>();
+    for (const finding of this.findings.values()) {
+      const list = bySource.get(finding.place.source) ?? [];
+      bySource.set(finding.place.source, list);
+      list.push(finding);
+    }
+    const clean = (text: string) =>
+      secrets.reduce((rest, secret) => rest.replaceAll(secret, stars(secret)), text).replace(UNPRINTABLE, " ");
+    return [...bySource].flatMap(([source, findings]) => locate(source, findings, clean));
+  }
+
+  private record(finding: Finding): void {
+    const { severity, place, message } = finding;
+    const key = `${severity} ${place.source.path} ${place.offset} ${message}`;
+    if (severity === "error" && !this.findings.has(key)) this.errors++;
+    this.findings.set(key, finding);
+  }
+}
+
+function locate(source: Source, findings: Finding[], clean: (text: string) => string): Diagnostic[] {
+  const lines = source.text.split("\n");
+  let index = 0;
+  let start = 0;
+  let quoted: string | undefined;
+  return findings
+    .sort((a, b) => a.place.offset - b.place.offset)
+    .map(({ severity, place, message, hint }) => {
+      while (index < lines.length - 1 && start + (lines[index]?.length ?? 0) < place.offset) {
+        start += (lines[index++]?.length ?? 0) + 1;
+        quoted = undefined;
+      }
+      quoted ??= clean(maskLine(lines, index)).trimEnd();
+      const column = place.offset - start + 1;
+      const shown = column > WIDTH - LEAD && quoted.length > WIDTH ? `…${quoted.slice(column - LEAD)}` : quoted;
+      return {
+        severity,
+        message: clean(message),
+        file: source.name.replace(UNPRINTABLE, " "),
+        line: index + 1,
+        column,
+        ...(shown !== "" && { source: clip(shown, WIDTH) }),
+        ...(hint !== undefined && { hint: clean(hint) }),
+      };
+    });
+}
+
+/** A name from the file, fit for a message. */
+export function quote(name: string): string {
+  return `"${clip(name, 80)}"`;
+}
+
+/** A hint that gives the nearest of `known`, or else lists them after `lead`. */
+export function suggest(word: string, known: Iterable<string>, lead: string): string | undefined {
+  const names = [...known];
+  const match = nearest(word, names.slice(0, 1000));
+  if (match !== undefined) return `Did you mean ${quote(match)}?`;
+  return names.length > 0 ? clip(`${lead} ${names.slice(0, 40).join(", ")}.`, 400) : undefined;
+}

@@ -1,0 +1,152 @@
+// Steps and groups. One schema holds the keys of every type of step, so that a wrong `type` hides no other mistake.
+import { z } from "zod";
+import {
+  closed,
+  field,
+  flag,
+  maybe,
+  nodeKeys,
+  sessionLimits,
+  text,
+  textMap,
+  texts,
+  vendorOnly,
+  whole,
+} from "./parts.js";
+import { providerName } from "./settings.js";
+
+const retry = z.object({
+  max_attempts: maybe(whole.min(1).max(10), "Tries of one model call, the first included. Default 1."),
+  backoff: maybe(z.enum(["exponential", "fixed"]), "How the pause grows. Default exponential."),
+  delay_seconds: maybe(z.number().min(0).max(300), "The first pause. Default 2."),
+  retry_on: maybe(z.array(z.enum(["provider_error", "timeout"])), "The failures to retry. Default both."),
+  max_parse_recovery_attempts: maybe(whole.min(0).max(10), "How many wrong answers are corrected."),
+});
+
+const validator = closed({
+  criteria: text.describe("What a good output is."),
+  model: maybe(text, "The model that judges."),
+  max_retries: maybe(whole.min(0).max(1), "1 runs the step again if its output is judged bad. Default 1."),
+});
+
+const agentKeys = {
+  prompt: maybe(text, "The user message, or what a gate or a set of questions shows. A template."),
+  system_prompt: maybe(text, "The system message. A template."),
+  provider: maybe(providerName, "This step's provider."),
+  model: maybe(text, "This step's model. A template."),
+  output: maybe(z.record(text, field), "The fields of the step's output."),
+  output_mode: maybe(z.enum(["raw", "envelope"]), "Has no effect, but raw cannot go with output."),
+  tools: maybe(texts, "The tools that this step may use, as server__tool."),
+  ...sessionLimits,
+  timeout_seconds: maybe(z.number().min(1), "Seconds that the whole step may take."),
+  retry: maybe(retry, "How failed model calls are repeated."),
+  reasoning: maybe(
+    z.object({ effort: maybe(text, "low, medium, high, xhigh or max. A template.") }),
+    "How hard the model thinks.",
+  ),
+  working_dir: maybe(text, "The folder that tools, or the script, work in. A template."),
+  validator: maybe(validator, "A second model call that judges the output."),
+  dialog: maybe(
+    z.object({ trigger_prompt: text.describe("When the model should offer a chat.") }),
+    "Offers a person a chat after the step.",
+  ),
+  context_tier: vendorOnly,
+  session_key: vendorOnly,
+  skills: vendorOnly,
+  plugins: vendorOnly,
+  sandbox: maybe(z.unknown(), "Refused: curfew has no sandbox to run the step in."),
+};
+
+const scriptKeys = {
+  command: maybe(text, "One program, found on PATH and run with no shell. A template."),
+  args: maybe(texts, "The program's arguments. Templates."),
+  env: maybe(textMap, "More environment variables. Not templates."),
+  stdin: maybe(text, "The program's standard input. A template."),
+  timeout: maybe(whole.min(1), "Seconds after which the script is killed."),
+  idempotent: maybe(flag, "True if the script may run again after a crash."),
+};
+
+const option = z.object({
+  label: text.describe("What the person sees."),
+  value: text.describe("What is stored as output.selected."),
+  route: text.describe("The step or group, or $end, that follows this choice."),
+  prompt_for: maybe(text, "Asks for a text too, and stores it under this name."),
+  multiline: maybe(flag, "Whether that text may have several lines."),
+});
+
+const question = closed({
+  text: text.describe("The question. A template."),
+  id: maybe(text, "Its key in output.answers. Default q1, q2 and so on."),
+  hint: maybe(text, "Shown with the question. A template."),
+  choices: maybe(texts, "Answers to pick from. Templates."),
+  allow_free_text: maybe(flag, "Whether any text is an answer. Default true."),
+  default: maybe(text, "The answer if the question is skipped."),
+  required: maybe(flag, "Whether it must be answered. Default false."),
+  multiline: maybe(flag, "Whether the answer may have several lines. Default true."),
+});
+
+const askingKeys = {
+  options: maybe(z.array(option), "The choices at a gate."),
+  questions: maybe(z.array(question), "The questions to ask."),
+  source: maybe(text, "A dotted path to a list of questions."),
+  allow_back: maybe(flag, "Whether an answer can be changed. Default true."),
+  allow_skip: maybe(flag, "Whether a question can be skipped. Default true."),
+  allow_skip_all: maybe(flag, "Whether all that remain can be skipped. Default true."),
+  allow_abort: maybe(flag, "Whether the person can abort. Default false."),
+  abort_route: maybe(text, "Where an abort leads. Default $end."),
+};
+
+const otherKeys = {
+  value: maybe(text, "A template whose result is the output."),
+  values: maybe(textMap, "Templates whose results are the output's fields."),
+  output_type: maybe(
+    z.enum(["auto", "string", "integer", "number", "boolean", "list", "dict"]),
+    "How the text of value is read. Default auto, as YAML.",
+  ),
+  duration: maybe(z.union([z.number(), text]), "Seconds, or a number with ms, s, m or h. A template."),
+  reason: maybe(text, "Why the run waits or ends. A template."),
+  status: maybe(z.enum(["success", "failed"]), "How the run ends."),
+  output_template: maybe(textMap, "Templates that replace the file's output."),
+  workflow: maybe(text, "The path of a sub-workflow, relative to this file."),
+  input_mapping: maybe(textMap, "Templates for the sub-workflow's inputs. Without it, this file's are passed on."),
+  max_depth: maybe(whole.min(1).max(10), "Fails the step when it is called from this depth."),
+};
+
+const stepType = z.enum(["agent", "script", "set", "wait", "terminate", "human_gate", "questions", "workflow"]);
+
+export const step = closed({
+  ...nodeKeys,
+  type: maybe(stepType, "The kind of step. Default agent."),
+  input: maybe(texts, "What the step sees in the explicit context mode. A final ? makes an entry optional."),
+  ...agentKeys,
+  ...scriptKeys,
+  ...askingKeys,
+  ...otherKeys,
+});
+
+const failureMode = maybe(
+  z.enum(["fail_fast", "continue_on_error", "all_or_nothing"]),
+  "What a failure does to the group. Default fail_fast.",
+);
+
+export const parallel = closed({
+  ...nodeKeys,
+  agents: texts.min(2).describe("The names of the steps to run side by side."),
+  failure_mode: failureMode,
+});
+
+/** A fan-out without its step, which is checked on its own. */
+export const forEach = closed({
+  ...nodeKeys,
+  type: z.enum(["for_each"]).describe("Always for_each."),
+  source: text.describe("A dotted path to the list of items."),
+  as: text.describe("The name of the item in templates."),
+  agent: z.unknown(),
+  max_concurrent: maybe(whole.min(1).max(1000), "Items in progress at one time. Default 10."),
+  max_failures: maybe(whole.min(1), "When this many items have failed, no more start and the group fails."),
+  failure_mode: failureMode,
+  key_by: maybe(text, "A dotted path within the item, to key the outputs by."),
+});
+
+export type StepData = z.infer<typeof step>;
+export type StepType = z.infer<typeof stepType>;

@@ -1,0 +1,94 @@
+// Pieces that the schemas of steps, groups and settings share.
+import { z } from "zod";
+import { type Limits, limitProblem, type RunLimits } from "../../core/limits.js";
+
+/** A mapping in which an unknown key is an error. In a `z.object` it is a warning. */
+export const closed = z.strictObject;
+
+export function isClosed(schema: z.ZodObject): boolean {
+  return schema.def.catchall instanceof z.ZodNever;
+}
+
+/** A key that may be left out. */
+export function maybe<Schema extends z.ZodType>(schema: Schema, description: string): z.ZodOptional<Schema> {
+  return schema.optional().describe(description);
+}
+
+export const text = z.string();
+export const texts = z.array(text);
+export const flag = z.boolean();
+export const textMap = z.record(text, text);
+export const whole = z.int();
+export const valueType = z.enum(["string", "number", "boolean", "array", "object"]);
+export const vendorOnly = maybe(z.unknown(), "For a vendor's own runtime. Loads with a warning and has no effect.");
+
+export function limit<Schema extends z.ZodType>(key: keyof RunLimits, schema: Schema, description: string) {
+  const checked = schema.superRefine((value, context) => {
+    const message = limitProblem(key, value, "run");
+    if (message) context.addIssue({ code: "custom", message });
+  });
+  return maybe(checked, description);
+}
+
+const number = z.number();
+
+export const sessionLimits = {
+  max_session_seconds: limit("max_session_seconds", number, "Seconds that one session may take. Default 1800."),
+  max_agent_iterations: limit("max_agent_iterations", number, "Model calls in one session. Default 100."),
+  max_consecutive_denials: limit("max_consecutive_denials", number, "Denied tool calls in a row. Default 5."),
+  warn_repeats: limit("warn_repeats", number, "The repeat that first earns a warning. Default 3."),
+  max_repeats: limit("max_repeats", number, "The repeat that stops the session. Default 7."),
+  repeat_detection: maybe(z.enum(["progress", "consecutive", "any", "off"]), "What counts as a repeat."),
+  polling_tools: limit("polling_tools", texts, "Tools whose successful calls never count as repeats."),
+  denial_patterns: limit("denial_patterns", texts, "More wordings of a denial, as plain text."),
+  max_session_tokens: limit("max_session_tokens", number.nullable(), "Tokens that one session may use."),
+  max_session_usd: limit("max_session_usd", number.nullable(), "US dollars that one session may spend."),
+  on_stuck: maybe(z.enum(["stop", "ask"]), "Whether repeats and denials stop the session or ask a person."),
+} satisfies { [Key in keyof Limits]: z.ZodType<Limits[Key] | undefined> };
+
+const route = closed({
+  to: text.describe("A step or a group, self, or $end."),
+  when: maybe(text, "A template or a bare expression. Without it the route always matches."),
+  output: maybe(textMap, "Templates laid over the run's result, if this route leads to $end."),
+});
+
+export const nodeKeys = {
+  name: text.min(1).describe("The name that routes and templates use."),
+  description: maybe(text, "For readers of the file."),
+  routes: maybe(z.array(route), "Tried in order; the first match is taken. With none, the run ends."),
+  on_error: maybe(text, "The step or group, or $end, to go to if this fails."),
+};
+
+export type RouteData = z.infer<typeof route>;
+
+export interface FieldData {
+  type: z.infer<typeof valueType>;
+  description?: string;
+  items?: FieldData;
+  properties?: Record<string, FieldData>;
+  enum?: (string | number | boolean)[];
+  pattern?: string;
+  minLength?: number;
+  maxLength?: number;
+  minimum?: number;
+  maximum?: number;
+  nullable?: boolean;
+  required?: boolean;
+}
+
+const nested: z.ZodType<FieldData> = z.lazy(() => field);
+
+export const field: z.ZodType<FieldData> = closed({
+  type: valueType.describe("The kind of value."),
+  description: maybe(text, "Shown to the model."),
+  items: maybe(nested, "What each element of an array must be."),
+  properties: maybe(z.record(text, nested), "The fields of an object."),
+  enum: maybe(z.array(z.union([text, number, flag])).min(1), "The only values allowed."),
+  pattern: maybe(text, "A Python regular expression that must match somewhere in the string."),
+  minLength: maybe(whole.min(0), "The fewest characters."),
+  maxLength: maybe(whole.min(0), "The most characters."),
+  minimum: maybe(number, "The lowest value allowed."),
+  maximum: maybe(number, "The highest value allowed."),
+  nullable: maybe(flag, "Whether null is allowed too."),
+  required: maybe(flag, "False lets a nested property be left out."),
+});

@@ -1,0 +1,165 @@
+// The `workflow` mapping, and the root of the file.
+import { z } from "zod";
+import { EFFORTS } from "../../core/plan.js";
+import { BUILTIN_GROUPS, PROVIDERS } from "../../core/served.js";
+import {
+  closed,
+  flag,
+  limit,
+  maybe,
+  sessionLimits,
+  text,
+  textMap,
+  texts,
+  valueType,
+  vendorOnly,
+  whole,
+} from "./parts.js";
+
+/** Conductor's providers that curfew cannot call. */
+export const FOREIGN_PROVIDERS = ["claude-agent-sdk", "hermes", "aca"] as const;
+export const providerName = z.enum([...PROVIDERS, "anthropic", ...FOREIGN_PROVIDERS]);
+
+export const VENDOR_PROVIDER_KEYS = [
+  ...["runtime_url", "runtime_token"],
+  ...["hermes_home", "hermes_toolsets", "hermes_skip_memory", "hermes_skip_context_files"],
+  ...["pool_endpoint", "inner_provider", "identifier_scope", "egress", "lifecycle", "auth"],
+];
+export const VENDOR_RUNTIME_KEYS = [
+  "default_context_tier",
+  ...["skills", "skill_injection", "skill_discovery", "plugins", "plugin_sources"],
+];
+
+/** Keys that the schema knows and nothing reads. */
+const ignored = (keys: string[]): object => Object.fromEntries(keys.map((key) => [key, vendorOnly]));
+const apiVersion = maybe(text, "Azure's API version.");
+
+const provider = closed({
+  name: maybe(providerName, "Default copilot."),
+  base_url: maybe(text, "The address of the API."),
+  api_key: maybe(text, "The key. Write ${NAME} to take it from the environment."),
+  auth_token: maybe(text, "A bearer token, sent instead of the key."),
+  bearer_token: maybe(text, "The same as auth_token."),
+  headers: maybe(textMap, "Sent with every request."),
+  type: maybe(z.enum(["openai", "azure", "anthropic"]), "For copilot: the kind of API at base_url."),
+  wire_api: maybe(z.enum(["completions", "responses"]), "Which of OpenAI's two APIs to speak."),
+  api_version: apiVersion,
+  azure: maybe(closed({ api_version: apiVersion }), "Settings for an Azure endpoint."),
+  ...ignored(VENDOR_PROVIDER_KEYS),
+});
+
+const mcpServer = z.object({
+  type: maybe(z.enum(["stdio", "http", "sse"]), "The transport. Default stdio."),
+  command: maybe(text, "For stdio: the program."),
+  args: maybe(texts, "For stdio: its arguments."),
+  env: maybe(textMap, "For stdio: more environment variables."),
+  url: maybe(text, "For http and sse: the address."),
+  headers: maybe(textMap, "For http and sse: sent with every request."),
+  timeout: maybe(whole, "Milliseconds that one call may take."),
+  tools: maybe(texts, "The tools to offer, without the server's prefix. Default all."),
+});
+
+const toolOutput = closed({
+  enabled: maybe(flag, "Whether long results are cut. Default true."),
+  max_chars: maybe(whole.min(1000), "The longest result that the model gets. Default 50000."),
+  spill_to_file: maybe(flag, "Whether the whole result is kept in a file. Default true."),
+  spill_dir: maybe(text, "The folder for those files."),
+});
+
+const checkpoint = closed({
+  every_agent: maybe(flag, "Has no effect."),
+  every_seconds: maybe(z.number().min(1), "Has no effect."),
+  keep_last: maybe(whole.min(1).max(100), "Has no effect."),
+});
+
+const runtime = z.object({
+  provider: maybe(z.union([providerName, provider]), "A provider's name, or its settings. Default copilot."),
+  default_model: maybe(text, "The model of steps that name none."),
+  temperature: maybe(z.number().min(0).max(2), "The sampling temperature."),
+  max_tokens: maybe(whole.min(1).max(200_000), "Output tokens in one reply."),
+  timeout: maybe(z.number().min(1), "Seconds that one model request may take. Default 600."),
+  requests_per_minute: maybe(z.number().positive(), "Paces each worker's model requests."),
+  context_window: maybe(whole.min(1), "The model's window in tokens, if curfew does not know it."),
+  default_reasoning_effort: maybe(z.enum(EFFORTS), "How hard models think, unless a step says."),
+  ...sessionLimits,
+  mcp_servers: maybe(z.record(text, mcpServer), "MCP servers by name. Their tools are called server__tool."),
+  builtin_tools: maybe(z.array(z.enum(BUILTIN_GROUPS)), "The groups of built-in tools to offer."),
+  needs_approval: maybe(texts, "Tools whose every call a person must approve."),
+  approval_timeout_seconds: maybe(z.number().positive(), "An approval not given in this time is refused."),
+  tool_output: maybe(toolOutput, "How long tool results are cut."),
+  working_dir: maybe(text, "The folder that model steps work in. A template."),
+  affinity: maybe(z.enum(["run", "item", "none"]), "What stays on one host."),
+  affinity_timeout_seconds: maybe(z.number().positive(), "How long work waits for its host. Default 120."),
+  checkpoint: maybe(checkpoint, "Has no effect: every step is durable."),
+  ...ignored(VENDOR_RUNTIME_KEYS),
+});
+
+const limits = z.object({
+  max_iterations: maybe(whole.min(1).max(500), "How many steps and groups a run may execute. Default 10."),
+  timeout_seconds: maybe(whole.min(1), "Seconds that the whole run may take."),
+  budget_usd: maybe(z.number().positive(), "Compared with the spending after each step or group."),
+  budget_mode: maybe(z.enum(["audit", "enforce"]), "Whether passing budget_usd warns or fails. Default audit."),
+  max_run_usd: limit("max_run_usd", z.number(), "Caps the run's spending, within sessions and groups too."),
+});
+
+const context = z.object({
+  mode: maybe(z.enum(["accumulate", "last_only", "explicit"]), "Which earlier outputs a step sees."),
+  max_tokens: maybe(whole, "Stored outputs are trimmed to about this size."),
+  trim_strategy: maybe(z.enum(["drop_oldest", "truncate", "summarize"]), "How. Default drop_oldest."),
+});
+
+const input = z.object({
+  type: valueType.describe("The kind of value."),
+  required: maybe(flag, "Default true."),
+  default: maybe(z.unknown(), "The value if none is given."),
+  description: maybe(text, "For readers of the file."),
+});
+
+const usd = z.number().min(0);
+const price = z.object({
+  input_per_mtok: usd.describe("US dollars for a million input tokens."),
+  output_per_mtok: usd.describe("US dollars for a million output tokens."),
+  cache_read_per_mtok: maybe(usd, "The same for tokens read from the cache. Default 0."),
+  cache_write_per_mtok: maybe(usd, "The same for tokens written to the cache. Default 0."),
+});
+
+const cost = z.object({
+  show_per_agent: maybe(flag, "Has no effect."),
+  show_summary: maybe(flag, "Has no effect."),
+  pricing: maybe(z.record(text, price), "Prices by model, which win over the built-in ones."),
+});
+
+const hook = maybe(text, "Has no effect.");
+
+export const workflow = closed({
+  name: text.describe("The workflow's name."),
+  entry_point: text.describe("The first step or group."),
+  description: maybe(text, "For readers of the file."),
+  version: maybe(text, "For readers of the file."),
+  input: maybe(z.record(text, input), "The inputs, by name."),
+  runtime: maybe(runtime, "Models, tools and the limits of each session."),
+  limits: maybe(limits, "The limits of the whole run."),
+  context: maybe(context, "What steps see of earlier ones."),
+  instructions: maybe(texts, "Texts put ahead of every prompt."),
+  cost: maybe(cost, "Prices."),
+  metadata: maybe(z.record(text, z.unknown()), "Free-form. Has no effect."),
+  hooks: maybe(z.object({ on_start: hook, on_complete: hook, on_error: hook }), "Has no effect."),
+});
+
+const parts = z.array(z.unknown());
+
+/** The settings and each step and group are checked on their own, so that a mistake in one hides none in another. */
+export const root = closed({
+  workflow: z.unknown(),
+  agents: parts,
+  parallel: parts.optional(),
+  for_each: parts.optional(),
+  tools: maybe(texts, "The tools that steps may use, as server__tool. Default all."),
+  output: maybe(textMap, "Templates that make the run's result."),
+});
+
+export type WorkflowData = z.infer<typeof workflow>;
+export type RuntimeData = z.infer<typeof runtime>;
+export type ProviderData = z.infer<typeof provider>;
+export type McpServerData = z.infer<typeof mcpServer>;
+export type WrittenProvider = z.infer<typeof providerName>;
