@@ -8,36 +8,41 @@ export const SEARCH_ATTRIBUTES = {
   CurfewAwaiting: "Bool",
 } as const;
 
-/** Temporal's `IndexedValueType`. */
-const TYPE_CODES = { Keyword: 2, Bool: 5 };
+/** Attributes' names, with their types as Temporal's `IndexedValueType`. */
+type Types = Record<string, number | undefined>;
+
+const TYPE_CODES: Types = { Keyword: 2, Bool: 5 };
+const WANTED = Object.entries(SEARCH_ATTRIBUTES).map(([name, type]) => [name, TYPE_CODES[type] ?? 0] as const);
 const TIME_ALLOWED_MS = 3000;
 
-/** A server refuses this query unless it knows every name, and only a keyword has a prefix. */
-const PROBE = Object.entries(SEARCH_ATTRIBUTES)
-  .map(([name, type]) => (type === "Keyword" ? `${name} STARTS_WITH "curfew"` : `${name} = true`))
-  .concat('WorkflowId = "curfew"')
-  .join(" AND ");
+/** The server refuses this query unless its caches know every name. The id keeps it cheap. */
+const PROBE = [...WANTED.map(([name]) => `${name} IS NULL`), 'WorkflowId = "curfew"'].join(" AND ");
 
-/** Registers what is missing. False if a name is taken by an attribute of another type. */
-async function register({ client: { connection }, namespace }: Link): Promise<boolean> {
+/** Registers what is missing, and gives the types as they then stand. */
+async function register({ client: { connection }, namespace }: Link): Promise<Types> {
   const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace });
-  const missing: Record<string, number> = {};
-  for (const [name, type] of Object.entries(SEARCH_ATTRIBUTES)) {
-    const found = customAttributes[name];
-    if (found === undefined) missing[name] = TYPE_CODES[type];
-    else if (found !== TYPE_CODES[type]) return false;
-  }
+  const missing = Object.fromEntries(WANTED.filter(([name]) => customAttributes[name] === undefined));
   if (Object.keys(missing).length > 0) {
     await connection.operatorService.addSearchAttributes({ namespace, searchAttributes: missing });
   }
-  return true;
+  return { ...customAttributes, ...missing };
 }
 
-function usable({ client, namespace }: Link): Promise<boolean> {
-  return client.workflowService.countWorkflowExecutions({ namespace, query: PROBE }).then(
-    () => true,
-    () => false,
-  );
+/** The types, as far as someone who is no operator can see them. */
+async function readTypes({ client, namespace }: Link): Promise<Types> {
+  // A SQL store gives each attribute a column that is named after its type, such as Keyword03.
+  const { config } = await client.workflowService.describeNamespace({ namespace });
+  const aliases = Object.entries(config?.customSearchAttributeAliases ?? {});
+  if (aliases.length === 0) return (await client.workflowService.getSearchAttributes({})).keys;
+  return Object.fromEntries(aliases.map(([column, name]) => [name, TYPE_CODES[column.replace(/\d+$/, "")]]));
+}
+
+async function check(link: Link): Promise<boolean> {
+  // A refusal, or a race with another command, settles nothing: the attributes may be there all the same.
+  const types = await register(link).catch(() => readTypes(link));
+  if (!WANTED.every(([name, type]) => types[name] === type)) return false;
+  await link.client.workflowService.countWorkflowExecutions({ namespace: link.namespace, query: PROBE });
+  return true;
 }
 
 /**
@@ -45,9 +50,5 @@ function usable({ client, namespace }: Link): Promise<boolean> {
  * In doubt it says no: a run without them is only harder to find, and one that sets an unknown attribute never ends.
  */
 export function ensureSearchAttributes(link: Link): Promise<boolean> {
-  return link.client.withDeadline(Date.now() + TIME_ALLOWED_MS, async () => {
-    // A refusal, or a race with another command, settles nothing: the attributes may be there all the same.
-    const typesFit = await register(link).catch(() => true);
-    return typesFit && usable(link);
-  });
+  return link.client.withDeadline(Date.now() + TIME_ALLOWED_MS, () => check(link)).catch(() => false);
 }

@@ -19,7 +19,7 @@ const CHANNEL = {
 function explain(error: unknown, { address, namespace, tls, apiKey }: Target): string {
   if (!isGrpcServiceError(error)) return `Cannot connect to the Temporal server at ${address}: ${messageOf(error)}`;
   const details = oneLine(
-    error.details.replace(/^No connection established\. Last error: |Resolution note:.*/gs, ""),
+    error.details.replace(/^No connection established\. Last error: (Error: )?|\.? *Resolution note:.*/gs, ""),
     300,
   );
   switch (error.code) {

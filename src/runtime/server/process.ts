@@ -1,9 +1,10 @@
 import { type ChildProcessWithoutNullStreams as Child, execFile, spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { CurfewError } from "../../core/errors.js";
 import { LOOPBACK } from "./ports.js";
-import { type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
+import { GO_SETTINGS, type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
 
 const START_TIMEOUT_MS = 60_000;
 const GRACE_MS = 3000;
@@ -32,10 +33,14 @@ export interface ServerProcess extends ServerSettings {
 }
 
 /** Starts a program that cannot outlive this process, and that a Ctrl-C meant for this process does not reach. */
-export function spawnTethered(program: string, args: string[], env: NodeJS.ProcessEnv): Child {
+export function spawnTethered(
+  program: string,
+  args: string[],
+  options: { env?: NodeJS.ProcessEnv; cwd?: string } = {},
+): Child {
   // Windows ends a child with its parent anyway.
-  if (process.platform === "win32") return spawn(program, args, { env, windowsHide: true });
-  return spawn("/bin/sh", ["-c", TETHER, "sh", program, ...args], { env, detached: true });
+  if (process.platform === "win32") return spawn(program, args, { ...options, windowsHide: true });
+  return spawn("/bin/sh", ["-c", TETHER, "sh", program, ...args], { ...options, detached: true });
 }
 
 /** Runs `temporal` to its end, deaf to the user's own Temporal configuration, and gives what it printed. */
@@ -67,7 +72,8 @@ function untilReady(child: Child, ended: Promise<string>): Promise<void> {
 
 async function startOnce(program: string, settings: ServerSettings, log?: (text: string) => void) {
   const args = [...serverArguments(settings), ...(settings.uiPort ? await quietFlags(program) : [])];
-  const child = spawnTethered(program, args, serverEnvironment());
+  const cwd = settings.database && dirname(settings.database);
+  const child = spawnTethered(program, args, { env: { ...GO_SETTINGS, ...serverEnvironment() }, cwd });
   const ended = new Promise<string>((resolve) => {
     child.once("error", (error) => resolve(error.message));
     child.once("close", (code, signal) => resolve(signal ?? `exit code ${code}`));

@@ -1,4 +1,5 @@
-import { resolve } from "node:path";
+import { mkdirSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { freePort } from "./ports.js";
 import { startServerProcess } from "./process.js";
 import { findTemporal } from "./program.js";
@@ -22,6 +23,7 @@ export interface ScratchServer {
 /** Starts a throw-away server, tuned like the embedded one. It ends with this process at the latest. */
 export async function startScratchServer(options: ScratchOptions = {}): Promise<ScratchServer> {
   const program = await findTemporal({ notify: (message) => process.stderr.write(`${message}\n`) });
+  if (options.database) mkdirSync(dirname(options.database), { recursive: true });
   const { address, uiUrl, pid, stop } = await startServerProcess(program, async () => ({
     port: options.port ?? (await freePort()),
     uiPort: options.ui ? await freePort() : undefined,

@@ -5,7 +5,7 @@ import { boot } from "./boot.js";
 import { type Lock, tryLock } from "./lock.js";
 import type { ServerProcess } from "./process.js";
 import { onMessage, type Request, type RunningServer, send, serverPaths } from "./protocol.js";
-import { pruneIfDue } from "./upkeep.js";
+import { flushDatabase, pruneIfDue } from "./upkeep.js";
 
 const TICK_MS = 500;
 const UPKEEP_MS = 60_000;
@@ -113,9 +113,12 @@ export class Supervisor {
   }
 
   private tick(lock: Lock): void {
+    // The log is missing for a moment whenever the server starts or ends.
+    if (this.server?.database) flushDatabase(this.server.database).catch(() => {});
     const needed = this.kept || this.attached.size > 0 || Date.now() < this.idleAt;
     if (!lock.held()) this.stop("its folder was deleted or taken over");
-    else if (!needed) this.stop("no command is attached");
+    // Not while it boots, or whoever is waiting for an answer would have to start all over.
+    else if (!needed && this.server) this.stop("no command is attached");
   }
 
   private upkeep(): void {

@@ -2,11 +2,12 @@
 // than the run. The exception is what the server copies by itself: the input of a retry, a cron run or a child that
 // started late, and the past of a run that was reset. The first event of the history gives those away.
 import { isGrpcServiceError } from "@temporalio/client";
-import type { Payload, PayloadCodec } from "@temporalio/common";
+import type { Payload } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { CurfewError } from "../../core/errors.js";
+import { isObject, tryParseJson } from "../../core/json.js";
 import type { Link } from "../connection.js";
-import { dayIn, dayOf, prefixOf } from "./format.js";
+import { DRIVER_NAME, dayIn, dayOf, prefixOf } from "./format.js";
 
 const DAY_MS = 86_400_000;
 /** Covers a payload written just before its run began, a list of runs that lags, and clocks that disagree. */
@@ -56,37 +57,30 @@ async function firstEvent({ client, namespace }: Link, execution: Execution) {
   }
 }
 
-/** The references to stored payloads anywhere in a message. The SDK marks them in a way that codecs leave alone. */
+/** The references to stored payloads anywhere in a message. */
 function referencesIn(value: unknown): Payload[] {
   if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return [];
   if ((value as Payload).externalPayloads?.length) return [value];
   return Object.values(value).flatMap(referencesIn);
 }
 
-async function keyIn(reference: Payload, codecs: PayloadCodec[]): Promise<string | undefined> {
-  const read = ({ data }: Payload) => /"key":\s*"(v\d+\/[^"]+)"/.exec(Buffer.from(data ?? []).toString())?.[1];
-  let payloads = [reference];
-  if (!read(reference)) for (const codec of codecs.toReversed()) payloads = await codec.decode(payloads);
-  return payloads.map(read)[0];
+/** The key that a reference names, if it is ours. The SDK writes references as plain JSON, whatever the codecs. */
+function keyIn({ data }: Payload, { workflowId }: Execution): unknown {
+  const reference = tryParseJson(Buffer.from(data ?? []).toString());
+  if (!isObject(reference) || !isObject(reference.claimData)) {
+    throw new CurfewError(`Nothing was pruned: cannot tell which stored payload is the input of ${workflowId}.`);
+  }
+  return reference.driverName === DRIVER_NAME ? reference.claimData.key : undefined;
 }
 
 /** What the runs brought with them from before they began: the keys of their inputs, and the time of their past. */
-async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: number; keys: Set<string> }> {
-  const keys = new Set<string>();
+async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: number; keys: Set<unknown> }> {
+  const keys = new Set<unknown>();
   let oldest = Date.now();
   for (const run of runs) {
     const event = await firstEvent(link, run);
     if (event) oldest = Math.min(oldest, millis(event.eventTime));
-    for (const reference of referencesIn(event)) {
-      const key = await keyIn(reference, link.dataConverter.payloadCodecs ?? []);
-      if (!key) {
-        throw new CurfewError(
-          `Nothing was pruned: the input of ${run.workflowId} refers to a stored payload in a form that cannot be read. ` +
-            "If it was written through payload codecs, prune from the library with the same codecs.",
-        );
-      }
-      keys.add(key);
-    }
+    for (const reference of referencesIn(event)) keys.add(keyIn(reference, run));
   }
   return { oldest, keys };
 }

@@ -1,0 +1,98 @@
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { AwsClient } from "aws4fetch";
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { freePort } from "../../../src/runtime/server/ports.js";
+import { spawnTethered } from "../../../src/runtime/server/process.js";
+import { bucketUrl, s3Blobs } from "../../../src/runtime/store/s3.js";
+import type { Blobs } from "../../../src/runtime/store/store.js";
+import { condaProgram } from "../../support/temporal.js";
+import { listen, scratchFolder } from "../server/support.js";
+
+const [accessKey, secretKey] = ["tester", "not-a-secret"];
+
+beforeEach(() => {
+  for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) vi.stubEnv(name, undefined);
+  vi.stubEnv("AWS_ACCESS_KEY_ID", accessKey);
+  vi.stubEnv("AWS_SECRET_ACCESS_KEY", secretKey);
+});
+afterEach(() => void vi.unstubAllEnvs());
+
+async function startSeaweed(): Promise<string> {
+  const folder = scratchFolder();
+  const identities = [{ name: "tester", credentials: [{ accessKey, secretKey }], actions: ["Admin"] }];
+  writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities }));
+  const ports = new Set<number>();
+  while (ports.size < 8) ports.add(await freePort());
+  const names = ["s3", "master", "volume", "filer"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
+  const args = [
+    ...["server", "-dir=.", "-ip=127.0.0.1", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.peers=none"],
+    ...["-master.telemetry=false", "-master.volumeSizeLimitMB=16", "-volume.max=32", "-volume.minFreeSpace=0"],
+    ...["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"],
+    ...[...ports].map((port, index) => `-${names[index]}=${port}`),
+  ];
+  const weed = spawnTethered(await condaProgram("seaweedfs", "weed"), args, { cwd: folder });
+  const closed = once(weed, "close");
+  for (const stream of [weed.stdout, weed.stderr]) stream.resume();
+  onTestFinished(async () => {
+    weed.kill("SIGKILL");
+    await closed;
+  });
+  const endpoint = `http://127.0.0.1:${[...ports][0]}`;
+  const aws = new AwsClient({ accessKeyId: accessKey, secretAccessKey: secretKey, service: "s3", retries: 0 });
+  const makeBucket = async () => expect((await aws.fetch(`${endpoint}/runs`, { method: "PUT" })).status).toBe(200);
+  await vi.waitFor(makeBucket, { timeout: 90_000, interval: 200 });
+  return endpoint;
+}
+
+async function listed(blobs: Blobs, prefix: string) {
+  const entries = [];
+  for await (const entry of blobs.list(prefix)) entries.push(entry);
+  return entries;
+}
+
+test("it stores, lists and removes on SeaweedFS, and reports its refusals", { timeout: 600_000 }, async () => {
+  vi.stubEnv("AWS_ENDPOINT_URL", await startSeaweed());
+  const blobs = s3Blobs("s3://runs/team a&b/");
+  const large = Buffer.alloc(5_000_000, "0123456789é");
+  await blobs.put("v1/a/large", large);
+  await blobs.put("v1/b/small", Buffer.from("small"));
+  expect(large.equals((await blobs.get("v1/a/large")) ?? Buffer.of())).toBe(true);
+  expect(await listed(blobs, "v1/b/")).toEqual([{ key: "v1/b/small", size: 5 }]);
+  await blobs.remove("v1/b/small");
+  await blobs.remove("v1/b/small");
+  expect(await blobs.get("v1/b/small")).toBeUndefined();
+
+  await expect(s3Blobs("s3://other").get("v1/a/large")).rejects.toThrow("HTTP 404, NoSuchBucket");
+  vi.stubEnv("AWS_SECRET_ACCESS_KEY", "wrong");
+  await expect(s3Blobs("s3://runs").put("k", large.subarray(0, 9))).rejects.toThrow("HTTP 403, SignatureDoesNotMatch");
+});
+
+test("it rides out a 503 and a cut connection, and follows a listing's pages", async () => {
+  const page = (key: string, rest: string) => `<R><Contents><Key>p/${key}</Key><Size>1</Size></Contents>${rest}</R>`;
+  const more = "<IsTruncated>true</IsTruncated><NextContinuationToken>a+b&amp;c</NextContinuationToken>";
+  let count = 0;
+  const server = createServer((request, response) => {
+    const token = new URL(request.url ?? "", "http://127.0.0.1").searchParams.get("continuation-token");
+    response.setHeader("connection", "close");
+    if (++count === 1) response.writeHead(503).end();
+    else if (count === 2) request.destroy();
+    else response.end(token === null ? page("first", more) : page(token === "a+b&c" ? "second" : "wrong", ""));
+  });
+  vi.stubEnv("AWS_ENDPOINT_URL_S3", `http://127.0.0.1:${await listen(server)}`);
+  expect((await listed(s3Blobs("s3://runs/p"), "")).map(({ key }) => key)).toEqual(["first", "second"]);
+});
+
+test("it works out AWS's addresses, and refuses bad settings before any request", () => {
+  expect(bucketUrl("runs", "eu-west-1")).toBe("https://runs.s3.eu-west-1.amazonaws.com");
+  expect(bucketUrl("my.runs", "eu-west-1")).toBe("https://s3.eu-west-1.amazonaws.com/my.runs");
+  for (const location of ["s3://", "s3://runs/../other", "s3://a@b/c"]) {
+    expect(() => s3Blobs(location)).toThrow("must have the form s3://bucket/prefix");
+  }
+  vi.stubEnv("AWS_ENDPOINT_URL", "localhost:8333");
+  expect(() => s3Blobs("s3://runs")).toThrow("must be an http:// or https:// address");
+  vi.stubEnv("AWS_ACCESS_KEY_ID", undefined);
+  expect(() => s3Blobs("s3://runs")).toThrow("needs AWS_ACCESS_KEY_ID");
+});
