@@ -101,9 +101,6 @@ export class Models {
     return [...new Set([...ambient, ...Object.values(this.#settings.providers).flatMap(secretsIn)])];
   }
 
-  /** Hears that a conversation has ended. No provider keeps anything for one, so there is nothing to let go of. */
-  async release(_conversation: string): Promise<void> {}
-
   async close(): Promise<void> {
     await (await this.#copilot?.catch(() => undefined))?.close();
   }

@@ -49,8 +49,6 @@ export interface Model {
   readonly priced: boolean;
   /** In tokens, if known. */
   readonly contextWindow?: number;
-  /** The conversation's state is on this host's disk. */
-  readonly hostBound?: boolean;
   /**
    * Asks leave to call, for the model's pace and its 429s. Returns how many ms to wait before asking again with
    * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.

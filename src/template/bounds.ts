@@ -15,6 +15,7 @@ const { min } = Math;
 const meter = {
   running: false,
   stepsLeft: 0,
+  stepsTaken: 0,
   depth: 0,
   longestJoined: 0,
   cleanups: [] as (() => void)[],
@@ -35,8 +36,14 @@ export function bounded<T>(work: () => T): T {
     throw error;
   } finally {
     meter.running = false;
+    meter.stepsTaken += MAX_STEPS - Math.max(meter.stepsLeft, 0);
     for (const cleanup of meter.cleanups.splice(0)) cleanup();
   }
+}
+
+/** The steps of all bounded work so far. Workflows pause by it, so a change in what a step costs needs `patched()`. */
+export function stepsTaken(): number {
+  return meter.stepsTaken;
 }
 
 /** Calls `cleanup` when the current bounded work ends, however it ends. */

@@ -1,0 +1,76 @@
+import { ApplicationFailure, activityInfo, CancelledFailure, Context } from "@temporalio/activity";
+import { isGrpcServiceError, ServiceError } from "@temporalio/client";
+import type { Activities } from "../src/core/activities.js";
+import { CurfewError } from "../src/core/errors.js";
+import { clip, messageOf } from "../src/core/text.js";
+import { parseJson, toPlain } from "../src/template/json.js";
+import { readJournal } from "./history/journal.js";
+import { MissingHistory } from "./history/reader.js";
+import { openRun } from "./run/open-run.js";
+import { runScript } from "./run/script-activity.js";
+import { checkSchema } from "./schema/index.js";
+import { loadTranscript } from "./session/load-transcript.js";
+import { callModel } from "./session/model-activity.js";
+import { runTool } from "./session/tool-activity.js";
+import { Heartbeats } from "./worker/heartbeats.js";
+import type { Resources } from "./worker/resources.js";
+
+export function createActivities(resources: Resources): Activities {
+  const { flights, reader, client } = resources;
+  const heartbeats = new Heartbeats();
+  const activity =
+    <Input, Output>(work: (input: Input) => Promise<Output>) =>
+    (input: Input): Promise<Output> =>
+      heartbeats
+        .during(Context.current(), () => work(input))
+        .catch((error) => Promise.reject(asFailure(resources, error)));
+
+  return {
+    curfewModel: activity((call) => flights.run(call, (signal) => callModel(resources, call, signal))),
+    curfewTool: activity((run) => flights.run(run, (signal) => runTool(resources, run, signal))),
+    curfewScript: activity((run) => flights.run(run, (signal) => runScript(resources, run, signal))),
+    curfewOpenRun: activity((input) => openRun(resources, input)),
+    curfewLocate: activity(() => resources.facts()),
+    curfewLoadTranscript: activity(({ id, optional }) => loadTranscript(reader(), id, optional)),
+    curfewReadJournal: activity((previous) => untilCancelled(resources, () => readJournal(reader(), previous))),
+    curfewAwaitChild: activity(async ({ id }) => {
+      const ending = await untilCancelled(resources, () => reader().ending({ id }));
+      return "failure" in ending ? ending : { result: ending.result };
+    }),
+    curfewCheck: activity(async ({ schema, value }) => checkSchema(schema, toPlain(parseJson(value)))),
+    curfewHalt: activity(async ({ root, cancel }) => {
+      const { workflowId = "", runId } = activityInfo().workflowExecution ?? {};
+      flights.halt(root, workflowId);
+      if (cancel) await client().workflow.getHandle(workflowId, runId).cancel();
+    }),
+    curfewRecord: async () => undefined,
+  };
+}
+
+/** Ends `work`'s long polls when the activity is cancelled, or its worker drains: another can take it up. */
+async function untilCancelled<Result>({ client, draining }: Resources, work: () => Promise<Result>): Promise<Result> {
+  const { cancellationSignal, cancelled } = Context.current();
+  const signal = AbortSignal.any([cancellationSignal, draining]);
+  return Promise.race([cancelled, client().withAbortSignal(signal, work)]);
+}
+
+/** Only trouble in reaching Temporal or the payload store is worth a retry. No message holds a secret. */
+function asFailure({ secrets }: Resources, error: unknown): Error {
+  if (error instanceof CancelledFailure) return error;
+  const message = clip(secrets.hide(messageOf(error)), 8000);
+  const failure = ApplicationFailure.create({ message, ...classify(error) });
+  failure.stack = failure.type === "InternalError" && error instanceof Error ? secrets.hide(error.stack) : "";
+  return failure;
+}
+
+function classify(error: unknown): { type?: string; nonRetryable: boolean; details?: unknown[] } {
+  if (error instanceof ApplicationFailure) {
+    return { type: error.type ?? undefined, nonRetryable: Boolean(error.nonRetryable), details: error.details ?? [] };
+  }
+  if (error instanceof CurfewError || error instanceof MissingHistory)
+    return { type: "ValidationError", nonRetryable: true };
+  const name = error instanceof Error ? error.name : "";
+  if (name === "TemplateError") return { type: name, nonRetryable: true };
+  const passing = isGrpcServiceError(error) || error instanceof ServiceError || name.startsWith("ExternalStorage");
+  return { type: passing ? "ExecutionError" : "InternalError", nonRetryable: !passing };
+}

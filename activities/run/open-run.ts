@@ -1,0 +1,71 @@
+import type { Activities } from "../../src/core/activities.js";
+import { CurfewError } from "../../src/core/errors.js";
+import type { RunLimits } from "../../src/core/limits.js";
+import type { AgentStep, FilePlan, Node, Plan } from "../../src/core/plan.js";
+import { requirePrice } from "../session/budgets.js";
+import type { Resources } from "../worker/resources.js";
+import type { Site } from "../worker/site.js";
+
+type OpenRun = Activities["curfewOpenRun"];
+
+export async function openRun(resources: Resources, input: Parameters<OpenRun>[0]): ReturnType<OpenRun> {
+  const site = resources.holdings.site({ name: input.workflow, path: input.plan?.files[0].file });
+  const plan = input.plan ?? site.served?.plan;
+  if (!plan) throw new CurfewError(`This worker does not serve "${input.workflow}".`);
+  const [facts] = await Promise.all([resources.facts(), checkModels(site, plan, input.limits)]);
+  return { ...facts, plan: input.plan ? undefined : plan };
+}
+
+/**
+ * Fails, before anything is spent, for a model that cannot be called and that the run is sure to need, and for one
+ * with no price under a limit in dollars. A model that a template picks is checked when its session starts.
+ */
+export async function checkModels(site: Site, plan: Plan, overrides: RunLimits): Promise<void> {
+  const [root] = plan.files;
+  const certain = new Set(certainNodes(root).flatMap(agentsIn));
+  for (const file of plan.files) {
+    for (const step of file.nodes.flatMap(agentsIn)) {
+      const { max_session_usd, max_run_usd } = {
+        max_run_usd: root.maxRunUsd ?? file.maxRunUsd,
+        ...root.sessionLimits,
+        ...file.sessionLimits,
+        ...step.limits,
+        ...overrides,
+      };
+      const priced = Boolean(max_session_usd ?? max_run_usd);
+      if (!priced && !certain.has(step)) continue;
+      for (const model of modelsOf(step, plan)) {
+        const resolved = await site
+          .model({ provider: plan.override.provider ?? step.provider, model })
+          .catch((error) => {
+            if (certain.has(step)) throw error;
+          });
+        if (resolved && priced) requirePrice(resolved);
+      }
+    }
+  }
+}
+
+function modelsOf({ model, validator }: AgentStep, { override }: Plan): (string | undefined)[] {
+  if (override.model) return [override.model];
+  const own = model === undefined || (typeof model === "string" && !model.includes("{")) ? [model] : [];
+  return validator?.model ? [...own, validator.model] : own;
+}
+
+function agentsIn(node: Node): AgentStep[] {
+  const steps = node.type === "parallel" ? node.members : [node.type === "for_each" ? node.step : node];
+  return steps.filter((step) => step.type === "agent");
+}
+
+/** The nodes that every run passes, and whose failure fails it. */
+function certainNodes({ nodes, entry }: FilePlan): Node[] {
+  const passed = new Set<Node>();
+  let node = nodes.find(({ name }) => name === entry);
+  while (node && !passed.has(node) && node.onError === undefined && node.type !== "human_gate") {
+    passed.add(node);
+    const [route] = node.routes;
+    node = route && route.when === undefined ? nodes.find(({ name }) => name === route.to) : undefined;
+  }
+  // A parallel group may go on without the member whose model is out of reach.
+  return [...passed].filter((each) => each.type !== "parallel" || each.failureMode !== "continue_on_error");
+}

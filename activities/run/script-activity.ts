@@ -1,0 +1,98 @@
+import { createHash } from "node:crypto";
+import { ApplicationFailure } from "@temporalio/activity";
+import type { ScriptOutcome, ScriptRun } from "../../src/core/activities.js";
+import type { FailureType } from "../../src/core/failure.js";
+import type { HeldScript } from "../../src/core/served.js";
+import { clip, messageOf } from "../../src/core/text.js";
+import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
+import { type Dict, isDict, type Value } from "../../src/template/values.js";
+import { MAX_OUTPUT_BYTES, runProcess } from "../process/index.js";
+import { checkSchema } from "../schema/index.js";
+import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
+import type { Resources } from "../worker/resources.js";
+
+function failure(type: FailureType, { step }: HeldScript, what: string, details = {}): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(`The script "${step}" ${what}`, type, details);
+}
+
+/** Renders the worker's own copy of a script and runs it, unless an earlier attempt of the run has finished it. */
+export async function runScript(resources: Resources, run: ScriptRun, signal: AbortSignal): Promise<ScriptOutcome> {
+  const { holdings, secrets } = resources;
+  const { digest, values } = run.script;
+  const script = holdings.site(run.file, ({ scripts }) => scripts.has(digest)).served?.scripts.get(digest);
+  if (!script) throw fileChanged(run.file.name, "script");
+
+  const rendered = await renderScript(script, values);
+  // With its secrets blotted out, so that a new key does not make finished work run again.
+  const identity = JSON.stringify(secrets.hide([rendered, script.env, script.output]));
+  const hash = createHash("sha256").update(identity).digest("hex").slice(0, 16);
+  if (run.known.includes(hash)) return { kind: "unchanged", hash };
+
+  const { command, args, folder, stdin } = rendered;
+  const { timeoutSeconds } = script;
+  const start = async () =>
+    runProcess({
+      command,
+      args,
+      cwd: existingFolder(folder ?? ".", resources.cwd),
+      env: { ...process.env, PYTHONUTF8: "1", ...script.env },
+      stdin: stdin ?? (resources.inheritStdin ? { inherit: true } : ""),
+      timeoutMs: timeoutSeconds === undefined ? undefined : timeoutSeconds * 1000,
+      signal,
+    });
+  const ended = await start().catch((error) => {
+    throw failure("ExecutionError", script, `could not run. ${messageOf(error)}`);
+  });
+  if (ended.timedOut)
+    throw failure("ExecutionError", script, `timed out, and was killed (timeout: ${timeoutSeconds}).`);
+  if (ended.truncated) {
+    throw failure("ExecutionError", script, `printed over ${MAX_OUTPUT_BYTES / 2 ** 20} MiB. Have it write to a file.`);
+  }
+  const { stdout, stderr, exitCode } = secrets.hide(ended);
+  return { kind: "ran", hash, output: dumpJson(outputOf(script, stdout, stderr, exitCode)) };
+}
+
+async function renderScript(
+  script: HeldScript,
+  values: string,
+): Promise<{ command: string; args: string[]; folder?: string; stdin?: string }> {
+  const render = await heldRenderer(script.origin, values);
+  try {
+    return {
+      command: render(script.command),
+      args: script.args.map(render),
+      folder: script.workingDir === undefined ? undefined : render(script.workingDir),
+      stdin: script.stdin === undefined ? undefined : render(script.stdin),
+    };
+  } catch (error) {
+    throw failure("TemplateError", script, `has a template that fails: ${messageOf(error)}`);
+  }
+}
+
+function outputOf(script: HeldScript, stdout: string, stderr: string, exitCode: number): Dict {
+  const printed = objectIn(stdout);
+  const output = new Map<string, Value>([
+    ["stdout", stdout],
+    ["stderr", stderr],
+    ["exit_code", exitCode],
+    ...(printed ?? []),
+  ]);
+  if (!script.output) return output;
+  const problems = printed ? checkSchema(script.output, toPlain(output)) : ["standard output is not one JSON object"];
+  if (problems.length === 0) return output;
+  const tail = stderr.trim() ? ` Its standard error ends: ${clip(stderr.trim().slice(-500), 500)}` : "";
+  throw failure(
+    "ValidationError",
+    script,
+    `gave an output that does not fit its schema: ${problems.join("; ")}. It exited with ${exitCode}.${tail}`,
+  );
+}
+
+function objectIn(text: string): Dict | undefined {
+  try {
+    const value = text.trimStart().startsWith("{") ? parseJson(text) : undefined;
+    return value !== undefined && isDict(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

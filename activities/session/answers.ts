@@ -1,0 +1,130 @@
+import type { ModelOutcome } from "../../src/core/activities.js";
+import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import type { ToolCall } from "../../src/core/messages.js";
+import type { Wire } from "../../src/core/plan.js";
+import { clip, didYouMean } from "../../src/core/text.js";
+import { FINAL_RESULT, type PlannedCall } from "../../src/core/transcript.js";
+import { dumpJson, parseJson } from "../../src/template/json.js";
+import { isDict } from "../../src/template/values.js";
+import type { ModelReply, OfferedTool } from "../model/types.js";
+import { checkSchema } from "../schema/index.js";
+import type { RunnableTool } from "../tools/types.js";
+
+type Judgement = Pick<Extract<ModelOutcome, { kind: "reply" }>, "answer" | "fault"> & { calls: PlannedCall[] };
+type Checked = { json: Wire } | { problem: string };
+
+/** Each is an activity, and a run's history holds 51,200 events. */
+const MAX_CALLS = 200;
+const CUT_OFF =
+  "Your reply was cut off at the limit on output tokens, so none of it was used. Reply again, more briefly.";
+
+/** Providers take only objects as a tool's arguments, so any other answer goes under `result`. */
+const isWrapped = (schema: JsonObject): boolean =>
+  schema.type !== "object" && !(schema.type === undefined && schema.properties);
+
+export function answerTool(schema: JsonObject): OfferedTool {
+  const { $defs, definitions } = schema;
+  const wrapper = { type: "object", properties: { result: schema }, required: ["result"] };
+  return {
+    name: FINAL_RESULT,
+    description: "Gives your final answer, and ends the task.",
+    schema: isWrapped(schema)
+      ? { ...wrapper, ...($defs && { $defs }), ...(definitions && { definitions }) }
+      : { type: "object", ...schema },
+  };
+}
+
+/** A call's arguments, if they are an object. Some models send nothing for a tool that takes none. */
+export function argumentsOf({ args }: ToolCall): JsonObject | undefined {
+  const value = args.trim() === "" ? {} : tryParseJson(args);
+  return isObject(value) ? (value as JsonObject) : undefined;
+}
+
+/** Says of each call whether it can run, and of the reply whether it ends the session. */
+export function judge(reply: ModelReply, tools: ReadonlyMap<string, RunnableTool>, schema?: JsonObject): Judgement {
+  const { text, calls } = reply.message;
+  if (reply.finish === "length") {
+    return { calls: calls.map((call) => ({ ...call, problem: CUT_OFF })), fault: { kind: "cut_off", text: CUT_OFF } };
+  }
+  if (calls.length === 0) return { calls, ...(schema ? answerInText(text, schema) : { answer: {} }) };
+  const judgement: Judgement = { calls: [] };
+  for (const [index, call] of calls.entries()) {
+    if (!schema || call.tool !== FINAL_RESULT) {
+      judgement.calls.push({ ...call, ...plan(call, index, tools) });
+      continue;
+    }
+    const checked = check(call.args.trim() || "{}", schema, isWrapped(schema));
+    judgement.calls.push("problem" in checked ? { ...call, ...checked } : call);
+    if ("json" in checked) judgement.answer ??= checked;
+    else judgement.fault = { kind: "wrong_answer", text: checked.problem };
+  }
+  return judgement.answer ? { ...judgement, fault: undefined } : judgement;
+}
+
+function plan(call: ToolCall, index: number, tools: ReadonlyMap<string, RunnableTool>): Partial<PlannedCall> {
+  const tool = tools.get(call.tool);
+  if (index >= MAX_CALLS)
+    return { problem: `Error: this call did not run, since a reply may make ${MAX_CALLS} at most.` };
+  if (!tool) {
+    const names =
+      tools.size === 0 ? " You have no tools." : ` Your tools are: ${clip([...tools.keys()].join(", "), 2000)}.`;
+    return { problem: `Error: unknown tool "${clip(call.tool, 100)}".${didYouMean(call.tool, tools.keys()) || names}` };
+  }
+  if (argumentsOf(call)) return { effect: tool.effect };
+  return {
+    problem: `Error: invalid arguments, so the call did not run. They must be one JSON object, and were: ${clip(call.args, 200)}`,
+  };
+}
+
+function check(text: string, schema: JsonObject, wrapped: boolean): Checked {
+  const parsed = tryParseJson(text);
+  const value = wrapped ? (isObject(parsed) ? (parsed.result as Json | undefined) : undefined) : parsed;
+  const problems =
+    value === undefined ? [wrapped ? 'it must be {"result": …}' : "it is not valid JSON"] : checkSchema(schema, value);
+  if (problems.length === 0) {
+    try {
+      const exact = parseJson(text);
+      return { json: dumpJson(wrapped && isDict(exact) ? (exact.get("result") ?? null) : exact, { strict: true }) };
+    } catch {
+      problems.push("it is nested too deeply");
+    }
+  }
+  return {
+    problem: `The answer does not fit its schema: ${problems.join("; ")}. Call ${FINAL_RESULT} with a corrected one.`,
+  };
+}
+
+/** JSON counts as an answer if it is the whole text, is fenced, or stands amid prose. */
+function answerInText(text: string, schema: JsonObject): Pick<Judgement, "answer" | "fault"> {
+  const fenced = text
+    .split("```")
+    .filter((_, index) => index % 2 === 1)
+    .map((block) => block.replace(/^json\b/i, ""));
+  const between = (open: string, close: string): string =>
+    text.slice(Math.max(0, text.indexOf(open)), text.lastIndexOf(close) + 1);
+  const candidates = [text, ...fenced.slice(-5).reverse(), ...objectsIn(text), between("[", "]")];
+  const checked = candidates
+    .filter((each) => tryParseJson(each) !== undefined)
+    .map((each) => check(each, schema, false));
+  const answer = checked.find((each) => "json" in each);
+  if (answer) return { answer };
+  const [first] = checked;
+  if (first && "problem" in first) return { fault: { kind: "wrong_answer", text: first.problem } };
+  return {
+    fault: { kind: "no_answer", text: `Give your answer by calling ${FINAL_RESULT}. Plain text is not taken.` },
+  };
+}
+
+/** The last few spans of `text` that run from a brace to the one that closes it, latest first. */
+function objectsIn(text: string): string[] {
+  const spans: string[] = [];
+  let [depth, start, quoted] = [0, 0, false];
+  for (let at = 0; at < text.length; at++) {
+    const char = text[at];
+    if (quoted && char === "\\") at++;
+    else if (char === '"' && depth > 0) quoted = !quoted;
+    else if (char === "{" && !quoted && depth++ === 0) start = at;
+    else if (char === "}" && !quoted && depth > 0 && --depth === 0) spans.push(text.slice(start, at + 1));
+  }
+  return spans.slice(-5).reverse();
+}

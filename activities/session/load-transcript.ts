@@ -1,0 +1,49 @@
+import type { Activities } from "../../src/core/activities.js";
+import { CurfewError } from "../../src/core/errors.js";
+import type { SessionInput } from "../../src/core/session.js";
+import { readTranscript } from "../history/entries.js";
+import { type HistoryReader, isNotFound, MissingHistory } from "../history/reader.js";
+
+type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
+
+/** Copies a closed session's transcript, so that its follow-up does not depend on how long that history is kept. */
+export async function loadTranscript(reader: HistoryReader, id: string, optional = false): Promise<Loaded> {
+  try {
+    return await load(reader, id);
+  } catch (error) {
+    if (optional && error instanceof CurfewError) return { entries: [] };
+    throw error;
+  }
+}
+
+async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loaded> {
+  const { client } = reader;
+  const request = { namespace: client.options.namespace, execution: { workflowId: id } };
+  const refuse = (why: string): CurfewError => new CurfewError(`continue_from: "${id}" ${why}`);
+  const { workflowExecutionInfo: info } = await client.workflowService
+    .describeWorkflowExecution(request)
+    .catch((error) => {
+      // Temporal keeps no trace of what it has deleted, so the two cannot be told apart.
+      throw isNotFound(error) ? refuse("is unknown: no session has that id, or its history has expired.") : error;
+    });
+  if (info?.type?.name !== "agentSession") throw refuse(`is a ${info?.type?.name} workflow, not a session.`);
+  if (!info.closeTime) throw refuse("is still open. Wait for its result, or add to it with steer.");
+
+  const execution = { id, runId: info.execution?.runId ?? undefined };
+  const entries = await readTranscript(reader, execution).catch((error) => {
+    throw error instanceof MissingHistory
+      ? refuse("has expired: the earlier part of its history is no longer kept.")
+      : error;
+  });
+  if (entries.length === 0) {
+    const earlier = (await reader.value<SessionInput>((await reader.start(execution)).input, id))?.continue_from;
+    if (typeof earlier === "string" && !seen.includes(earlier)) return load(reader, earlier, [...seen, earlier]);
+    throw refuse("has no conversation: it ended before its first message.");
+  }
+  const ending = await reader.ending(execution);
+  return {
+    // Calls that never got a result leave gaps, but only after the last compaction's range.
+    entries: entries.map((entry, n) => ({ ...entry, n })),
+    ending: "failure" in ending ? ending.failure.message : undefined,
+  };
+}

@@ -1,0 +1,147 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { activityInfo } from "@temporalio/activity";
+import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
+import { CurfewError } from "../../src/core/errors.js";
+import { clip, didYouMean } from "../../src/core/text.js";
+import { type Entry, FINAL_RESULT, type Reply, type Setup } from "../../src/core/transcript.js";
+import { totalTokens } from "../../src/core/usage.js";
+import type { Model, ModelFault } from "../model/types.js";
+import { schemaProblem } from "../schema/index.js";
+import type { RunnableTool } from "../tools/types.js";
+import { DELEGATE } from "../worker/holdings.js";
+import type { Resources } from "../worker/resources.js";
+import { answerTool, judge } from "./answers.js";
+import { charge, requirePrice, spentBudget } from "./budgets.js";
+import { compact, isNearlyFull, type Range, rangeToCompact } from "./compaction.js";
+import { currentEntries, messagesOf, setupOf } from "./conversation.js";
+import { newEntry } from "./transcripts.js";
+
+/** A longer wait is the workflow's, where it shows in the Web UI and holds no slot. */
+const SHORT_WAIT_MS = 100;
+
+/** One attempt at the next reply. */
+interface Turn {
+  call: ModelCall;
+  session: string;
+  setup: Setup;
+  /** What the model reads. */
+  current: Entry[];
+  model: Model;
+  tools: ReadonlyMap<string, RunnableTool>;
+  signal: AbortSignal;
+}
+
+export async function callModel(resources: Resources, call: ModelCall, signal: AbortSignal): Promise<ModelOutcome> {
+  const { holdings, transcripts } = resources;
+  const { workflowId: session = "", runId } = activityInfo().workflowExecution ?? {};
+  const entries = await transcripts.get(call.transcript, call.entries ?? [], { id: session, runId });
+  const setup = setupOf(entries);
+  const [model, { tools }] = await Promise.all([
+    holdings.site(setup.file).model(setup),
+    holdings.toolbox(setup, setup.tools),
+  ]);
+  if (call.first) await checkSetup(resources, setup, tools);
+  if (call.priced) requirePrice(model);
+
+  const outcome = await attempt(resources, {
+    call,
+    session,
+    setup,
+    current: currentEntries(entries),
+    model,
+    tools,
+    signal,
+  });
+  if ("entry" in outcome) transcripts.put(call.transcript.key, outcome.entry);
+  if ("usage" in outcome) await charge(resources.client(), call.budgets, outcome.usage.cost_usd, signal);
+  if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
+  if (!call.first) return outcome;
+  const hostBound = [...tools.values()].some((tool) => tool.hostBound);
+  return { ...outcome, worker: { ...(await resources.facts()), hostBound } };
+}
+
+/** A name that no tool has is an error from a client, and a warning from a file, as the format has it. */
+async function checkSetup(
+  { holdings }: Resources,
+  setup: Setup,
+  tools: ReadonlyMap<string, RunnableTool>,
+): Promise<void> {
+  const problem = setup.output && schemaProblem(setup.output);
+  if (problem) throw new CurfewError(`The "output" is not a usable JSON Schema: ${problem}`);
+  if (setup.output && tools.has(FINAL_RESULT))
+    throw new CurfewError(`"${FINAL_RESULT}" names the answer, and cannot name a tool.`);
+  const named = setup.tools === "all" ? [] : setup.tools;
+  for (const name of named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && setup.depth))) {
+    if (setup.file) {
+      holdings.warnOnce(`The tool "${name}" is listed, but nothing offers it.`);
+      continue;
+    }
+    const known = [...(await holdings.toolbox(setup, "all")).tools.keys()];
+    const hint = didYouMean(name, known) || ` It has ${known.length ? clip(known.join(", "), 1000) : "none"}.`;
+    throw new CurfewError(`The worker has no tool "${clip(name, 100)}".${hint}`);
+  }
+}
+
+async function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome> {
+  const { call, model, current, signal } = turn;
+  let wait = model.admit(call.waited === true);
+  for (; wait > 0 && wait <= SHORT_WAIT_MS; wait = model.admit(true)) await sleep(wait, undefined, { signal });
+  if (wait > 0) return { kind: "wait", ms: wait };
+  const spent = await spentBudget(resources.client(), call.budgets);
+  if (spent) return spent;
+
+  const { overflows = 0 } = call;
+  const full = overflows > 0 || (!call.compacted && current.length > 1 && isNearlyFull(current, model.contextWindow));
+  const range = full ? rangeToCompact(current, call.transcript.count, overflows) : undefined;
+  if (range) return summarise(resources, turn, range);
+  if (overflows === 0) return ask(resources, turn);
+  const message = `The prompt does not fit the context window of ${model.id}, and there is nothing more to compact. Shorten it, or use a model with a larger window.`;
+  return { kind: "fault", fault: "fatal", message };
+}
+
+async function summarise(
+  { secrets }: Resources,
+  { call, model, current, signal }: Turn,
+  range: Range,
+): Promise<ModelOutcome> {
+  const [prompt] = current;
+  const made = await compact(model, range, prompt?.role === "user" ? prompt.text : "", signal);
+  if ("fault" in made) return faultOutcome(model, secrets.hide(made));
+  return {
+    kind: "compacted",
+    entry: newEntry(call.transcript.count, secrets.hide(made.compaction)),
+    usage: made.usage,
+  };
+}
+
+async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome> {
+  const { call, session, setup, model, tools, signal } = turn;
+  const reply = secrets.hide(
+    await model.call({
+      conversation: call.transcript.key,
+      system: setup.system,
+      messages: messagesOf(turn.current),
+      tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
+      effort: setup.effort,
+      signal,
+      onText: streams.begin(session, call.root ?? session),
+    }),
+  );
+  if (reply.kind === "fault") return faultOutcome(model, reply);
+  streams.finish(session);
+  if (reply.finish === "filtered") {
+    return {
+      kind: "fault",
+      fault: "fatal",
+      message: `The provider withheld the reply of ${model.id}: its content filter stopped it.`,
+    };
+  }
+  const { calls, answer, fault } = judge(reply, tools, setup.output);
+  const entry = newEntry<Reply>(call.transcript.count, { ...reply.message, calls, tokens: totalTokens(reply.usage) });
+  return { kind: "reply", entry, usage: reply.usage, answer, fault };
+}
+
+function faultOutcome(model: Model, { fault, message, retryAfterMs }: ModelFault): ModelOutcome {
+  if (fault !== "rate_limit") return { kind: "fault", fault, message, retryAfterMs };
+  return { kind: "wait", ms: Math.max(model.admit(false), SHORT_WAIT_MS) };
+}

@@ -1,0 +1,36 @@
+/** A piece of the reply that a model is writing, or the mark that what it had written of that reply is void. */
+export type StreamedText = { session: string; root: string } & (
+  | { type: "text"; text: string }
+  | { type: "text_restart" }
+);
+
+/** Hands models' text, as it arrives, to listeners in this process. None of it enters a history. */
+export class TextStreams {
+  private readonly listeners = new Set<(piece: StreamedText) => void>();
+  /** Sessions whose last attempt wrote some text and gave no reply. */
+  private readonly unfinished = new Set<string>();
+
+  /** Gives the function that ends the listening. */
+  listen(listener: (piece: StreamedText) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** Marks the start of an attempt, and gives the function that takes its pieces. */
+  begin(session: string, root: string): (text: string) => void {
+    if (this.unfinished.delete(session)) this.emit({ type: "text_restart", session, root });
+    return (text) => {
+      if (this.listeners.size === 0) return;
+      this.unfinished.add(session);
+      this.emit({ type: "text", session, root, text });
+    };
+  }
+
+  finish(session: string): void {
+    this.unfinished.delete(session);
+  }
+
+  private emit(piece: StreamedText): void {
+    for (const listener of this.listeners) listener(piece);
+  }
+}

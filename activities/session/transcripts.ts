@@ -1,0 +1,111 @@
+import { randomBytes } from "node:crypto";
+import { CurfewError } from "../../src/core/errors.js";
+import type { Execution } from "../../src/core/run.js";
+import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
+import { readEntries } from "../history/entries.js";
+import { type HistoryReader, MissingHistory } from "../history/reader.js";
+
+/** Past this many characters, the transcripts that were used longest ago are dropped. They can be read again. */
+const MAX_CACHED = 200_000_000;
+/** Sessions that were stopped never say goodbye. */
+const MAX_IDLE_MS = 30 * 60_000;
+
+interface Cached {
+  entries: Entry[];
+  /** The entries below this are known to be the workflow's, and `checksum` is theirs. */
+  verified: number;
+  checksum: number;
+  size: number;
+  usedAt: number;
+}
+
+export function newEntry<Of extends Content>(n: number, content: Of): Entry<Of> {
+  return { n, id: randomBytes(6).toString("base64url"), ...content };
+}
+
+/** Roughly how many characters an entry holds. */
+export function sizeOf(entry: Content): number {
+  const calls = entry.role === "assistant" ? entry.calls.reduce((sum, { args }) => sum + args.length + 40, 0) : 0;
+  return calls + (entry.role === "setup" ? (entry.system?.length ?? 0) : entry.text.length) + 16;
+}
+
+/** A worker's cache of transcripts. What it lacks, or has from an attempt that did not count, it reads from the history. */
+export class Transcripts {
+  private readonly cache = new Map<string, Cached>();
+  private size = 0;
+
+  constructor(private readonly reader: () => HistoryReader) {}
+
+  /** The entries below `ref.count`. `sent` came with the activity's input. */
+  async get(ref: TranscriptRef, sent: readonly Entry[], execution: Execution): Promise<Entry[]> {
+    const cached = this.touch(ref.key);
+    for (const entry of sent) this.store(cached, entry);
+    if (!verify(cached, ref)) await this.fill(cached, ref, sent, execution);
+    return cached.entries.slice(0, ref.count);
+  }
+
+  /** Caches an entry that an activity here has made. */
+  put(key: string, entry: Entry): void {
+    const cached = this.cache.get(key);
+    if (cached && entry.n >= cached.verified) this.store(cached, entry);
+  }
+
+  drop(key: string): void {
+    this.size -= this.cache.get(key)?.size ?? 0;
+    this.cache.delete(key);
+  }
+
+  /** Reads the tail, and all of it if that does not help: a workflow that was reset has other entries further back. */
+  private async fill(cached: Cached, ref: TranscriptRef, sent: readonly Entry[], execution: Execution): Promise<void> {
+    for (const from of new Set([cached.verified < ref.count ? cached.verified : 0, 0])) {
+      if (from === 0) Object.assign(cached, { verified: 0, checksum: 0 });
+      const known = new Set(sent.map(({ n }) => n).filter((n) => n >= from));
+      const found = await readEntries(this.reader(), execution, { from, to: ref.count, known }).catch(expired);
+      for (const entry of found.values()) this.store(cached, entry);
+      if (verify(cached, ref)) return;
+    }
+    throw new CurfewError("This session's history does not hold the transcript that its workflow expects.");
+  }
+
+  private store(cached: Cached, entry: Entry): void {
+    const old = cached.entries[entry.n];
+    if (old?.id === entry.id) return;
+    if (entry.n < cached.verified) Object.assign(cached, { verified: 0, checksum: 0 });
+    const growth = sizeOf(entry) - (old ? sizeOf(old) : 0);
+    cached.entries[entry.n] = entry;
+    cached.size += growth;
+    this.size += growth;
+  }
+
+  private touch(key: string): Cached {
+    const cached = this.cache.get(key) ?? { entries: [], verified: 0, checksum: 0, size: 0, usedAt: 0 };
+    cached.usedAt = Date.now();
+    this.cache.delete(key);
+    for (const [other, { usedAt }] of this.cache) {
+      if (this.size <= MAX_CACHED && cached.usedAt - usedAt < MAX_IDLE_MS) break;
+      this.drop(other);
+    }
+    this.cache.set(key, cached);
+    return cached;
+  }
+}
+
+function verify(cached: Cached, ref: TranscriptRef): boolean {
+  let { checksum } = cached;
+  for (let n = cached.verified; n < ref.count; n++) {
+    const entry = cached.entries[n];
+    if (!entry) return false;
+    checksum = addToChecksum(checksum, entry);
+  }
+  if (checksum !== ref.checksum) return false;
+  Object.assign(cached, { verified: ref.count, checksum });
+  return true;
+}
+
+function expired(error: unknown): never {
+  if (!(error instanceof MissingHistory)) throw error;
+  throw new CurfewError(
+    "The earlier part of this session's history has expired, and its transcript with it. " +
+      "The namespace's retention must outlast the longest session.",
+  );
+}

@@ -1,0 +1,105 @@
+import { CurfewError } from "../../src/core/errors.js";
+import type { ModelSettings, Served, ToolOutput, ToolSettings } from "../../src/core/served.js";
+import type { FileRef } from "../../src/core/session.js";
+import { clip, didYouMean } from "../../src/core/text.js";
+import type { ToolScope } from "../../src/core/transcript.js";
+import type { RunnableTool } from "../tools/types.js";
+import { Site, type SiteOptions } from "./site.js";
+
+/** Sub-agents at this depth cannot delegate. */
+export const MAX_DELEGATION_DEPTH = 3;
+
+/** The workflow runs the sub-agent. The worker only says that the session may have one. */
+export const DELEGATE: RunnableTool = {
+  name: "delegate",
+  description:
+    "Hands a self-contained task to a sub-agent that has your tools and none of your conversation, and returns its answer.",
+  schema: {
+    type: "object",
+    properties: { prompt: { type: "string", description: "The whole task, with all that is needed to do it." } },
+    required: ["prompt"],
+  },
+  effect: "idempotent",
+  run: async () => ({ text: 'delegate needs a "prompt" that is not blank.', error: true }),
+};
+
+export interface Toolbox {
+  tools: ReadonlyMap<string, RunnableTool>;
+  output: ToolOutput;
+}
+
+export interface HoldingsOptions extends SiteOptions {
+  /** For sessions that name no file. */
+  models: ModelSettings;
+  tools: ToolSettings;
+  /** Library tools, which every session may name. */
+  library: RunnableTool[];
+}
+
+/** All that a worker holds and a workflow can only name: keys, addresses, commands and tools. */
+export class Holdings {
+  readonly own: Site;
+  /** Oldest first. A file that is loaded again keeps its earlier sites, for the runs that are using them. */
+  private readonly files: Site[] = [];
+  private readonly warned = new Set<string>();
+
+  constructor(private readonly options: HoldingsOptions) {
+    this.own = new Site(options, options);
+  }
+
+  serve(served: Served): void {
+    const known = this.files.findIndex((site) => site.served === served);
+    this.files.push(...(known === -1 ? [new Site(served, this.options, served)] : this.files.splice(known, 1)));
+  }
+
+  /** The latest of the sites that `file` may mean, or the latest of them that `has` what is wanted. */
+  site(file: Partial<FileRef> | undefined, has?: (served: Served) => boolean): Site {
+    if (!file) return this.own;
+    const named = this.files.filter(({ served }) => served?.plan.files[0].name === file.name);
+    const exact = named.filter(({ served }) => served?.plan.files[0].file === file.path);
+    const sites = exact.length > 0 ? exact : named;
+    const site = sites.findLast(({ served }) => served && has?.(served)) ?? sites.at(-1);
+    if (site) return site;
+    const names = [...new Set(this.files.map(({ served }) => served?.plan.files[0].name ?? ""))];
+    const hint = didYouMean(file.name ?? "", names) || ` It serves ${names.length ? names.join(", ") : "no file"}.`;
+    throw new CurfewError(
+      `This worker serves no workflow file named "${clip(file.name ?? "", 200)}".${hint} Start one that does: curfew worker FILE.`,
+    );
+  }
+
+  /** Those of the named tools that the worker has. A session that names no file may use any file's. */
+  async toolbox({ file, folder, depth = 0 }: ToolScope, names: readonly string[] | "all"): Promise<Toolbox> {
+    const home = this.site(file, (served) => !folder || served.folders.has(folder.digest));
+    const sites = file ? [home] : [this.own, ...this.files];
+    const lists = await Promise.all(
+      sites.map(async (site) => (names.length || folder ? site.tools(await site.folder(folder), names) : [])),
+    );
+    const delegates =
+      depth < MAX_DELEGATION_DEPTH && sites.some(({ settings }) => settings.tools.builtinTools.includes("delegate"));
+    const tools = new Map<string, RunnableTool>();
+    for (const tool of [...this.options.library, ...lists.flat(), ...(delegates ? [DELEGATE] : [])]) {
+      if (!tools.has(tool.name) && (names === "all" || names.includes(tool.name))) tools.set(tool.name, tool);
+    }
+    return { tools, output: home.settings.tools.toolOutput };
+  }
+
+  /** A tool that any served file lists needs approval in every session, since a workflow's input picks the file. */
+  approval(tool: string, file: FileRef | undefined): { listed: boolean; seconds?: number } {
+    const all = [this.site(file), this.own, ...this.files].map(({ settings }) => settings.tools);
+    const listing = all.find(({ needsApproval }) => needsApproval.includes(tool));
+    return {
+      listed: listing !== undefined,
+      seconds: listing?.approvalTimeoutSeconds ?? all[0]?.approvalTimeoutSeconds,
+    };
+  }
+
+  warnOnce(message: string): void {
+    if (this.warned.has(message)) return;
+    this.warned.add(message);
+    this.options.warn(message);
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([this.own, ...this.files].map((site) => site.close()));
+  }
+}

@@ -1,0 +1,65 @@
+import { CurfewError } from "../../src/core/errors.js";
+import type { ModelSettings, Served, ToolSettings } from "../../src/core/served.js";
+import type { HeldCall } from "../../src/core/session.js";
+import type { Setup } from "../../src/core/transcript.js";
+import { type AiSdkModel, Models } from "../model/index.js";
+import type { Model } from "../model/types.js";
+import { builtinTools } from "../tools/builtin/index.js";
+import { McpPool } from "../tools/mcp/index.js";
+import type { RunnableTool } from "../tools/types.js";
+import { existingFolder, fileChanged, heldRenderer } from "./held.js";
+import type { Secrets } from "./secrets.js";
+
+export interface SiteOptions {
+  /** Where relative paths start. */
+  cwd: string;
+  customModels: ReadonlyMap<string, AiSdkModel>;
+  secrets: Secrets;
+  warn(message: string): void;
+}
+
+/** The providers and tools of one served file, or the worker's own. */
+export class Site {
+  readonly models: Models;
+  private readonly mcp: McpPool;
+
+  constructor(
+    readonly settings: { models: ModelSettings; tools: ToolSettings },
+    private readonly options: SiteOptions,
+    readonly served?: Served,
+  ) {
+    this.models = new Models(settings.models, { custom: options.customModels, warn: options.warn });
+    this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn });
+    options.secrets.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
+  }
+
+  /** In a file, a model's name is taken as it stands: `openai/gpt-4o` may be what a gateway calls it. */
+  model({ provider, model }: Pick<Setup, "provider" | "model">): Promise<Model> {
+    const literal = this.served && model !== undefined && !this.options.customModels.has(model);
+    return this.models.resolve({ provider: provider ?? (literal ? this.settings.models.provider : undefined), model });
+  }
+
+  async folder(call: HeldCall | undefined): Promise<string> {
+    const held = call ? this.served?.folders.get(call.digest) : this.served?.defaultFolder;
+    if (held) {
+      const path = (await heldRenderer(held.origin, call?.values ?? "{}"))(held.template);
+      return existingFolder(path.trim(), held.origin.dir);
+    }
+    if (!call) return this.options.cwd;
+    throw this.served
+      ? fileChanged(this.served.plan.files[0].name, "working_dir")
+      : new CurfewError("No file is named.");
+  }
+
+  /** Only the MCP servers that `names` could come from are started. */
+  async tools(folder: string, names: readonly string[] | "all"): Promise<RunnableTool[]> {
+    const wanted = (server: string): boolean => names === "all" || names.some((name) => name.startsWith(`${server}__`));
+    const { builtinTools: groups, toolOutput } = this.settings.tools;
+    const builtin = builtinTools(groups, { folder, toolOutput, secrets: this.options.secrets.all });
+    return [...builtin, ...(await this.mcp.tools(folder, wanted))];
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.mcp.close(), this.models.close()]);
+  }
+}

@@ -1,0 +1,122 @@
+// The contract between the workflows and the worker. These shapes are stored in histories.
+import type { Failure } from "./failure.js";
+import type { Json, JsonObject } from "./json.js";
+import type { RunLimits } from "./limits.js";
+import type { ToolCall } from "./messages.js";
+import type { Plan, Wire } from "./plan.js";
+import type { Execution, Journal, Mark } from "./run.js";
+import type { Budget, Counters, FileRef, HeldCall, Host } from "./session.js";
+import type { Compaction, Entry, Reply, Result, ToolScope, TranscriptRef } from "./transcript.js";
+import type { Usage } from "./usage.js";
+
+/** What every long call carries. */
+export interface Flight {
+  /** The id of the outermost workflow, where that is another one. */
+  root?: string;
+  /** In ms since 1970. The worker aborts the call then, without waiting to be told. */
+  deadline?: number;
+  /** Marks a call that runs at most once, and names it across activities. */
+  once?: string;
+  /** The activity that started this call was lost. Join the call if it is here; never start it. */
+  rejoin?: boolean;
+}
+
+/** The call was aborted, or its worker was lost. Whether it took effect is unknown. */
+export interface Cut {
+  kind: "cut";
+}
+
+export interface WorkerFacts {
+  indexed: boolean;
+  /** Absent if this worker polls no queue of its host's own. */
+  host?: Host;
+}
+
+export interface ModelCall extends Flight {
+  transcript: TranscriptRef;
+  entries?: Entry[];
+  /** For readers of the history, who need no worker. */
+  progress: { counters: Counters; usage: Usage };
+  /** The session has had no reply yet: check its setup strictly, and tell it about this worker. */
+  first?: boolean;
+  /** A dollar limit applies, so the model must have a price. */
+  priced?: boolean;
+  budgets?: Budget[];
+  /** The session has waited as it was told to. */
+  waited?: boolean;
+  /** How many times in a row the provider has said that the conversation is too long. Compact it. */
+  overflows?: number;
+  /** It has just been compacted. */
+  compacted?: boolean;
+}
+
+export type ModelOutcome = (
+  | {
+      kind: "reply";
+      entry: Entry<Reply>;
+      usage: Usage;
+      /** The reply ends the session: with its text, or with a structured answer that fits the schema. */
+      answer?: { json?: Wire };
+      /** The reply was meant to end the session, and cannot. */
+      fault?: { kind: "no_answer" | "wrong_answer" | "cut_off"; text: string };
+    }
+  | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
+  | { kind: "wait"; ms: number }
+  | { kind: "over_budget"; budget: Budget; spent: number }
+  | { kind: "fault"; fault: "transient" | "timeout" | "overflow" | "fatal"; message: string; retryAfterMs?: number }
+) & {
+  /** `hostBound`: the session's tools work on this host's disk. */
+  worker?: WorkerFacts & { hostBound: boolean };
+};
+
+export interface ToolRun extends Flight, ToolScope {
+  /** The transcript's key, and the number of the entry to make. */
+  key: string;
+  n: number;
+  call: ToolCall;
+  idempotencyKey: string;
+  context?: JsonObject;
+  /** A person has approved this call. */
+  approved?: boolean;
+}
+
+export type ToolOutcome =
+  | { kind: "result"; entry: Entry<Result> }
+  | { kind: "needs_approval"; seconds?: number }
+  | { kind: "delegate"; prompt: string };
+
+export interface ScriptRun extends Flight {
+  file: FileRef;
+  script: HeldCall;
+  /** The step's slot. The worker makes the hash, since only it renders the command. */
+  slot: string;
+  /** Hashes of this slot's finished runs. */
+  known: string[];
+}
+
+export type ScriptOutcome = { kind: "ran"; hash: string; output: Wire } | { kind: "unchanged"; hash: string };
+
+export interface Activities {
+  curfewModel(call: ModelCall): Promise<ModelOutcome | Cut>;
+  curfewTool(run: ToolRun): Promise<ToolOutcome | Cut>;
+  curfewScript(run: ScriptRun): Promise<ScriptOutcome | Cut>;
+  /** Finds the served file and checks what can be known before anything is spent. */
+  curfewOpenRun(input: {
+    workflow: string;
+    plan?: Plan;
+    limits: RunLimits;
+  }): Promise<WorkerFacts & { /** Unless the input had one. */ plan?: Plan }>;
+  /** Tells which worker took it. */
+  curfewLocate(input: object): Promise<WorkerFacts>;
+  /** Copies a closed session's transcript. With `optional`, one that cannot be had is empty. */
+  curfewLoadTranscript(input: { id: string; optional?: boolean }): Promise<{ entries: Entry[]; ending?: string }>;
+  curfewReadJournal(previous: Execution): Promise<Journal>;
+  /** Waits for a child that an earlier run of this workflow started. */
+  curfewAwaitChild(input: { id: string }): Promise<{ result: Json } | { failure: Failure }>;
+  /** What is wrong with a value, by a JSON Schema. */
+  curfewCheck(input: { schema: JsonObject; value: Wire }): Promise<string[]>;
+  /** Aborts this worker's calls for the workflow and all below it. With `cancel`, asks Temporal to cancel it. */
+  curfewHalt(input: { root: string; cancel: boolean }): Promise<void>;
+  /** Does nothing: its input is in the history for later readers. */
+  curfewRecord(input: { entries: Entry[] } | { mark: Mark; result: Json } | { notice: string }): Promise<void>;
+}

@@ -1,0 +1,80 @@
+import { isObject } from "./json.js";
+import type { Wire } from "./plan.js";
+import type { Counters } from "./session.js";
+import { messageOf } from "./text.js";
+import type { Usage } from "./usage.js";
+
+/** The key of the limit that ended a session, a group or a run. */
+export type StopReason =
+  | "max_session_seconds"
+  | "max_agent_iterations"
+  | "max_consecutive_denials"
+  | "max_repeats"
+  | "max_session_tokens"
+  | "max_session_usd"
+  | "max_run_usd"
+  | "timeout_seconds"
+  | "max_iterations"
+  | "max_failures"
+  | "budget_usd";
+
+/** The `type` of a failure. Workflow files read it as `exception_type`, so the names are Conductor's where it has one. */
+export type FailureType =
+  | "ProviderError"
+  | "ValidationError"
+  | "AgentTimeoutError"
+  | "TemplateError"
+  | "ExecutionError"
+  | "MaxIterationsError"
+  | "TimeoutError"
+  | "BudgetExceededError"
+  | "WorkflowTerminated"
+  | "SubworkflowTerminatedError"
+  | "InternalError";
+
+/** The first of a failure's `details`. */
+export interface FailureDetails {
+  reason: StopReason | "cancelled" | null;
+  usage?: Usage;
+  counters?: Counters;
+  last_text?: string;
+  last_calls?: { tool: string; args: string; result?: string }[];
+  /** What a failed group had gathered, or what a `terminate` step gave. */
+  output?: Wire;
+  /** With `max_run_usd`: the id of the budget that was spent. */
+  budget?: string;
+}
+
+export interface Failure extends FailureDetails {
+  type: string;
+  message: string;
+}
+
+export const CANCELLED: Readonly<Failure> = { type: "CancelledError", message: "Cancelled.", reason: "cancelled" };
+
+const WRAPPERS = ["WorkflowFailedError", "ChildWorkflowFailure", "ActivityFailure", "WorkflowUpdateFailedError"];
+
+/** What an error from Temporal says, as plain data. Errors are told apart by name, since this module is pure. */
+export function failureOf(error: unknown): Failure {
+  if (!(error instanceof Error)) return { type: "InternalError", message: messageOf(error), reason: null };
+  if (WRAPPERS.includes(error.name) && error.cause) return failureOf(error.cause);
+  switch (error.name) {
+    case "CancelledFailure":
+      return CANCELLED;
+    case "TerminatedFailure":
+      return { type: "TerminatedError", message: `Terminated in Temporal: ${error.message}`, reason: null };
+    case "TimeoutFailure":
+      return { type: "TimeoutError", message: `Temporal timed it out: ${error.message}`, reason: null };
+    case "WorkflowExecutionAlreadyStartedError": {
+      const id = "workflowId" in error ? error.workflowId : "";
+      return { type: "ExecutionError", message: `A workflow with the id "${id}" is already open.`, reason: null };
+    }
+    case "ApplicationFailure": {
+      const { type, details } = error as Error & { type?: string; details?: unknown[] };
+      const known = isObject(details?.[0]) ? (details[0] as Partial<FailureDetails>) : {};
+      return { reason: null, ...known, type: type ?? "InternalError", message: error.message };
+    }
+    default:
+      return { type: "InternalError", message: error.message, reason: null };
+  }
+}

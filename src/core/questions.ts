@@ -1,0 +1,68 @@
+import { isObject } from "./json.js";
+import { clip } from "./text.js";
+
+/** Something that a workflow waits for a person to answer. */
+export interface Question {
+  /** Unique within a run. */
+  id: string;
+  /** The step's or the question's name in the file. An answer may give it in place of `id`. */
+  name?: string;
+  kind: "gate" | "question" | "approval" | "stuck" | "dialog" | "iterations";
+  text: string;
+  choices: { value: string; label: string }[];
+  /** Whether an answer that is none of the choices is taken. */
+  free_text: boolean;
+  multiline?: boolean;
+  /** For an approval: the exact call. */
+  call?: { tool: string; args: string };
+}
+
+/** The argument of the `answer` update. */
+export interface Answer {
+  value: string;
+  /** The question's id. It is needed if several are open. */
+  question?: string;
+  /** Set by the command when a person typed the answer at its prompt. */
+  terminal?: boolean;
+}
+
+export const APPROVE = "approve";
+
+/** The choice that `text` names by value, by label or, unless free text is taken, by its number. */
+export function choiceFor(question: Pick<Question, "choices" | "free_text">, text: string): string | undefined {
+  const { choices } = question;
+  const typed = text.trim().toLowerCase();
+  const named =
+    choices.find(({ value }) => value === text) ??
+    choices.find(({ value }) => value.toLowerCase() === typed) ??
+    choices.find(({ label }) => label.toLowerCase() === typed);
+  const numbered = !question.free_text && /^\d+$/.test(typed) ? choices[Number(typed) - 1] : undefined;
+  return (named ?? numbered)?.value;
+}
+
+/** The open question that `answer` is for and the value that it gives, or why it is refused. */
+export function matchAnswer(
+  open: readonly Question[],
+  answer: unknown,
+): { question: Question; value: string } | { refusal: string } {
+  if (!isObject(answer) || !["string", "number", "boolean"].includes(typeof answer.value)) {
+    return { refusal: 'An answer is an object with a text, such as {"value": "approve"}.' };
+  }
+  const wanted = answer.question ?? undefined;
+  const fitting = open.filter(({ id, name }) => wanted === undefined || wanted === id || wanted === name);
+  const [question] = fitting;
+  if (!question) {
+    const which =
+      wanted === undefined ? "No question is open" : `"${clip(String(wanted), 300)}" is not an open question`;
+    return { refusal: `${which}. It may have been answered already, or its time may have run out.` };
+  }
+  if (fitting.length > 1) {
+    const ids = fitting.slice(0, 20).map(({ id }) => id);
+    return { refusal: `${fitting.length} questions are open, so name one: ${ids.join(", ")}.` };
+  }
+  const text = String(answer.value);
+  const value = choiceFor(question, text) ?? (question.free_text ? text : undefined);
+  if (value !== undefined) return { question, value };
+  const values = question.choices.map((choice) => choice.value).join(", ");
+  return { refusal: `"${clip(text, 80)}" is not one of the choices: ${values}.` };
+}

@@ -1,0 +1,100 @@
+import type { Json, JsonObject } from "./json.js";
+import type { Limits, RunLimits } from "./limits.js";
+import type { Plan, Wire } from "./plan.js";
+import type { Lineage } from "./session.js";
+import type { Usage } from "./usage.js";
+
+/** The input of the `curfewRun` workflow. */
+export interface RunInput {
+  /** The `workflow.name` of a file that the worker serves. */
+  workflow: string;
+  inputs?: JsonObject;
+  /** These win over the file's. */
+  limits?: RunLimits;
+}
+
+/** What the command and the library add to a run's input. It is no part of the public contract. */
+export interface RunOptions {
+  /** The starter's own compilation of the file. Absent: the worker's. */
+  plan?: Plan;
+  /** In place of `inputs`, with nothing lost. */
+  inputs?: Wire;
+  skipGates?: boolean;
+  /** A person is at the terminal, and is offered more iterations at the limit. */
+  interactive?: boolean;
+  /** The closed execution whose finished work is reused. */
+  previous?: Execution;
+  /** Stopped sessions start again, and do not go on. */
+  fresh?: boolean;
+  /** How the file was loaded, so that `curfew resume` loads it the same way. The workflow does not read it. */
+  launch?: { cwd: string; builtinTools?: string[]; instructions?: string[] };
+}
+
+export interface Execution {
+  id: string;
+  /** Absent: the latest. */
+  runId?: string;
+}
+
+/** All that a step needs to know of the run around it. */
+export interface Setting {
+  lineage: Lineage;
+  plan: Plan;
+  /** An index into `plan.files`. */
+  file: number;
+  /** How many sub-workflows deep. */
+  depth: number;
+  /** Those of this file and its callers. */
+  instructions: string[];
+  inherited: Partial<Limits>;
+  /** Those that win over the files'. */
+  overrides: Partial<Limits>;
+  skipGates?: boolean;
+  interactive?: boolean;
+  fresh?: boolean;
+  /** Within an item of a `for_each`, at any depth. */
+  inItem?: boolean;
+}
+
+/** The result of a group, a sub-workflow or an item. */
+export interface Done {
+  output: Wire;
+  usage: Usage;
+  /** Some item within it failed, so a resume has work to do there. */
+  flawed?: boolean;
+}
+
+/** What a piece of work is known by when its run is resumed. */
+export interface Mark {
+  /** Its place: the node, the visit and the item. */
+  slot: string;
+  /** Its definition and its rendered input. */
+  hash: string;
+}
+
+/** The memo `curfew` of a child workflow. */
+export interface ChildMemo extends Mark {
+  node: string;
+  /** For a node's own child: the number in its id, from 1. */
+  visit?: number;
+  /** For an item: its key, or a member's name. */
+  item?: string;
+  /** For a group: how many items it has. */
+  total?: number;
+}
+
+export interface JournalEntry extends Mark {
+  /** The child workflow that did the work, if one did. */
+  id?: string;
+  /** Present if the work finished with nothing left to do. */
+  result?: Json;
+}
+
+/** What the history of a closed run, group or item says was done, oldest first. */
+export interface Journal {
+  entries: JournalEntry[];
+  /** The highest number that each node's children have had in their ids. */
+  visits: [node: string, last: number][];
+  /** In US dollars, over every earlier attempt. */
+  spent: number;
+}

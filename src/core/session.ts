@@ -1,0 +1,135 @@
+import type { GuardState } from "./guards/index.js";
+import { isObject, type Json, type JsonObject } from "./json.js";
+import { type Limits, limitsProblem } from "./limits.js";
+import type { Effort, Retry, Wire } from "./plan.js";
+import { clip, didYouMean } from "./text.js";
+import type { Usage } from "./usage.js";
+
+/** The input of the `agentSession` workflow. */
+export interface SessionInput {
+  prompt: string;
+  system?: string;
+  /** `provider/name`, or a name on the worker's default provider. Default: the worker's model. */
+  model?: string;
+  /** Names of tools that the worker has. Default: none. */
+  tools?: string[];
+  /** A JSON Schema for the answer. Without it the answer is text. */
+  output?: JsonObject;
+  limits?: Partial<Limits>;
+  /** Handed to library tools, and never to the model. */
+  context?: JsonObject;
+  /** The id of a closed session whose conversation this one goes on with. */
+  continue_from?: string;
+}
+
+export interface Counters {
+  /** Model calls. */
+  iterations: number;
+  tool_calls: number;
+  /** The count that `max_repeats` bounds. */
+  repeats: number;
+  consecutive_denials: number;
+  warnings: number;
+  /** The time that `max_session_seconds` bounds. */
+  seconds: number;
+}
+
+/** The result of the `agentSession` workflow. */
+export interface SessionResult<Output = Json> {
+  output: Output;
+  usage: Usage;
+  counters: Counters;
+}
+
+/** A run also gets the answer as written, where plain JSON would lose the order of keys or a `2.0`. */
+export type ExactSessionResult = SessionResult & { exact?: Wire };
+
+/** Which served file's providers and tools to use. The path only tells apart files of one name. */
+export interface FileRef {
+  name: string;
+  path: string;
+}
+
+/** Templates that the worker holds, and the values to render them with. */
+export interface HeldCall {
+  digest: string;
+  values: Wire;
+}
+
+/** A machine, and the task queue that only its workers poll. */
+export interface Host {
+  name: string;
+  queue: string;
+}
+
+/** A `max_run_usd`, and the workflow that keeps its total. */
+export interface Budget {
+  id: string;
+  usd: number;
+}
+
+/** What a workflow hands down to all that it starts. */
+export interface Lineage {
+  /** The id of the outermost curfew workflow. */
+  root: string;
+  /** Whether curfew's search attributes are registered. */
+  indexed?: boolean;
+  /** Where the activities must run. */
+  host?: Host;
+  /** How long to wait for that host. */
+  hostSeconds?: number;
+  budgets?: Budget[];
+  /** How many sessions may be running side by side. */
+  crowd?: number;
+}
+
+/** What a run or a parent session adds to a session's input. It is no part of the public contract. */
+export interface SessionOptions extends Lineage {
+  file?: FileRef;
+  agent?: string;
+  provider?: string;
+  effort?: Effort;
+  folder?: HeldCall;
+  /** Offer every tool of the file. */
+  allTools?: boolean;
+  retry?: Retry;
+  timeoutSeconds?: number;
+  /** Stay on the host that makes the first model call. */
+  pin?: boolean;
+  /** `continue_from` names this step's stopped session: say why it stopped, in place of the prompt. */
+  resume?: boolean;
+  /** For a sub-agent: how deep it is, and the denials that it takes over. */
+  depth?: number;
+  denials?: GuardState["denials"];
+}
+
+const isText = (value: unknown): boolean => typeof value === "string";
+const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
+
+const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean]>([
+  ["prompt", ["a text", isText]],
+  ["system", ["a text", isText]],
+  ["model", ['a name, such as "openai/gpt-5-mini"', isName]],
+  ["tools", ["a list of tool names", (value) => Array.isArray(value) && value.every(isName)]],
+  ["output", ["a JSON Schema", isObject]],
+  ["limits", ["an object", isObject]],
+  ["context", ["an object", isObject]],
+  ["continue_from", ["the id of a session", isName]],
+]);
+
+/** What is wrong with a session's input, or undefined if nothing is. A null field counts as left out. */
+export function sessionInputProblem(input: unknown): string | undefined {
+  if (!isObject(input)) return 'The input must be an object, such as {"prompt": "Say hello."}.';
+  for (const [key, value] of Object.entries(input)) {
+    if (key === "curfew" || value === undefined || value === null) continue;
+    const field = FIELDS.get(key);
+    if (!field) {
+      const hint = limitsProblem({ [key]: value }) ? didYouMean(key, FIELDS.keys()) : ' Put it under "limits".';
+      return `The input has an unknown key, "${clip(key, 80)}".${hint}`;
+    }
+    if (!field[1](value)) return `The input's "${key}" must be ${field[0]}.`;
+  }
+  // A workflow file's step may have only a system prompt.
+  if (!(input.curfew ? isText : isName)(input.prompt)) return 'The input needs a "prompt" that is not blank.';
+  return limitsProblem(input.limits ?? {});
+}

@@ -1,0 +1,84 @@
+// A session's transcript lives in its history and nowhere else. Each entry is numbered and enters once: as the result
+// of the activity that made it or, if the workflow made it, in the input of the next activity.
+import { hash } from "./hash.js";
+import type { JsonObject } from "./json.js";
+import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
+import type { Effort } from "./plan.js";
+import type { FileRef, HeldCall } from "./session.js";
+
+/** The tool through which a model gives a structured answer. */
+export const FINAL_RESULT = "final_result";
+
+/** Which tools a session has. It only names them. */
+export interface ToolScope {
+  file?: FileRef;
+  folder?: HeldCall;
+  /** How deep a sub-agent is. */
+  depth?: number;
+}
+
+/** How the model is called from here on. */
+export interface Setup extends ToolScope {
+  role: "setup";
+  system?: string;
+  provider?: string;
+  model?: string;
+  effort?: Effort;
+  tools: string[] | "all";
+  output?: JsonObject;
+}
+
+/** A call, with what the worker knows of its tool. */
+export interface PlannedCall extends ToolCall {
+  /** Absent if the call cannot run, or gives the answer. */
+  effect?: "read" | "idempotent" | "once";
+  /** Why it cannot run, or why its answer is refused, for the model. */
+  problem?: string;
+}
+
+export interface Reply extends AssistantMessage {
+  calls: PlannedCall[];
+  /** The conversation's size up to and including this reply, as the provider counted it. */
+  tokens?: number;
+}
+
+export interface Result extends ToolMessage {
+  /** The call did not run. */
+  withheld?: boolean;
+  /** A sub-agent's answer. */
+  delegated?: boolean;
+}
+
+/** A guard's words, which the model reads at the end of the latest result of `call`. */
+export interface Warning {
+  role: "warning";
+  call: string;
+  text: string;
+}
+
+/** From here on the model reads `text` in place of the entries `from` up to, not including, `to`. */
+export interface Compaction {
+  role: "compaction";
+  from: number;
+  to: number;
+  text: string;
+}
+
+export type Content = Setup | UserMessage | Reply | Result | Warning | Compaction;
+
+/** `id` tells apart the entries that two attempts of one activity made for the same `n`. */
+export type Entry<Of extends Content = Content> = Of & { n: number; id: string };
+
+/** All that a model activity is told of the transcript, beside the entries that have not travelled yet. */
+export interface TranscriptRef {
+  /** Names the transcript in workers' caches. */
+  key: string;
+  count: number;
+  /** `addToChecksum` over the entries below `count`. */
+  checksum: number;
+}
+
+/** The order does not matter, since calls that run side by side finish in any. */
+export function addToChecksum(checksum: number, entry: { n: number; id: string }): number {
+  return (checksum + Number.parseInt(hash(`${entry.n}:${entry.id}`).slice(0, 12), 16)) % 2 ** 48;
+}

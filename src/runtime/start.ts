@@ -1,0 +1,157 @@
+import { randomBytes } from "node:crypto";
+import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
+import { HistoryReader, isNotFound } from "../../activities/history/reader.js";
+import { CurfewError } from "../core/errors.js";
+import { limitsProblem, type RunLimits } from "../core/limits.js";
+import type { Plan } from "../core/plan.js";
+import type { RunInput, RunOptions } from "../core/run.js";
+import { type SessionInput, sessionInputProblem } from "../core/session.js";
+import { MEMO, type RunSummary } from "../core/status.js";
+import { clip } from "../core/text.js";
+import { inputProblems } from "../template/inputs.js";
+import { dumpJson } from "../template/json.js";
+import type { Dict } from "../template/values.js";
+
+export const DEFAULT_TASK_QUEUE = "curfew";
+/** It leaves room for the children's ids, and for a task queue that is named after it. */
+const MAX_ID_BYTES = 160;
+
+/** `started` is false if the id was taken: the caller is then attached to that workflow, open or closed. */
+export interface Start {
+  id: string;
+  started: boolean;
+}
+
+/** A workflow as the server has it. */
+export interface Recorded<Input = unknown> {
+  id: string;
+  runId: string;
+  type: string;
+  taskQueue: string;
+  open: boolean;
+  /** Of a run that has ended. */
+  summary?: RunSummary;
+  input(): Promise<Input | undefined>;
+}
+
+export type RecordedRun = Recorded<RunInput & { curfew?: RunOptions }>;
+
+export function newId(name: string): string {
+  const stem = name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").replace(/^-+|-+$/g, "");
+  return `${[...stem].slice(0, 30).join("") || "run"}-${randomBytes(4).toString("hex")}`;
+}
+
+/** The task queue of a run whose worker is in the command's own process. */
+export function ownQueue(id: string): string {
+  return `curfew-run/${id}`;
+}
+
+export function checkId(id: string): void {
+  if (id.trim() !== "" && Buffer.byteLength(id) <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return;
+  throw new CurfewError(
+    `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`,
+  );
+}
+
+/** The latest execution with this id, if there is one. */
+export async function recorded<Input>(client: Client, id: string): Promise<Recorded<Input> | undefined> {
+  const request = { namespace: client.options.namespace, execution: { workflowId: id } };
+  const description = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
+    if (!isNotFound(error)) throw error;
+  });
+  const info = description?.workflowExecutionInfo;
+  if (!info) return undefined;
+  const reader = new HistoryReader(client);
+  const runId = info.execution?.runId ?? "";
+  return {
+    ...{ id, runId },
+    type: info.type?.name ?? "",
+    taskQueue: info.taskQueue ?? "",
+    open: !info.closeTime,
+    summary: await reader.memo<RunSummary>(info.memo, MEMO.summary, id),
+    input: async () => reader.value<Input>((await reader.start({ id, runId })).input, id),
+  };
+}
+
+async function startOnce(client: Client, type: string, options: WorkflowStartOptions): Promise<Start> {
+  const { workflowId: id } = options;
+  checkId(id);
+  try {
+    await client.workflow.start(type, { workflowIdReusePolicy: "REJECT_DUPLICATE", ...options });
+    return { id, started: true };
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    const other = (await recorded(client, id))?.type ?? type;
+    if (other !== type)
+      throw new CurfewError(`The id "${id}" belongs to a workflow of the type ${other}. Choose another.`);
+    return { id, started: false };
+  }
+}
+
+export function startSession(
+  client: Client,
+  input: SessionInput,
+  taskQueue: string,
+  id = newId("session"),
+): Promise<Start> {
+  const problem = sessionInputProblem(input);
+  if (problem) throw new CurfewError(problem);
+  // A session's tasks are short, so one that is lost with its worker can be given up on soon.
+  return startOnce(client, "agentSession", { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" });
+}
+
+export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive" | "launch"> {
+  id: string;
+  taskQueue: string;
+  /** A file that the caller has loaded, or the name of one that the worker serves. */
+  workflow: Plan | string;
+  inputs: Dict;
+  limits?: RunLimits;
+}
+
+/** Throws if a run could not start with these, so that a slip does not use up the id. */
+export function checkRun({ workflow, inputs, limits = {} }: Pick<RunRequest, "workflow" | "inputs" | "limits">): void {
+  const declared = typeof workflow === "string" ? [] : workflow.files[0].inputs;
+  const problem = limitsProblem(limits, "run") ?? inputProblems(declared, inputs).join("\n");
+  if (problem) throw new CurfewError(problem);
+}
+
+function runStart(request: RunRequest, more: RunOptions = {}): WorkflowStartOptions {
+  checkRun(request);
+  const { id, taskQueue, workflow, inputs, limits, skipGates, interactive, launch } = request;
+  const [name, plan] = typeof workflow === "string" ? [workflow] : [workflow.files[0].name, workflow];
+  const curfew: RunOptions = { plan, inputs: dumpJson(inputs), skipGates, interactive, launch, ...more };
+  return { workflowId: id, taskQueue, args: [{ workflow: name, limits, curfew }] };
+}
+
+export function startRun(client: Client, request: RunRequest): Promise<Start> {
+  return startOnce(client, "curfewRun", runStart(request));
+}
+
+/** The run with this id, if it can be resumed or is still open. Throws, saying why, if not. */
+export async function resumable(client: Client, id: string): Promise<RecordedRun> {
+  const run = await recorded<RunInput & { curfew?: RunOptions }>(client, id);
+  if (!run) throw new CurfewError(`There is no run "${id}": it is unknown to this server, or has expired.`);
+  if (run.type !== "curfewRun") {
+    const advice = id.includes("/")
+      ? "Resume the run that it is part of."
+      : "Go on with a session through continue_from.";
+    throw new CurfewError(`"${id}" is not a run of a workflow file. ${advice}`);
+  }
+  const ending = run.open ? undefined : await new HistoryReader(client).ending(run);
+  if (ending && "failure" in ending && ending.failure.type === "WorkflowTerminated") {
+    throw new CurfewError(`"${id}" cannot be resumed, since a terminate step ended it: ${ending.failure.message}`);
+  }
+  return run;
+}
+
+/** Starts the closed run `previous` again under its id. What it finished is reused. */
+export async function resumeRun(
+  client: Client,
+  previous: RecordedRun,
+  request: RunRequest,
+  fresh = false,
+): Promise<Start> {
+  const options = runStart(request, { previous: { id: previous.id, runId: previous.runId }, fresh });
+  return startOnce(client, "curfewRun", { ...options, workflowIdReusePolicy: "ALLOW_DUPLICATE" });
+}

@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import { CurfewError } from "../core/errors.js";
+import type { Served } from "../core/served.js";
+import { messageOf } from "../core/text.js";
+import type { Link } from "./connection.js";
+import { Engine, type EngineOptions, thisHost } from "./engine.js";
+import { installRuntime } from "./logging.js";
+import { ensureSearchAttributes } from "./search-attributes.js";
+
+export interface CurfewWorkerOptions extends EngineOptions {
+  taskQueue: string;
+}
+
+/** How curfew's activities need a worker to be set. */
+export const ACTIVITY_TUNING = {
+  // Calls mostly wait. A fan-out of 1,000 needs a slot for each, and more for what cancels them.
+  maxConcurrentActivityTaskExecutions: 5000,
+  // The activities pace their own heartbeats.
+  maxHeartbeatThrottleInterval: 100,
+} satisfies Partial<WorkerOptions>;
+
+const WORKFLOW_TUNING = {
+  maxCachedWorkflows: 1500,
+  // How long a killed worker holds up the workflows that it had cached.
+  stickyQueueScheduleToStartTimeout: "2s",
+} satisfies Partial<WorkerOptions>;
+
+/** Beside the compiled code, or in `dist` when the source is run as it is. */
+export function bundlePath(): string {
+  const paths = ["../../workflow-bundle.js", "../../dist/workflow-bundle.js"].map((path) =>
+    fileURLToPath(new URL(path, import.meta.url)),
+  );
+  const found = paths.find((path) => existsSync(path));
+  if (!found) throw new CurfewError("The workflow bundle is missing. Run `npm run build`.");
+  return found;
+}
+
+/** A Temporal worker for curfew's workflows and activities, with a second for the work that is tied to this host. */
+export class CurfewWorker {
+  readonly engine: Engine;
+  /** Rejects if a worker fails for good. */
+  readonly failed: Promise<never>;
+  private fail: (error: Error) => void = () => undefined;
+  private readonly running: { worker: Worker; stopped: Promise<void> }[] = [];
+  private hostWorker?: Promise<void>;
+  private closing?: Promise<void>;
+
+  private constructor(
+    private readonly link: Link,
+    private readonly connection: NativeConnection,
+    private readonly options: CurfewWorkerOptions,
+  ) {
+    const indexed = ensureSearchAttributes(link);
+    const facts = async () => ({ indexed: await indexed, host: this.hostWorker && thisHost(options.taskQueue) });
+    this.engine = new Engine(options, { client: () => link.client, facts });
+    this.failed = new Promise((_, reject) => {
+      this.fail = reject;
+    });
+    this.failed.catch(() => undefined);
+  }
+
+  static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
+    installRuntime(options.warn);
+    const connection = await NativeConnection.connect(link.native);
+    let self: CurfewWorker | undefined;
+    try {
+      self = new CurfewWorker(link, connection, options);
+      const workflows = { ...WORKFLOW_TUNING, workflowBundle: { codePath: bundlePath() } };
+      await Promise.all([self.pollHostIfNeeded(), self.poll(options.taskQueue, workflows)]);
+      return self;
+    } catch (error) {
+      await (self?.close(0) ?? connection.close());
+      throw error;
+    }
+  }
+
+  /** Serves one more file from now on. */
+  async serve(served: Served): Promise<void> {
+    this.engine.serve(served);
+    await this.pollHostIfNeeded();
+  }
+
+  /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
+  close(graceMs: number): Promise<void> {
+    this.engine.drain(graceMs);
+    const close = async (): Promise<void> => {
+      for (const { worker } of this.running) if (worker.getState() === "RUNNING") worker.shutdown();
+      await Promise.all(this.running.map(({ stopped }) => stopped));
+      await this.engine.close();
+      await this.connection.close();
+    };
+    this.closing ??= close();
+    return this.closing;
+  }
+
+  private async pollHostIfNeeded(): Promise<void> {
+    if (this.engine.needsHost) this.hostWorker ??= this.poll(thisHost(this.options.taskQueue).queue, {});
+    await this.hostWorker;
+  }
+
+  private async poll(taskQueue: string, more: Partial<WorkerOptions>): Promise<void> {
+    const { link, connection } = this;
+    const worker = await Worker.create({
+      ...{ connection, taskQueue, ...ACTIVITY_TUNING, ...more },
+      namespace: link.namespace,
+      dataConverter: link.dataConverter,
+      activities: this.engine.activities,
+      // The engine decides when calls in flight have had long enough.
+      shutdownGraceTime: "1 day",
+    });
+    const stopped = worker.run().catch((error) => this.fail(new CurfewError(`The worker failed: ${messageOf(error)}`)));
+    this.running.push({ worker, stopped });
+  }
+}

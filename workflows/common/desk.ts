@@ -1,0 +1,71 @@
+import { condition, defineUpdate, setHandler, upsertMemo, workflowInfo } from "@temporalio/workflow";
+import { type Answer, matchAnswer, type Question } from "../../src/core/questions.js";
+import type { Lineage } from "../../src/core/session.js";
+import { MEMO } from "../../src/core/status.js";
+import { clip } from "../../src/core/text.js";
+import { YEAR_MS } from "./dispatch.js";
+import { fail } from "./failures.js";
+import { code, index } from "./visibility.js";
+
+/** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
+const MAX_MEMO_TEXT = 200_000;
+
+/** Puts a workflow's questions to a person, one at a time, and takes the `answer` update. */
+export class Desk {
+  open: Question[] = [];
+  private answer?: Answer;
+
+  /** `asked` numbers the questions, and must be kept through continue-as-new. */
+  constructor(
+    private readonly state: { asked: number },
+    private readonly lineage: Lineage,
+    private readonly onChange: () => void,
+  ) {
+    const validator = (answer: Answer): void => void this.match(answer);
+    setHandler(defineUpdate<void, [Answer]>("answer"), (answer) => this.take(answer), {
+      validator,
+      description: 'Answers the open question: {"value": "…"}.',
+    });
+  }
+
+  ask(question: Omit<Question, "id">): Promise<Answer>;
+  /** Gives undefined if `seconds` pass with no answer. */
+  ask(question: Omit<Question, "id">, seconds: number | undefined): Promise<Answer | undefined>;
+  async ask(question: Omit<Question, "id">, seconds?: number): Promise<Answer | undefined> {
+    this.answer = undefined;
+    this.open = [{ id: `${workflowInfo().workflowId}#${++this.state.asked}`, ...question }];
+    this.publish();
+    const answered = (): boolean => this.answer !== undefined;
+    try {
+      if (seconds === undefined) await condition(answered);
+      else await condition(answered, Math.min(seconds * 1000, YEAR_MS), { summary: "time to answer" });
+      return this.answer;
+    } finally {
+      this.open = [];
+      this.publish();
+    }
+  }
+
+  /** For the Web UI's details. */
+  describe(): string[] {
+    return this.open.map(({ text }) => `**Waiting for a person:** ${code(text, 500)}`);
+  }
+
+  private match(answer: unknown): string {
+    const match = matchAnswer(this.open, answer);
+    if ("refusal" in match) throw fail("ValidationError", match.refusal);
+    return match.value;
+  }
+
+  private take(answer: Answer): void {
+    this.answer = { value: this.match(answer), terminal: answer.terminal === true };
+    this.open = [];
+  }
+
+  private publish(): void {
+    const shown = this.open.map((question) => ({ ...question, text: clip(question.text, MAX_MEMO_TEXT) }));
+    upsertMemo({ [MEMO.questions]: shown });
+    index(this.lineage, { CurfewAwaiting: shown.length > 0 });
+    this.onChange();
+  }
+}

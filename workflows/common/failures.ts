@@ -1,0 +1,25 @@
+import { ApplicationFailure } from "@temporalio/workflow";
+import type { Failure, FailureDetails, FailureType } from "../../src/core/failure.js";
+import type { Lineage } from "../../src/core/session.js";
+import { clip } from "../../src/core/text.js";
+
+/** The server cuts down a failure that is too large, details and all. */
+const MAX_MESSAGE = 8000;
+
+/** A failure that closes a workflow and is never retried. */
+export function fail(type: FailureType, message: string, details: Partial<FailureDetails> = {}): ApplicationFailure {
+  return raise({ reason: null, ...details, type, message });
+}
+
+/** The error that `failureOf` reads back as `failure`. */
+export function raise({ type, message, ...details }: Failure): ApplicationFailure {
+  const error = ApplicationFailure.nonRetryable(clip(message, MAX_MESSAGE), type, details);
+  // A limit or a bad input is no bug, and a trace would bury the message in the Web UI.
+  error.stack = "";
+  return error;
+}
+
+/** Whether `failure` says that a `max_run_usd` around this work is spent. No route or failure mode goes on from that. */
+export function spendsBudget(failure: Failure, { budgets = [] }: Lineage): boolean {
+  return budgets.some(({ id }) => id === failure.budget);
+}

@@ -1,0 +1,104 @@
+import {
+  allHandlersFinished,
+  CancellationScope,
+  CancelledFailure,
+  ContinueAsNew,
+  condition,
+  defineSignal,
+  makeContinueAsNewFunc,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+import { CANCELLED, type Failure, failureOf } from "../../src/core/failure.js";
+import type { Lineage } from "../../src/core/session.js";
+import { errand } from "./dispatch.js";
+import { raise } from "./failures.js";
+import { index } from "./visibility.js";
+
+/** Whether this run's history has grown past `events`, or has grown heavy. */
+export function historyIsLong(events: number): boolean {
+  const { historyLength, historySize } = workflowInfo();
+  return historyLength > events || historySize > 12 * 2 ** 20;
+}
+
+/**
+ * How each of our workflows ends. Whatever is thrown closes it: a plain error would leave it retrying for ever. The
+ * `cancel` signal closes it as Cancelled, as Temporal's own cancellation does.
+ */
+export class Lifecycle {
+  /** Set it once the input has been read. */
+  lineage: Lineage = { root: workflowInfo().workflowId };
+  /** Called when the work has unwound after a failure or a cancellation. It may add to the failure. */
+  onFailure: (failure: Failure) => Failure | Promise<Failure> = (failure) => failure;
+  private readonly outer = CancellationScope.current();
+  private readonly scope = new CancellationScope();
+  private signalled = false;
+  private cause?: Error;
+  private halting?: Promise<unknown>;
+
+  /** A parent of many aborts their calls itself, which is far quicker than the cancellation's way down to each. */
+  constructor(private readonly kind: "leaf" | "parent") {
+    setHandler(defineSignal("cancel"), () => this.onCancelSignal(), { description: "Cancels it, and all below it." });
+    this.outer.cancelRequested.catch(() => this.kind === "parent" && this.halt());
+  }
+
+  /** Ends the work in flight, and fails the workflow with `cause`. */
+  abort(cause: Error): void {
+    if (this.scope.consideredCancelled) return;
+    this.cause = cause;
+    if (this.kind === "parent") this.halt();
+    this.scope.cancel();
+  }
+
+  get ending(): boolean {
+    return this.scope.consideredCancelled;
+  }
+
+  throwIfEnding(): void {
+    if (this.ending) throw new CancelledFailure("Cancelled.");
+  }
+
+  async run<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await this.scope.run(work);
+    } catch (error) {
+      if (error instanceof ContinueAsNew) throw error;
+      const cancelled = !this.cause && (this.signalled || this.outer.consideredCancelled);
+      this.scope.cancel();
+      return CancellationScope.nonCancellable(() => this.close(cancelled ? undefined : (this.cause ?? error)));
+    }
+  }
+
+  /** `input` is made after the last handler has run, so that no signal or update is lost. */
+  async continueAsNew(input: () => unknown): Promise<never> {
+    await condition(allHandlersFinished);
+    this.throwIfEnding();
+    return makeContinueAsNewFunc({ workflowTaskTimeout: workflowInfo().taskTimeoutMs })(input());
+  }
+
+  private onCancelSignal(): void {
+    if (this.ending) return;
+    this.signalled = true;
+    this.halt();
+    this.scope.cancel();
+  }
+
+  /** A workflow cannot cancel itself, so for the signal an activity asks Temporal to. */
+  private halt(): void {
+    const input = { root: this.lineage.root, cancel: this.signalled };
+    this.halting ??= CancellationScope.nonCancellable(() => errand("curfewHalt", input, "abort calls in flight")).catch(
+      () => undefined,
+    );
+  }
+
+  /** With no error, the workflow was cancelled. */
+  private async close(error: unknown): Promise<never> {
+    const cancelled = error === undefined;
+    const failure = await this.onFailure(cancelled ? CANCELLED : failureOf(error));
+    await this.halting;
+    index(this.lineage, { CurfewStopReason: failure.reason ?? undefined });
+    if (!cancelled) throw raise(failure);
+    if (!this.outer.consideredCancelled) await condition(() => this.outer.consideredCancelled, "10s");
+    throw new CancelledFailure("Cancelled.");
+  }
+}

@@ -1,0 +1,213 @@
+import {
+  CancellationScope,
+  condition,
+  defineQuery,
+  getExternalWorkflowHandle,
+  setCurrentDetails,
+  setHandler,
+  sleep,
+} from "@temporalio/workflow";
+import { failureOf } from "../src/core/failure.js";
+import type { Done } from "../src/core/run.js";
+import type { GroupStatus } from "../src/core/status.js";
+import { addUsage, dollars, NO_USAGE } from "../src/core/usage.js";
+import { errand, YEAR_MS } from "./common/dispatch.js";
+import { raise, spendsBudget } from "./common/failures.js";
+import { childId } from "./common/ids.js";
+import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
+import { table } from "./common/visibility.js";
+import { type GroupInput, Items } from "./group/items.js";
+import { failedFast, type GroupState, type ItemFailure, resultOf, verdictOn } from "./group/results.js";
+import { inputOf, reused, startJob } from "./run/children.js";
+import { loadJournal, Precedents } from "./run/journal.js";
+
+const EVENTS_PER_RUN = 8000;
+/** A group of this many items fits in one history, however large they are. */
+const SMALL_GROUP = 100;
+/** The starts of one workflow task share one message to the server, which takes 4 MB. */
+const STARTING_BYTES = 1_500_000;
+/** A larger payload is in the store, and a character takes up to 3 bytes. */
+const INLINE_BYTES = 128 * 1024;
+/** Items that end without a child take no turn of their own, so the task is ended after this many. */
+const INSTANT_ITEMS = 2000;
+
+/** Runs a `for_each` or a parallel group: each item is a child workflow, in a sliding window. */
+export function runGroup(input: GroupInput): Promise<Done> {
+  const life = new Lifecycle("parent");
+  return life.run(async () => {
+    life.lineage = input.setting.lineage;
+    const fresh = { next: 0, running: [], outputs: [], failures: [], usage: NO_USAGE, flawed: false };
+    const state = input.state ?? { ...fresh, precedents: (await loadJournal(input.previous)).entries };
+    return new Window(input, state, life).run();
+  });
+}
+
+class Window {
+  private readonly items: Items;
+  private readonly precedents: Precedents;
+  private readonly running: Set<number>;
+  /** Of the children that the server has not yet said it has started. */
+  private startingBytes = 0;
+  private instant = 0;
+  /** The failure that says the run's money is spent. The items in flight then stop by themselves, at their next call. */
+  private spent?: ItemFailure;
+
+  constructor(
+    private readonly input: GroupInput,
+    private readonly state: GroupState,
+    private readonly life: Lifecycle,
+  ) {
+    this.items = new Items(input);
+    this.precedents = new Precedents(state.precedents);
+    this.running = new Set(state.running);
+    setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
+    life.onFailure = async (failure) => {
+      await condition(() => this.running.size === 0);
+      return { ...failure, usage: state.usage, output: resultOf(input.group, this.items, state) };
+    };
+  }
+
+  async run(): Promise<Done> {
+    const { input, items, state, running } = this;
+    const first = state.next;
+    for (const index of state.running) this.rejoin(index);
+    while (state.next < items.total && !this.closed) {
+      await condition(() => running.size < items.window && this.startingBytes < STARTING_BYTES);
+      if (this.closed) break;
+      // Following the children that a run takes over has a cost in events too, which must leave room for new ones.
+      const long = items.total > SMALL_GROUP && historyIsLong(EVENTS_PER_RUN + 10 * state.running.length);
+      await (long && state.next > first ? this.continueAsNew() : this.start(state.next++));
+    }
+    await condition(() => running.size === 0);
+    this.life.throwIfEnding();
+    const failure = verdictOn(input.group, items, state, this.spent);
+    if (failure) throw failure;
+    return { output: resultOf(input.group, items, state), usage: state.usage, flawed: state.flawed };
+  }
+
+  /** Whether no more items may start. */
+  private get closed(): boolean {
+    const { group } = this.input;
+    const most = (group.type === "for_each" && group.maxFailures) || Number.POSITIVE_INFINITY;
+    return this.life.ending || this.spent !== undefined || this.state.failures.length >= most;
+  }
+
+  private get status(): GroupStatus {
+    const { input, items, state } = this;
+    return {
+      kind: "group",
+      counters: {
+        items: items.total,
+        running: this.running.size,
+        completed: state.outputs.length,
+        failed: state.failures.length,
+      },
+      limits: {
+        max_concurrent: items.window,
+        max_failures: (input.group.type === "for_each" && input.group.maxFailures) || null,
+      },
+      usage: state.usage,
+    };
+  }
+
+  /** Starts an item's child and returns, unless the item has its result already or cannot be rendered. */
+  private async start(index: number): Promise<void> {
+    const { items } = this;
+    if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
+    const job = await items.job(index).catch((error) => this.failed(index, error));
+    if (!job || this.closed) return;
+    const precedent = this.precedents.take({ slot: items.path(index), hash: job.hash }, true);
+    const earlier = reused(job, precedent);
+    if (earlier) return this.completed(index, earlier);
+
+    const input = inputOf(job, precedent);
+    const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
+    // An item that has moved in its list keeps its slot, so that its new entry replaces the old.
+    const slot = precedent?.same ? precedent.entry.slot : items.path(index);
+    const place = {
+      id: childId(items.path(index)),
+      slot,
+      node: this.input.group.name,
+      item: items.key(index).slice(0, 200),
+    };
+    this.instant = 0;
+    this.startingBytes += bytes;
+    const started = startJob(items.setting, job, place, input, items.total > SMALL_GROUP).finally(() => {
+      this.startingBytes -= bytes;
+    });
+    this.track(
+      index,
+      started.then(async (handle) => job.done(await handle.result())),
+    );
+  }
+
+  /** Follows a child that an earlier run of this workflow started, which Temporal no longer reports on. */
+  private rejoin(index: number): void {
+    const id = childId(this.items.path(index));
+    const cancel = (): Promise<void> => CancellationScope.nonCancellable(() => getExternalWorkflowHandle(id).cancel());
+    CancellationScope.current().cancelRequested.catch(() =>
+      this.running.has(index) ? cancel().catch(() => undefined) : undefined,
+    );
+    const options = {
+      activityId: id,
+      startToCloseTimeout: YEAR_MS,
+      heartbeatTimeout: "15s",
+      retry: { maximumInterval: "5s" },
+    } as const;
+    const ending = async (): Promise<Done> => {
+      const ended = await errand("curfewAwaitChild", { id }, "wait for an item that was started earlier", options);
+      if ("failure" in ended) throw raise(ended.failure);
+      return (await this.items.job(index)).done(ended.result);
+    };
+    this.track(index, CancellationScope.nonCancellable(ending));
+  }
+
+  private track(index: number, ending: Promise<Done>): void {
+    this.running.add(index);
+    this.show();
+    ending.then(
+      (done) => this.completed(index, done),
+      (error) => this.failed(index, error),
+    );
+  }
+
+  private completed(index: number, { output, usage, flawed }: Done): void {
+    this.state.outputs.push([index, output]);
+    this.count(index, { usage, flawed });
+  }
+
+  private failed(index: number, error: unknown): undefined {
+    const { input, items, state, life } = this;
+    const { type, message, reason, budget, usage = NO_USAGE } = failureOf(error);
+    const failure = { type, message, reason, budget };
+    state.failures.push([index, failure]);
+    this.count(index, { usage, flawed: true });
+    if (spendsBudget(failureOf(error), input.setting.lineage)) this.spent ??= failure;
+    else if (input.group.failureMode === "fail_fast") life.abort(failedFast(input.group, items, index, failure));
+    return undefined;
+  }
+
+  private count(index: number, { usage, flawed = false }: Omit<Done, "output">): void {
+    this.running.delete(index);
+    this.state.usage = addUsage(this.state.usage, usage);
+    this.state.flawed ||= flawed;
+    this.show();
+  }
+
+  private show(): void {
+    const { counters, usage } = this.status;
+    const row = [counters.items, counters.running, counters.completed, counters.failed, dollars(usage.cost_usd)];
+    setCurrentDetails(table(["Items", "Running", "Completed", "Failed", "Cost"], [row]));
+  }
+
+  private async continueAsNew(): Promise<void> {
+    await condition(() => this.startingBytes === 0);
+    if (this.closed) return;
+    const state = (): GroupState => ({
+      ...this.state,
+      running: [...this.running],
+      precedents: this.precedents.remaining,
+    });
+    await this.life.continueAsNew(() => ({ ...this.input, state: state() }));
+  }
+}

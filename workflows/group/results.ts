@@ -1,0 +1,89 @@
+import type { Failure } from "../../src/core/failure.js";
+import type { ForEachGroup, ParallelGroup, Wire } from "../../src/core/plan.js";
+import type { JournalEntry } from "../../src/core/run.js";
+import { clip } from "../../src/core/text.js";
+import { fail, raise } from "../common/failures.js";
+import type { Tally } from "../run/visit.js";
+import type { Items } from "./items.js";
+
+export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget">;
+
+/** All that a group remembers. It travels through continue-as-new. */
+export interface GroupState extends Tally {
+  /** The index of the next item to start. */
+  next: number;
+  /** Indexes of the items whose children are open. */
+  running: number[];
+  /** In the order that they ended. */
+  outputs: [index: number, output: Wire][];
+  failures: [index: number, failure: ItemFailure][];
+  precedents: JournalEntry[];
+}
+
+type Group = ParallelGroup | ForEachGroup;
+
+const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
+
+/** JSON text for a mapping. Of equal keys the later value wins, in the earlier's place. */
+function mappingOf(items: Items, pairs: [number, Wire][]): Wire {
+  const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.key(index), value]));
+  return `{${[...keyed].map(([key, value]) => `${JSON.stringify(key)}:${value}`).join(",")}}`;
+}
+
+/** The group's result as templates see it. The outputs are joined as text, and never parsed here. */
+export function resultOf(group: Group, items: Items, { outputs, failures }: GroupState): Wire {
+  const parallel = group.type === "parallel";
+  const errors = failures.map(([index, { type, message, reason }]): [number, Wire] => {
+    const entry = {
+      [parallel ? "agent_name" : "item_key"]: items.key(index),
+      exception_type: type,
+      message,
+      suggestion: null,
+      reason,
+    };
+    return [index, JSON.stringify(entry)];
+  });
+  const gathered =
+    parallel || group.keyBy
+      ? mappingOf(items, outputs)
+      : `[${byIndex(outputs)
+          .map(([, output]) => output)
+          .join(",")}]`;
+  return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(items, errors)}${parallel ? "" : `,"count":${items.total}`}}`;
+}
+
+function nameOf(group: Group, items: Items, index: number): string {
+  return group.type === "parallel" ? `"${items.key(index)}"` : `item ${clip(items.key(index), 80)}`;
+}
+
+/** The failure of a group that ends at its first. */
+export function failedFast(group: Group, items: Items, index: number, { message, reason }: ItemFailure): Error {
+  return fail("ExecutionError", `${message} (in ${nameOf(group, items, index)} of "${group.name}")`, { reason });
+}
+
+/** Why the group fails now that its items have ended, if it does. */
+export function verdictOn(
+  group: Group,
+  items: Items,
+  { outputs, failures }: GroupState,
+  spent?: ItemFailure,
+): Error | undefined {
+  if (spent) return raise(spent);
+  const most = group.type === "for_each" ? group.maxFailures : undefined;
+  const capped = most !== undefined && failures.length >= most;
+  const tolerated = group.failureMode === "continue_on_error" && outputs.length > 0;
+  if (failures.length === 0 || (tolerated && !capped)) return undefined;
+
+  // One cause that fells a thousand items is said once.
+  const causes = new Map<string, number[]>();
+  for (const [index, { message }] of byIndex(failures))
+    (causes.get(message) ?? causes.set(message, []).get(message))?.push(index);
+  const lines = [...causes].slice(0, 3).map(([message, [first = 0, ...rest]]) => {
+    return `${nameOf(group, items, first)}${rest.length > 0 ? ` and ${rest.length} more` : ""}: ${clip(message, 2000)}`;
+  });
+  const rule = capped ? `max_failures: ${most}` : `failure_mode: ${group.failureMode}`;
+  const head = `In "${group.name}", ${failures.length} of ${items.total} failed (${rule}).`;
+  const reasons = new Set(failures.map(([, { reason }]) => reason));
+  const [shared = null] = reasons.size === 1 ? reasons : [];
+  return fail("ExecutionError", [head, ...lines].join("\n"), { reason: capped ? "max_failures" : shared });
+}

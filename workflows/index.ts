@@ -1,0 +1,36 @@
+// Every export here is a workflow type. Each workflow evaluates the modules that it imports anew, so each type loads
+// only its own code: a session never pays for the template language.
+import type { Json, JsonObject } from "../src/core/json.js";
+import type { RunInput } from "../src/core/run.js";
+import type { SessionInput, SessionResult } from "../src/core/session.js";
+
+/** One guarded agent session. */
+export async function agentSession(input: SessionInput): Promise<SessionResult> {
+  return (await import(/* webpackMode: "eager" */ "./session.js")).runSession(input);
+}
+
+/** Runs a workflow file that the worker serves, and gives its output. */
+export async function curfewRun(input: RunInput): Promise<JsonObject> {
+  // The caller gets the JSON that this raw payload holds.
+  return (await import(/* webpackMode: "eager" */ "./run.js")).runFile(input) as unknown as JsonObject;
+}
+
+/** Only a run starts it. It is exported so that workers register it. */
+export async function curfewSubworkflow(input: never): Promise<unknown> {
+  return (await import(/* webpackMode: "eager" */ "./run.js")).runSubworkflow(input);
+}
+
+/** Only a run starts it. It is exported so that workers register it. */
+export async function curfewGroup(input: never): Promise<unknown> {
+  return (await import(/* webpackMode: "eager" */ "./for-each.js")).runGroup(input);
+}
+
+/** Only a group starts it. It is exported so that workers register it. */
+export async function curfewItem(input: never): Promise<unknown> {
+  return (await import(/* webpackMode: "eager" */ "./item.js")).runItem(input);
+}
+
+/** Only a run starts it. It is exported so that workers register it. */
+export async function curfewBudget(input: never): Promise<Json> {
+  return (await import(/* webpackMode: "eager" */ "./budget.js")).keepBudget(input);
+}

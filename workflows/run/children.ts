@@ -1,0 +1,68 @@
+import { type ChildWorkflowHandle, startChild, type Workflow } from "@temporalio/workflow";
+import type { Json } from "../../src/core/json.js";
+import type { ChildMemo, Done, Setting } from "../../src/core/run.js";
+import type { ExactSessionResult } from "../../src/core/session.js";
+import { MEMO } from "../../src/core/status.js";
+import { patienceMs } from "../common/dispatch.js";
+import { searchAttributes, summary } from "../common/visibility.js";
+import type { Precedent } from "./journal.js";
+
+/** A child workflow to start, unless an earlier attempt has finished the same work. */
+export interface Job {
+  type: "agentSession" | "curfewGroup" | "curfewItem" | "curfewSubworkflow";
+  /** Of the definition and the rendered input. */
+  hash: string;
+  /** For the Web UI. */
+  label: string;
+  agent?: string;
+  /** For a group: its items. */
+  total?: number;
+  /** `earlier` is the unfinished or changed child that this one takes over from. */
+  input(earlier?: { id: string; same: boolean }): object;
+  /** The step's output, from the child's result. */
+  done(result: Json): Done;
+}
+
+export type Place = Omit<ChildMemo, "hash" | "total"> & { id: string };
+
+export const asDone = (result: Json): Done => result as unknown as Done;
+export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
+
+/** The result of `job`, if an earlier attempt has it. */
+export function reused(job: Job, precedent: Precedent | undefined): Done | undefined {
+  return precedent?.same && precedent.entry.result !== undefined ? job.done(precedent.entry.result) : undefined;
+}
+
+export function inputOf(job: Job, precedent: Precedent | undefined): object {
+  const id = precedent?.entry.id;
+  return job.input(precedent && id !== undefined ? { id, same: precedent.same } : undefined);
+}
+
+/** With `outlive`, the child goes on when this workflow continues as new. */
+export function startJob(
+  { lineage, plan }: Setting,
+  job: Job,
+  { id, ...place }: Place,
+  input: object,
+  outlive = false,
+): Promise<ChildWorkflowHandle<Workflow>> {
+  const memo: ChildMemo = { ...place, hash: job.hash, total: job.total };
+  return startChild(job.type, {
+    workflowId: id,
+    args: [input],
+    memo: { [MEMO.child]: memo },
+    searchAttributes: searchAttributes(lineage, { CurfewFile: plan.files[0].name, CurfewAgent: job.agent }),
+    staticSummary: summary(job.label),
+    parentClosePolicy: outlive ? "ABANDON" : "REQUEST_CANCEL",
+    cancellationType: "WAIT_CANCELLATION_COMPLETED",
+    // A session's tasks are short, so one that is lost with its worker can be given up on soon.
+    workflowTaskTimeout: job.type === "agentSession" ? patienceMs(lineage) + 1000 : undefined,
+  });
+}
+
+/** `setting` for a child that runs no sub-workflow, and so needs no steps but its own. */
+export function withoutSteps(setting: Setting): Setting {
+  const [root, ...rest] = setting.plan.files;
+  const bare = (file: typeof root): typeof root => ({ ...file, nodes: [], output: [], inputs: [], instructions: [] });
+  return { ...setting, plan: { ...setting.plan, files: [bare(root), ...rest.map(bare)] } };
+}

@@ -1,0 +1,52 @@
+import type { Execution, Journal, JournalEntry, Mark } from "../../src/core/run.js";
+import { errand } from "../common/dispatch.js";
+
+const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
+
+export async function loadJournal(previous: Execution | undefined): Promise<Journal> {
+  return previous ? errand("curfewReadJournal", previous, "read what the last attempt finished") : EMPTY;
+}
+
+/** What an earlier attempt did with a piece of work. */
+export interface Precedent {
+  entry: JournalEntry;
+  /** False if the definition or the rendered input has changed since. */
+  same: boolean;
+}
+
+/** The work of earlier attempts that this one has not come to yet. */
+export class Precedents {
+  private readonly left: Set<JournalEntry>;
+  private readonly bySlot = new Map<string, JournalEntry[]>();
+  private readonly byHash = new Map<string, Set<JournalEntry>>();
+
+  constructor(entries: readonly JournalEntry[]) {
+    this.left = new Set(entries);
+    for (const entry of entries) {
+      this.bySlot.set(entry.slot, [...this.inSlot(entry.slot), entry]);
+      this.byHash.set(entry.hash, (this.byHash.get(entry.hash) ?? new Set()).add(entry));
+    }
+  }
+
+  get remaining(): JournalEntry[] {
+    return [...this.left];
+  }
+
+  inSlot(slot: string): JournalEntry[] {
+    return this.bySlot.get(slot) ?? [];
+  }
+
+  /** With `anywhere`, equal work in another slot counts too: an item may have moved in its list. */
+  take({ slot, hash }: Mark, anywhere = false): Precedent | undefined {
+    const here = this.inSlot(slot);
+    const [elsewhere] = (anywhere && this.byHash.get(hash)) || [];
+    const entry = here.find((each) => each.hash === hash && this.left.has(each)) ?? elsewhere;
+    if (entry) {
+      this.left.delete(entry);
+      this.byHash.get(hash)?.delete(entry);
+      return { entry, same: true };
+    }
+    const latest = here.at(-1);
+    return latest && { entry: latest, same: false };
+  }
+}

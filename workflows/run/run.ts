@@ -1,0 +1,140 @@
+import { defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import type { FilePlan, Node } from "../../src/core/plan.js";
+import type { Setting } from "../../src/core/run.js";
+import type { RunStatus } from "../../src/core/status.js";
+import { plural } from "../../src/core/text.js";
+import { dollars, totalTokens } from "../../src/core/usage.js";
+import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
+import { type Keeper, openBudget } from "../budget.js";
+import { Desk } from "../common/desk.js";
+import { YEAR_MS } from "../common/dispatch.js";
+import { fail } from "../common/failures.js";
+import { idPart } from "../common/ids.js";
+import type { Lifecycle } from "../common/lifecycle.js";
+import { code, table } from "../common/visibility.js";
+import { Context } from "./context.js";
+import { Precedents } from "./journal.js";
+import type { RunState } from "./state.js";
+import { fileOf, notice, Visit } from "./visit.js";
+
+/** One Temporal run of a file's run: its state, and its limits. */
+export class Run {
+  readonly file: FilePlan;
+  readonly context: Context;
+  readonly desk: Desk;
+  /** With this run's own budget, while that is open. */
+  setting: Setting;
+  private readonly precedents: Precedents;
+  private readonly visits: Map<string, number>;
+  private keeper?: Keeper;
+
+  constructor(
+    readonly state: RunState,
+    life: Lifecycle,
+  ) {
+    this.setting = state.setting;
+    this.file = fileOf(state.setting);
+    this.context = new Context(
+      this.file,
+      parseJson(state.inputs) as Dict,
+      parseJson(state.nodes) as Dict,
+      state.history,
+    );
+    this.precedents = new Precedents(state.precedents);
+    this.visits = new Map(state.visits);
+    this.desk = new Desk(state, state.setting.lineage, () => this.show());
+    life.lineage = state.setting.lineage;
+    setHandler(defineQuery("status"), () => this.status, { description: "The node in progress, and the limits." });
+    const { deadline, file } = this;
+    if (deadline === undefined) return;
+    const message = `The run ran out of time (timeout_seconds: ${file.timeoutSeconds}). Raise workflow.limits.timeout_seconds.`;
+    sleep(Math.max(1, deadline - Date.now()), { summary: "the run's timeout" }).then(
+      () => life.abort(fail("TimeoutError", message, { reason: "timeout_seconds" })),
+      () => undefined,
+    );
+  }
+
+  private get deadline(): number | undefined {
+    const { timeoutSeconds } = this.file;
+    return timeoutSeconds && this.state.startedAt + Math.min(timeoutSeconds * 1000, 100 * YEAR_MS);
+  }
+
+  private get status(): RunStatus {
+    const { next, history, allowed, maxRunUsd = null, usage } = this.state;
+    const { deadline, file } = this;
+    return {
+      kind: "run",
+      workflow: file.name,
+      node: next,
+      counters: { iterations: history.length },
+      limits: { max_iterations: allowed, timeout_seconds: file.timeoutSeconds ?? null, max_run_usd: maxRunUsd },
+      deadline: deadline === undefined ? null : new Date(deadline).toISOString(),
+      questions: this.desk.open,
+      usage,
+    };
+  }
+
+  show(ending?: string): void {
+    const { next, history, allowed, maxRunUsd, usage } = this.state;
+    const rows = [
+      ["Nodes run", history.length, allowed],
+      ["Tokens", totalTokens(usage), "none"],
+      ["Cost", dollars(usage.cost_usd), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
+    ];
+    const now = ending ? `**Ended:** ${code(ending, 1000)}` : `**Now:** ${code(next)}`;
+    setCurrentDetails([now, ...this.desk.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
+  }
+
+  visit({ name }: Node): Visit {
+    const pass = this.state.history.filter((each) => each === name).length + 1;
+    return new Visit(this.setting, name, `${name}#${pass}`, this.precedents, this.state, () => {
+      const visit = (this.visits.get(name) ?? 0) + 1;
+      this.visits.set(name, visit);
+      return { path: `${idPart(name)}${visit > 1 ? `~${visit}` : ""}`, visit };
+    });
+  }
+
+  /** Throws unless another node may start. A person at the terminal is offered more. */
+  async admit(): Promise<void> {
+    const { state, setting } = this;
+    const reached = `The run has used its ${plural(state.allowed, "iteration")} before "${state.next}" (max_iterations: ${state.allowed}).`;
+    if (state.history.length >= state.allowed && setting.interactive && !setting.skipGates) {
+      const text = `${reached} How many more may it have? 0 ends it.`;
+      const { value } = await this.desk.ask({ kind: "iterations", text, choices: [], free_text: true });
+      if (/^\d{1,6}$/.test(value.trim())) state.allowed += Number(value);
+    }
+    if (state.history.length < state.allowed) return;
+    const advice = "Raise workflow.limits.max_iterations, or look for a loop in the routes.";
+    throw fail("MaxIterationsError", `${reached} ${advice}`, { reason: "max_iterations" });
+  }
+
+  /** `budget_usd` is looked at only between nodes. */
+  async checkSpending(): Promise<void> {
+    const { state, file } = this;
+    if (!file.budget || state.usage.cost_usd <= file.budget.usd || state.warnedOfBudget) return;
+    const message = `The run has spent ${dollars(state.usage.cost_usd)}, which is over its budget (budget_usd: ${file.budget.usd}).`;
+    if (file.budget.enforce)
+      throw fail("BudgetExceededError", `${message} Raise it, and resume.`, { reason: "budget_usd" });
+    state.warnedOfBudget = true;
+    await notice(message);
+  }
+
+  async openBudget(): Promise<void> {
+    const { maxRunUsd, spent, setting } = this.state;
+    if (maxRunUsd === undefined) return;
+    this.keeper = await openBudget(maxRunUsd, spent);
+    const budgets = [...(setting.lineage.budgets ?? []), this.keeper.budget];
+    this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
+  }
+
+  async closeBudget(): Promise<void> {
+    const { keeper } = this;
+    this.keeper = undefined;
+    if (keeper) this.state.spent = await keeper.close();
+  }
+
+  snapshot(): RunState {
+    const { state, context, visits, precedents } = this;
+    return { ...state, nodes: dumpJson(context.nodes), visits: [...visits], precedents: precedents.remaining };
+  }
+}

@@ -1,0 +1,75 @@
+import { failureOf } from "../../src/core/failure.js";
+import type { Json } from "../../src/core/json.js";
+import type { FilePlan } from "../../src/core/plan.js";
+import type { Done, Setting } from "../../src/core/run.js";
+import { addUsage, NO_USAGE, type Usage } from "../../src/core/usage.js";
+import { errand } from "../common/dispatch.js";
+import { childId } from "../common/ids.js";
+import { inputOf, type Job, reused, startJob } from "./children.js";
+import type { Precedents } from "./journal.js";
+
+/** What the nodes of one workflow have added up to. */
+export interface Tally {
+  usage: Usage;
+  /** Something failed and the run went on, so a resume has work to do. */
+  flawed: boolean;
+}
+
+export function fileOf({ plan, file }: Setting): FilePlan {
+  return plan.files[file] ?? plan.files[0];
+}
+
+/** One execution of one node. All that a step does beyond rendering goes through here, so that a resume can reuse it. */
+export class Visit {
+  private named?: { path: string; visit?: number };
+
+  constructor(
+    readonly setting: Setting,
+    readonly node: string,
+    /** The node and the number of this pass, which are the same in every attempt of the run. */
+    readonly slot: string,
+    readonly precedents: Precedents,
+    private readonly tally: Tally,
+    /** Gives the path of this visit's children, which is new in every attempt. It is called once, if at all. */
+    private readonly name: () => { path: string; visit?: number },
+  ) {}
+
+  /** Runs a child workflow. `part` names one of several, such as a step's validator. */
+  async child(job: Job, part?: string): Promise<Done & { id?: string }> {
+    const slot = part ? `${this.slot}/${part}` : this.slot;
+    const precedent = this.precedents.take({ slot, hash: job.hash });
+    const earlier = reused(job, precedent);
+    if (earlier) return this.count({ ...earlier, id: precedent?.entry.id });
+    this.named ??= this.name();
+    const { path, visit } = this.named;
+    const id = childId(part ? `${path}/${part}` : path);
+    try {
+      const handle = await startJob(this.setting, job, { id, slot, node: this.node, visit }, inputOf(job, precedent));
+      return this.count({ ...job.done(await handle.result()), id });
+    } catch (error) {
+      this.count({ output: "null", usage: failureOf(error).usage ?? NO_USAGE, flawed: true });
+      throw error;
+    }
+  }
+
+  /** Does `work`, such as asking a person, unless an earlier attempt has its result. */
+  async remember<Result extends Json>(hash: string, work: () => Promise<Result>, part?: string): Promise<Result> {
+    const mark = { slot: part ? `${this.slot}/${part}` : this.slot, hash };
+    const precedent = this.precedents.take(mark);
+    if (precedent?.same && precedent.entry.result !== undefined) return precedent.entry.result as Result;
+    const result = await work();
+    await errand("curfewRecord", { mark, result }, "save the step's result");
+    return result;
+  }
+
+  private count<Result extends Done>(done: Result): Result {
+    this.tally.usage = addUsage(this.tally.usage, done.usage);
+    this.tally.flawed ||= done.flawed === true;
+    return done;
+  }
+}
+
+/** Says something to whoever follows the run. */
+export function notice(text: string): Promise<void> {
+  return errand("curfewRecord", { notice: text }, "a notice");
+}

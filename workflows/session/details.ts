@@ -1,0 +1,22 @@
+import type { SessionStatus } from "../../src/core/status.js";
+import { dollars, totalTokens } from "../../src/core/usage.js";
+import { code, table } from "../common/visibility.js";
+
+/** A session's current details in the Web UI, as Markdown. */
+export function describeSession(status: SessionStatus, ending?: string): string {
+  const { counters, limits, usage, questions, in_flight, last_warning } = status;
+  const rows = [
+    ["Model calls", counters.iterations, limits.max_agent_iterations],
+    ["Seconds", Math.round(counters.seconds), limits.max_session_seconds],
+    ["Repeats", counters.repeats, limits.repeat_detection === "off" ? "off" : limits.max_repeats],
+    ["Denials in a row", counters.consecutive_denials, limits.max_consecutive_denials],
+    ["Tokens", totalTokens(usage), limits.max_session_tokens ?? "none"],
+    ["Cost", dollars(usage.cost_usd), limits.max_session_usd === null ? "none" : dollars(limits.max_session_usd)],
+  ];
+  return [
+    ...(ending ? [`**Ended:** ${code(ending, 1000)}`] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
+    ...questions.map(({ text }) => `**Waiting for a person:** ${code(text, 500)}`),
+    table(["Counter", "Now", "Limit"], rows),
+    ...(last_warning ? [`**Last warning:** ${code(last_warning, 500)}`] : []),
+  ].join("\n\n");
+}

@@ -1,0 +1,41 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
+
+export interface LogState extends TranscriptRef {
+  /** Entries that the workflow made, and that no activity's input has carried yet. */
+  unsent: Entry[];
+}
+
+/** The workflow's side of the transcript. It numbers the entries, and keeps none that is in the history. */
+export class Log {
+  constructor(private readonly state: LogState) {}
+
+  get ref(): TranscriptRef {
+    const { key, count, checksum } = this.state;
+    return { key, count, checksum };
+  }
+
+  /** A number for an entry that is yet to be made. */
+  reserve(): number {
+    return this.state.count++;
+  }
+
+  /** Counts in an entry that an activity made. */
+  accept(entry: Entry): void {
+    this.state.count = Math.max(this.state.count, entry.n + 1);
+    this.state.checksum = addToChecksum(this.state.checksum, entry);
+  }
+
+  write<Of extends Content>(content: Of, n = this.reserve()): Entry<Of> {
+    // A workflow that is reset gets a new run id, so what it writes anew is not taken for what workers have cached.
+    const entry = { n, id: workflowInfo().runId.slice(-8), ...content };
+    this.accept(entry);
+    this.state.unsent.push(entry);
+    return entry;
+  }
+
+  /** Hands over the unsent entries, for the input of an activity. */
+  take(): Entry[] {
+    return this.state.unsent.splice(0);
+  }
+}

@@ -1,0 +1,40 @@
+import { hash } from "../../src/core/hash.js";
+import type { GateStep } from "../../src/core/plan.js";
+import type { Dict, Value } from "../../src/template/index.js";
+import type { Desk } from "../common/desk.js";
+import { text } from "../common/templates.js";
+import { notice, type Visit } from "../run/visit.js";
+import type { Outcome } from "./index.js";
+
+type Choice = { value: string; words?: string };
+
+export async function runGate(visit: Visit, step: GateStep, scope: Dict, desk: Desk): Promise<Outcome> {
+  const { name, options } = step;
+  const prompt = await text(step.prompt, scope, `the prompt of "${name}"`);
+  const optionFor = (value: string) => options.find((option) => option.value === value);
+  const ask = async (): Promise<Choice> => {
+    if (visit.setting.skipGates) {
+      const value = options[0]?.value ?? "";
+      await notice(`Gates are skipped, so "${name}" takes its first option, "${value}".`);
+      return { value };
+    }
+    const choices = options.map(({ value, label }) => ({ value, label }));
+    const { value } = await desk.ask({ kind: "gate", name, text: prompt, choices, free_text: false });
+    const { promptFor, multiline } = optionFor(value) ?? {};
+    if (promptFor === undefined) return { value };
+    const words = await desk.ask({ kind: "question", name, text: promptFor, choices: [], free_text: true, multiline });
+    return { value, words: words.value };
+  };
+  const { value, words } = await visit.remember(hash(`${step.digest} ${prompt}`), ask);
+  const option = optionFor(value);
+  const extra: Dict = new Map(
+    option?.promptFor !== undefined && words !== undefined ? [[option.promptFor, words]] : [],
+  );
+  return {
+    output: new Map<string, Value>([
+      ["selected", value],
+      ["additional_input", extra],
+    ]),
+    to: option?.route,
+  };
+}

@@ -1,0 +1,47 @@
+import { hash } from "../../src/core/hash.js";
+import type { ForEachGroup, Member, ParallelGroup, Path, Template } from "../../src/core/plan.js";
+import type { Setting } from "../../src/core/run.js";
+import { plural } from "../../src/core/text.js";
+import { dumpJson, inspect, mappedValue, prune } from "../../src/template/index.js";
+import { code } from "../common/visibility.js";
+import type { GroupInput } from "../group/items.js";
+import { asDone, type Job, withoutSteps } from "../run/children.js";
+import type { Context } from "../run/context.js";
+import { definitionOf, membersOf } from "./subworkflow.js";
+
+/** A group is a child workflow, since it may outgrow one history. It gets only what its steps' templates read. */
+export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, context: Context): Job {
+  const members = membersOf(group);
+  const list = group.type === "for_each" ? context.list(group.source, mappedValue, `"${group.name}"`) : undefined;
+  const scopes = members.map((member) =>
+    list?.length === 0 ? "{}" : dumpJson(prune(context.of(member), readsOf(member))),
+  );
+  const items = list && dumpJson(list);
+  const shape = group.type === "for_each" ? [group.as, group.keyBy] : members.map(({ name }) => name);
+  const total = (list ?? members).length;
+  const slim = members.some(({ type }) => type === "workflow") ? setting : withoutSteps(setting);
+  return {
+    type: "curfewGroup",
+    hash: hash(JSON.stringify([members.map((member) => definitionOf(setting, member)), shape, scopes, items])),
+    label: `${group.type} ${code(group.name)}, ${plural(total, list ? "item" : "member")}`,
+    total,
+    input: (earlier): GroupInput => ({ setting: slim, group, scopes, items, previous: earlier && { id: earlier.id } }),
+    done: asDone,
+  };
+}
+
+/** Every path that running `step` may read. */
+export function readsOf(step: Member): Path[] {
+  const inTemplates = (templates: (Template | undefined)[]): Path[] =>
+    templates.flatMap((template) => (template === undefined ? [] : inspect(template).reads.map(({ path }) => path)));
+  switch (step.type) {
+    case "agent":
+      return [...inTemplates([step.prompt, step.system, step.model, step.effort]), ...(step.workingDir?.reads ?? [])];
+    case "script":
+      return step.script.reads;
+    case "set":
+      return inTemplates("values" in step.set ? step.set.values.map(([, value]) => value) : [step.set.value]);
+    case "workflow":
+      return step.inputMapping ? inTemplates(step.inputMapping.map(([, value]) => value)) : [["workflow", "input"]];
+  }
+}

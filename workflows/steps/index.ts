@@ -1,0 +1,55 @@
+import type { Member, Node, Pairs, Template } from "../../src/core/plan.js";
+import { type Dict, parseJson, type Value } from "../../src/template/index.js";
+import type { Run } from "../run/run.js";
+import type { Visit } from "../run/visit.js";
+import { runAgent } from "./agent.js";
+import { runWithDialog } from "./dialog.js";
+import { runGate } from "./gate.js";
+import { groupJob } from "./group.js";
+import { runQuestions } from "./questions.js";
+import { runScript } from "./script.js";
+import { runSet } from "./set.js";
+import { subworkflowJob } from "./subworkflow.js";
+import { terminate } from "./terminate.js";
+import { runWait } from "./wait.js";
+
+/** What a node gave, and with `to` where it sends the run; or the templates of a result that ends the run. */
+export type Outcome = { output: Value; to?: string } | { result: Pairs<Template> };
+
+export async function runNode(run: Run, node: Node): Promise<Outcome> {
+  const { context } = run;
+  const visit = run.visit(node);
+  switch (node.type) {
+    case "agent":
+      return { output: await runWithDialog(visit, node, context.of(node), run.desk) };
+    case "script":
+    case "set":
+    case "workflow":
+      return { output: await runMember(visit, node, context.of(node)) };
+    case "wait":
+      return { output: await runWait(visit, node, context.of(node)) };
+    case "human_gate":
+      return runGate(visit, node, context.whole(), run.desk);
+    case "questions":
+      return runQuestions(visit, node, context, run.desk);
+    case "terminate":
+      return terminate(run, node);
+    case "parallel":
+    case "for_each":
+      return { output: parseJson((await visit.child(groupJob(visit.setting, node, context))).output) };
+  }
+}
+
+/** Runs a step of a kind that a group may hold. */
+export async function runMember(visit: Visit, step: Member, scope: Dict): Promise<Value> {
+  switch (step.type) {
+    case "agent":
+      return runAgent(visit, step, scope);
+    case "script":
+      return runScript(visit, step, scope);
+    case "set":
+      return runSet(step, scope);
+    case "workflow":
+      return parseJson((await visit.child(await subworkflowJob(visit.setting, step, scope))).output);
+  }
+}

@@ -1,0 +1,119 @@
+import { hash } from "../../src/core/hash.js";
+import type { QuestionsStep } from "../../src/core/plan.js";
+import { choiceFor } from "../../src/core/questions.js";
+import { fromPlain, type Value } from "../../src/template/index.js";
+import type { Desk } from "../common/desk.js";
+import { optionalText } from "../common/templates.js";
+import type { Context } from "../run/context.js";
+import type { Visit } from "../run/visit.js";
+import type { Outcome } from "./index.js";
+import { type Asked, questionsOf } from "./question-list.js";
+
+type Reply = { answer: string | null; source: "choice" | "free_text" | "default" | "skipped" };
+type Sheet = { replies: Reply[]; outcome: "completed" | "skipped_remaining" | "aborted" };
+
+const [BACK, SKIP, SKIP_ALL, ABORT, FINISH] = [":back", ":skip", ":skip-all", ":abort", ":finish"];
+const SKIPPED: Reply = { answer: null, source: "skipped" };
+
+const skipped = (question: Asked): Reply =>
+  question.default === undefined ? SKIPPED : { answer: question.default, source: "default" };
+
+export async function runQuestions(visit: Visit, step: QuestionsStep, context: Context, desk: Desk): Promise<Outcome> {
+  const intro = await optionalText(step.prompt, context.whole(), `the prompt of "${step.name}"`);
+  const questions = await questionsOf(step, context);
+  const fill = async (): Promise<Sheet> =>
+    visit.setting.skipGates && questions.length > 0
+      ? { replies: questions.map(skipped), outcome: "skipped_remaining" }
+      : interview(step, questions, desk, intro);
+  const sheet = await visit.remember(hash(JSON.stringify([step.digest, intro, questions])), fill);
+  return { output: outputOf(questions, sheet), to: sheet.outcome === "aborted" ? step.abortRoute : undefined };
+}
+
+async function interview(step: QuestionsStep, questions: Asked[], desk: Desk, intro?: string): Promise<Sheet> {
+  const replies: Reply[] = [];
+  let atTerminal = false;
+  for (;;) {
+    const question = questions[replies.length];
+    // Someone who answers from another process would not know to look for a review.
+    if (!question && !(step.allowBack && atTerminal)) return { replies, outcome: "completed" };
+    const { value, terminal } = await desk.ask(
+      question ? form(step, questions, question, intro) : review(step, questions, replies),
+    );
+    atTerminal = terminal === true;
+    const offered = question ? commands(step, questions, question).map((command) => command.value) : [BACK];
+    if (!offered.includes(value)) {
+      if (!question) return { replies, outcome: "completed" };
+      const reply = replyTo(question, value, offered.includes(SKIP));
+      if (reply) replies.push(reply);
+    } else if (value === BACK) replies.pop();
+    else if (value === ABORT) return { replies, outcome: "aborted" };
+    else if (value === SKIP && question) replies.push(skipped(question));
+    else
+      return { replies: [...replies, ...questions.slice(replies.length).map(skipped)], outcome: "skipped_remaining" };
+  }
+}
+
+/** Undefined if the question must be asked again. */
+function replyTo(question: Asked, value: string, maySkip: boolean): Reply | undefined {
+  if (value.trim() === "") return maySkip || question.default !== undefined ? skipped(question) : undefined;
+  const choice = choiceFor({ choices: choicesOf(question), free_text: false }, value);
+  return choice === undefined ? { answer: value, source: "free_text" } : { answer: choice, source: "choice" };
+}
+
+const choicesOf = ({ choices }: Asked) => choices.map((value) => ({ value, label: value }));
+
+function commands(step: QuestionsStep, questions: Asked[], question: Asked): { value: string; label: string }[] {
+  const at = questions.indexOf(question);
+  const maySkip = (each: Asked): boolean => !each.required || each.default !== undefined;
+  return [
+    step.allowBack && at > 0 && { value: BACK, label: "Go back" },
+    step.allowSkip && maySkip(question) && { value: SKIP, label: "Skip this question" },
+    step.allowSkipAll && questions.slice(at).every(maySkip) && { value: SKIP_ALL, label: "Skip all that are left" },
+    step.abortRoute !== undefined && { value: ABORT, label: "Abort" },
+  ].filter((command) => command !== false);
+}
+
+function form(step: QuestionsStep, questions: Asked[], question: Asked, intro?: string): Parameters<Desk["ask"]>[0] {
+  const at = questions.indexOf(question);
+  const lines = [
+    at === 0 && intro,
+    `Question ${at + 1} of ${questions.length}: ${question.text}`,
+    question.hint,
+    question.default !== undefined && `Default: ${question.default}`,
+  ];
+  return {
+    kind: "question",
+    name: question.id,
+    text: lines.filter(Boolean).join("\n"),
+    choices: [...choicesOf(question), ...commands(step, questions, question)],
+    free_text: question.allowFreeText,
+    multiline: question.multiline && question.choices.length === 0,
+  };
+}
+
+function review({ name }: QuestionsStep, questions: Asked[], replies: Reply[]): Parameters<Desk["ask"]>[0] {
+  const lines = questions.map(({ text }, at) => `${text}\n  ${replies[at]?.answer ?? "(skipped)"}`);
+  const choices = [
+    { value: FINISH, label: "Finish" },
+    { value: BACK, label: "Go back" },
+  ];
+  return { kind: "question", name, text: ["Your answers:", ...lines].join("\n"), choices, free_text: false };
+}
+
+function outputOf(questions: Asked[], { replies, outcome }: Sheet): Value {
+  const items = questions.map(({ id, text }, at) => {
+    const { answer, source } = replies[at] ?? SKIPPED;
+    return { id, question: text, answer: answer ?? "", source, skipped: answer === null };
+  });
+  const answered = items.filter((item) => !item.skipped);
+  const transcript = answered.map((item) => `Q${items.indexOf(item) + 1}. ${item.question}\nA: ${item.answer}`);
+  return new Map<string, Value>([
+    ["answers", new Map(answered.map(({ id, answer }) => [id, answer]))],
+    ["items", fromPlain(items)],
+    ["transcript", transcript.join("\n\n")],
+    ["answered_count", answered.length],
+    ["skipped_count", items.length - answered.length],
+    ["answered_any", answered.length > 0],
+    ["outcome", outcome],
+  ]);
+}

@@ -1,0 +1,29 @@
+import { uuid4 } from "@temporalio/workflow";
+import type { ScriptStep, Wire } from "../../src/core/plan.js";
+import { type Dict, parseJson, type Value } from "../../src/template/index.js";
+import { dispatch } from "../common/dispatch.js";
+import { fail } from "../common/failures.js";
+import { heldCall } from "../common/templates.js";
+import { code } from "../common/visibility.js";
+import type { Visit } from "../run/visit.js";
+
+/** The workflow never sees the command. It names the step by its digest, and sends the values that its templates read. */
+export async function runScript({ setting, slot, precedents }: Visit, step: ScriptStep, scope: Dict): Promise<Value> {
+  const [{ name, file: path }] = setting.plan.files;
+  const run = {
+    file: { name, path },
+    script: heldCall(step.script, scope),
+    slot,
+    known: precedents.inSlot(slot).flatMap(({ hash, result }) => (typeof result === "string" ? [hash] : [])),
+    once: step.idempotent ? undefined : uuid4(),
+  };
+  const outcome = await dispatch("curfewScript", run, { lineage: setting.lineage, label: `script ${code(step.name)}` });
+  if (outcome.kind === "ran") return parseJson(outcome.output);
+  if (outcome.kind === "unchanged")
+    return parseJson(precedents.take({ slot, hash: outcome.hash })?.entry.result as Wire);
+  throw fail(
+    "ExecutionError",
+    `The script "${step.name}" was interrupted, and its outcome is unknown, so it was not run again. ` +
+      'Resume the run to run it again, or mark it "idempotent: true" if that is always safe.',
+  );
+}

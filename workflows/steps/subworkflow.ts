@@ -1,0 +1,76 @@
+import { hash } from "../../src/core/hash.js";
+import type { Member, Node, Plan, WorkflowStep } from "../../src/core/plan.js";
+import type { Setting } from "../../src/core/run.js";
+import { type Dict, dumpJson, mappedValue, typeName, type Value } from "../../src/template/index.js";
+import { missingInputs } from "../../src/template/inputs.js";
+import { fail } from "../common/failures.js";
+import { mapping } from "../common/templates.js";
+import { code } from "../common/visibility.js";
+import { asDone, type Job } from "../run/children.js";
+import { valueAt } from "../run/context.js";
+import type { SubworkflowInput } from "../run/state.js";
+import { fileOf } from "../run/visit.js";
+
+const MAX_DEPTH = 10;
+
+export async function subworkflowJob(caller: Setting, step: WorkflowStep, scope: Dict): Promise<Job> {
+  const most = Math.min(step.maxDepth ?? MAX_DEPTH, MAX_DEPTH);
+  if (caller.depth >= most) {
+    throw fail(
+      "ExecutionError",
+      `"${step.name}" would nest sub-workflows more than ${most} deep (max_depth: ${most}).`,
+    );
+  }
+  const file = fileOf({ ...caller, file: step.file });
+  const convert = (text: string, key: string): Value => {
+    const value = mappedValue(text);
+    const wantsText = file.inputs.some(({ name, type }) => name === key && type === "string");
+    return wantsText && ["number", "boolean"].includes(typeName(value)) ? text : value;
+  };
+  const given = step.inputMapping
+    ? await mapping(step.inputMapping, scope, `the input_mapping of "${step.name}"`, convert)
+    : (valueAt(scope, ["workflow", "input"]) as Dict);
+  const missing = missingInputs(file.inputs, given);
+  if (missing.length > 0)
+    throw fail("ValidationError", `"${step.name}" cannot start "${file.name}". ${missing.join(" ")}`);
+
+  const setting: Setting = {
+    ...caller,
+    file: step.file,
+    depth: caller.depth + 1,
+    instructions: [...caller.instructions, ...file.instructions],
+    inherited: { ...caller.inherited, ...file.sessionLimits },
+  };
+  const inputs = dumpJson(given);
+  return {
+    type: "curfewSubworkflow",
+    hash: hash(JSON.stringify([definitionOf(caller, step), inputs])),
+    label: `sub-workflow ${code(file.name)}`,
+    input: (earlier): SubworkflowInput => ({ setting, inputs, previous: earlier && { id: earlier.id } }),
+    done: asDone,
+  };
+}
+
+export function membersOf(node: Node): Member[] {
+  if (node.type === "parallel") return node.members;
+  if (node.type === "for_each") return [node.step];
+  return node.type === "workflow" ? [node] : [];
+}
+
+const fileHashes = new WeakMap<Plan, Map<number, string>>();
+
+/** Changes if anything that `step` could run changes. Within the child, each step is then judged by itself. */
+export function definitionOf({ plan, instructions }: Setting, step: Member): string {
+  if (step.type !== "workflow") return hash(JSON.stringify([step.digest, instructions]));
+  const known = fileHashes.get(plan) ?? new Map<number, string>();
+  fileHashes.set(plan, known);
+  if (!known.has(step.file)) {
+    const reached = new Set([step.file]);
+    for (const index of reached) {
+      for (const member of plan.files[index]?.nodes.flatMap(membersOf) ?? [])
+        if (member.type === "workflow") reached.add(member.file);
+    }
+    known.set(step.file, hash(JSON.stringify([...reached].map((index) => plan.files[index]))));
+  }
+  return hash(JSON.stringify([step.digest, instructions, known.get(step.file)]));
+}
