@@ -4,6 +4,7 @@ import { isObject } from "../../core/json.js";
 import type { Node, ParallelGroup, Path } from "../../core/plan.js";
 import { didYouMean } from "../../core/text.js";
 import type { FileScope, Use } from "../compile/scope.js";
+import { BOUNDS } from "../read/bounds.js";
 import { quote, suggest } from "../report.js";
 import type { Flow } from "./flow.js";
 
@@ -38,9 +39,14 @@ export function checkReads(list: Node[], flow: Flow, routed: boolean, scope: Fil
   }
   const context = { scope, nodes: new Map(list.map((node) => [node.name, node])), groups, flow, routed };
   const told = new Set<string>();
+  let faults = 0;
   for (const use of scope.uses) {
     const fault = faultOf(use, context);
     if (!fault) continue;
+    if (++faults > BOUNDS.doubtfulReads) {
+      scope.load.report.warn(use.place(), `After ${BOUNDS.doubtfulReads} doubtful reads, the rest are not checked.`);
+      return;
+    }
     const severity = fault.sure && !use.guarded && isCertain(use, context) ? "error" : "warning";
     // Once for each step is enough, however often its templates repeat the read.
     const key = JSON.stringify([severity, use.site.node, fault.message]);

@@ -41,7 +41,7 @@ const KEYS: Record<StepType, Keys> = {
   set: { needs: [], takes: ["value", "values", "output_type", "output"], tolerates: [] },
   wait: { needs: ["duration"], takes: ["reason"], tolerates: [] },
   terminate: { needs: ["status", "reason"], takes: ["output_template"], tolerates: [] },
-  human_gate: { needs: ["prompt", "options"], takes: [], tolerates: [...PROCESS, ...MODEL, "workflow"] },
+  human_gate: { needs: ["prompt", "options"], takes: [], tolerates: [...PROCESS, ...MODEL, "workflow", "working_dir"] },
   questions: {
     needs: [],
     takes: [
@@ -54,12 +54,12 @@ const KEYS: Record<StepType, Keys> = {
       "allow_abort",
       "abort_route",
     ],
-    tolerates: [...PROCESS, ...MODEL, "workflow"],
+    tolerates: [...PROCESS, ...MODEL, "workflow", "working_dir"],
   },
   workflow: {
     needs: ["workflow"],
     takes: ["input_mapping", "max_depth", "output"],
-    tolerates: ["args", "env", "timeout"],
+    tolerates: ["args", "env", "timeout", "working_dir"],
   },
 };
 
@@ -82,7 +82,7 @@ export function checkStepKeys(type: StepType, at: Cursor, report: Report): void 
     if ([COMMON, needs, takes].some((keys) => keys.includes(key))) continue;
     const owners = Object.entries(KEYS).filter(([, keys]) => keys.needs.includes(key) || keys.takes.includes(key));
     const hint = INSTEAD[`${type} ${key}`] ?? `It is for type: ${owners.map(([owner]) => owner).join(" or ")}.`;
-    if (tolerates.includes(key) || isEmpty(value)) {
+    if (tolerates.includes(key) || key === "output_mode" || isEmpty(value)) {
       report.warn(value.keyPlace, `"${key}" is ignored on a step of the type ${type}.`, hint);
     } else report.error(value.keyPlace, `A step of the type ${type} cannot have "${key}".`, hint);
   }

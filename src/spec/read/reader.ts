@@ -53,7 +53,7 @@ export class Reader {
     if (known) return known;
     const source = readSource(path, isAbsolute(written) ? written : join(dirname(base.name), written));
     this.sources.set(path, source);
-    if (this.sources.size >= BOUNDS.files) this.report.abort(from, `More than ${BOUNDS.files} files are involved.`);
+    if (this.sources.size > BOUNDS.files) this.report.abort(from, `More than ${BOUNDS.files} files are involved.`);
     return source;
   }
 

@@ -20,7 +20,12 @@ export interface Parsed {
 export const TOO_DEEP = `The file is nested more than ${BOUNDS.depth} levels deep.`;
 const QUOTE = 'Put a text in quotes if it holds ": " or starts with a mark such as {{, *, @ or %.';
 const INDENT = "Line up the keys of a mapping, and the dashes of a list, in one column.";
-const TAB = { message: "YAML does not allow a tab for indentation.", hint: "Indent with spaces." };
+/** Slips that are hard to see. `lead` matches the part of the line before one. */
+const CAUSES = [
+  { lead: /^ *(?=\t)/, message: "YAML does not allow a tab for indentation.", hint: "Indent with spaces." },
+  { lead: /^[ \w:-]*(?=\u00a0)/, message: "This is a no-break space.", hint: "Type an ordinary space instead." },
+  { lead: /^(?=```)/, message: "This is a Markdown code fence.", hint: "Keep only what is between the fences." },
+];
 const HINTS: Record<string, string> = {
   BAD_INDENT: INDENT,
   BLOCK_AS_IMPLICIT_KEY: `${QUOTE} ${INDENT}`,
@@ -39,7 +44,7 @@ export function parseYaml(source: Source): Parsed {
     problems: [{ place: { source, offset }, message, hint }],
   });
   const tokens = tokenize(source.text);
-  if (typeof tokens === "number") return failed(tokens, TOO_DEEP);
+  if (!Array.isArray(tokens)) return failed(tokens.offset, tokens.message);
   const [document, ...others] = new Composer(OPTIONS).compose(tokens, true, source.text.length);
   const errors = document?.errors ?? [];
   if (errors.length > 0) return { targets, problems: explain(source, errors) };
@@ -54,13 +59,18 @@ function isNothing(node: Node | null): boolean {
   return node === null || (isScalar(node) && node.value === null);
 }
 
-/** The tokens, or the offset at which the nesting grew too deep for the recursive steps that follow. */
-function tokenize(text: string): CST.Token[] | number {
+/** The tokens up to the first stray one, or where the text grew too deep or too dense for the steps that follow. */
+function tokenize(text: string): CST.Token[] | { offset: number; message: string } {
   const parser = new Parser();
   const tokens: CST.Token[] = [];
+  let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    const offset = parser.offset;
     tokens.push(...parser.next(lexeme));
-    if (parser.stack.length > BOUNDS.depth + 2) return parser.offset - 1;
+    if (tokens.at(-1)?.type === "error") break;
+    if (parser.stack.length > BOUNDS.depth + 2) return { offset, message: TOO_DEEP };
+    if (++count > BOUNDS.tokens)
+      return { offset, message: `The file is over the limit of ${BOUNDS.tokens} YAML tokens.` };
   }
   return [...tokens, ...parser.end()];
 }
@@ -76,15 +86,18 @@ function findTargets(node: unknown, anchors: Map<string, Node>, targets: Map<Ali
   for (const child of children) findTargets(child, anchors, targets);
 }
 
-/** One slip makes the parser stumble many times, so only the tabs are given, or else the first stumble. */
+/** One slip makes the parser stumble many times, so only a plain cause is given, or else the first stumble. */
 function explain(source: Source, errors: { code: string; message: string; pos: [number, number] }[]): YamlProblem[] {
   const { text } = source;
-  const tabs = errors.slice(0, 20).flatMap(({ pos: [offset] }) => {
+  const causes = errors.slice(0, 20).flatMap(({ pos: [offset] }) => {
     const start = offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
-    const indent = /^ *\t/.exec(text.slice(start, start + 500));
-    return indent ? [{ place: { source, offset: start + indent[0].length - 1 }, ...TAB }] : [];
+    const line = text.slice(start, start + 500);
+    return CAUSES.flatMap(({ lead, ...cause }) => {
+      const length = lead.exec(line)?.[0].length;
+      return length === undefined ? [] : [{ place: { source, offset: start + length }, ...cause }];
+    });
   });
-  if (tabs.length > 0) return tabs;
+  if (causes.length > 0) return causes;
   const first = errors.reduce((earliest, error) => (error.pos[0] < earliest.pos[0] ? error : earliest));
   // What follows a colon is quoted from the file, and could be a secret.
   const cause = first.message.replace(/: [\s\S]*/, "");

@@ -58,6 +58,8 @@ describe("YAML", () => {
 
   test.each([
     ["a tab", `${HEAD}\tprompt: x\n`, /tab.*Indent with spaces/, "5:1"],
+    ["a no-break space", `${HEAD}    prompt:\u00a0x\n    model: m\n`, /no-break space/, "5:12"],
+    ["a Markdown fence", `\`\`\`yaml\n${HEAD}`, /code fence/, "1:1"],
     ["a duplicate key", `${HEAD}    prompt: x\n    prompt: y\n`, /"prompt" appears twice/, "6:5"],
     ["an unquoted template", `${HEAD}    prompt: {{ a }}\n`, /Quote a text that starts with "\{\{"/, "5:13"],
     ["a colon in a plain text", `${HEAD}    prompt: Note: this\n`, /not valid YAML.*in quotes/, "5:13"],
@@ -192,6 +194,16 @@ describe("bounds", () => {
 
   test("size", () => {
     expect(said(`${HEAD}# ${"x".repeat(4 * 2 ** 20)}`)).toEqual(["error: The file is over the limit of 4 MiB."]);
+  });
+
+  test("tokens", () => {
+    expect(said(`a: [${"1,".repeat(1_000_000)}]`)).toEqual([expect.stringMatching(/limit of 500000 YAML tokens/)]);
+  });
+
+  test("doubtful reads", () => {
+    const found = said(oneStep({ prompt: Array.from({ length: 600 }, (_, n) => `{{ n${n} | default }}`).join("") }));
+    expect(found).toHaveLength(501);
+    expect(found.at(-1)).toMatch(/^warning: After 500 doubtful reads/);
   });
 
   test("aliases that multiply", () => {
