@@ -1,16 +1,18 @@
 import { type ChildProcessWithoutNullStreams as Child, execFile, spawn } from "node:child_process";
+import { get } from "node:http";
 import type { Socket } from "node:net";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { CurfewError } from "../../core/errors.js";
-import { LOOPBACK } from "./ports.js";
+import { freePort, LOOPBACK } from "./ports.js";
 import { GO_SETTINGS, type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
 
 const START_TIMEOUT_MS = 60_000;
 const GRACE_MS = 3000;
 const ATTEMPTS = 4;
-/** The line of the banner that `temporal` prints once it serves. */
-const READY = /Server:\s+\S+:\d+/;
+const POLL_MS = 15;
+const PROBE_TIMEOUT_MS = 5000;
 const PORT_TAKEN = /address already in use|can't (set|use) .*port/i;
 /** Newer releases show news in the Web UI unless they get this flag, and older ones refuse it. */
 const NO_NEWS = "--ui-disable-news-fetch";
@@ -54,24 +56,41 @@ async function quietFlags(program: string): Promise<string[]> {
   return help.includes(NO_NEWS) ? [NO_NEWS] : [];
 }
 
-function untilReady(child: Child, ended: Promise<string>): Promise<void> {
+function answers(httpPort: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const target = { host: LOOPBACK, port: httpPort, path: "/api/v1/namespaces/default" };
+    get({ ...target, agent: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }, (response) => {
+      resolve(response.resume().statusCode === 200);
+    }).on("error", () => resolve(false));
+  });
+}
+
+/**
+ * The server serves long before it prints its banner, so we ask it. We ask on its HTTP port, which is a random one:
+ * an answer on the gRPC port might come from another server that took that port first.
+ */
+async function untilReady(child: Child, ended: Promise<string>, httpPort: number): Promise<void> {
   let output = "";
-  let timer: NodeJS.Timeout;
-  return new Promise<void>((resolve, reject) => {
-    const fail = (how: string) =>
-      reject(new CurfewError(`The Temporal server did not start (${how}). ${output.trim()}`));
-    const read = (text: string) => {
-      if (READY.test(output + text)) resolve();
-      output = (output + text).slice(-2000);
-    };
-    for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
-    timer = setTimeout(fail, START_TIMEOUT_MS, `not ready after ${START_TIMEOUT_MS / 1000} s`);
-    ended.then(fail);
-  }).finally(() => clearTimeout(timer));
+  let failure: string | undefined;
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding("utf8").on("data", (text: string) => {
+      output = (output + text.slice(0, 1000)).slice(0, 2000);
+    });
+  }
+  ended.then((how) => {
+    failure = how;
+  });
+  const deadline = performance.now() + START_TIMEOUT_MS;
+  while (!(await answers(httpPort))) {
+    if (performance.now() > deadline) failure ??= `not ready after ${START_TIMEOUT_MS / 1000} s`;
+    if (failure) throw new CurfewError(`The Temporal server did not start (${failure}). ${output.trim()}`);
+    await sleep(POLL_MS);
+  }
 }
 
 async function startOnce(program: string, settings: ServerSettings, log?: (text: string) => void) {
-  const args = [...serverArguments(settings), ...(settings.uiPort ? await quietFlags(program) : [])];
+  const httpPort = await freePort();
+  const args = [...serverArguments(settings, httpPort), ...(settings.uiPort ? await quietFlags(program) : [])];
   const cwd = settings.database && dirname(settings.database);
   const child = spawnTethered(program, args, { env: { ...GO_SETTINGS, ...serverEnvironment() }, cwd });
   const ended = new Promise<string>((resolve) => {
@@ -86,7 +105,7 @@ async function startOnce(program: string, settings: ServerSettings, log?: (text:
     await ended;
     clearTimeout(timer);
   };
-  await untilReady(child, ended).catch(async (error) => {
+  await untilReady(child, ended, httpPort).catch(async (error) => {
     await stop(0);
     throw error;
   });

@@ -61,9 +61,10 @@ const repeated = (flag: string, values: object, show: (value: unknown) => string
  * The arguments of `temporal` that start a tuned server on loopback. Run it in the database's folder: the path goes
  * into a URI unescaped, where a `?`, `#` or `%` would send it elsewhere.
  */
-export function serverArguments({ port, uiPort, database }: ServerSettings): string[] {
+export function serverArguments({ port, uiPort, database }: ServerSettings, httpPort: number): string[] {
   return [
-    ...["server", "start-dev", "--ip", LOOPBACK, "--port", String(port), "--log-level", "error"],
+    ...["server", "start-dev", "--ip", LOOPBACK, "--port", String(port), "--http-port", String(httpPort)],
+    ...["--log-level", "error"],
     ...(uiPort ? ["--ui-port", String(uiPort)] : ["--headless"]),
     ...(database ? ["--db-filename", basename(database)] : []),
     ...(database ? repeated("--sqlite-pragma", { ...PRAGMAS, synchronous: synchronous() }) : []),

@@ -10,6 +10,7 @@ import { serverStatus, stopServer } from "../../../src/runtime/server/embedded.j
 import { reachHolder } from "../../../src/runtime/server/lock.js";
 import { isFree } from "../../../src/runtime/server/ports.js";
 import { type RunningServer, serverPaths } from "../../../src/runtime/server/protocol.js";
+import { startScratchServer } from "../../../src/runtime/server/scratch.js";
 import { serverEnvironment } from "../../../src/runtime/server/settings.js";
 import { pruneIfDue } from "../../../src/runtime/server/upkeep.js";
 import { keyOf } from "../../../src/runtime/store/format.js";
@@ -134,6 +135,11 @@ test("a scratch server does not outlive a killed parent", async () => {
   expect(await isFree(portOf(parent.line))).toBe(false);
   await parent.crash();
   await vi.waitFor(async () => expect(await isFree(portOf(parent.line))).toBe(true), PATIENT);
+});
+
+test("a scratch server whose port is taken says so", async () => {
+  const port = await listen(createServer());
+  await expect(startScratchServer({ port })).rejects.toThrow(`can't set frontend port ${port}`);
 });
 
 test("the server gets none of the command's secrets", () => {

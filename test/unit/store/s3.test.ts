@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { AwsClient } from "aws4fetch";
@@ -39,6 +39,10 @@ async function startSeaweed(): Promise<string> {
   onTestFinished(async () => {
     weed.kill("SIGKILL");
     await closed;
+    // It has no setting for where these go.
+    for (const [index, port] of [...ports].entries()) {
+      rmSync(`/tmp/seaweedfs-${names[index]?.replace(".port.", "-")}-${port}.sock`, { force: true });
+    }
   });
   const endpoint = `http://127.0.0.1:${[...ports][0]}`;
   const aws = new AwsClient({ accessKeyId: accessKey, secretAccessKey: secretKey, service: "s3", retries: 0 });
