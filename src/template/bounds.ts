@@ -3,8 +3,8 @@
 import { BoundError } from "./errors.js";
 
 /** A step is about a tenth of a microsecond: one node evaluated, one item visited, or 16 characters copied. */
-export const MAX_STEPS = 12_000_000;
-/** Levels of evaluation or of data. The stack holds several times as many. */
+export const MAX_STEPS = 15_000_000;
+/** Levels of evaluation or of data. They fit in Node's stack with room to spare. */
 export const MAX_DEPTH = 1000;
 /** UTF-16 units in one string, the output included. */
 export const MAX_TEXT = 64 * 1024 * 1024;
@@ -58,13 +58,14 @@ export function spend(steps: number): void {
   }
 }
 
-/** Goes one level down. A fault ends all bounded work, so `leave` needs no `finally`. */
-export function enter(): void {
-  if (++meter.depth > MAX_DEPTH) throw tooDeep();
+/** Goes down, by more than one level for work that takes much stack. A fault ends all bounded work, so `leave` needs no `finally`. */
+export function enter(levels = 1): void {
+  meter.depth += levels;
+  if (meter.depth > MAX_DEPTH) throw tooDeep();
 }
 
-export function leave(): void {
-  meter.depth--;
+export function leave(levels = 1): void {
+  meter.depth -= levels;
 }
 
 export function tooDeep(): BoundError {

@@ -9,10 +9,11 @@ import { parseDouble, parseInteger } from "./python/numbers.js";
 import { type Dict, float, isDict, type Value } from "./values.js";
 import { yamlScalar } from "./yaml-scalars.js";
 
-const MAX_YAML_TOKENS = 500_000;
+const MAX_YAML_TOKENS = 400_000;
 const MAX_YAML_DEPTH = 200;
 /** Values and characters that aliases may repeat. */
 const MAX_ALIASED = 1_000_000;
+const NOT_FROM_CUTTING = new Set(["BLOCK_AS_IMPLICIT_KEY", "MULTILINE_IMPLICIT_KEY", "UNEXPECTED_TOKEN"]);
 
 const CONSTANTS = new Map<string, Value>([
   ["true", true],
@@ -91,7 +92,10 @@ function readYaml(text: string): Value | undefined {
   const json = jsonOrNothing(text, true);
   if (json !== undefined) return json;
   return bounded(() => {
-    const [document, second] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(tokensOf(text));
+    const { tokens, passed } = tokensOf(text);
+    const [document, second] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(tokens);
+    // Prose such as many lines of "a: b: c" looks deeply nested, but is no YAML wherever it is cut.
+    if (passed && !second && !document?.errors.some(({ code }) => NOT_FROM_CUTTING.has(code))) throw passed;
     if (!document || second || document.errors.length > 0) return undefined;
     const root = document.contents;
     if (root === null || (isScalar(root) && root.type === "PLAIN" && root.source === "")) return undefined;
@@ -104,23 +108,23 @@ function readYaml(text: string): Value | undefined {
   });
 }
 
-/** Feeds the parser by hand, to stop before its composer recurses too deep or works too long. */
-function* tokensOf(text: string): Generator<CST.Token> {
+/** Feeds the parser by hand, to stop at a bound before its composer recurses too deep or works too long. */
+function tokensOf(text: string): { tokens: CST.Token[]; passed?: BoundError } {
   const parser = new Parser();
+  const tokens: CST.Token[] = [];
+  const end = (passed?: BoundError) => ({ tokens: [...tokens, ...parser.end()], passed });
   let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    if (tokens.at(-1)?.type === "error") break;
+    if (parser.stack.length > MAX_YAML_DEPTH) return end(nestedTooDeep());
     if (lexeme !== CST.SCALAR && ++count > MAX_YAML_TOKENS) {
-      throw new BoundError(
-        "The value is too large to read as YAML. Write it with `| json`, or set output_type: string.",
+      return end(
+        new BoundError("The value is too large to read as YAML. Write it with `| json`, or set output_type: string."),
       );
     }
-    for (const token of parser.next(lexeme)) {
-      yield token;
-      if (token.type === "error") return;
-    }
-    if (parser.stack.length > MAX_YAML_DEPTH) throw nestedTooDeep();
   }
-  yield* parser.end();
+  return end();
 }
 
 function nestedTooDeep(): BoundError {

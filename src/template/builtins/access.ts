@@ -2,7 +2,7 @@
 import { spend } from "../bounds.js";
 import { fail } from "../errors.js";
 import { asIndex, viewOf } from "../python/collections.js";
-import { canBeKey, slotOf } from "../python/compare.js";
+import { canBeKey, slotOf, spendOnKey } from "../python/compare.js";
 import { formatValue } from "../python/format-spec.js";
 import { exact, intText, isFloat, isInt, isNumeric, type Numeric, truncate } from "../python/numbers.js";
 import {
@@ -64,17 +64,12 @@ export function attribute(target: Obj, name: string): Obj | undefined {
 
 export function item(given: Obj, written: Obj): Obj | undefined {
   const [target, key] = [plain(given), plain(written)];
-  if (typeof key === "string") return attribute(target, isMapping(target) ? str(slotOf(target, key)) : measured(key));
+  if (typeof key === "string") return attribute(target, spendOnKey(key));
   if (isMapping(target)) return canBeKey(key) ? target.get(slotOf(target, key)) : undefined;
   if (!isInt(key) && typeof key !== "boolean") return undefined;
   if (typeof target === "string") return characterAt(target, asIndex(key));
   const indexed = isList(target) || target instanceof Sequence || target instanceof Stream;
   return indexed ? viewOf(target).at(asIndex(key)) : undefined;
-}
-
-function measured(name: string): string {
-  spend(name.length / 16);
-  return name;
 }
 
 interface FormatArgs {

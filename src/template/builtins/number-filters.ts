@@ -38,7 +38,7 @@ export function doubleOf(given: Obj): number | undefined {
 export function integerOf(given: Obj, base = 10): Int | undefined {
   const value = plain(defined(given));
   if (typeof value !== "string") return isNumeric(value) && !Number.isNaN(value) ? truncate(value) : undefined;
-  spend(8 + Math.min(value.length, MAX_DIGITS) * 8 + value.length / 16);
+  spend(8 + Math.min(value.length, MAX_DIGITS) * (base === 10 ? 0.5 : 8) + value.length / 16);
   return parseInteger(value, base);
 }
 

@@ -42,6 +42,7 @@ export const isUpper = (text: string) => has(text, /\p{Uppercase}/u) && !has(tex
 const lacks = (other: RegExp): Method => takes("", (text) => text !== "" && !has(text, other));
 
 function title(text: string): string {
+  spend(text.length);
   return substitute(text, /(?<!\p{Cased})(\p{Cased})|\p{Cased}{1,512}/gu, ([run, first]) =>
     first ? capitalize(run) : lower(run),
   );

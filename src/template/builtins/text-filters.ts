@@ -61,7 +61,7 @@ function truncateText(value: Obj, size: Obj = 255, killWords: Obj = false, end: 
 }
 
 function layout(width: Obj): Pick<JsonStyle, "indent" | "comma" | "colon"> {
-  spend(6);
+  spend(20);
   return { indent: optional(width, indentation), comma: width === null ? ", " : ",", colon: ": " };
 }
 

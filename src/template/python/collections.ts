@@ -143,7 +143,7 @@ export function slice(given: Obj, [from = null, to = null, by = null]: Obj[]): O
   }
   const taken: Obj[] = [];
   for (let index = first; step > 0 ? index < end : index > end; index += step) taken.push(items[index] ?? null);
-  spend(2 + taken.length / 2);
+  spend(2 + taken.length);
   return typeof target === "string" ? taken.join("") : isTuple(target) ? tuple(taken) : taken;
 }
 

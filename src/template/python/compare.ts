@@ -31,8 +31,7 @@ export function truthy(value: Obj): boolean {
 export function equals(left: Obj, right: Obj): boolean {
   spend(0.5);
   const [a, b] = [plain(left), plain(right)];
-  if (a instanceof Undefined || b instanceof Undefined)
-    return !truthy(a instanceof Undefined && a) && bothLenient(a, b);
+  if (a instanceof Undefined || b instanceof Undefined) return bothLenient(a, b);
   if (typeof a === "string") {
     if (typeof b !== "string" || a.length !== b.length) return false;
     scan(a);
@@ -47,7 +46,8 @@ export function equals(left: Obj, right: Obj): boolean {
 }
 
 function bothLenient(a: Obj, b: Obj): boolean {
-  return b instanceof Undefined && !truthy(b) && a instanceof Undefined;
+  for (const value of [a, b]) if (value instanceof Undefined && !value.lenient) value.fail();
+  return a instanceof Undefined && b instanceof Undefined;
 }
 
 function sameContents(a: Obj, b: Obj): boolean {
@@ -101,8 +101,10 @@ export function isTuple(value: Obj): value is Sequence & { kind: "tuple" } {
 
 /** A stable sort by `key`, which is called once an item. */
 export function sorted<T>(items: readonly T[], key: (item: T) => Obj, reverse = false): T[] {
-  spend(items.length * 2);
+  spend(items.length * 3);
+  enter(2);
   const keyed = items.map((item) => ({ item, key: key(item) }));
+  leave(2);
   keyed.sort((a, b) => (reverse ? order(b.key, a.key) : order(a.key, b.key)));
   return keyed.map(({ item }) => item);
 }
@@ -118,7 +120,8 @@ function forgetKeys(): void {
   longKeys.clear();
 }
 
-function spendOnKey(key: string): string {
+/** Pays for looking `key` up. */
+export function spendOnKey(key: string): string {
   scan(key);
   if (key.length <= HASHED) return key;
   if (longKeys.size === 0) afterwards(forgetKeys);
@@ -141,7 +144,7 @@ function hashOf(key: Obj): string {
   spend(3);
   if (key instanceof Float || typeof key === "boolean") return intText(truncate(key));
   if (!canBeKey(key)) fail(`A key cannot be ${kindOf(key)}.`);
-  if (!(key instanceof Sequence)) return repr(plain(key));
+  if (!isTuple(key)) return repr(plain(key));
   enter();
   const parts = key.items.map(hashOf);
   leave();
@@ -159,7 +162,7 @@ export function slotOf(mapping: Mapping, given: Obj): Obj {
   const key = plain(given);
   if (typeof key === "string") return spendOnKey(key);
   if (!canBeKey(key)) fail(`A key cannot be ${kindOf(key)}.`);
-  if (key instanceof Sequence) return intern(key);
+  if (isTuple(key)) return intern(key);
   // V8 hashes only the lowest bits of a big integer.
   spend(typeof key === "bigint" ? 2 + mapping.size : 2);
   if (mapping.has(key) || !(isInt(key) || typeof key === "boolean" || key instanceof Float)) return key;

@@ -11,24 +11,51 @@ export function divideToEven(numerator: bigint, denominator: bigint): bigint {
   return twice > denominator || (twice === denominator && quotient % 2n === 1n) ? quotient + 1n : quotient;
 }
 
+/** A finite float as a whole number, and how many times to halve it. */
+function fraction(value: number): [bigint, number] {
+  let [whole, halvings] = [value, 0];
+  for (; whole % 1 !== 0; halvings += 16) whole *= 65536;
+  return [BigInt(whole), halvings];
+}
+
+/** The float nearest to `numerator / denominator`. */
+export function ratio(numerator: bigint, denominator: bigint): number {
+  const [above, below] = [numerator.toString(16).length, denominator.toString(16).length];
+  spend(30 + above + below);
+  const places = Math.max(0, Math.ceil((below - above) * 1.21)) + 40;
+  return Number(`${(numerator * 10n ** BigInt(places)) / denominator}e-${places}`);
+}
+
+/** `base ** exponent`. JavaScript's operator is often a digit off: it makes 0.000009999999999999999 of `10 ** -5`. */
+export function power(base: number, exponent: number): number {
+  const size = Math.abs(base);
+  if (!Number.isInteger(exponent) || Math.abs(exponent) > 330 || !(size > 1e-20 && size < 1e20)) {
+    return base === 1 ? 1 : base ** exponent;
+  }
+  const [whole, halvings] = fraction(base);
+  const times = BigInt(Math.abs(exponent));
+  const [numerator, denominator] = [whole ** times, 1n << (BigInt(halvings) * times)];
+  return exponent < 0 ? ratio(denominator, numerator) : ratio(numerator, denominator);
+}
+
 /** The digits of `size × 10^places`, rounded to a whole number. `size` is finite and not negative. */
 function scaledDigits(size: number, places: number): string {
   const used = Math.max(-MAX_PLACES, Math.min(places, MAX_PLACES));
-  let [whole, halvings] = [size, 0];
-  for (; whole % 1 !== 0; halvings += 16) whole *= 65536;
+  const [numerator, halvings] = fraction(size);
   spend(15 + (Math.abs(used) + halvings) / 4 + (size > 1e30 ? 100 : 0));
-  const power = 10n ** BigInt(Math.abs(used));
-  const [numerator, denominator] = [BigInt(whole), 1n << BigInt(halvings)];
+  const scale = 10n ** BigInt(Math.abs(used));
+  const denominator = 1n << BigInt(halvings);
   const rounded =
-    used < 0 ? divideToEven(numerator, denominator * power) : divideToEven(numerator * power, denominator);
+    used < 0 ? divideToEven(numerator, denominator * scale) : divideToEven(numerator * scale, denominator);
   return rounded.toString() + repeat("0", places - used);
 }
 
 /** `round(value, places)`. */
 export function roundFloat(value: number, places: number): number {
   if (!Number.isFinite(value) || value === 0 || places > MAX_PLACES) return value;
-  const size = Number(`${scaledDigits(Math.abs(value), places)}e${Math.min(-places, MAX_PLACES)}`);
-  return value < 0 ? -size : size;
+  const size = Math.abs(value);
+  const text = places > 0 ? fixed(size, places) : `${scaledDigits(size, places)}e${Math.min(-places, MAX_PLACES)}`;
+  return value < 0 ? -Number(text) : Number(text);
 }
 
 function withPoint(digits: string, places: number, alwaysPoint: boolean): string {
@@ -38,6 +65,11 @@ function withPoint(digits: string, places: number, alwaysPoint: boolean): string
 }
 
 export function fixed(size: number, places: number, alwaysPoint = false): string {
+  // The native method is exact, and much faster, wherever there is no tie.
+  if (places > 0 && places <= 20 && size < 1e21 && (size * 2 ** (places + 1)) % 2 !== 1) {
+    spend(4);
+    return size.toFixed(places);
+  }
   return withPoint(scaledDigits(size, places), places, alwaysPoint);
 }
 

@@ -105,10 +105,15 @@ export function parseInteger(text: string, base = 10): Int | undefined {
   const radix = prefixed ? marked : base || 10;
   const spaced = prefixed ? body.slice(2).replace(/^_/, "") : body;
   if (radix < 2 || radix > 36 || spaced.length > MAX_DIGITS || /^$|^_|__|_$/.test(spaced)) return undefined;
-  const digits = [...spaced.replaceAll("_", "")].map((digit) => Number.parseInt(digit, radix));
-  if (digits.some(Number.isNaN)) return undefined;
-  const size = digits.reduce((sum, digit) => sum * BigInt(radix) + BigInt(digit), 0n);
-  return narrow(sign === "-" ? -size : size);
+  const size = readDigits(spaced.replaceAll("_", ""), radix);
+  return size === undefined ? undefined : narrow(sign === "-" ? -size : size);
+}
+
+function readDigits(digits: string, radix: number): bigint | undefined {
+  if (radix === 10) return /^\d+$/.test(digits) ? BigInt(digits) : undefined;
+  if (radix === 16) return /^[\da-f]+$/i.test(digits) ? BigInt(`0x${digits}`) : undefined;
+  const values = [...digits].map((digit) => Number.parseInt(digit, radix));
+  return values.some(Number.isNaN) ? undefined : values.reduce((sum, digit) => sum * BigInt(radix) + BigInt(digit), 0n);
 }
 
 /** `float(text)`, or undefined where Python raises. */

@@ -47,7 +47,7 @@ export class Range extends Sequence {
     readonly step: number,
   ) {
     const length = Math.max(0, Math.ceil((stop - start) / step));
-    spend(length / 2);
+    spend(4 + length / 2);
     const items: number[] = [];
     for (let index = 0; index < length; index++) items.push(start + index * step);
     super("range", items);
@@ -89,11 +89,11 @@ export class Stream {
   private pull(): Obj | undefined {
     if (this.running) fail("The result of a filter is being used to make itself.");
     spend(1);
-    enter();
+    enter(2);
     this.running = true;
     const step = this.source.next();
     this.running = false;
-    leave();
+    leave(2);
     return step.done ? undefined : step.value;
   }
 }

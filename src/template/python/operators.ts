@@ -3,6 +3,7 @@ import { fail } from "../errors.js";
 import type { Arithmetic, Comparison } from "../syntax/ast.js";
 import { asIndex, contains, mappingOf, viewOf } from "./collections.js";
 import { equals, isTuple, order } from "./compare.js";
+import { power, ratio } from "./decimal.js";
 import { escapeHtml } from "./html.js";
 import {
   exact,
@@ -55,8 +56,11 @@ function concatenated(a: Obj, b: Obj): Obj | undefined {
   if (!(isList(a) && isList(b)) && !(isTuple(a) && isTuple(b))) return undefined;
   const [first, second] = [viewOf(a), viewOf(b)];
   // Copying is fast, and `all = all + [one]` in a loop is how many templates build a list.
-  spend(2 + (first.length + second.length) / 8);
-  return isList(a) ? first.concat(second) : tuple(first.concat(second));
+  spend(2 + first.length / 8 + second.length / 2);
+  const items = first.slice();
+  // `concat` measured ten times slower than this inside a `vm` context.
+  for (const item of second) items.push(item);
+  return isList(a) ? items : tuple(items);
 }
 
 function repeated(value: Obj, times: Obj): Obj | undefined {
@@ -85,7 +89,9 @@ function onNumbers(operator: OnNumbers, a: Numeric, b: Numeric): Obj {
   const [x, y] = [exact(a), exact(b)];
   const divides = operator === "/" || operator === "//" || operator === "%";
   if ((divides && y === 0) || (operator === "**" && x === 0 && y < 0)) fail("Division by zero.");
-  if (isFloat(a) || isFloat(b) || operator === "/" || (operator === "**" && y < 0)) {
+  const whole = !isFloat(a) && !isFloat(b);
+  if (whole && operator === "/" && !(isSafeInteger(x) && isSafeInteger(y))) return float(ratio(BigInt(x), BigInt(y)));
+  if (!whole || operator === "/" || (operator === "**" && y < 0)) {
     return float(onDoubles(operator, toDouble(a), toDouble(b)));
   }
   if (operator !== "**" && typeof x === "number" && typeof y === "number" && isSafeInteger(x) && isSafeInteger(y)) {
@@ -112,11 +118,11 @@ function onDoubles(operator: OnNumbers, x: number, y: number): number {
     }
     case "//": {
       const rest = x % y;
-      const quotient = round((x - rest) / y) - (rest !== 0 && rest < 0 !== y < 0 ? 1 : 0);
+      const quotient = -round((rest - x) / y) - (rest !== 0 && rest < 0 !== y < 0 ? 1 : 0);
       return quotient === 0 ? 0 * (x / y) : quotient;
     }
     case "**": {
-      const result = x === 1 ? 1 : x ** y;
+      const result = power(x, y);
       const real = Number.isFinite(result) || !Number.isFinite(x) || !Number.isFinite(y);
       return real ? result : fail("The power is too large for a float, or is no real number.");
     }
@@ -140,9 +146,9 @@ function onBigIntegers(operator: Exclude<OnNumbers, "/">, x: bigint, y: bigint):
     case "**": {
       if (x >= -1n && x <= 1n) return Number(y === 0n ? 1n : y % 2n === 0n ? x * x : x);
       if (BigInt((x < 0n ? -x : x).toString(2).length - 1) * y > MAX_DIGITS * 4) throw tooManyDigits();
-      const power = x ** y;
-      spendOn(power);
-      return narrow(power);
+      const result = x ** y;
+      spendOn(result);
+      return narrow(result);
     }
   }
 }

@@ -20,7 +20,7 @@ function isPair(text: string, at: number): boolean {
 }
 
 export function characters(text: string): string[] {
-  spend(1 + text.length);
+  spend(1 + text.length * 1.5);
   return [...text];
 }
 
@@ -147,7 +147,7 @@ export function splitLines(text: string, keepEnds = false): string[] {
 }
 
 export function joinAll(parts: readonly string[], separator: string): string {
-  spend(parts.length / 2);
+  spend(parts.length);
   allocate(parts.reduce((sum, part) => sum + part.length, separator.length * Math.max(0, parts.length - 1)));
   return parts.join(separator);
 }
@@ -209,6 +209,7 @@ export function upper(text: string): string {
 }
 
 export function capitalize(text: string): string {
+  spend(6);
   const cut = offsetOf(text, 1);
   const head = upper(text.slice(0, cut));
   // One letter can become two, as ß does, and only the first of them is a capital.

@@ -145,7 +145,7 @@ export function argumentsOf(written: Arguments, scope: Scope): Args {
   const hasNames = written.named.length > 0 || spreadNamed !== undefined;
   if (written.positional.length === 0 && !spread && !hasNames) return NO_ARGS;
   let positional = written.positional.map((each) => evaluate(each, scope));
-  if (spread) positional = positional.concat(listOf(evaluate(spread, scope)));
+  if (spread) positional = [...positional, ...listOf(evaluate(spread, scope))];
   if (!hasNames) return { positional, named: NO_NAMES };
   const named = newMap<string, Obj>();
   const add = (name: string, value: Obj) => {

@@ -95,7 +95,9 @@ function within({ out, page, unit }: Frame, scope: Scope, into = out): Frame {
 function captured(body: Statement[], frame: Frame, scope: Scope): string {
   spend(2);
   const out = new Writer();
+  enter();
   execute(body, within(frame, scope, out));
+  leave();
   return out.text();
 }
 
@@ -165,6 +167,7 @@ function recursion(statement: StatementOf<"for">, depth: number, frame: Frame): 
 
 function runLoop(statement: StatementOf<"for">, source: Obj, depth: number, frame: Frame): void {
   spend(4);
+  enter();
   const recurse = statement.recursive ? recursion(statement, depth, frame) : undefined;
   const loop = new Loop(passing(statement, source, frame.scope), depth, recurse);
   const outer = new Scope(frame.scope);
@@ -177,4 +180,5 @@ function runLoop(statement: StatementOf<"for">, source: Obj, depth: number, fram
     assign(statement.target, item, scope);
     execute(statement.body, within(frame, scope));
   }
+  leave();
 }

@@ -1,4 +1,4 @@
-import { spend } from "../bounds.js";
+import { enter, leave, spend } from "../bounds.js";
 import { fail } from "../errors.js";
 import { mappingOf } from "../python/collections.js";
 import { type Args, type Obj, Thing, tuple, Undefined } from "../python/objects.js";
@@ -50,6 +50,7 @@ export function bindArguments({ name, params, uses }: Macro, { positional, named
 
 /** In order, since a default may read the parameters before it. */
 export function fillDefaults({ params }: Macro, scope: Scope): void {
+  enter(3);
   for (const { name, fallback } of params) {
     if (scope.assigned(name) !== undefined) continue;
     scope.set(
@@ -57,4 +58,5 @@ export function fillDefaults({ params }: Macro, scope: Scope): void {
       fallback ? evaluate(fallback, scope) : new Undefined(() => `The argument "${name}" was not given.`),
     );
   }
+  leave(3);
 }

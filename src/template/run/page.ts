@@ -63,17 +63,12 @@ export class Page {
     for (const [name, block] of blocks) this.blocks.set(name, [...(this.blocks.get(name) ?? []), { block, unit }]);
     if (blocks.size > 0) this.top.set("self", new Lookup("template", (name) => this.reference(name, 0, this.top)));
     [this.parent, this.silenced] = [undefined, undefined];
+    enter(3);
     unit.running(() => {
       this.execute(body, { scope: this.top, out, page: this, unit });
     });
-    this.renderParent(out);
-  }
-
-  private renderParent(out: Writer): void {
-    if (!this.parent) return;
-    enter();
-    this.render(this.parent, out);
-    leave();
+    if (this.parent) this.render(this.parent, out);
+    leave(3);
   }
 
   extend({ template }: StatementOf<"extends">, { scope, out }: Frame): void {
@@ -96,7 +91,9 @@ export class Page {
       "super",
       this.reference(name, level + 1, outer) ?? new Undefined(() => `The block "${name}" has no parent.`),
     );
+    enter(2);
     found.unit.running(() => this.execute(found.block.body, { scope, out, page: this, unit: found.unit }));
+    leave(2);
   }
 
   /** What `super` and `self.name` are. */

@@ -9,8 +9,9 @@ export function scopeOf(plain: JsonObject): Dict {
 
 export interface Cases {
   context: { [name: string]: Json };
+  includes?: { [name: string]: string };
   /** A null text means that the template fails. */
-  cases: { template: string; text: string | null }[];
+  cases: { area?: string; template: string; text: string | null }[];
 }
 
 export function readCases(name: string): Cases {
