@@ -1,0 +1,74 @@
+import type { Failure, FailureDetails, StopReason } from "./failure.js";
+import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
+import type { Question } from "./questions.js";
+import type { Counters } from "./session.js";
+import type { Usage } from "./usage.js";
+
+/** A message as people read it, in a transcript or an event. */
+export type TranscriptMessage =
+  | UserMessage
+  | (Omit<AssistantMessage, "native" | "calls"> & { calls: (ToolCall & { readOnly?: boolean })[] })
+  | (ToolMessage & {
+      /** What a guard added for the model to read. */
+      warning?: string;
+      /** The call did not run. */
+      withheld?: boolean;
+      /** A sub-agent's answer. */
+      delegated?: boolean;
+    })
+  /** From here on the model read `text` in place of earlier messages. */
+  | { role: "compaction"; text: string };
+
+export interface Transcript {
+  /** The session's id. */
+  id: string;
+  system?: string;
+  messages: TranscriptMessage[];
+}
+
+/** How something ended, if not with a result. `stopped` means that a limit ended it. */
+export type Unfinished = { message: string } & Pick<FailureDetails, "usage" | "counters" | "last_text" | "last_calls"> &
+  ({ status: "stopped"; reason: StopReason } | { status: "failed"; type: string } | { status: "cancelled" });
+
+export function unfinished({ type, message, reason, usage, counters, last_text, last_calls }: Failure): Unfinished {
+  const given = Object.entries({ usage, counters, last_text, last_calls }).filter(([, value]) => value !== undefined);
+  const told = { message, ...Object.fromEntries(given) };
+  if (type === "CancelledError") return { status: "cancelled", ...told };
+  // A run whose step was cancelled has failed: the run itself was not.
+  return reason && reason !== "cancelled"
+    ? { status: "stopped", reason, ...told }
+    : { status: "failed", type, ...told };
+}
+
+/** Something that happened in a session or a run, or in anything below it. Later releases may add types. */
+export type CurfewEvent = {
+  /** The workflow that it happened in or, for a script or a wait, the id that such a child would have. */
+  id: string;
+  /** In ISO 8601. */
+  at: string;
+} & (
+  | {
+      type: "started";
+      kind: "run" | "group" | "session" | "item" | "script" | "wait";
+      /** The file's or the node's name. */
+      name?: string;
+      parent?: string;
+      /** An item's key, or a member's name. */
+      item?: string;
+      /** How many items a group has. */
+      total?: number;
+    }
+  | { type: "progress"; counters: Counters; usage: Usage }
+  | { type: "message"; message: TranscriptMessage }
+  /** A guard warned the model. */
+  | { type: "warning"; text: string }
+  | { type: "notice"; text: string }
+  | { type: "question"; question: Question }
+  /** The question with this id is no longer open. */
+  | { type: "answered"; question: string }
+  /** A piece of the reply that the model is writing. Only a handle in the worker's process gets these. */
+  | { type: "text"; text: string }
+  /** The reply is being written again: drop its pieces so far. */
+  | { type: "text_restart" }
+  | ({ type: "ended" } & ({ status: "completed"; usage?: Usage; counters?: Counters } | Unfinished))
+);
