@@ -3,31 +3,38 @@
 import type { Json, JsonObject } from "../src/core/json.js";
 import type { RunInput } from "../src/core/run.js";
 import type { SessionInput, SessionResult } from "../src/core/session.js";
+import { announced } from "./common/closing.js";
+import type { StoredInput } from "./session/state.js";
 
 /** One guarded agent session. */
 export async function agentSession(input: SessionInput): Promise<SessionResult> {
-  return (await import(/* webpackMode: "eager" */ "./session.js")).runSession(input);
+  const { runSession } = await import(/* webpackMode: "eager" */ "./session.js");
+  return announced(runSession(input), (input as StoredInput | undefined)?.curfew?.agent);
 }
 
 /** Runs a workflow file that the worker serves, and gives its output. */
 export async function curfewRun(input: RunInput): Promise<JsonObject> {
   // The caller gets the JSON that this raw payload holds.
-  return (await import(/* webpackMode: "eager" */ "./run.js")).runFile(input) as unknown as JsonObject;
+  const { runFile } = await import(/* webpackMode: "eager" */ "./run.js");
+  return announced(runFile(input), input?.workflow) as unknown as JsonObject;
 }
 
 /** Only a run starts it. It is exported so that workers register it. */
 export async function curfewSubworkflow(input: never): Promise<unknown> {
-  return (await import(/* webpackMode: "eager" */ "./run.js")).runSubworkflow(input);
+  const { runSubworkflow } = await import(/* webpackMode: "eager" */ "./run.js");
+  return announced(runSubworkflow(input));
 }
 
 /** Only a run starts it. It is exported so that workers register it. */
 export async function curfewGroup(input: never): Promise<unknown> {
-  return (await import(/* webpackMode: "eager" */ "./for-each.js")).runGroup(input);
+  const { runGroup } = await import(/* webpackMode: "eager" */ "./for-each.js");
+  return announced(runGroup(input));
 }
 
 /** Only a group starts it. It is exported so that workers register it. */
 export async function curfewItem(input: never): Promise<unknown> {
-  return (await import(/* webpackMode: "eager" */ "./item.js")).runItem(input);
+  const { runItem } = await import(/* webpackMode: "eager" */ "./item.js");
+  return announced(runItem(input));
 }
 
 /** Only a run starts it. It is exported so that workers register it. */

@@ -48,7 +48,7 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     session,
     setup,
     current: currentEntries(entries),
-    model,
+    model: resources.tracer?.model(model) ?? model,
     tools,
     signal,
   });
@@ -124,7 +124,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
       tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
       effort: setup.effort,
       signal,
-      onText: streams.begin(session, call.root ?? session),
+      onText: streams.begin(session, call.root ?? session, call.progress.counters.iterations),
     }),
   );
   if (reply.kind === "fault") return faultOutcome(model, reply);

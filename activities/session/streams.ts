@@ -1,8 +1,10 @@
 /** A piece of the reply that a model is writing, or the mark that what it had written of that reply is void. */
-export type StreamedText = { session: string; root: string } & (
-  | { type: "text"; text: string }
-  | { type: "text_restart" }
-);
+export type StreamedText = {
+  session: string;
+  root: string;
+  /** How many replies the session has had before this one. */
+  turn: number;
+} & ({ type: "text"; text: string /** The first piece of an attempt. */; first: boolean } | { type: "text_restart" });
 
 /** Hands models' text, as it arrives, to listeners in this process. None of it enters a history. */
 export class TextStreams {
@@ -17,12 +19,14 @@ export class TextStreams {
   }
 
   /** Marks the start of an attempt, and gives the function that takes its pieces. */
-  begin(session: string, root: string): (text: string) => void {
-    if (this.unfinished.delete(session)) this.emit({ type: "text_restart", session, root });
+  begin(session: string, root: string, turn: number): (text: string) => void {
+    if (this.unfinished.delete(session)) this.emit({ type: "text_restart", session, root, turn });
+    let pieces = 0;
     return (text) => {
+      const first = pieces++ === 0;
       if (this.listeners.size === 0) return;
       this.unfinished.add(session);
-      this.emit({ type: "text", session, root, text });
+      this.emit({ type: "text", session, root, turn, text, first });
     };
   }
 

@@ -35,5 +35,6 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
     return { kind: "delegate", prompt: args.prompt };
   signal.throwIfAborted();
-  return finish(await tool.run(args, { signal, context, idempotencyKey }));
+  const work = () => tool.run(args, { signal, context, idempotencyKey });
+  return finish(await (resources.tracer?.tool(call, work) ?? work()));
 }

@@ -6,6 +6,7 @@ import type { Transcripts } from "../session/transcripts.js";
 import type { Flights } from "./flights.js";
 import type { Holdings } from "./holdings.js";
 import type { Secrets } from "./secrets.js";
+import type { Tracer } from "./tracer.js";
 
 /** What the activities of one worker share. */
 export interface Resources {
@@ -17,6 +18,8 @@ export interface Resources {
   flights: Flights;
   transcripts: Transcripts;
   streams: TextStreams;
+  /** Absent unless tracing is on. */
+  tracer?: Tracer;
   /** Aborts when the worker starts to drain. */
   draining: AbortSignal;
   /** Where a script's relative paths start. */

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import type { Client } from "@temporalio/client";
+import type { InjectedSinks } from "@temporalio/worker";
 import { HistoryReader } from "../../activities/history/reader.js";
 import { createActivities } from "../../activities/index.js";
 import { type AiSdkModel, defaultModelSettings } from "../../activities/model/index.js";
@@ -14,6 +15,9 @@ import type { Activities, WorkerFacts } from "../core/activities.js";
 import { CurfewError } from "../core/errors.js";
 import { DEFAULT_TOOL_OUTPUT, type ModelSettings, type Served, type ToolSettings } from "../core/served.js";
 import type { Host } from "../core/session.js";
+import type { Closing } from "../core/tracing.js";
+import type { Tracing } from "./tracing/index.js";
+import type { TracingSetting } from "./tracing/setting.js";
 
 /** What a worker holds. */
 export interface EngineOptions {
@@ -27,6 +31,10 @@ export interface EngineOptions {
   /** Where relative paths start. */
   cwd?: string;
   inheritStdin?: boolean;
+  /** Texts to blot out, besides the files' and the providers'. */
+  secrets?: string[];
+  /** By default, as CURFEW_TRACING says. */
+  tracing?: TracingSetting;
   warn(message: string): void;
 }
 
@@ -36,6 +44,8 @@ let openEngines = 0;
 /** curfew's activities and all that they hold, for a Temporal worker to run. */
 export class Engine {
   readonly activities: Activities;
+  /** For the worker that runs the workflows. */
+  readonly sinks: InjectedSinks<{ curfew: { closing(closing: Closing): void } }>;
   readonly streams = new TextStreams();
   /** Whether some of its work is tied to this host, so that it must poll the host's queue too. */
   needsHost: boolean;
@@ -44,7 +54,11 @@ export class Engine {
   private readonly draining = new AbortController();
   private closing?: Promise<void>;
 
-  constructor(options: EngineOptions, worker: { client(): Client; facts(): Promise<WorkerFacts> }) {
+  constructor(
+    options: EngineOptions,
+    worker: { client(): Client; facts(): Promise<WorkerFacts> },
+    private readonly tracing?: Tracing,
+  ) {
     const { files = [], library = [], customModels = new Map(), cwd = process.cwd(), warn } = options;
     refuseTwins(
       files.map(({ plan }) => plan.files[0].name),
@@ -55,6 +69,7 @@ export class Engine {
       "tools are named",
     );
     const secrets = new Secrets();
+    secrets.add(options.secrets ?? []);
     const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
     this.holdings = new Holdings({
       ...{ library, customModels, cwd, secrets },
@@ -79,9 +94,11 @@ export class Engine {
       flights: this.flights,
       transcripts: new Transcripts(read),
       streams: this.streams,
+      tracer: tracing,
       draining: this.draining.signal,
       inheritStdin: options.inheritStdin ?? false,
     });
+    this.sinks = { curfew: { closing: { fn: (info, closing) => tracing?.closing(info, closing) } } };
     openEngines++;
   }
 
@@ -100,7 +117,7 @@ export class Engine {
     const close = async (): Promise<void> => {
       this.draining.abort();
       this.flights.close();
-      await this.holdings.close();
+      await Promise.all([this.holdings.close(), this.tracing?.close()]);
       if (--openEngines === 0) await endAllProcesses();
     };
     this.closing ??= close();

@@ -8,6 +8,7 @@ import type { Link } from "./connection.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
 import { installRuntime } from "./logging.js";
 import { ensureSearchAttributes } from "./search-attributes.js";
+import { openTracing, type Tracing } from "./tracing/index.js";
 
 export interface CurfewWorkerOptions extends EngineOptions {
   taskQueue: string;
@@ -51,10 +52,11 @@ export class CurfewWorker {
     private readonly link: Link,
     private readonly connection: NativeConnection,
     private readonly options: CurfewWorkerOptions,
+    tracing: Tracing | undefined,
   ) {
     const indexed = ensureSearchAttributes(link);
     const facts = async () => ({ indexed: await indexed, host: this.hostWorker && thisHost(options.taskQueue) });
-    this.engine = new Engine(options, { client: () => link.client, facts });
+    this.engine = new Engine(options, { client: () => link.client, facts }, tracing);
     this.failed = new Promise((_, reject) => {
       this.fail = reject;
     });
@@ -63,11 +65,12 @@ export class CurfewWorker {
 
   static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
     installRuntime(options.warn);
+    const tracing = await openTracing(options, () => link.client);
     const connection = await NativeConnection.connect(link.native);
     let self: CurfewWorker | undefined;
     try {
-      self = new CurfewWorker(link, connection, options);
-      const workflows = { ...WORKFLOW_TUNING, workflowBundle: { codePath: bundlePath() } };
+      self = new CurfewWorker(link, connection, options, tracing);
+      const workflows = { ...WORKFLOW_TUNING, workflowBundle: { codePath: bundlePath() }, sinks: self.engine.sinks };
       await Promise.all([self.pollHostIfNeeded(), self.poll(options.taskQueue, workflows)]);
       return self;
     } catch (error) {
