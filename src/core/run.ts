@@ -27,7 +27,7 @@ export interface RunOptions {
   /** Stopped sessions start again, and do not go on. */
   fresh?: boolean;
   /** How the file was loaded, so that `curfew resume` loads it the same way. The workflow does not read it. */
-  launch?: { cwd: string; builtinTools?: string[]; instructions?: string[] };
+  launch?: { cwd: string; builtinTools?: string[]; instructions?: string[]; metadata?: Record<string, string> };
 }
 
 export interface Execution {

@@ -73,13 +73,19 @@ export async function openLink(target: Target, options: ConnectOptions, ui?: str
   };
 }
 
-/** Connects to the configured server, or to the embedded one if none is configured. It never falls back. */
-export async function connect(options: ConnectOptions = {}): Promise<Link> {
+/**
+ * Connects to the configured server, or to the embedded one if none is configured. It never falls back.
+ * `preload` is called if that has to be started, so that the wait can be put to use.
+ */
+export async function connect(options: ConnectOptions = {}, preload?: () => Promise<unknown>): Promise<Link> {
   const target = await configuredTarget(options);
   if (target) return openLink(target, options, process.env.CURFEW_UI_URL);
 
   // A failure to load shows again in `openLink`.
-  const meanwhile = () => void loadSdk().catch(() => {});
+  const meanwhile = () =>
+    void loadSdk()
+      .then(preload)
+      .catch(() => {});
   const { server, release } = await attachServer({ home: homePath(options.home), notify: options.notify, meanwhile });
   try {
     const link = await openLink({ address: server.address, namespace: "default" }, options, server.ui);

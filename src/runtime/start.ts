@@ -1,20 +1,13 @@
-import { randomBytes } from "node:crypto";
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
 import { HistoryReader, isNotFound } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
-import { limitsProblem, type RunLimits } from "../core/limits.js";
-import type { Plan } from "../core/plan.js";
 import type { RunInput, RunOptions } from "../core/run.js";
 import { type SessionInput, sessionInputProblem } from "../core/session.js";
 import { MEMO, type RunSummary } from "../core/status.js";
-import { clip } from "../core/text.js";
-import { inputProblems } from "../template/inputs.js";
 import { dumpJson } from "../template/json.js";
-import type { Dict } from "../template/values.js";
+import { checkId, checkRun, newId, type RunRequest } from "./request.js";
 
-export const DEFAULT_TASK_QUEUE = "curfew";
-/** It leaves room for the children's ids, and for a task queue that is named after it. */
-const MAX_ID_BYTES = 160;
+export { checkId, checkRun, DEFAULT_TASK_QUEUE, newId, ownQueue, type RunRequest } from "./request.js";
 
 /** `started` is false if the id was taken: the caller is then attached to that workflow, open or closed. */
 export interface Start {
@@ -35,23 +28,6 @@ export interface Recorded<Input = unknown> {
 }
 
 export type RecordedRun = Recorded<RunInput & { curfew?: RunOptions }>;
-
-export function newId(name: string): string {
-  const stem = name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").replace(/^-+|-+$/g, "");
-  return `${[...stem].slice(0, 30).join("") || "run"}-${randomBytes(4).toString("hex")}`;
-}
-
-/** The task queue of a run whose worker is in the command's own process. */
-export function ownQueue(id: string): string {
-  return `curfew-run/${id}`;
-}
-
-export function checkId(id: string): void {
-  if (id.trim() !== "" && Buffer.byteLength(id) <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return;
-  throw new CurfewError(
-    `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`,
-  );
-}
 
 /** The latest execution with this id, if there is one. */
 export async function recorded<Input>(client: Client, id: string): Promise<Recorded<Input> | undefined> {
@@ -98,22 +74,6 @@ export function startSession(
   if (problem) throw new CurfewError(problem);
   // A session's tasks are short, so one that is lost with its worker can be given up on soon.
   return startOnce(client, "agentSession", { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" });
-}
-
-export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive" | "launch"> {
-  id: string;
-  taskQueue: string;
-  /** A file that the caller has loaded, or the name of one that the worker serves. */
-  workflow: Plan | string;
-  inputs: Dict;
-  limits?: RunLimits;
-}
-
-/** Throws if a run could not start with these, so that a slip does not use up the id. */
-export function checkRun({ workflow, inputs, limits = {} }: Pick<RunRequest, "workflow" | "inputs" | "limits">): void {
-  const declared = typeof workflow === "string" ? [] : workflow.files[0].inputs;
-  const problem = limitsProblem(limits, "run") ?? inputProblems(declared, inputs).join("\n");
-  if (problem) throw new CurfewError(problem);
 }
 
 function runStart(request: RunRequest, more: RunOptions = {}): WorkflowStartOptions {

@@ -12,6 +12,8 @@ export interface ServerOptions {
   /** For `prune`, which also works on servers other than the embedded one. */
   address?: string;
   /** For `prune`. */
+  namespace?: string;
+  /** For `prune`. */
   olderThanDays?: number;
 }
 
@@ -38,10 +40,10 @@ async function stop(home: string): Promise<Outcome> {
   return { result: { running: false, stopped, home }, summary };
 }
 
-async function prune({ address, olderThanDays }: ServerOptions): Promise<Outcome> {
+async function prune({ address, namespace, olderThanDays }: ServerOptions): Promise<Outcome> {
   const { connect } = await import("../../runtime/connection.js");
   const { prunePayloads } = await import("../../runtime/store/prune.js");
-  const link = await connect({ address, notify });
+  const link = await connect({ address, namespace, notify });
   try {
     const result = await prunePayloads(link, { olderThanDays });
     const size = `${(result.bytes / 2 ** 20).toFixed(1)} MiB`;

@@ -1,0 +1,110 @@
+import { existsSync } from "node:fs";
+import { CurfewError } from "../../core/errors.js";
+import { homePath } from "../../runtime/home.js";
+import { checkId, checkRun, newId, ownQueue, type RunRequest } from "../../runtime/request.js";
+import { serverPaths } from "../../runtime/server/protocol.js";
+import { configuredTarget } from "../../runtime/server/target.js";
+import { EXIT } from "../exit.js";
+import type { LaunchFlags, Pair } from "../flags.js";
+import { attend } from "../run/attend.js";
+import { carryOn } from "../run/carry-on.js";
+import { type Context, connected, inContext, loadStart } from "../run/context.js";
+import { discoverInstructions, readInstructions } from "../run/instructions.js";
+import { givenInputs, isAttended, type Launch, launchOf, load, recordOf, type StoredInput } from "../run/launch.js";
+import { describePlan } from "../run/plan.js";
+import { Interrupted } from "../signals.js";
+import { printJson } from "../terminal.js";
+
+export interface RunFlags extends LaunchFlags {
+  id?: string;
+  metadata?: Pair[];
+  instructions?: string[];
+  workspaceInstructions?: boolean;
+  dryRun?: boolean;
+}
+
+/** `curfew run`. Gives the exit code. */
+export function run(file: string, flags: RunFlags): Promise<number> {
+  return inContext(flags, async (context) => {
+    const { reporter } = context;
+    if (flags.id !== undefined) checkId(flags.id);
+    reporter.id = flags.id ?? "";
+    const launch = launchFor(flags, context);
+    if (flags.dryRun) return dryRun(file, launch, context);
+
+    let prepared: ReturnType<typeof prepare>;
+    try {
+      prepared = prepare(file, launch, flags);
+    } catch (problem) {
+      return carryOnDespite(problem, file, context);
+    }
+    const { request, served, warnings } = prepared;
+    reporter.id = request.id;
+    for (const warning of warnings) reporter.warn(warning);
+    reporter.startLog();
+
+    const here = await connected(context);
+    const { startRun, recorded } = await loadStart();
+    const { id, taskQueue } = request;
+    const { started } = await startRun(here.link.client, request);
+    const earlier = started ? undefined : await recorded<StoredInput>(here.link.client, id);
+    if (earlier) return carryOn(here, earlier, { file, plan: served.plan });
+    return attend(here, { id, taskQueue, work: flags.taskQueue ? undefined : { served, launch } });
+  });
+}
+
+function launchFor(flags: RunFlags, { reporter }: Context): Launch {
+  const found = flags.workspaceInstructions ? discoverInstructions(process.cwd()) : [];
+  if (found.length > 0) reporter.tell(`Instructions: ${found.join(", ")}`);
+  else if (flags.workspaceInstructions) reporter.warn("--workspace-instructions found no file of instructions.");
+  const paths = [...found, ...(flags.instructions ?? [])];
+  return {
+    ...launchOf(flags),
+    instructions: paths.length > 0 ? paths.map(readInstructions) : undefined,
+    metadata: flags.metadata && Object.fromEntries(flags.metadata),
+  };
+}
+
+function dryRun(file: string, launch: Launch, { flags, reporter }: Context): number {
+  // No worker is started, so no key is needed.
+  const { served, warnings } = load(file, launch, true);
+  for (const warning of warnings) reporter.warn(warning);
+  printJson(describePlan(served.plan, flags.limit));
+  return EXIT.done;
+}
+
+/** All that can be checked with no server. */
+function prepare(file: string, launch: Launch, flags: RunFlags) {
+  const loaded = load(file, launch, flags.taskQueue !== undefined);
+  const { plan } = loaded.served;
+  const id = flags.id ?? newId(plan.files[0].name);
+  const request: RunRequest = {
+    id,
+    taskQueue: flags.taskQueue ?? ownQueue(id),
+    workflow: plan,
+    inputs: givenInputs(flags.input, plan),
+    limits: flags.limit,
+    skipGates: flags.skipGates,
+    interactive: isAttended(flags),
+    launch: recordOf(launch),
+  };
+  checkRun(request);
+  return { ...loaded, request };
+}
+
+/** A run that exists has its inputs and its provider on record, so the command need not give them again. */
+async function carryOnDespite(problem: unknown, file: string, context: Context): Promise<number> {
+  const { id } = context.reporter;
+  if (id === "" || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
+  const find = async () => {
+    const { address, namespace } = context.flags;
+    if (!(await configuredTarget({ address, namespace })) && !existsSync(serverPaths(homePath()).data)) return;
+    const here = await connected(context);
+    const earlier = await (await loadStart()).recorded<StoredInput>(here.link.client, id);
+    return earlier?.type === "curfewRun" ? { here, earlier } : undefined;
+  };
+  const found = await find().catch((error) => Promise.reject(error instanceof Interrupted ? error : problem));
+  if (!found) throw problem;
+  context.reporter.startLog();
+  return carryOn(found.here, found.earlier, { file });
+}

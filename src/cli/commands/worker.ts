@@ -1,0 +1,87 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { CurfewError } from "../../core/errors.js";
+import { providerNamed, type Served } from "../../core/served.js";
+import { messageOf } from "../../core/text.js";
+import { connect } from "../../runtime/connection.js";
+import { DEFAULT_TASK_QUEUE } from "../../runtime/request.js";
+import type { CurfewWorkerOptions } from "../../runtime/worker.js";
+import { formatDiagnostic, loadFile } from "../../spec/index.js";
+import { EXIT } from "../exit.js";
+import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
+import { atMost, DRAIN_MS, Interrupted, Signals } from "../signals.js";
+import { say } from "../terminal.js";
+
+export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
+  taskQueue?: string;
+  healthPort?: number;
+}
+
+const CLOSING_MS = 4000;
+const loadWorker = () => import("../../runtime/worker.js");
+
+/** `curfew worker`. It runs until a signal, and gives 0 once it has drained. */
+export async function worker(paths: string[], flags: WorkerFlags): Promise<number> {
+  const signals = new Signals();
+  const tell = flags.silent ? () => {} : say;
+  const { address, namespace, taskQueue = DEFAULT_TASK_QUEUE } = flags;
+  const files = paths.map((path) => load(path, flags));
+  let serving = false;
+  if (flags.healthPort !== undefined) await serveHealth(flags.healthPort, () => serving && !signals.received);
+  try {
+    const link = await signals.race(connect({ address, namespace, notify: say }, loadWorker));
+    const { CurfewWorker } = await signals.race(loadWorker());
+    const running = await CurfewWorker.start(link, { taskQueue, files, warn: say, ...defaults(files, flags) });
+    serving = true;
+    tell(`Serving the task queue "${taskQueue}" in the namespace "${link.namespace}" at ${link.address}:`);
+    for (const file of files) tell(`  ${describe(file)}`);
+    tell("  agentSession, for any Temporal client");
+    try {
+      await Promise.race([signals.first, running.failed]);
+      tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish. A second signal leaves at once.`);
+    } finally {
+      await atMost(DRAIN_MS + CLOSING_MS, running.close(signals.received ? DRAIN_MS : 0));
+    }
+  } catch (error) {
+    if (!(error instanceof Interrupted)) throw error;
+  }
+  return EXIT.done;
+}
+
+function load(path: string, { provider, model, builtinTools }: LoadFlags): Served {
+  const { served, warnings } = loadFile(path, { provider, model, builtinTools });
+  for (const warning of warnings) say(formatDiagnostic(warning));
+  return served;
+}
+
+/** With no file to carry them, the flags go to the sessions that name none. */
+function defaults(files: Served[], flags: LoadFlags): Partial<CurfewWorkerOptions> {
+  if (files.length > 0) return {};
+  const provider = flags.provider === undefined ? undefined : providerNamed(flags.provider);
+  return {
+    models: { ...(provider && { provider }), ...(flags.model && { defaultModel: flags.model }) },
+    tools: { builtinTools: flags.builtinTools ?? [] },
+  };
+}
+
+function describe({ plan, tools, scripts }: Served): string {
+  const [{ name, file }] = plan.files;
+  const held = [
+    ["MCP servers", [...tools.mcpServers.keys()]],
+    ["built-in tools", tools.builtinTools],
+    ["scripts", [...scripts.values()].map(({ step }) => step)],
+  ] as const;
+  const parts = held.filter(([, names]) => names.length > 0).map(([what, names]) => `${what}: ${names.join(", ")}`);
+  return [`${name}, from ${file}`, ...parts].join("; ");
+}
+
+async function serveHealth(port: number, healthy: () => boolean): Promise<void> {
+  const server = createServer((request, response) => {
+    const known = request.url?.split("?")[0] === "/healthz";
+    const [status, text] = !known ? [404, "not found"] : healthy() ? [200, "ok"] : [503, "not serving"];
+    response.writeHead(status, { "content-type": "text/plain" }).end(`${text}\n`);
+  });
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
+    throw new CurfewError(`Cannot listen on the health port ${port}: ${messageOf(error)}`);
+  });
+}

@@ -1,0 +1,20 @@
+import { CurfewError } from "../core/errors.js";
+import { messageOf, oneLine } from "../core/text.js";
+
+export const EXIT = { done: 0, failed: 1, usage: 2, cancelled: 130 } as const;
+
+/** The gRPC failure that `error` is or wraps. It is known by its shape, so that the SDK need not be loaded. */
+export function grpcFailure(error: unknown): { code: number; details: string } | undefined {
+  if (!(error instanceof Error)) return undefined;
+  const { code, details } = error as { code?: unknown; details?: unknown };
+  return typeof code === "number" && typeof details === "string" ? { code, details } : grpcFailure(error.cause);
+}
+
+/** What a person is told of an error that ends a command. */
+export function explain(error: unknown): string {
+  if (error instanceof CurfewError) return error.message;
+  if (process.env.CURFEW_LOG && error instanceof Error && error.stack) return error.stack;
+  const grpc = grpcFailure(error);
+  if (grpc) return `A request to the Temporal server failed: ${oneLine(grpc.details, 500)}`;
+  return `${messageOf(error)}\nSet CURFEW_LOG=debug to see where this came from.`;
+}

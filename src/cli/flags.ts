@@ -1,0 +1,94 @@
+// How the text of flags is read. What is thrown here is bad usage.
+import { InvalidArgumentError } from "commander";
+import { limitFromText, limitsProblem, type RunLimits } from "../core/limits.js";
+import { BUILTIN_GROUPS, type BuiltinGroup, PROVIDERS, providerNamed } from "../core/served.js";
+import { clip, didYouMean } from "../core/text.js";
+
+export type Pair = [name: string, text: string];
+
+export interface ConnectFlags {
+  address?: string;
+  namespace?: string;
+}
+
+export interface OutputFlags {
+  quiet?: boolean;
+  silent?: boolean;
+  json?: boolean;
+}
+
+export interface LoadFlags {
+  provider?: string;
+  model?: string;
+  builtinTools?: BuiltinGroup[];
+}
+
+/** What `run` and `resume` share. */
+export interface LaunchFlags extends ConnectFlags, OutputFlags, LoadFlags {
+  input?: Pair[];
+  limit?: RunLimits;
+  skipGates?: boolean;
+  /** False with `--no-interactive`. */
+  interactive: boolean;
+  logFile?: string;
+  taskQueue?: string;
+  detach?: boolean;
+}
+
+function pair(text: string): Pair {
+  const at = text.indexOf("=");
+  const name = text.slice(0, Math.max(at, 0)).trim();
+  if (name === "") throw new InvalidArgumentError("Write it as name=value.");
+  return [name, text.slice(at + 1).trim()];
+}
+
+export function pairs(text: string, earlier: Pair[] = []): Pair[] {
+  return [...earlier, pair(text)];
+}
+
+export function texts(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+export function limits(target: "session" | "run") {
+  return (text: string, earlier: RunLimits = {}): RunLimits => {
+    const [key, value] = pair(text);
+    const all = { ...earlier, [key]: limitFromText(key, value) };
+    const problem = limitsProblem(all, target);
+    if (problem) throw new InvalidArgumentError(problem);
+    return all;
+  };
+}
+
+function notAmong(word: string, words: readonly string[]): InvalidArgumentError {
+  const advice = didYouMean(word, words) || ` They are ${words.join(", ")}.`;
+  return new InvalidArgumentError(`"${clip(word, 80)}" is not one of the choices.${advice}`);
+}
+
+export function provider(word: string): string {
+  if (!providerNamed(word)) throw notAmong(word, PROVIDERS);
+  return word;
+}
+
+export function builtinGroups(text: string, earlier: BuiltinGroup[] = []): BuiltinGroup[] {
+  const groups = text.split(",").map((word) => {
+    const group = BUILTIN_GROUPS.find((name) => name === word.trim());
+    if (!group) throw notAmong(word, BUILTIN_GROUPS);
+    return group;
+  });
+  return [...new Set([...earlier, ...groups])];
+}
+
+/** An empty one is most often a shell variable that was not set. */
+export function name(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("It must not be blank.");
+  return text;
+}
+
+export function whole(least: number, most = Number.MAX_SAFE_INTEGER) {
+  return (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`It must be a whole number, ${range}.`);
+  };
+}

@@ -1,0 +1,148 @@
+// Every command, with its flags and its help. A command's own module is loaded only when it runs.
+import { createRequire } from "node:module";
+import { Argument, Command, Option } from "commander";
+import * as read from "./flags.js";
+import { safe } from "./terminal.js";
+
+const commands = {
+  run: () => import("./commands/run.js"),
+  resume: () => import("./commands/resume.js"),
+  worker: () => import("./commands/worker.js"),
+  validate: () => import("./commands/validate.js"),
+  init: () => import("./commands/init.js"),
+  audit: () => import("./commands/audit.js"),
+  server: () => import("./commands/server.js"),
+};
+
+/** Flags of Conductor's dashboard, and what takes their place. */
+const DASHBOARD = {
+  "--web": "Each run prints its link in Temporal's Web UI.",
+  "--web-port [port]": "Each run prints its link in Temporal's Web UI.",
+  "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
+};
+
+function command(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
+  const lines = examples.map((example) => `  $ curfew ${example}`).join("\n");
+  return parent
+    .command(usage)
+    .description(summary)
+    .addHelpText("after", `\nExample${examples.length > 1 ? "s" : ""}:\n${lines}`);
+}
+
+function loudness(command: Command, hidden = false): Command {
+  const quiet = new Option("-q, --quiet", "show no progress, only warnings, questions and the summary");
+  const silent = new Option("-s, --silent", "show only warnings, questions and failures");
+  return command.addOption(quiet.hideHelp(hidden)).addOption(silent.hideHelp(hidden));
+}
+
+function connecting(command: Command): Command {
+  return command
+    .option("--address <host:port>", "the Temporal server (default: TEMPORAL_ADDRESS, or the embedded one)", read.name)
+    .option("--namespace <name>", "its namespace (default: TEMPORAL_NAMESPACE, or default)", read.name);
+}
+
+function loading(command: Command): Command {
+  return command
+    .option("-p, --provider <name>", "replace every provider that the file names", read.provider)
+    .option("--model <name>", "replace every model that the file names", read.name)
+    .option("--builtin-tools <groups>", "offer any of read,write,shell,delegate", read.builtinGroups);
+}
+
+function launching(command: Command): Command {
+  command
+    .option("-i, --input <name=value>", "an input; repeatable", read.pairs)
+    .option("--limit <key=value>", "a limit, which wins over the file's; repeatable", read.limits("run"));
+  loading(command)
+    .option("--skip-gates", "take each gate's first option, and skip questions; it approves no tool call")
+    .option("--task-queue <name>", "leave the work to the workers of this queue", read.name)
+    .option("--detach", "go on in the background, and print the id")
+    .option("--no-interactive", "write plain lines, and offer no more iterations at the limit; gates still ask")
+    .option("--json", "write JSON events to standard error")
+    .option("-l, --log-file <path>", "append every event and message as JSON; auto picks the path", read.name);
+  for (const [flags, advice] of Object.entries(DASHBOARD)) {
+    const option = new Option(flags).hideHelp();
+    const refuse = () => command.error(`error: curfew has no dashboard of its own, so no ${option.long}. ${advice}`);
+    command.addOption(option).on(`option:${option.name()}`, refuse);
+  }
+  return connecting(loudness(command));
+}
+
+type Finish = (code: number) => void;
+
+function addRunning(program: Command, finish: Finish): void {
+  program.commandsGroup("Run:");
+  const examples = ["run flow.yaml -i topic=tides", "run flow.yaml --id nightly --limit max_run_usd=5 --detach"];
+  const run = command(program, "run <file>", "run a workflow file, and print its result", ...examples);
+  run.option("--id <id>", "name the run; the same id again carries it on, or prints its result", read.name);
+  launching(run)
+    .option("-m, --metadata <key=value>", "a note to keep with the run's input; repeatable", read.pairs)
+    .option("--instructions <path>", "put this file's text ahead of every prompt; repeatable", read.texts)
+    .option("--workspace-instructions", "the same for AGENTS.md, CLAUDE.md and .github/copilot-instructions.md")
+    .option("--dry-run", "print the plan, and run nothing")
+    .action(async (file, flags) => finish(await (await commands.run()).run(file, flags)));
+
+  const again = ["resume nightly --limit max_session_seconds=7200", "resume nightly mended.yaml"];
+  launching(command(program, "resume <id> [file]", "carry on a failed run, reusing its finished work", ...again))
+    .option("--fresh", "start stopped agents again, without their conversations")
+    .action(async (id, file, flags) => finish(await (await commands.resume()).resume(id, file, flags)));
+
+  const serve = "worker nightly.yaml --task-queue team";
+  connecting(loading(command(program, "worker [files...]", "serve workflow files on a task queue", serve)))
+    .option("--task-queue <name>", "the queue to serve (default: curfew)", read.name)
+    .option("--health-port <port>", "answer GET /healthz on this loopback port", read.whole(1, 65535))
+    .action(async (files, flags) => finish(await (await commands.worker()).worker(files, flags)));
+}
+
+function addFiles(program: Command, finish: Finish): void {
+  program.commandsGroup("Files:");
+  command(program, "init", "write a small workflow file to start from", "init", "init nightly.yaml")
+    .argument("[file]", "where to write it", read.name, "flow.yaml")
+    .action(async (file) => finish((await commands.init()).init(file)));
+  loading(command(program, "validate <file>", "check a workflow file, and run nothing", "validate flow.yaml"))
+    .option("--json", "print the findings as JSON")
+    .action(async (file, flags) => finish((await commands.validate()).validate(file, flags)));
+  command(program, "audit <files...>", "replay the guards over transcripts", "audit runs.jsonl --limit max_repeats=5")
+    .option("--limit <key=value>", "a limit to try; repeatable", read.limits("session"))
+    .option("--json", "print a line of JSON for each transcript")
+    .action(async (files, { json, limit = {} }) =>
+      finish(await (await commands.audit()).audit(files, { json, limits: limit })),
+    );
+}
+
+function addServer(program: Command, finish: Finish): void {
+  program.commandsGroup("More:");
+  command(program, "server", "manage the embedded Temporal server", "server start", "server prune --older-than-days 90")
+    .addArgument(new Argument("<action>", "what to do").choices(["start", "stop", "status", "prune"]))
+    .option("--json", "print only the JSON")
+    .option("--older-than-days <days>", "for prune: keep payloads that are younger", read.whole(0))
+    .option("--address <host:port>", "for prune: another server than the embedded one", read.name)
+    .option("--namespace <name>", "for prune: its namespace", read.name)
+    .action(async (action, flags) => finish(await (await commands.server()).server(action, flags)));
+}
+
+/** Runs the command that `args` name, and gives its exit code. Bad usage, and help, throw a `CommanderError`. */
+export async function runProgram(args: string[]): Promise<number> {
+  let code = 0;
+  const program = new Command("curfew")
+    .description("Runs LLM agents unattended: a stuck agent stops in seconds, and a crash loses nothing.")
+    .version(createRequire(import.meta.url)("curfew/package.json").version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(safe(text)) })
+    .showHelpAfterError("Add --help to see the usage.")
+    .addHelpText("after", "\nExample:\n  $ curfew init && curfew run flow.yaml");
+  for (const add of [addRunning, addFiles, addServer]) {
+    add(program, (result) => {
+      code = result;
+    });
+  }
+  loudness(program).helpCommand("help [command]", "show a command's flags and examples");
+  for (const each of program.commands) if (!each.options.some(({ long }) => long === "--quiet")) loudness(each, true);
+  program.hook("preAction", (_, chosen) => {
+    const { quiet, silent } = chosen.optsWithGlobals();
+    if (quiet && silent) chosen.error("error: --quiet and --silent exclude each other.");
+    chosen.setOptionValue("quiet", quiet).setOptionValue("silent", silent);
+  });
+  await program.parseAsync(args, { from: "user" });
+  return code;
+}

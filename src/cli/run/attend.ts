@@ -1,0 +1,115 @@
+// Stays with an open run until it ends: does its work, shows it, and heeds signals.
+import type { Ending } from "../../../activities/history/reader.js";
+import type { Served } from "../../core/served.js";
+import type { CurfewWorker } from "../../runtime/worker.js";
+import { EXIT } from "../exit.js";
+import { atMost, DRAIN_MS } from "../signals.js";
+import { printJson } from "../terminal.js";
+import { type Connected, loadStart, loadWorker } from "./context.js";
+import { announceReady, detach } from "./detach.js";
+import { commandLine } from "./hints.js";
+import type { Launch } from "./launch.js";
+import { endingOf, report } from "./result.js";
+
+/** What a worker in this process serves. */
+export interface Work {
+  served: Served;
+  launch: Launch;
+}
+
+export interface Job {
+  id: string;
+  taskQueue: string;
+  /** Absent: other workers do the work. */
+  work?: Work;
+  verb?: string;
+}
+
+/** A worker cannot shut down in good order while its server is away. */
+const CLOSING_MS = 4000;
+/** A live worker polls at least once a minute, and the server remembers one for five. */
+const POLLED_WITHIN_SECONDS = 75;
+
+export async function attend(here: Connected, job: Job): Promise<number> {
+  const { flags, link, reporter, signals } = here;
+  const { id, work, verb = "Running" } = job;
+  const ui = link.uiLink(id);
+  reporter.tell(`${verb} ${id}${ui ? `\nWeb UI: ${ui}` : ""}`);
+  if (!work && !(await isPolled(here, job))) {
+    const start = commandLine(["worker", "FILE", "--task-queue", job.taskQueue], flags);
+    reporter.warn(`No worker is polling the task queue "${job.taskQueue}", so the run waits. Start one: ${start}`);
+  }
+  if (flags.detach) {
+    const background = work && (await detach(here, work));
+    if (signals.received !== "SIGINT") {
+      reporter.tell(`To look at it: ${commandLine(["status", id], flags)}`);
+      printJson({ id, task_queue: job.taskQueue, ui, ...background });
+      return EXIT.done;
+    }
+  }
+  const worker = work && !flags.detach ? await startWorker(here, job, work) : undefined;
+  announceReady();
+  try {
+    return await watch(here, job, worker);
+  } finally {
+    await atMost(CLOSING_MS, worker?.close(0));
+  }
+}
+
+async function startWorker({ link, reporter }: Connected, { taskQueue }: Job, { served, launch }: Work) {
+  const { CurfewWorker } = await loadWorker();
+  // A script that read from the terminal would take the keys meant for a question, or be stopped by the shell.
+  const inheritStdin = !process.stdin.isTTY;
+  return CurfewWorker.start(link, { taskQueue, files: [served], cwd: launch.cwd, inheritStdin, warn: reporter.warn });
+}
+
+async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<number> {
+  const { flags, link, reporter, signals } = here;
+  const { id } = job;
+  const ended = Promise.race([endingOf(here, { id }), ...(worker ? [worker.failed] : [])]);
+  const carryOn = `${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`;
+  signals.onSecond = () =>
+    reporter.warn(`Leaving before the run has closed. See: ${commandLine(["status", id], flags)}`);
+  let ending: Ending | undefined;
+  const first = await Promise.race([ended, signals.first]);
+  if (typeof first !== "string") ending = first;
+  else {
+    ending = first === "SIGINT" ? await cancel(here, job, ended) : await drain(here, worker);
+  }
+  if (!ending && signals.received === "SIGINT") {
+    reporter.warn(`${id} is cancelled, and closes when a worker polls its task queue.`);
+    return EXIT.cancelled;
+  }
+  // The worker's shutdown and the view's last events take their time side by side.
+  worker?.close(0).catch(() => {});
+  const run = await (await loadStart()).recorded(link.client, id).catch(() => undefined);
+  if (!ending && run && !run.open) ending = await ended;
+  if (ending) return report(here, ending, run?.summary?.flawed);
+  reporter.warn(carryOn);
+  return EXIT.failed;
+}
+
+/** Gives nothing if no worker is there to close the run. */
+async function cancel(here: Connected, job: Job, ended: Promise<Ending>): Promise<Ending | undefined> {
+  here.reporter.tell("Cancelling. Press Ctrl-C again to leave at once.");
+  try {
+    await here.link.client.workflow.getHandle(job.id).cancel();
+  } catch (error) {
+    // It has closed by itself meanwhile.
+    if (!(error instanceof Error && error.name === "WorkflowNotFoundError")) throw error;
+  }
+  return job.work || (await isPolled(here, job)) ? ended : undefined;
+}
+
+async function drain({ reporter }: Connected, worker?: CurfewWorker): Promise<undefined> {
+  if (worker) reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
+  await atMost(DRAIN_MS + CLOSING_MS, worker?.close(DRAIN_MS));
+}
+
+/** In doubt it says yes. */
+async function isPolled({ link }: Connected, { taskQueue }: Job): Promise<boolean> {
+  const request = { namespace: link.namespace, taskQueue: { name: taskQueue } };
+  const queue = await link.client.workflowService.describeTaskQueue(request).catch(() => undefined);
+  const since = Date.now() / 1000 - POLLED_WITHIN_SECONDS;
+  return queue?.pollers.some(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) >= since) ?? true;
+}

@@ -1,0 +1,42 @@
+import { connect, type Link } from "../../runtime/connection.js";
+import { EXIT, explain } from "../exit.js";
+import type { LaunchFlags } from "../flags.js";
+import { exitCodeFor, Interrupted, Signals } from "../signals.js";
+import { Reporter } from "./reporter.js";
+
+/** What every stage of `run` and `resume` has at hand. */
+export interface Context {
+  flags: LaunchFlags;
+  reporter: Reporter;
+  signals: Signals;
+}
+
+export interface Connected extends Context {
+  link: Link;
+}
+
+export const loadWorker = () => import("../../runtime/worker.js");
+export const loadStart = () => import("../../runtime/start.js");
+
+/** Gives the exit code of `work`, and reports what it throws in the form that the flags ask for. */
+export async function inContext(flags: LaunchFlags, work: (context: Context) => Promise<number>): Promise<number> {
+  const reporter = new Reporter(flags);
+  try {
+    return await work({ flags, reporter, signals: new Signals() });
+  } catch (error) {
+    if (error instanceof Interrupted) return exitCodeFor(error.signal);
+    reporter.warn(explain(error));
+    return EXIT.failed;
+  }
+}
+
+export async function connected(context: Context): Promise<Connected> {
+  const { flags, reporter, signals } = context;
+  const { address, namespace } = flags;
+  const preload = flags.detach || flags.taskQueue ? loadStart : loadWorker;
+  const link = await signals.race(connect({ address, namespace, notify: reporter.tell }, preload));
+  await signals.race(loadStart());
+  // A signal that came while modules were loading is delivered only when the event loop next turns.
+  await signals.race(new Promise((resolve) => setImmediate(() => setImmediate(resolve))));
+  return { ...context, link };
+}

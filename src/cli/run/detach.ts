@@ -1,0 +1,40 @@
+import { fork } from "node:child_process";
+import { closeSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { CurfewError } from "../../core/errors.js";
+import { messageOf } from "../../core/text.js";
+import type { Work } from "./attend.js";
+import type { Connected } from "./context.js";
+import { commandLine, serverArguments } from "./hints.js";
+import { logPath, openLog } from "./reporter.js";
+
+const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
+
+/** Tells the command that detached this one, if any did, that it may leave. */
+export function announceReady(): void {
+  if (process.connected) process.send?.("ready", () => {});
+}
+
+/**
+ * Starts this command again in the background, to carry the run on, and waits until its worker is up. It finds the
+ * inputs in the history and the keys in its environment, so its command line holds neither.
+ */
+export async function detach({ reporter, flags }: Connected, work: Work): Promise<{ pid?: number; log: string }> {
+  const { id } = reporter;
+  const { provider, model, builtinTools } = work.launch;
+  const passed = { id, provider, model, "builtin-tools": builtinTools?.join(), "log-file": flags.logFile };
+  const options = Object.entries(passed).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
+  const args = ["run", work.served.plan.files[0].file, ...options, ...serverArguments(flags)];
+  const log = logPath(id, "log");
+  const output = openLog(log);
+  const child = fork(MAIN, args, { detached: true, stdio: ["ignore", output, output, "ipc"] });
+  closeSync(output);
+  const problem = await new Promise<string | undefined>((resolve) => {
+    child.once("message", () => resolve(undefined));
+    child.once("error", (error) => resolve(messageOf(error)));
+    child.once("exit", (code) => resolve(code === 0 ? undefined : `see ${log}`));
+  });
+  if (problem === undefined) return { pid: child.pid, log };
+  const again = commandLine(["resume", id], flags);
+  throw new CurfewError(`The background worker did not start: ${problem}\nThe run stays open. Carry on with: ${again}`);
+}

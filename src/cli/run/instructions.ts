@@ -1,0 +1,34 @@
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { CurfewError } from "../../core/errors.js";
+import { messageOf } from "../../core/text.js";
+
+const CONVENTIONS = ["AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"];
+
+/** From `folder` up to the root of its git repository. Outside one, only `folder`. */
+function workspaceFolders(folder: string): string[] {
+  const folders: string[] = [];
+  for (let at = folder; !folders.includes(at); at = dirname(at)) {
+    folders.push(at);
+    if (existsSync(join(at, ".git"))) return folders;
+  }
+  return [folder];
+}
+
+/** The nearest file of each convention. One that is a link to another counts once. */
+export function discoverInstructions(folder: string): string[] {
+  const folders = workspaceFolders(folder);
+  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
+  const found = CONVENTIONS.flatMap((name) => folders.map((each) => join(each, name)).find(isFile) ?? []);
+  return [...new Set(found.map((path) => realpathSync(path)))];
+}
+
+export function readInstructions(path: string): string {
+  try {
+    const bytes = readFileSync(path);
+    const marks: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+    return new TextDecoder(marks[bytes.toString("hex", 0, 2)]).decode(bytes).replaceAll("\r\n", "\n");
+  } catch (error) {
+    throw new CurfewError(`Cannot read the instructions in ${path}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,63 @@
+// What a run is started with: the flags, laid over what an earlier start recorded.
+import { existsSync } from "node:fs";
+import type { Plan } from "../../core/plan.js";
+import type { RunInput, RunOptions } from "../../core/run.js";
+import type { BuiltinGroup, Served } from "../../core/served.js";
+import { formatDiagnostic, loadFile } from "../../spec/index.js";
+import { type Dict, fromPlain, inputValue, parseJson } from "../../template/index.js";
+import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
+
+export type StoredInput = RunInput & { curfew?: RunOptions };
+
+/** How a file is loaded, and where its worker works. */
+export interface Launch extends LoadFlags {
+  cwd: string;
+  instructions?: string[];
+  metadata?: Record<string, string>;
+}
+
+export interface Loaded {
+  served: Served;
+  warnings: string[];
+}
+
+export function launchOf(flags: LoadFlags, earlier?: StoredInput): Launch {
+  const { plan, launch } = earlier?.curfew ?? {};
+  return {
+    ...launch,
+    cwd: launch && existsSync(launch.cwd) ? launch.cwd : process.cwd(),
+    provider: flags.provider ?? plan?.override.provider,
+    model: flags.model ?? plan?.override.model,
+    builtinTools: flags.builtinTools ?? (launch?.builtinTools as BuiltinGroup[] | undefined),
+  };
+}
+
+/** The provider and the model are in the plan already. */
+export function recordOf({ cwd, builtinTools, instructions, metadata }: Launch): RunOptions["launch"] {
+  return { cwd, builtinTools, instructions, metadata };
+}
+
+export function load(path: string, launch: Launch, remote: boolean): Loaded {
+  const { provider, model, builtinTools, instructions } = launch;
+  const { served, warnings } = loadFile(path, { provider, model, builtinTools, instructions, remote });
+  return { served, warnings: warnings.map(formatDiagnostic) };
+}
+
+/** The values of `-i`. A type is guessed from the text, unless the file declares a string. */
+export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
+  const isText = (input: string) => plan?.files[0].inputs.some(({ name, type }) => name === input && type === "string");
+  return new Map(pairs.map(([name, text]) => [name, isText(name) ? text : inputValue(text)]));
+}
+
+export function recordedInputs({ curfew, inputs }: StoredInput): Dict {
+  return (curfew?.inputs ? parseJson(curfew.inputs) : fromPlain(inputs ?? {})) as Dict;
+}
+
+/** Whether a person can be asked here. */
+export function hasTerminal(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+export function isAttended({ interactive, detach }: LaunchFlags): boolean {
+  return interactive && !detach && hasTerminal();
+}

@@ -1,0 +1,58 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Ending } from "../../../activities/history/reader.js";
+import { CurfewError } from "../../core/errors.js";
+import type { Execution } from "../../core/run.js";
+import { serverStatus } from "../../runtime/server/embedded.js";
+import { dumpJson, parseJson, TemplateError } from "../../template/index.js";
+import { EXIT, grpcFailure } from "../exit.js";
+import { asciiJson } from "../terminal.js";
+import type { Connected } from "./context.js";
+import { commandLine } from "./hints.js";
+
+/** gRPC's codes for a call that was cancelled, timed out, was throttled, broke off, or found no server. */
+const PASSING = [1, 4, 8, 13, 14];
+
+/** Waits until the run has closed, through any outage of a server that may come back. */
+export async function endingOf({ link, reporter, flags }: Connected, execution: Execution): Promise<Ending> {
+  const { HistoryReader } = await import("../../../activities/history/reader.js");
+  for (let warned = false; ; await sleep(1000)) {
+    try {
+      return await new HistoryReader(link.client).ending(execution);
+    } catch (error) {
+      if (!PASSING.includes(grpcFailure(error)?.code ?? 0)) throw error;
+      if (link.embedded && !(await serverStatus(link.home)).running) {
+        throw new CurfewError(`The server has gone. Carry on with: ${commandLine(["resume", execution.id], flags)}`);
+      }
+      if (!warned) reporter.warn(`The Temporal server at ${link.address} does not answer. Waiting for it.`);
+      warned = true;
+    }
+  }
+}
+
+/** The stored JSON, with the order of its keys and the spelling of its numbers kept. */
+function printResult(text: string): void {
+  let indented: string;
+  try {
+    indented = dumpJson(parseJson(text), { indent: 2, ascii: true, strict: true });
+  } catch (error) {
+    // Indenting took it past a bound that its compact form is within.
+    if (!(error instanceof TemplateError)) throw error;
+    indented = text.replace(/[\x7f-\uffff]+/g, (part) => asciiJson(part).slice(1, -1));
+  }
+  process.stdout.write(`${indented}\n`);
+}
+
+/** Prints the result or the failure, and gives the exit code. */
+export function report({ reporter, flags }: Connected, ending: Ending, flawed = false): number {
+  const resume = commandLine(["resume", reporter.id], flags);
+  if (!("failure" in ending)) {
+    if (flawed) reporter.tell(`To try again only what failed: ${resume}`);
+    printResult(ending.text);
+    return EXIT.done;
+  }
+  const { type, message, output } = ending.failure;
+  reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);
+  if (type !== "WorkflowTerminated") reporter.tell(`To carry on, reusing what has finished: ${resume}`);
+  else if (output !== undefined) printResult(output);
+  return type === "CancelledError" ? EXIT.cancelled : EXIT.failed;
+}

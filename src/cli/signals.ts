@@ -1,0 +1,58 @@
+import { EXIT } from "./exit.js";
+
+/** How long calls in flight may take to finish. Container runtimes commonly kill 30 s after SIGTERM. */
+export const DRAIN_MS = 25_000;
+
+/** `npm` and `npx` pass on a Ctrl-C that the terminal has already sent to us. */
+const ECHO_MS = 100;
+
+export type StopSignal = "SIGINT" | "SIGTERM" | "SIGHUP";
+
+/** The first signal asks the command to wind down. A second one ends the process at once. */
+export class Signals {
+  readonly first: Promise<StopSignal>;
+  received?: StopSignal;
+  /** The last word before the process is ended. */
+  onSecond?: () => void;
+
+  constructor() {
+    let at = 0;
+    this.first = new Promise((resolve) => {
+      const heed = (name: StopSignal): void => {
+        if (!this.received) {
+          [this.received, at] = [name, performance.now()];
+          resolve(name);
+        } else if (name !== "SIGHUP" && performance.now() - at > ECHO_MS) {
+          this.onSecond?.();
+          process.exit(exitCodeFor(name));
+        }
+      };
+      for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => heed(name));
+    });
+  }
+
+  /** For work that leaves nothing behind: a signal does not wait for it, and throws `Interrupted`. */
+  race<T>(work: Promise<T>): Promise<T> {
+    return Promise.race([this.first.then((name) => Promise.reject(new Interrupted(name))), work]);
+  }
+}
+
+export class Interrupted extends Error {
+  constructor(readonly signal: StopSignal) {
+    super(`Ended by ${signal}.`);
+  }
+}
+
+export function exitCodeFor(signal: StopSignal): number {
+  return signal === "SIGINT" ? EXIT.cancelled : EXIT.failed;
+}
+
+/** Waits for `work`, but no longer than `ms`. Its failure is of no interest. */
+export async function atMost(ms: number, work: Promise<unknown> | undefined): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise((resolve) => {
+    timer = setTimeout(resolve, ms);
+  });
+  await Promise.race([work?.catch(() => {}), late]);
+  clearTimeout(timer);
+}

@@ -1,0 +1,46 @@
+// What can be named and checked before there is a server. It loads none of Temporal's SDK.
+import { randomBytes } from "node:crypto";
+import { CurfewError } from "../core/errors.js";
+import { limitsProblem, type RunLimits } from "../core/limits.js";
+import type { Plan } from "../core/plan.js";
+import type { RunOptions } from "../core/run.js";
+import { clip } from "../core/text.js";
+import { inputProblems } from "../template/inputs.js";
+import type { Dict } from "../template/values.js";
+
+export const DEFAULT_TASK_QUEUE = "curfew";
+/** It leaves room for the children's ids, and for a task queue that is named after it. */
+const MAX_ID_BYTES = 160;
+
+export function newId(name: string): string {
+  const stem = name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").replace(/^-+|-+$/g, "");
+  return `${[...stem].slice(0, 30).join("") || "run"}-${randomBytes(4).toString("hex")}`;
+}
+
+/** The task queue of a run whose worker is in the command's own process. */
+export function ownQueue(id: string): string {
+  return `curfew-run/${id}`;
+}
+
+export function checkId(id: string): void {
+  if (id.trim() !== "" && Buffer.byteLength(id) <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return;
+  throw new CurfewError(
+    `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`,
+  );
+}
+
+export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive" | "launch"> {
+  id: string;
+  taskQueue: string;
+  /** A file that the caller has loaded, or the name of one that the worker serves. */
+  workflow: Plan | string;
+  inputs: Dict;
+  limits?: RunLimits;
+}
+
+/** Throws if a run could not start with these, so that a slip does not use up the id. */
+export function checkRun({ workflow, inputs, limits = {} }: Pick<RunRequest, "workflow" | "inputs" | "limits">): void {
+  const declared = typeof workflow === "string" ? [] : workflow.files[0].inputs;
+  const problem = limitsProblem(limits, "run") ?? inputProblems(declared, inputs).join("\n");
+  if (problem) throw new CurfewError(problem);
+}
