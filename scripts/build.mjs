@@ -4,7 +4,7 @@ import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { bundle } from "./bundle.mjs";
 
 const path = (name) => fileURLToPath(new URL(`../${name}`, import.meta.url));
 const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
@@ -13,9 +13,7 @@ rmSync(path("dist"), { recursive: true, force: true });
 execFileSync(process.execPath, [tsc, "-p", path("tsconfig.json")], { stdio: "inherit" });
 chmodSync(path("dist/src/cli/main.js"), 0o755);
 
-const logger = new DefaultLogger("ERROR");
-const { code } = await bundleWorkflowCode({ workflowsPath: path("dist/workflows/index.js"), logger });
-writeFileSync(path("dist/workflow-bundle.js"), code);
+writeFileSync(path("dist/workflow-bundle.js"), await bundle(path("dist/workflows/index.js")));
 
 const { workflowJsonSchema } = await import("../dist/src/spec/json-schema.js");
 writeFileSync(path("dist/workflow.schema.json"), `${JSON.stringify(workflowJsonSchema(), null, 2)}\n`);

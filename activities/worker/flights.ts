@@ -8,8 +8,8 @@ const CUT: Cut = { kind: "cut" };
 const ORPHAN_MS = 30_000;
 /** How long the activity of a halted call waits to be cancelled, so that its workflow does not make the call again. */
 const HALTED_MS = 10_000;
-/** Results are kept in case the server never got them. */
-const KEPT_RESULTS = 500;
+/** The latest results are kept, in case the server never got them: more than can be in flight, up to this many characters. */
+const KEPT = { results: 5000, size: 32_000_000 };
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 interface Call {
@@ -28,7 +28,8 @@ interface Call {
  */
 export class Flights {
   private readonly live = new Map<string, Call>();
-  private readonly landed = new Map<string, Promise<unknown>>();
+  private readonly landed = new Map<string, { outcome: unknown; size: number }>();
+  private landedSize = 0;
 
   constructor(private readonly client: () => Client) {}
 
@@ -37,8 +38,8 @@ export class Flights {
     const context = Context.current();
     const { workflowId = "", runId = "" } = context.info.workflowExecution ?? {};
     const key = flight.once ?? `${runId}/${context.info.activityId}`;
-    const result = this.landed.get(key);
-    if (result) return result as Promise<Result>;
+    const landed = this.landed.get(key);
+    if (landed) return landed.outcome as Result;
     const late = flight.deadline !== undefined && flight.deadline <= Date.now();
     const call = this.live.get(key) ?? (flight.rejoin || late ? undefined : this.start(key, workflowId, flight, work));
     if (!call) return CUT;
@@ -86,7 +87,7 @@ export class Flights {
       this.live.delete(key);
     });
     result.then(
-      (outcome) => outcome !== CUT && this.keep(key, result),
+      (outcome) => outcome !== CUT && this.keep(key, outcome),
       () => undefined,
     );
     const call = { workflowId, root: flight.root ?? workflowId, controller, result, waiters: 0 };
@@ -94,10 +95,15 @@ export class Flights {
     return call;
   }
 
-  private keep(key: string, result: Promise<unknown>): void {
-    this.landed.set(key, result);
-    const [oldest] = this.landed.keys();
-    if (this.landed.size > KEPT_RESULTS && oldest !== undefined) this.landed.delete(oldest);
+  private keep(key: string, outcome: unknown): void {
+    const size = JSON.stringify(outcome).length;
+    for (const [oldest, kept] of this.landed) {
+      if (this.landed.size < KEPT.results && this.landedSize + size <= KEPT.size) break;
+      this.landed.delete(oldest);
+      this.landedSize -= kept.size;
+    }
+    this.landed.set(key, { outcome, size });
+    this.landedSize += size;
   }
 
   /** Decides what becomes of a call whose activity was cancelled, and gives the error that the activity ends with. */

@@ -1,0 +1,170 @@
+// Runs one workflow file again and again while workers and the server are killed at seeded moments.
+import assert from "node:assert/strict";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual } from "node:util";
+import { type ServerRequest, type ServerScript, startModelServer } from "../test/support/model-server.js";
+import { Cluster } from "./cluster.js";
+
+const MCP_SERVER = fileURLToPath(new URL("../test/support/mcp-server.mjs", import.meta.url));
+const ITEMS = 12;
+const DENIED_ITEM = 3;
+const READ = Array.from({ length: ITEMS }, (_, item) => `read a${item},read b${item},read c${item}`).toSpliced(
+  DENIED_ITEM,
+  1,
+);
+
+export interface ChaosReport {
+  kills: Record<"worker" | "server" | "both", number>;
+  runs: number;
+  /** Runs whose result is not that of a run with no kill. */
+  wrongResults: string[];
+  /** Side effects that were made more than once. */
+  madeTwice: string[];
+  /** Side effects that the model was told had been made, and were not. */
+  neverMade: string[];
+  /** Sessions that asked the model for a turn which they had already passed. */
+  wentBack: string[];
+  sideEffects: number;
+  /** Calls with side effects that the model was told were interrupted. */
+  interrupted: number;
+  modelCalls: number;
+  /** Those that were in flight at a kill. */
+  modelCallsRepeated: number;
+}
+
+/** mulberry32. */
+function randomFrom(seed: number): () => number {
+  let state = seed;
+  return () => {
+    state = (state + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+}
+
+/** Each item reads, pays, reads two things at once, and answers with what it read. One is denied everything. */
+const script: ServerScript = ({ prompt, turn, results }) => {
+  const item = Number(prompt.split(" ")[1]);
+  const read = (text: string) => ({ tool: "t__slow_read", args: { text, ms: 150 } });
+  const denied = { tool: "t__echo", args: { text: "Permission denied", error: true, attempt: turn } };
+  const turns = [
+    [read(`a${item}`)],
+    [{ tool: "t__charge", args: { text: prompt, ms: 150 } }],
+    [read(`b${item}`), read(`c${item}`)],
+  ];
+  const calls = item === DENIED_ITEM ? [denied] : turns[turn];
+  return { delayMs: 150, ...(calls ? { calls } : { answer: { read: results.filter((_, at) => at !== 1).join() } }) };
+};
+
+function workflowFile(url: string, log: string): object {
+  const provider = { name: "openai", base_url: url, api_key: "none" };
+  const runtime = { provider, mcp_servers: { t: { command: process.execPath, args: [MCP_SERVER, log] } } };
+  const list = JSON.stringify({ items: Array.from({ length: ITEMS }, (_, index) => index) });
+  const agent = { name: "one", prompt: "{{ workflow.input.run }} {{ item }}", output: { read: { type: "string" } } };
+  return {
+    workflow: { name: "chaos", entry_point: "list", runtime, input: { run: { type: "string" } } },
+    agents: [
+      { name: "list", type: "script", command: "echo", args: [list], idempotent: true, routes: [{ to: "each" }] },
+    ],
+    for_each: [
+      {
+        ...{ name: "each", type: "for_each", source: "list.output.items", as: "item" },
+        ...{ max_concurrent: 4, failure_mode: "continue_on_error", agent },
+      },
+    ],
+    output: {
+      read: "{{ each.outputs | map(attribute='read') | list | json }}",
+      failed: "{% for key, error in each.errors.items() %}{{ key }}: {{ error.reason }};{% endfor %}",
+    },
+  };
+}
+
+export async function chaos({ kills, seed }: { kills: number; seed: number }): Promise<ChaosReport> {
+  const folder = mkdtempSync(join(tmpdir(), "curfew-chaos-"));
+  const log = join(folder, "tool-calls.jsonl");
+  const model = await startModelServer(script);
+  writeFileSync(join(folder, "flow.yaml"), JSON.stringify(workflowFile(model.url, log)));
+  const cluster = await Cluster.start(folder, 2);
+  try {
+    const expected = await cluster.run("chaos", "calm");
+    assert.deepEqual(expected, { read: READ, failed: `${DENIED_ITEM}: max_consecutive_denials;` });
+    const calm = model.requests.length;
+    const results: unknown[] = [];
+    let killing = true;
+    const running = (async () => {
+      while (killing) results.push(await cluster.run("chaos", `run-${results.length}`));
+    })();
+    const made = await wreck(cluster, kills, randomFrom(seed), () => model.requests.length);
+    killing = false;
+    await running;
+    return {
+      kills: made,
+      runs: results.length,
+      wrongResults: results
+        .filter((result) => !isDeepStrictEqual(result, expected))
+        .map((result) => JSON.stringify(result)),
+      ...judge(model.requests.slice(calm), log),
+    };
+  } finally {
+    await cluster.stop();
+    await model.stop();
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Each kill waits for work to be going on again, and then for a seeded while. */
+async function wreck(
+  cluster: Cluster,
+  kills: number,
+  random: () => number,
+  progress: () => number,
+): Promise<ChaosReport["kills"]> {
+  const made = { worker: 0, server: 0, both: 0 };
+  for (let kill = 0; kill < kills; kill++) {
+    const [before, giveUp] = [progress(), Date.now() + 120_000];
+    while (progress() === before) {
+      if (Date.now() > giveUp) throw new Error(`No model call came for two minutes after kill ${kill}.`);
+      await sleep(20);
+    }
+    await sleep(random() * 1500);
+    const victim = (["worker", "server", "both"] as const)[kill < 3 ? kill : Math.floor(random() * 3)] ?? "worker";
+    made[victim]++;
+    const workers = victim === "server" ? [] : victim === "both" ? [0, 1] : [Math.floor(random() * 2)];
+    await cluster.killAndRestart({ workers, server: victim !== "worker" });
+  }
+  return made;
+}
+
+function judge(requests: ServerRequest[], log: string): Omit<ChaosReport, "kills" | "runs" | "wrongResults"> {
+  const calls = readFileSync(log, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  const charges: string[] = calls
+    .filter(({ tool, args }) => tool === "charge" && !args.text.startsWith("calm"))
+    .map(({ args }) => args.text);
+  const told = new Map(
+    requests.filter(({ turn }) => turn === 2).map(({ prompt, results }) => [prompt, results[1] ?? ""]),
+  );
+  const furthest = new Map<string, number>();
+  const wentBack = requests.filter(({ prompt, turn }) => {
+    furthest.set(prompt, Math.max(turn, furthest.get(prompt) ?? 0));
+    return turn < (furthest.get(prompt) ?? 0);
+  });
+  return {
+    madeTwice: charges.filter((charge, at) => charges.indexOf(charge) < at),
+    neverMade: [...told]
+      .filter(([prompt, text]) => text.startsWith("charged") && !charges.includes(prompt))
+      .map(([prompt]) => prompt),
+    wentBack: wentBack.map(({ prompt, turn }) => `${prompt}, turn ${turn}`),
+    sideEffects: charges.length,
+    interrupted: [...told.values()].filter((text) => text.includes("interrupted")).length,
+    modelCalls: requests.length,
+    modelCallsRepeated: requests.length - new Set(requests.map(({ prompt, turn }) => `${prompt} ${turn}`)).size,
+  };
+}

@@ -1,0 +1,139 @@
+// npm run bench [-- NAME…]: measures curfew beside what it is compared with, and prints a Markdown table.
+import assert from "node:assert/strict";
+import { cpus } from "node:os";
+import { itemsPerSecond, msPerTurn, startUp } from "./command.js";
+import { bare, curfew, peer, sideBySide } from "./stage.js";
+
+type Row = [work: string, measured: string, target: string, met: boolean | undefined];
+type Session = { ms: number; calls: number[]; transcriptBytes: number; historyBytes: number };
+type FanOut = { ms: number; result: unknown; peakMb: number };
+
+const KB16 = 16_384;
+const WINDOW = 50;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
+
+const times = (ratio: number): string => `${ratio.toFixed(2)}×`;
+const ms = (figure: number): string => `${figure.toFixed(figure < 100 ? 1 : 0)} ms`;
+const s = (figure: number): string => `${(figure / 1000).toFixed(1)} s`;
+
+function atMost(work: string, [ours, theirs]: [number, number], show: typeof ms, most: number): Row {
+  return [
+    work,
+    `${times(ours / theirs)} (${show(ours)} to ${show(theirs)})`,
+    `at most ${most}×`,
+    ours / theirs <= most,
+  ];
+}
+
+async function fanOut(count: number): Promise<FanOut> {
+  const figures = await curfew<FanOut>("fanOut", { count, window: WINDOW });
+  assert.deepEqual(figures.result, { done: count });
+  return figures;
+}
+
+const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
+  async long() {
+    const { ms: took, historyBytes, transcriptBytes } = await curfew<Session>("session", { count: 1000, bytes: KB16 });
+    assert.equal(transcriptBytes, 1000 * KB16);
+    const ratio = historyBytes / transcriptBytes;
+    return [
+      ["History to transcript, 1,000 turns of 16 KB", `${times(ratio)}, in ${s(took)}`, "at most 1.25×", ratio <= 1.25],
+    ];
+  },
+
+  async turn() {
+    const count = 300;
+    const pair = await sideBySide(
+      ROUNDS,
+      async () => (await curfew<Session>("session", { count, bytes: 16 })).ms / count,
+      async () => (await bare("turns", { count }, { count: 50 })).ms / count,
+    );
+    return [atMost("A turn, to a bare workflow's", pair, ms, 1.25)];
+  },
+
+  async peer() {
+    const input = { count: 76, bytes: KB16 };
+    const perTurn = ({ calls }: { calls: number[] }): number => ((calls[75] ?? Number.NaN) - (calls[50] ?? 0)) / 25;
+    const [ours, theirs] = await sideBySide(
+      ROUNDS,
+      async () => perTurn(await curfew<Session>("session", input)),
+      async () => perTurn(await peer(input)),
+    );
+    const measured = `${times(theirs / ours)} as fast (${ms(ours)} to ${ms(theirs)})`;
+    return [["Turns 50 to 75 of 16 KB, to `@temporalio/openai-agents`", measured, "at least 2×", theirs / ours >= 2]];
+  },
+
+  async items() {
+    const pair = await sideBySide(
+      ROUNDS,
+      async () => (await fanOut(1000)).ms,
+      async () => (await bare("fanOut", { count: 1000, window: WINDOW }, { count: 100, window: WINDOW })).ms,
+    );
+    return [atMost("1,000 items, to a bare fan-out", pair, s, 1.3)];
+  },
+
+  async wide() {
+    const [narrow, wide] = [await fanOut(1000), await fanOut(10_000)];
+    return [
+      atMost("10,000 items, to 1,000", [wide.ms, narrow.ms], s, 11),
+      ["The worker's peak memory for 10,000 items", `${wide.peakMb.toFixed(0)} MB`, "under 1 GB", wide.peakMb < 1000],
+    ];
+  },
+
+  async denied() {
+    const time = (item: number | undefined, done: number) => async () => {
+      const { ms: took, result } = await curfew<FanOut>("denied", { item });
+      assert.deepEqual(result, { done });
+      return took;
+    };
+    return [
+      atMost("One denied item in ten, to none", await sideBySide(ROUNDS, time(3, 9), time(undefined, 10)), s, 1.05),
+    ];
+  },
+
+  async abort() {
+    const rows: Row[] = [];
+    for (const [by, most] of [
+      ["deadline", 100],
+      ["cancel", 500],
+    ] as const) {
+      for (const count of [1, 100]) {
+        const { worstMs, closedMs } = await curfew<{ worstMs: number; closedMs: number }>("abort", { count, by });
+        const closed = by === "cancel" ? `; all closed after ${closedMs} ms` : "";
+        const work = `Lateness of an abort, on ${by}, ${count === 1 ? "one call" : `worst of ${count} calls`}`;
+        rows.push([work, `${worstMs} ms${closed}`, `under ${most} ms`, worstMs < most]);
+      }
+    }
+    return rows;
+  },
+
+  async start() {
+    return [atMost("The command's start to its first request, to a bare worker's", await startUp(3 * ROUNDS), ms, 1.3)];
+  },
+
+  async command() {
+    return [
+      ["A turn through `curfew run`, with HTTP and MCP", ms(await msPerTurn(300)), "", undefined],
+      [
+        "Items a second through `curfew run`, start-up included",
+        (await itemsPerSecond(1000, WINDOW)).toFixed(0),
+        "",
+        undefined,
+      ],
+    ];
+  },
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". They are: ${Object.keys(BENCHMARKS).join(", ")}.`);
+  process.exit(2);
+}
+console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
+console.log("| Work | Measured | Target | Met |\n|---|---|---|---|");
+for (const name of names) {
+  for (const [work, measured, target, met] of (await BENCHMARKS[name]?.()) ?? []) {
+    console.log(`| ${work} | ${measured} | ${target} | ${met === undefined ? "" : met ? "yes" : "no"} |`);
+  }
+}

@@ -1,0 +1,26 @@
+// Builds the workflow bundle beforehand, which saves every worker seconds at its start.
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+
+/** The built-ins that the sandbox leaves as they are. It replaces others, such as Date. */
+const BUILT_INS = "Array,Boolean,Error,JSON,Map,Math,Number,Object,Promise,RegExp,Set,String,Symbol,Uint8Array";
+const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;base64,";
+
+/** In a `vm` context each read of a global goes through an interceptor, some fifty times slower than a variable's. */
+function withQuickGlobals(code) {
+  const opening = "(() => { // webpackBootstrap";
+  if (!code.includes(opening)) throw new Error("The bundle does not open as expected.");
+  // On the same line, so that the source map still fits.
+  return code.replace(opening, `(() => { const {${BUILT_INS}} = globalThis; // webpackBootstrap`);
+}
+
+/** Stack traces need only the positions. The sources are most of the bundle, and a worker parses them at its start. */
+function withoutSources(code) {
+  const at = code.lastIndexOf(SOURCE_MAP) + SOURCE_MAP.length;
+  const { sourcesContent: _, ...map } = JSON.parse(Buffer.from(code.slice(at), "base64").toString());
+  return code.slice(0, at) + Buffer.from(JSON.stringify(map)).toString("base64");
+}
+
+export async function bundle(workflowsPath) {
+  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
+  return withoutSources(withQuickGlobals(code));
+}
