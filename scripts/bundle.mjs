@@ -5,15 +5,21 @@ import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 const BUILT_INS = "Array,Boolean,Error,JSON,Map,Math,Number,Object,Promise,RegExp,Set,String,Symbol,Uint8Array";
 const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;base64,";
 
-/** In a `vm` context each read of a global goes through an interceptor, some fifty times slower than a variable's. */
-function withQuickGlobals(code) {
+/**
+ * In a `vm` context each read of a global goes through a slow interceptor, so the built-ins are bound once. And the SDK
+ * takes a stack trace for every promise, for a call stack that says less than our workflows' current details do.
+ */
+function withQuickStart(code) {
   const opening = "(() => { // webpackBootstrap";
   if (!code.includes(opening)) throw new Error("The bundle does not open as expected.");
   // On the same line, so that the source map still fits.
-  return code.replace(opening, `(() => { const {${BUILT_INS}} = globalThis; // webpackBootstrap`);
+  return code.replace(
+    opening,
+    `(() => { const {${BUILT_INS}} = globalThis; Error.stackTraceLimit = 0; // webpackBootstrap`,
+  );
 }
 
-/** Stack traces need only the positions. The sources are most of the bundle, and a worker parses them at its start. */
+/** The SDK needs a source map. The sources in it are most of the bundle, and a worker parses them at its start. */
 function withoutSources(code) {
   const at = code.lastIndexOf(SOURCE_MAP) + SOURCE_MAP.length;
   const { sourcesContent: _, ...map } = JSON.parse(Buffer.from(code.slice(at), "base64").toString());
@@ -22,5 +28,5 @@ function withoutSources(code) {
 
 export async function bundle(workflowsPath) {
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
-  return withoutSources(withQuickGlobals(code));
+  return withoutSources(withQuickStart(code));
 }

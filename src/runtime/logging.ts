@@ -5,7 +5,7 @@ const LEVELS: LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
 
 /** What the SDK warns of though curfew expects it, and reports in its own way. */
 const EXPECTED =
-  /^(Activity failed|Workflow failed)$|not found|NotFound|heartbeat|UnhandledCommand|unhandled command|gRPC call .* retried/i;
+  /^(Activity failed|Workflow failed)$|^No workflows registered|not found|NotFound|heartbeat|UnhandledCommand|unhandled command|gRPC call .* retried/i;
 
 /**
  * Keeps Temporal's SDK off standard output and quiet about routine, and leaves signals to the application.

@@ -26,7 +26,9 @@ const WORKFLOW_TUNING = {
   maxCachedWorkflows: 1500,
   // How long a killed worker holds up the workflows that it had cached.
   stickyQueueScheduleToStartTimeout: "2s",
-} satisfies Partial<WorkerOptions>;
+  // Templates are bounded by work, not time. On a loaded machine the worst would pass the default of 5 s on every retry.
+  isolateExecutionTimeout: "30s",
+} satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
 
 /** Beside the compiled code, or in `dist` when the source is run as it is. */
 export function bundlePath(): string {
