@@ -6,10 +6,11 @@ import {
   setCurrentDetails,
   setHandler,
   sleep,
+  upsertMemo,
 } from "@temporalio/workflow";
 import { failureOf } from "../src/core/failure.js";
 import type { Done } from "../src/core/run.js";
-import type { GroupStatus } from "../src/core/status.js";
+import { type GroupStatus, type GroupTotals, MEMO } from "../src/core/status.js";
 import { addUsage, dollars, NO_USAGE } from "../src/core/usage.js";
 import { errand, YEAR_MS } from "./common/dispatch.js";
 import { raise, spendsBudget } from "./common/failures.js";
@@ -63,6 +64,7 @@ class Window {
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
     life.onFailure = async (failure) => {
       await condition(() => this.running.size === 0);
+      this.publishTotals();
       return { ...failure, usage: state.usage, output: resultOf(input.group, this.items, state) };
     };
   }
@@ -82,6 +84,7 @@ class Window {
     this.life.throwIfEnding();
     const failure = verdictOn(input.group, items, state, this.spent);
     if (failure) throw failure;
+    this.publishTotals();
     return { output: resultOf(input.group, items, state), usage: state.usage, flawed: state.flawed };
   }
 
@@ -192,6 +195,11 @@ class Window {
     this.state.usage = addUsage(this.state.usage, usage);
     this.state.flawed ||= flawed;
     this.show();
+  }
+
+  private publishTotals(): void {
+    const { completed, failed } = this.status.counters;
+    upsertMemo({ [MEMO.totals]: { completed, failed } satisfies GroupTotals });
   }
 
   private show(): void {

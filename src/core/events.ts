@@ -2,6 +2,7 @@ import type { Failure, FailureDetails, StopReason } from "./failure.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Question } from "./questions.js";
 import type { Counters } from "./session.js";
+import type { GroupTotals } from "./status.js";
 import type { Usage } from "./usage.js";
 
 /** A message as people read it, in a transcript or an event. */
@@ -63,12 +64,17 @@ export type CurfewEvent = {
   /** A guard warned the model. */
   | { type: "warning"; text: string }
   | { type: "notice"; text: string }
-  | { type: "question"; question: Question }
+  /** With `answered`, it was no longer open when this event was read: ask nobody. */
+  | { type: "question"; question: Question; answered?: true }
   /** The question with this id is no longer open. */
   | { type: "answered"; question: string }
   /** A piece of the reply that the model is writing. Only a handle in the worker's process gets these. */
   | { type: "text"; text: string }
   /** The reply is being written again: drop its pieces so far. */
   | { type: "text_restart" }
-  | ({ type: "ended" } & ({ status: "completed"; usage?: Usage; counters?: Counters } | Unfinished))
+  /** A group's has `items`, which counts those that a resume reused too. */
+  | ({ type: "ended"; items?: GroupTotals } & (
+      | { status: "completed"; usage?: Usage; counters?: Counters }
+      | Unfinished
+    ))
 );

@@ -45,7 +45,15 @@ export const MEMO = {
   questions: "curfewQuestions",
   /** `RunSummary`, once a run has ended. */
   summary: "curfewSummary",
+  /** `GroupTotals`, once a group has ended. */
+  totals: "curfewTotals",
 } as const;
+
+/** Items that a resume reused, or that could not be rendered, count too. No child shows those. */
+export interface GroupTotals {
+  completed: number;
+  failed: number;
+}
 
 export interface RunSummary {
   usage: Usage;

@@ -1,0 +1,155 @@
+// Acting on live workflows. All of it needs a worker, and fails within seconds if there is none.
+import {
+  type Client,
+  isGrpcServiceError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+  WorkflowUpdateRPCTimeoutOrCancelledError,
+} from "@temporalio/client";
+import { HistoryReader } from "../../../activities/history/reader.js";
+import { CurfewError } from "../../core/errors.js";
+import { failureOf } from "../../core/failure.js";
+import { type Limits, limitsProblem } from "../../core/limits.js";
+import { type Answer, matchAnswer } from "../../core/questions.js";
+import { ownQueue } from "../start.js";
+import { closeOf } from "./children.js";
+import { type Found, find, mapSome } from "./executions.js";
+import { askedFrom, liveFrom } from "./live.js";
+import { type State, stateOf } from "./state.js";
+
+/** A killed worker's sticky queue holds the first task for 2 s, and a live worker may be busy. */
+const PROBE_MS = 7000;
+const UPDATE_MS = 30_000;
+const CLOSE_MS = 20_000;
+const GRPC = { CANCELLED: 1, DEADLINE_EXCEEDED: 4, FAILED_PRECONDITION: 9 };
+
+/** How to get a worker onto `taskQueue`, as the end of a sentence. */
+export function howToCarryOn(taskQueue: string): string {
+  const prefix = ownQueue("");
+  if (!taskQueue.startsWith(prefix)) return `start one with \`curfew worker FILE --task-queue ${quoted(taskQueue)}\``;
+  const id = quoted(taskQueue.slice(prefix.length));
+  return `carry on with \`curfew resume ${id}\` or \`curfew run FILE --id ${id}\``;
+}
+
+/** `word` as a shell takes it. */
+export function quoted(word: string): string {
+  return /^[\w./:@%+][\w./:@%+=~#-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+const gaveUp = (error: unknown): boolean => isGrpcServiceError(error) && Object.values(GRPC).includes(error.code);
+
+/** Asks with a query, which leaves nothing behind. An update would wait on the server for the next worker. */
+async function hasWorker(client: Client, { id }: Found): Promise<boolean> {
+  const request = {
+    namespace: client.options.namespace,
+    execution: { workflowId: id },
+    query: { queryType: "status" },
+  };
+  const asking = client.withDeadline(Date.now() + PROBE_MS, () => client.workflowService.queryWorkflow(request));
+  // A query that fails in any other way has reached a worker, or the next request will say what is wrong.
+  return asking.then(
+    () => true,
+    (error) => !gaveUp(error),
+  );
+}
+
+async function requireWorker(client: Client, id: string, target: Found): Promise<void> {
+  if (await hasWorker(client, target)) return;
+  const advice = howToCarryOn(target.info.taskQueue ?? "");
+  throw new CurfewError(`No worker is running "${id}", so nothing was changed. First ${advice}.`);
+}
+
+async function findOpen(reader: HistoryReader, id: string): Promise<Found> {
+  const found = await find(reader, id);
+  if (found.open) return found;
+  throw new CurfewError(`"${id}" has already ended (${stateOf(closeOf(await reader.ending(found)))}).`);
+}
+
+/** Gives why the update was refused, if it was. */
+async function update(client: Client, { id }: Found, name: string, argument: object): Promise<string | undefined> {
+  const send = () => client.workflow.getHandle(id).executeUpdate(name, { args: [argument] });
+  try {
+    await client.withDeadline(Date.now() + UPDATE_MS, send);
+    return undefined;
+  } catch (error) {
+    if (error instanceof WorkflowUpdateFailedError) return failureOf(error).message;
+    if (error instanceof WorkflowNotFoundError) return `"${id}" has just ended.`;
+    if (!(error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)) throw error;
+    throw new CurfewError(`The worker of "${id}" stopped answering. The change may still be made when one returns.`);
+  }
+}
+
+/** Sends an update to a session, or to each live session of a run. Gives the ids of those that took it. */
+async function updateSessions(client: Client, id: string, name: string, argument: object): Promise<string[]> {
+  const reader = new HistoryReader(client);
+  await requireWorker(client, id, await findOpen(reader, id));
+  const found = await findOpen(reader, id);
+  const live = found.kind === "session" ? [found] : await liveFrom(reader, found);
+  const sessions = live.filter(({ kind }) => kind === "session");
+  const refusals = await mapSome(sessions, (session) => update(client, session, name, argument));
+  const took = sessions.filter((_, index) => refusals[index] === undefined).map((session) => session.id);
+  if (took.length > 0) return took;
+  throw new CurfewError(refusals[0] ?? `"${id}" has no live session now. \`curfew status\` shows what it is doing.`);
+}
+
+/** Adds a user message to a session, or to each live session of a run. Gives their ids. */
+export async function steer(client: Client, id: string, text: string): Promise<string[]> {
+  if (typeof text !== "string" || text.trim() === "") throw new CurfewError("The message must not be blank.");
+  return updateSessions(client, id, "steer", { text });
+}
+
+/** Changes the limits of a session, or of each live session of a run. Gives their ids. */
+export async function setLimits(client: Client, id: string, limits: Partial<Limits>): Promise<string[]> {
+  const problem = limitsProblem(limits);
+  if (problem) throw new CurfewError(problem);
+  if (Object.keys(limits).length === 0) throw new CurfewError("Name a limit, such as max_session_seconds.");
+  return updateSessions(client, id, "set_limits", limits);
+}
+
+/** Answers the one open question at or below `id`, or the one that `given` names. Gives its id and the value taken. */
+export async function answer(client: Client, id: string, given: Answer): Promise<{ question: string; value: string }> {
+  const reader = new HistoryReader(client);
+  const found = await findOpen(reader, id);
+  const asked = await askedFrom(reader, found);
+  const match = matchAnswer([...asked.keys()], given);
+  if ("refusal" in match) throw new CurfewError(match.refusal);
+  const asker = asked.get(match.question) ?? found;
+  await requireWorker(client, id, asker);
+  // With the question named, an answer that comes second cannot land on the next one.
+  const taken = { question: match.question.id, value: match.value };
+  const refusal = await update(client, asker, "answer", { ...taken, terminal: given.terminal });
+  if (refusal) throw new CurfewError(refusal);
+  return taken;
+}
+
+/** Cancels a workflow and all below it. Gives how it ended, or `running` if it is still winding down. */
+export async function cancel(client: Client, id: string): Promise<State> {
+  const reader = new HistoryReader(client);
+  const found = await findOpen(reader, id);
+  await client.workflow
+    .getHandle(id)
+    .signal("cancel")
+    .catch((error) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
+  const waiting = new AbortController();
+  const timer = setTimeout(() => waiting.abort(), CLOSE_MS);
+  let unattended = false;
+  void client.withAbortSignal(waiting.signal, async () => {
+    unattended = !(await hasWorker(client, found)) && !waiting.signal.aborted;
+    if (unattended) waiting.abort();
+  });
+  try {
+    return stateOf(closeOf(await client.withAbortSignal(waiting.signal, () => reader.ending(found))));
+  } catch (error) {
+    if (!waiting.signal.aborted) throw error;
+    if (!unattended) return "running";
+    throw new CurfewError(
+      `The cancellation of "${id}" is recorded, but no worker is running it. ` +
+        `It takes effect as soon as one does: ${howToCarryOn(found.info.taskQueue ?? "")}.`,
+    );
+  } finally {
+    clearTimeout(timer);
+    waiting.abort();
+  }
+}

@@ -1,0 +1,66 @@
+import type { Client } from "@temporalio/client";
+import { HistoryReader } from "../../../activities/history/reader.js";
+import { CurfewError } from "../../core/errors.js";
+import { closeOf } from "./children.js";
+import { describe, iso, KINDS, type Kind, mapSome, msOf, placeOf, startOf, unlessMissing } from "./executions.js";
+import { askedFrom } from "./live.js";
+import { type Standing, standingOf } from "./state.js";
+
+export interface ListOptions {
+  /** Only those that have not ended. */
+  open?: boolean;
+  /** Children too: steps, groups, items, and sessions that other workflows started. */
+  all?: boolean;
+  /** Default 20. */
+  max?: number;
+}
+
+export interface Listed extends Standing {
+  id: string;
+  kind: Kind;
+  /** The file's or the node's name. */
+  name: string | null;
+  /** In ISO 8601. */
+  started_at: string;
+  ended_at: string | null;
+}
+
+const DEFAULT_MAX = 20;
+
+/** The latest runs and sessions, newest first. It needs no worker, and none of curfew's search attributes. */
+export async function listRuns(client: Client, options: ListOptions = {}): Promise<Listed[]> {
+  const { open, all, max = DEFAULT_MAX } = options;
+  if (!Number.isInteger(max) || max < 1) throw new CurfewError("max must be a whole number, 1 or more.");
+  const query = [
+    `WorkflowType IN (${[...KINDS.keys()].map((type) => `"${type}"`).join(", ")})`,
+    open ? 'ExecutionStatus = "Running"' : 'ExecutionStatus != "ContinuedAsNew"',
+    ...(all ? [] : ["ParentWorkflowId IS NULL"]),
+  ].join(" AND ");
+  // The server gives the open ones first, then those that ended last. A resumed run is there once for each attempt.
+  const ids = new Set<string>();
+  for await (const { workflowId } of client.workflow.list({ query, pageSize: Math.min(max, 1000) })) {
+    if (ids.add(workflowId).size >= max) break;
+  }
+  const reader = new HistoryReader(client);
+  const rows = await mapSome([...ids], (id) => unlessMissing(rowOf(reader, id)));
+  return rows
+    .flatMap((row) => (row && !(open && row.ended_at) ? [row] : []))
+    .sort((a, b) => b.started_at.localeCompare(a.started_at));
+}
+
+/** Visibility lags, so it only says which to ask about. */
+async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefined> {
+  const described = await describe(reader, id);
+  const kind = KINDS.get(described?.type ?? "");
+  if (!described || !kind) return undefined;
+  const { open, info } = described;
+  const close = open ? undefined : closeOf(await reader.ending(described));
+  const asked = await askedFrom(reader, { ...described, kind });
+  return {
+    ...{ id, kind },
+    name: (await placeOf(reader, described)).node ?? null,
+    ...standingOf(close, asked.size > 0),
+    started_at: iso(await startOf(reader, described)),
+    ended_at: open ? null : iso(msOf(info.closeTime)),
+  };
+}

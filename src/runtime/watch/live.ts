@@ -1,0 +1,48 @@
+import type { Client } from "@temporalio/client";
+import { HistoryReader } from "../../../activities/history/reader.js";
+import type { Question } from "../../core/questions.js";
+import { describe, type Found, find, KINDS, mapSome, questionsIn } from "./executions.js";
+
+/** The open workflows at and below `found`, parents first. Visibility lags, so each is found through its parent. */
+export async function liveFrom(reader: HistoryReader, found: Found): Promise<Found[]> {
+  const live: Found[] = [];
+  for (let level = found.open ? [found] : []; level.length > 0; ) {
+    live.push(...level);
+    const ids = await mapSome(level, async (parent) => (await childIds(reader, parent)).map((id) => [parent.id, id]));
+    const children = await mapSome(ids.flat(), async ([parent, id = ""]): Promise<Found[]> => {
+      const child = await describe(reader, id);
+      const kind = KINDS.get(child?.type ?? "");
+      return kind && child?.open && child.info.parentExecution?.workflowId === parent ? [{ ...child, kind }] : [];
+    });
+    level = children.flat();
+  }
+  return live;
+}
+
+async function childIds(reader: HistoryReader, found: Found): Promise<string[]> {
+  const { pendingChildren, pendingActivities } = found.pending;
+  const awaiting = (pendingActivities ?? []).filter(({ activityType }) => activityType?.name === "curfewAwaitChild");
+  const ids = [
+    ...(pendingChildren ?? []).map(({ workflowId }) => workflowId ?? ""),
+    ...awaiting.map(({ activityId }) => activityId ?? ""),
+  ];
+  if (ids.length > 0 || found.kind !== "group") return ids.sort(new Intl.Collator("en", { numeric: true }).compare);
+  // A group that has just continued as new has yet to take its items over.
+  const input = await reader.value<{ state?: { running: number[] } }>((await reader.start(found)).input, found.id);
+  return (input?.state?.running ?? []).map((index) => `${found.id}/${index}`);
+}
+
+/** The open questions at and below `found`, each with the workflow that asks it. */
+export async function askedFrom(reader: HistoryReader, found: Found): Promise<Map<Question, Found>> {
+  const asked = new Map<Question, Found>();
+  for (const each of await liveFrom(reader, found)) {
+    for (const question of await questionsIn(reader, each)) asked.set(question, each);
+  }
+  return asked;
+}
+
+/** The open questions of a session or a run and of all below it. It needs no worker. */
+export async function openQuestions(client: Client, id: string): Promise<Question[]> {
+  const reader = new HistoryReader(client);
+  return [...(await askedFrom(reader, await find(reader, id))).keys()];
+}

@@ -1,0 +1,78 @@
+import type { Client } from "@temporalio/client";
+import { readTranscript } from "../../../activities/history/entries.js";
+import { HistoryReader } from "../../../activities/history/reader.js";
+import { CurfewError } from "../../core/errors.js";
+import type { Transcript, TranscriptMessage } from "../../core/events.js";
+import type { Execution, RunOptions } from "../../core/run.js";
+import type { Entry } from "../../core/transcript.js";
+import { type Child, childrenOf } from "./children.js";
+import { find, firstRun, mapSome, unlessMissing } from "./executions.js";
+
+/** An entry as people read it. A setup and a warning are no messages of their own. */
+export function messageIn(entry: Entry): TranscriptMessage | undefined {
+  switch (entry.role) {
+    case "user":
+    case "tool": {
+      const { n: _n, id: _id, ...message } = entry;
+      return message;
+    }
+    case "assistant": {
+      const calls = entry.calls.map(({ id, tool, args, effect }) => ({
+        ...{ id, tool, args },
+        ...(effect === "read" && { readOnly: true }),
+      }));
+      return { role: "assistant", text: entry.text, calls };
+    }
+    case "compaction":
+      return { role: "compaction", text: entry.text };
+    default:
+      return undefined;
+  }
+}
+
+function transcriptFrom(id: string, entries: Entry[]): Transcript {
+  const messages: TranscriptMessage[] = [];
+  for (const entry of entries) {
+    const message = messageIn(entry);
+    if (message) messages.push(message);
+    if (entry.role !== "warning") continue;
+    const result = messages.findLast((each) => each.role === "tool" && each.call === entry.call);
+    if (result?.role === "tool") result.warning = [result.warning, entry.text].filter(Boolean).join("\n\n");
+  }
+  const system = entries.findLast((entry) => entry.role === "setup")?.system;
+  return { id, ...(system !== undefined && { system }), messages };
+}
+
+/** A session's transcript or, for anything else, those of all the sessions below it, in the order that they started. */
+export async function transcriptsOf(client: Client, id: string): Promise<Transcript[]> {
+  const reader = new HistoryReader(client);
+  const found = await find(reader, id);
+  if (found.kind !== "session") return ofAttempts(reader, found);
+  const entries = await unlessMissing(readTranscript(reader, found));
+  if (!entries) throw new CurfewError(`The earlier part of the history of "${id}" has expired.`);
+  return [transcriptFrom(id, entries)];
+}
+
+/** What has expired of a resumed run's earlier attempts is left out. */
+async function ofAttempts(reader: HistoryReader, last: Execution): Promise<Transcript[]> {
+  const first = await firstRun(reader, last);
+  const input = await reader.value<{ curfew?: RunOptions }>((await reader.start(first)).input, last.id);
+  const previous = input?.curfew?.previous;
+  const earlier = previous && (await unlessMissing(ofAttempts(reader, previous)));
+  return [...(earlier ?? []), ...(await below(reader, await childrenOf(reader, first)))];
+}
+
+async function below(reader: HistoryReader, children: Child[]): Promise<Transcript[]> {
+  return (await mapSome(children, async (child) => (await unlessMissing(ofChild(reader, child))) ?? [])).flat();
+}
+
+async function ofChild(reader: HistoryReader, child: Child): Promise<Transcript[]> {
+  // A child's id may have been used again, so its last run is found from its first.
+  let { runId } = child;
+  const children = await childrenOf(reader, child, async (event) => {
+    runId = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? runId;
+  });
+  const { id, kind } = child;
+  const own = kind === "session" ? [transcriptFrom(id, await readTranscript(reader, { id, runId }))] : [];
+  return [...own, ...(await below(reader, children))];
+}
