@@ -41,6 +41,19 @@ export function unfinished({ type, message, reason, usage, counters, last_text, 
     : { status: "failed", type, ...told };
 }
 
+/** An event has a `type` of its own, so there a failure's is `error`. */
+type UnfinishedEvent =
+  | Exclude<Unfinished, { status: "failed" }>
+  | (Omit<Extract<Unfinished, { status: "failed" }>, "type"> & { error: string });
+
+/** `unfinished`, as an `ended` event tells it. */
+export function unfinishedEvent(failure: Failure): UnfinishedEvent {
+  const ending = unfinished(failure);
+  if (ending.status !== "failed") return ending;
+  const { type, ...rest } = ending;
+  return { ...rest, error: type };
+}
+
 /** Something that happened in a session or a run, or in anything below it. Later releases may add types. */
 export type CurfewEvent = {
   /** The workflow that it happened in or, for a script or a wait, the id that such a child would have. */
@@ -75,6 +88,6 @@ export type CurfewEvent = {
   /** A group's has `items`, which counts those that a resume reused too. */
   | ({ type: "ended"; items?: GroupTotals } & (
       | { status: "completed"; usage?: Usage; counters?: Counters }
-      | Unfinished
+      | UnfinishedEvent
     ))
 );

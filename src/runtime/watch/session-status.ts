@@ -75,9 +75,9 @@ export class SessionReading {
     if (update?.name === "set_limits") this.limits = resolveLimits(this.limits, await reader.value(update.args, id));
     const questions = modified && (await reader.memo<Question[]>(modified.upsertedMemo, MEMO.questions, id));
     if (questions) this.setAwaiting(questions.length > 0, at);
-    const report = signal?.signalName === "curfewReport" && (await reader.value<Report>(signal.input, id));
-    if (report && report.awaiting !== undefined) this.setAwaiting(report.awaiting, at);
-    if (report && report.usage) this.usage = addUsage(this.usage, report.usage);
+    const report = signal?.signalName === "curfewReport" ? await reader.value<Report>(signal.input, id) : undefined;
+    if (report?.awaiting !== undefined) this.setAwaiting(report.awaiting, at);
+    if (report?.usage) this.usage = addUsage(this.usage, report.usage);
     await this.readActivity(event, at);
   }
 

@@ -1,6 +1,6 @@
 import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
 import type { Cut, ScriptOutcome, ScriptRun } from "../../core/activities.js";
-import { type CurfewEvent, unfinished } from "../../core/events.js";
+import { type CurfewEvent, unfinishedEvent } from "../../core/events.js";
 import { CANCELLED, type Failure } from "../../core/failure.js";
 import { iso, msOf, summaryOf } from "./executions.js";
 
@@ -93,6 +93,8 @@ export class StepEvents {
     const { step } = this;
     this.step = undefined;
     if (!step) return [];
-    return [{ type: "ended", id: step.id, at: iso(at), ...(failure ? unfinished(failure) : { status: "completed" }) }];
+    return [
+      { type: "ended", id: step.id, at: iso(at), ...(failure ? unfinishedEvent(failure) : { status: "completed" }) },
+    ];
   }
 }

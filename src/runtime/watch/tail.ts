@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
-import { type CurfewEvent, unfinished } from "../../core/events.js";
+import { type CurfewEvent, unfinishedEvent } from "../../core/events.js";
 import { CANCELLED } from "../../core/failure.js";
 import type { Question } from "../../core/questions.js";
 import { type GroupTotals, MEMO, type RunSummary } from "../../core/status.js";
@@ -125,7 +125,7 @@ export class Tail implements Visited {
     const endedAt = this.closed?.at ?? at;
     for (const tail of this.tails.values()) await tail.end(undefined, endedAt);
     const { failure, usage = this.summary?.usage, counters } = this.closed?.close ?? close ?? ORPHANED;
-    const outcome = failure ? unfinished(failure) : { status: "completed" as const };
+    const outcome = failure ? unfinishedEvent(failure) : { status: "completed" as const };
     const items = this.child.kind === "group" ? this.totals : undefined;
     await watch.emit([
       ...(own instanceof StepEvents ? own.abandon(endedAt) : []),
