@@ -1,4 +1,3 @@
-import { hostname } from "node:os";
 import type { Client } from "@temporalio/client";
 import type { InjectedSinks } from "@temporalio/worker";
 import { HistoryReader } from "../../activities/history/reader.js";
@@ -16,6 +15,7 @@ import { CurfewError } from "../core/errors.js";
 import { DEFAULT_TOOL_OUTPUT, type ModelSettings, type Served, type ToolSettings } from "../core/served.js";
 import type { Host } from "../core/session.js";
 import type { Closing } from "../core/tracing.js";
+import { hostName } from "./host.js";
 import type { Tracing } from "./tracing/index.js";
 import type { TracingSetting } from "./tracing/setting.js";
 
@@ -126,8 +126,8 @@ export class Engine {
 }
 
 /** This machine, and the task queue that only its workers for `taskQueue` poll. */
-export function thisHost(taskQueue: string): Host {
-  const name = process.env.CURFEW_HOST || hostname();
+export function thisHost(taskQueue: string, home?: string): Host {
+  const name = hostName(home);
   return { name, queue: `${taskQueue}@${name}` };
 }
 

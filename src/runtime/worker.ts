@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
 import { CurfewError } from "../core/errors.js";
 import type { Served } from "../core/served.js";
+import type { Host } from "../core/session.js";
 import { messageOf } from "../core/text.js";
 import type { Link } from "./connection.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
@@ -47,6 +48,7 @@ export class CurfewWorker {
   readonly failed: Promise<never>;
   private fail: (error: Error) => void = () => undefined;
   private readonly running: { worker: Worker; stopped: Promise<void> }[] = [];
+  private host?: Host;
   private hostWorker?: Promise<void>;
   private closing?: Promise<void>;
 
@@ -57,7 +59,7 @@ export class CurfewWorker {
     tracing: Tracing | undefined,
   ) {
     const indexed = ensureSearchAttributes(link);
-    const facts = async () => ({ indexed: await indexed, host: this.hostWorker && thisHost(options.taskQueue) });
+    const facts = async () => ({ indexed: await indexed, host: this.host });
     this.engine = new Engine(options, { client: () => link.client, facts }, tracing);
     this.failed = new Promise((_, reject) => {
       this.fail = reject;
@@ -101,7 +103,9 @@ export class CurfewWorker {
   }
 
   private async pollHostIfNeeded(): Promise<void> {
-    if (this.engine.needsHost) this.hostWorker ??= this.poll(thisHost(this.options.taskQueue).queue, {});
+    if (!this.engine.needsHost) return;
+    this.host ??= thisHost(this.options.taskQueue, this.link.home);
+    this.hostWorker ??= this.poll(this.host.queue, {});
     await this.hostWorker;
   }
 

@@ -1,0 +1,43 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { hash } from "../core/hash.js";
+import { codeOf, homePath, openHome } from "./home.js";
+
+const MACHINE_ID = "/etc/machine-id";
+
+/**
+ * The name by which `runtime.affinity` knows this machine's disk. It is made once and kept in the home folder, since a
+ * laptop's host name changes with its network, and a container's with each start.
+ */
+export function hostName(home?: string): string {
+  if (process.env.CURFEW_HOST) return process.env.CURFEW_HOST;
+  try {
+    return keptName(homePath(home));
+  } catch {
+    // A worker on a server of its own need not have a home that it can write to.
+    return hostname();
+  }
+}
+
+function keptName(home: string): string {
+  // Machines may share a home over the network.
+  const machine = existsSync(MACHINE_ID) ? readFileSync(MACHINE_ID, "utf8").trim() : "";
+  const file = join(home, machine ? `host-${hash(machine)}` : "host");
+  if (!existsSync(file)) {
+    openHome(home);
+    const suffix = randomBytes(3).toString("hex");
+    const draft = `${file}.${suffix}`;
+    writeFileSync(draft, `${hostname().slice(0, 40)}-${suffix}\n`, { flush: true });
+    try {
+      // Unlike a rename, this leaves in place the name that another worker has just made.
+      linkSync(draft, file);
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  return readFileSync(file, "utf8").trim();
+}
