@@ -50,3 +50,9 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
   const match = nearest(word, candidates);
   return match === undefined ? "" : ` Did you mean "${match}"?`;
 }
+
+/** `word` as a shell takes it. */
+export function shellWord(word: string): string {
+  const plain = /^[\p{L}\p{N}_@%+=:,./-][\p{L}\p{N}_@%+=:,./~-]*$/u.test(word);
+  return plain ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,7 +1,5 @@
+import { shellWord } from "../../core/text.js";
 import type { ConnectFlags } from "../flags.js";
-
-const quoted = (word: string) =>
-  /^[\p{L}\p{N}_@%+=:,./-][\p{L}\p{N}_@%+=:,./~-]*$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 export function serverArguments({ address, namespace }: ConnectFlags): string[] {
   return [...(address ? [`--address=${address}`] : []), ...(namespace ? [`--namespace=${namespace}`] : [])];
@@ -9,5 +7,5 @@ export function serverArguments({ address, namespace }: ConnectFlags): string[] 
 
 /** A command that a person can paste into a shell, and that reaches the same server. */
 export function commandLine(words: string[], flags: ConnectFlags = {}): string {
-  return ["curfew", ...words, ...serverArguments(flags)].map(quoted).join(" ");
+  return ["curfew", ...words, ...serverArguments(flags)].map(shellWord).join(" ");
 }

@@ -11,7 +11,7 @@ import { CurfewError } from "../../core/errors.js";
 import { failureOf } from "../../core/failure.js";
 import { type Limits, limitsProblem } from "../../core/limits.js";
 import { type Answer, matchAnswer } from "../../core/questions.js";
-import { ownQueue } from "../start.js";
+import { howToCarryOn } from "./advice.js";
 import { closeOf } from "./children.js";
 import { type Found, find, mapSome } from "./executions.js";
 import { askedFrom, liveFrom } from "./live.js";
@@ -22,19 +22,6 @@ const PROBE_MS = 7000;
 const UPDATE_MS = 30_000;
 const CLOSE_MS = 20_000;
 const GRPC = { CANCELLED: 1, DEADLINE_EXCEEDED: 4, FAILED_PRECONDITION: 9 };
-
-/** How to get a worker onto `taskQueue`, as the end of a sentence. */
-export function howToCarryOn(taskQueue: string): string {
-  const prefix = ownQueue("");
-  if (!taskQueue.startsWith(prefix)) return `start one with \`curfew worker FILE --task-queue ${quoted(taskQueue)}\``;
-  const id = quoted(taskQueue.slice(prefix.length));
-  return `carry on with \`curfew resume ${id}\` or \`curfew run FILE --id ${id}\``;
-}
-
-/** `word` as a shell takes it. */
-export function quoted(word: string): string {
-  return /^[\w./:@%+][\w./:@%+=~#-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
 
 const gaveUp = (error: unknown): boolean => isGrpcServiceError(error) && Object.values(GRPC).includes(error.code);
 

@@ -1,0 +1,35 @@
+import type { Listed, State } from "../../runtime/watch/index.js";
+import { paint, type Style, safe } from "../terminal.js";
+import { cell, duration } from "./words.js";
+
+const STYLES: Record<State, Style> = {
+  running: "cyan",
+  waiting: "yellow",
+  completed: "green",
+  stopped: "red",
+  failed: "red",
+  cancelled: "dim",
+};
+
+/** These commands' results go to standard output. */
+export const styled = (style: Style, text: string): string => paint(style, text, process.stdout);
+
+/** Someone else's text, made safe, with each line indented. */
+export const indented = (text: string, by = "  "): string =>
+  safe(text)
+    .trimEnd()
+    .replace(/^(?=.)/gm, by);
+
+export function stateWords({ state, reason }: Pick<Listed, "state" | "reason">): string {
+  const words = state === "waiting" ? "waiting for a person" : state;
+  return styled(STYLES[state], reason ? `${words}: ${cell(reason, 40)}` : words);
+}
+
+export const since = (time: string, end: string | null = null): string =>
+  duration((end ? Date.parse(end) : Date.now()) - Date.parse(time));
+
+/** To the minute, in the local time zone. */
+export function localTime(time: string): string {
+  const date = new Date(time);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}

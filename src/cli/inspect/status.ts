@@ -1,0 +1,123 @@
+// A status as an operator reads it: what needs care comes first, with the command that gives it.
+import type { Question } from "../../core/questions.js";
+import { plural } from "../../core/text.js";
+import { dollars, totalTokens } from "../../core/usage.js";
+import { howToCarryOn } from "../../runtime/watch/advice.js";
+import type { RunReport, SessionReport, Status } from "../../runtime/watch/index.js";
+import type { ConnectFlags } from "../flags.js";
+import { commandLine } from "../run/hints.js";
+import { safe, table } from "../terminal.js";
+import { indented, localTime, since, stateWords, styled } from "./state.js";
+import { cell, cost, questionLines, spending, tokens } from "./words.js";
+
+const MOST_QUESTIONS = 20;
+const MOST_CAUSES = 5;
+
+export function describeStatus(status: Status, flags: ConnectFlags, url?: string): string {
+  const { id, kind, name, message, usage, questions } = status;
+  const facts = [
+    name ? `${kind} ${cell(name, 80)}` : kind,
+    `started ${localTime(status.started_at)}`,
+    `${status.ended_at ? "took" : "open for"} ${since(status.started_at, status.ended_at)}`,
+    ...spending(usage),
+  ];
+  const unattended = `No worker is taking up its work. If none is running, ${howToCarryOn(status.task_queue)}.`;
+  const unshown = questions.length - MOST_QUESTIONS;
+  return [
+    [`${styled("bold", cell(id))}  ${stateWords(status)}`, facts.join(", "), url ?? []].flat().join("\n"),
+    message && status.state !== "cancelled" && safe(message),
+    status.unattended && styled("yellow", safe(unattended)),
+    ...questions.slice(0, MOST_QUESTIONS).map((question) => asking(question, id, flags)),
+    unshown > 0 && `And ${plural(unshown, "more question")}, which --json lists.`,
+    doing(status),
+    ...(status.kind === "session" ? sessionParts(status) : runParts(status)),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+function asking(question: Question, id: string, flags: ConnectFlags): string {
+  const value = question.kind === "approval" ? "approve" : "VALUE";
+  const command = commandLine(["answer", id, value, "--question", question.id], flags);
+  const lines = [...questionLines(question), `Answer with: ${command}`];
+  return `${styled("yellow", `Question ${cell(question.id)}`)}\n${indented(lines.join("\n"))}`;
+}
+
+function doing({ in_flight, deadline }: Status): string {
+  const lines = in_flight.map((flight) => `Now: ${cell(flight.what, 120)}, for ${since(flight.since)}`);
+  if (deadline) {
+    const left = Date.parse(deadline) > Date.now() ? `in ${since(new Date().toISOString(), deadline)}` : "passed";
+    lines.push(`Deadline: ${localTime(deadline)} (${left})`);
+  }
+  return lines.join("\n");
+}
+
+function sessionParts({ counters, limits, usage, last_warning }: SessionReport): string[] {
+  const { max_session_usd: usd } = limits;
+  const rows = [
+    ["Model calls", counters.iterations, limits.max_agent_iterations, "max_agent_iterations"],
+    ["Seconds", Math.round(counters.seconds), Math.ceil(limits.max_session_seconds), "max_session_seconds"],
+    ["Repeats", counters.repeats, limits.repeat_detection === "off" ? "off" : limits.max_repeats, "max_repeats"],
+    ["Denials in a row", counters.consecutive_denials, limits.max_consecutive_denials, "max_consecutive_denials"],
+    ["Tokens", totalTokens(usage), limits.max_session_tokens ?? "none", "max_session_tokens"],
+    ["Cost", dollars(usage.cost_usd), usd === null ? "none" : dollars(usd), "max_session_usd"],
+  ];
+  return [
+    headed(
+      ["COUNTER", "NOW", "LIMIT", "KEY"],
+      rows.map((row) => row.map(String)),
+    ),
+    last_warning ? `Last warning:\n${indented(last_warning)}` : "",
+  ];
+}
+
+function runParts({ id, groups, sessions, totals, message }: RunReport): string[] {
+  const short = (child: string): string => cell(child.startsWith(`${id}/`) ? child.slice(id.length + 1) : child);
+  const groupRows = groups.map((group) => [
+    short(group.id),
+    ...[group.items, group.running, group.completed, group.failed].map(String),
+  ]);
+  const sessionRows = sessions.map((session) => [short(session.id), ...sessionCells(session)]);
+  const unshown = totals.running + totals.waiting + totals.stopped + totals.failed - sessions.length;
+  const counts = Object.entries(totals).flatMap(([state, count]) => (count > 0 ? `${count} ${state}` : []));
+
+  // One cause that fells many is said once.
+  const causes = new Map<string, string[]>();
+  const blame = (text: string | null, child: string): void => {
+    if (text && !message?.includes(text)) causes.set(text, [...(causes.get(text) ?? []), short(child)]);
+  };
+  for (const session of sessions) blame(session.message ?? session.last_warning, session.id);
+  for (const { id, first_failure: text } of groups) if (!causes.has(text ?? "")) blame(text, id);
+  return [
+    headed(["GROUP", "ITEMS", "RUNNING", "COMPLETED", "FAILED"], groupRows),
+    headed(["SESSION", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"], sessionRows),
+    unshown > 0 ? `And ${plural(unshown, "more session")}. In all: ${counts.join(", ")}.` : "",
+    ...[...causes].slice(0, MOST_CAUSES).map(([text, [first, ...rest]]) => {
+      return `${first}${rest.length > 0 ? ` and ${rest.length} more` : ""}:\n${indented(text)}`;
+    }),
+  ];
+}
+
+function sessionCells(session: SessionReport): string[] {
+  const { counters, limits, usage, in_flight } = session;
+  const marked = (count: number, most: number, from: number): string =>
+    count >= from ? styled("yellow", `${count}/${most}`) : `${count}/${most}`;
+  const [flight] = in_flight;
+  return [
+    stateWords(session),
+    `${counters.iterations}/${limits.max_agent_iterations}`,
+    `${Math.round(counters.seconds)}/${Math.ceil(limits.max_session_seconds)}`,
+    limits.repeat_detection === "off" ? "off" : marked(counters.repeats, limits.max_repeats, limits.warn_repeats),
+    marked(counters.consecutive_denials, limits.max_consecutive_denials, 1),
+    tokens(usage),
+    cost(usage),
+    flight ? `${cell(flight.what, 50)} (${since(flight.since)})` : "",
+  ];
+}
+
+/** A table, less its empty columns. With no rows, it is nothing. */
+export function headed(head: string[], rows: string[][]): string {
+  if (rows.length === 0) return "";
+  const titles = head.map((title, column) => (rows.some((row) => row[column]) ? styled("dim", title) : ""));
+  return table([titles, ...rows]);
+}

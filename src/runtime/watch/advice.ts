@@ -1,0 +1,11 @@
+import { shellWord } from "../../core/text.js";
+import { ownQueue } from "../request.js";
+
+/** How to get a worker onto `taskQueue`, as the end of a sentence. */
+export function howToCarryOn(taskQueue: string): string {
+  const prefix = ownQueue("");
+  if (!taskQueue.startsWith(prefix))
+    return `start one with \`curfew worker FILE --task-queue ${shellWord(taskQueue)}\``;
+  const id = shellWord(taskQueue.slice(prefix.length));
+  return `carry on with \`curfew resume ${id}\` or \`curfew run FILE --id ${id}\``;
+}
