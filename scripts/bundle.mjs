@@ -1,8 +1,11 @@
 // Builds the workflow bundle beforehand, which saves every worker seconds at its start.
+import { isAbsolute, relative } from "node:path";
+import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 
 /** The built-ins that the sandbox leaves as they are. It replaces others, such as Date. */
 const BUILT_INS = "Array,Boolean,Error,JSON,Map,Math,Number,Object,Promise,RegExp,Set,String,Symbol,Uint8Array";
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;base64,";
 
 /**
@@ -19,10 +22,14 @@ function withQuickStart(code) {
   );
 }
 
-/** The SDK needs a source map. The sources in it are most of the bundle, and a worker parses them at its start. */
+/**
+ * The SDK needs a source map. The sources in it are most of the bundle, and a worker parses them at its start. Their
+ * paths are those of whoever built it, which a package must not ship.
+ */
 function withoutSources(code) {
   const at = code.lastIndexOf(SOURCE_MAP) + SOURCE_MAP.length;
   const { sourcesContent: _, ...map } = JSON.parse(Buffer.from(code.slice(at), "base64").toString());
+  map.sources = map.sources.map((path) => (isAbsolute(path) ? `curfew/${relative(ROOT, path)}` : path));
   return code.slice(0, at) + Buffer.from(JSON.stringify(map)).toString("base64");
 }
 

@@ -1,4 +1,6 @@
-import type { Link } from "./connection.js";
+import type { Client } from "@temporalio/client";
+
+type Link = { client: Client; namespace: string };
 
 /** What curfew's workflows can be searched by. */
 export const SEARCH_ATTRIBUTES = {

@@ -1,0 +1,45 @@
+// The library. All that is exported here is kept for good, and a test pins the list.
+import { connectCurfew, startCurfew } from "./library/curfew.js";
+import type { ConnectOptions, StartOptions } from "./library/options.js";
+import type * as types from "./library/types.js";
+
+/** A connection to Temporal, with or without a worker in this process. */
+export type Curfew = types.Curfew;
+
+export const Curfew: {
+  /** Connects to Temporal, and starts a worker in this process that holds these tools, models and files. */
+  start(options?: StartOptions): Promise<Curfew>;
+  /** Connects to Temporal, and leaves the work to workers elsewhere. It loads none of the worker's code. */
+  connect(options?: ConnectOptions): Promise<Curfew>;
+} = Object.freeze({ start: startCurfew, connect: connectCurfew });
+
+export {
+  defineTool,
+  type Tool,
+  type ToolContext,
+  type ToolDefinition,
+  ToolDenied,
+} from "../activities/tools/define.js";
+export { CurfewError } from "./core/errors.js";
+export type { CurfewEvent, Transcript, TranscriptMessage } from "./core/events.js";
+export type { StopReason } from "./core/failure.js";
+export type { Json, JsonObject } from "./core/json.js";
+export type { Limits, RunLimits } from "./core/limits.js";
+export type { Question } from "./core/questions.js";
+export type { RunInput } from "./core/run.js";
+export type { Counters, SessionInput, SessionResult } from "./core/session.js";
+export type { Usage } from "./core/usage.js";
+export type { ConnectOptions, StartOptions, WorkerOptions } from "./library/options.js";
+export type {
+  FollowUpOptions,
+  ResumeOptions,
+  RunHandle,
+  RunOptions,
+  RunOutcome,
+  SessionHandle,
+  SessionOptions,
+  SessionOutcome,
+} from "./library/types.js";
+export { type LoadOptions, loadWorkflow, type WorkflowFile } from "./library/workflow-file.js";
+export type { Status } from "./runtime/watch/index.js";
+export { type Diagnostic, WorkflowFileError } from "./spec/diagnostic.js";

@@ -1,0 +1,112 @@
+// Checks what JavaScript callers pass. A message never quotes a value, since that may be a key.
+import { z } from "zod";
+import { pathText } from "../../activities/schema/wording.js";
+import { CurfewError } from "../core/errors.js";
+import { isObject } from "../core/json.js";
+import { BUILTIN_GROUPS, PROVIDERS } from "../core/served.js";
+import { clip, didYouMean } from "../core/text.js";
+import type { ConnectOptions, WorkerOptions } from "./options.js";
+
+const is = (wants: string, fits: (value: unknown) => boolean) => z.custom(fits, `must be ${wants}`);
+const listOf = (item: z.ZodType) => z.array(item, "must be a list");
+const byName = (item: z.ZodType) => z.record(z.string(), item, "must be an object");
+const oneOf = (...words: readonly string[]) => z.enum(words, `must be one of ${words.join(", ")}`);
+const has = (value: unknown, ...methods: string[]): boolean =>
+  isObject(value) && methods.every((method) => typeof value[method] === "function");
+
+/** Every key is optional, unless it is one of `needed`. */
+function shape(keys: Record<string, z.ZodType>, ...needed: string[]) {
+  const names = Object.keys(keys);
+  const fields = Object.entries(keys).map(([key, type]) => [key, needed.includes(key) ? type : type.optional()]);
+  return z.strictObject(Object.fromEntries(fields), {
+    error(issue) {
+      if (issue.code !== "unrecognized_keys") return "must be an object";
+      const [key = ""] = issue.keys;
+      const hint = didYouMean(key, names) || ` The keys are ${names.join(", ")}.`;
+      return `has no key "${clip(key, 80)}".${hint}`;
+    },
+  });
+}
+
+const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
+const isModel = (value: unknown): boolean =>
+  isObject(value) && has(value, "doStream") && ["v2", "v3", "v4"].includes(value.specificationVersion as string);
+
+const text = z.string("must be a text");
+const name = is("a text that is not blank", isName);
+const flag = z.boolean("must be true or false");
+const positive = is("a number above 0", (value) => Number.isFinite(value) && (value as number) > 0);
+const amount = is("a number, 0 or more", (value) => Number.isFinite(value) && (value as number) >= 0);
+const count = is("a whole number above 0", (value) => Number.isInteger(value) && (value as number) > 0);
+const url = is("an address that starts with http:// or https://", (value) => {
+  return typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value);
+});
+const warn = is("a function", (value) => typeof value === "function");
+
+const provider = shape({
+  ...{ baseUrl: url, apiKey: name, bearerToken: name, headers: byName(text), apiVersion: name },
+  type: oneOf("openai", "azure", "anthropic"),
+  wireApi: oneOf("completions", "responses"),
+});
+
+const mcpServer = shape({
+  type: oneOf("stdio", "http", "sse"),
+  ...{ command: name, args: listOf(text), env: byName(text), url, headers: byName(text) },
+  ...{ timeoutMs: positive, tools: listOf(name) },
+}).refine(
+  (server) => ((server.type ?? "stdio") === "stdio" ? server.command : server.url) !== undefined,
+  'needs a command, or else a url and the type "http" or "sse"',
+);
+
+const CONNECT = {
+  // An empty text counts as left out, as an empty variable does.
+  ...{ address: text, namespace: text, apiKey: text, payloadStore: text, home: text },
+  tls: is("true, false or an object", (value) => typeof value === "boolean" || isObject(value)),
+  payloadCodecs: listOf(is("a codec, with encode and decode", (value) => has(value, "encode", "decode"))),
+  taskQueue: name,
+  warn,
+} satisfies Record<keyof ConnectOptions, z.ZodType>;
+
+const WORKER = {
+  tools: listOf(z.unknown()),
+  model: is("a model's name, or a language model of the AI SDK", (value) => isName(value) || isModel(value)),
+  models: byName(is("a language model of the AI SDK's specification v2, v3 or v4", isModel)),
+  provider: oneOf(...PROVIDERS),
+  providers: shape(Object.fromEntries(PROVIDERS.map((each) => [each, provider]))),
+  prices: byName(shape({ input: amount, output: amount, cacheRead: amount, cacheWrite: amount }, "input", "output")),
+  ...{ temperature: amount, maxTokens: count, requestTimeoutSeconds: positive },
+  ...{ requestsPerMinute: positive, contextWindow: count },
+  mcpServers: byName(mcpServer),
+  builtinTools: listOf(oneOf(...BUILTIN_GROUPS)),
+  workingDir: name,
+  toolOutput: shape({ enabled: flag, maxChars: count, spillToFile: flag, spillDir: name }),
+  needsApproval: listOf(name),
+  approvalTimeoutSeconds: positive,
+  workflows: listOf(z.unknown()),
+  tracing: is("true, false or { exporter }", (value) => {
+    return typeof value === "boolean" || (isObject(value) && has(value.exporter, "export", "shutdown"));
+  }),
+  warn,
+} satisfies Record<keyof WorkerOptions, z.ZodType>;
+
+// The limits and the inputs have checks of their own.
+const RUN = { inputs: byName(z.unknown()), limits: z.unknown(), skipGates: flag };
+
+const CALLS = {
+  "Curfew.connect": shape(CONNECT),
+  "Curfew.start": shape({ ...CONNECT, ...WORKER }),
+  startTestCurfew: shape({ ...WORKER, address: name }),
+  curfewPlugin: shape(WORKER),
+  loadWorkflow: shape({ env: byName(text.optional()), provider: name, model: name, remote: flag }),
+  startWorkflow: shape({ ...RUN, id: text }),
+  resume: shape({ ...RUN, workflow: z.unknown(), fresh: flag }),
+  close: shape({ graceSeconds: amount }),
+};
+
+export function checkOptions(call: keyof typeof CALLS, options: unknown): void {
+  const problems = (CALLS[call].safeParse(options).error?.issues ?? []).map(({ path, message }) => {
+    const sentence = `${pathText(["options", ...path])} ${message}`;
+    return /[.?]$/.test(sentence) ? sentence : `${sentence}.`;
+  });
+  if (problems.length > 0) throw new CurfewError(`${call}: ${problems.slice(0, 10).join(" ")}`);
+}

@@ -1,0 +1,108 @@
+import type { Client } from "@temporalio/client";
+import { CurfewError } from "../core/errors.js";
+import type { Served } from "../core/served.js";
+import { connect, type Link } from "../runtime/connection.js";
+import { DEFAULT_TASK_QUEUE } from "../runtime/request.js";
+import type { CurfewWorker } from "../runtime/worker.js";
+import { checkOptions } from "./check.js";
+import { Line } from "./line.js";
+import { type ConnectOptions, GRACE_SECONDS, type StartOptions, warnerOf } from "./options.js";
+import { Replies } from "./replies.js";
+import { beginRun, Run, resume } from "./runs.js";
+import { beginSession, Session } from "./sessions.js";
+import type { Curfew, ResumeOptions, RunOptions, SessionOptions } from "./types.js";
+import type { WorkflowFile } from "./workflow-file.js";
+
+class OpenCurfew implements Curfew {
+  readonly taskQueue: string;
+  readonly #line: Line;
+  readonly #worker: CurfewWorker | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(line: Line, worker?: CurfewWorker) {
+    this.taskQueue = line.taskQueue;
+    this.#line = line;
+    this.#worker = worker;
+  }
+
+  get client(): Client {
+    return this.#line.link.client;
+  }
+
+  startSession(options: SessionOptions): Promise<Session> {
+    return beginSession(this.#line, options);
+  }
+
+  startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<Run> {
+    return beginRun(this.#line, this.#serve, workflow, options);
+  }
+
+  resume(id: string, options?: ResumeOptions): Promise<Run> {
+    return resume(this.#line, this.#serve, id, options);
+  }
+
+  session(id: string, options?: { output?: unknown }): Session {
+    return new Session(this.#line, id, options?.output);
+  }
+
+  run(id: string): Run {
+    return new Run(this.#line, id);
+  }
+
+  async close(options: { graceSeconds?: number } = {}): Promise<void> {
+    checkOptions("close", options);
+    this.#closing ??= this.#close(options.graceSeconds ?? GRACE_SECONDS);
+    return this.#closing;
+  }
+
+  async #close(graceSeconds: number): Promise<void> {
+    const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
+    this.#line.end(new CurfewError(`This Curfew was closed. ${advice}`));
+    try {
+      await this.#worker?.close(Math.min(graceSeconds * 1000, 2 ** 31 - 1));
+    } finally {
+      await this.#line.link.close();
+    }
+  }
+
+  readonly #serve = async (served: Served): Promise<void> => this.#worker?.serve(served);
+}
+
+function linkFor(options: ConnectOptions): Promise<Link> {
+  const { address, namespace, tls, apiKey, payloadCodecs, payloadStore, home } = options;
+  return connect({ address, namespace, tls, apiKey, payloadCodecs, payloadStore, home, notify: warnerOf(options) });
+}
+
+export async function connectCurfew(options: ConnectOptions = {}): Promise<Curfew> {
+  checkOptions("Curfew.connect", options);
+  return new OpenCurfew(new Line(await linkFor(options), options.taskQueue ?? DEFAULT_TASK_QUEUE));
+}
+
+export async function startCurfew(options: StartOptions = {}): Promise<Curfew> {
+  checkOptions("Curfew.start", options);
+  return startOn(linkFor, options);
+}
+
+/** Starts a worker on the link that `open` gives, once the options have proved usable. */
+export async function startOn(open: (options: StartOptions) => Promise<Link>, options: StartOptions): Promise<Curfew> {
+  const { taskQueue = DEFAULT_TASK_QUEUE } = options;
+  const held = await (await import("./engine-options.js")).engineOptions(options);
+  const loading = import("../runtime/worker.js");
+  // A failure to load shows again below.
+  loading.catch(() => undefined);
+  const link = await open(options);
+  try {
+    const worker = await (await loading).CurfewWorker.start(link, { ...held, taskQueue });
+    const replies = new Replies();
+    const line = new Line(link, taskQueue, replies);
+    worker.engine.streams.listen((piece) => replies.add(piece));
+    worker.failed.catch((error: Error) => {
+      held.warn(error.message);
+      line.end(error);
+    });
+    return new OpenCurfew(line, worker);
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
+}

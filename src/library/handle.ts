@@ -1,0 +1,130 @@
+import type { Client } from "@temporalio/client";
+import { HistoryReader } from "../../activities/history/reader.js";
+import { CurfewError } from "../core/errors.js";
+import { type CurfewEvent, unfinished, unfinishedEvent } from "../core/events.js";
+import type { Failure } from "../core/failure.js";
+import type { Json } from "../core/json.js";
+import type { Limits } from "../core/limits.js";
+import type { Question } from "../core/questions.js";
+import { type Recorded, recorded } from "../runtime/start.js";
+import * as watch from "../runtime/watch/index.js";
+import type { Line } from "./line.js";
+import type { Handle, Unfinished } from "./types.js";
+import { weave } from "./weave.js";
+
+export function outcomeOf(failure: Failure): Unfinished {
+  const ending = unfinished(failure);
+  if (ending.status === "stopped") return ending;
+  return ending.status === "failed" ? { ...ending, reason: "error" } : { ...ending, reason: "cancelled" };
+}
+
+export function invalid(message: string): Failure {
+  return { type: "ValidationError", message, reason: null };
+}
+
+/** What the handles of sessions and of runs have in common. */
+export abstract class BaseHandle<Completed> implements Handle<Completed | Unfinished> {
+  readonly url: string | undefined;
+  // Private to the language, so that logging a handle prints neither the connection nor its key.
+  readonly #line: Line;
+  readonly #refusal: string | undefined;
+
+  /** With a `refusal`, the input was bad and nothing was started, so that a slip does not use up the id. */
+  constructor(
+    line: Line,
+    readonly id: string,
+    refusal?: string,
+  ) {
+    if (typeof id !== "string" || (id === "" && !refusal))
+      throw new CurfewError("An id must be a text, and not empty.");
+    this.#line = line;
+    this.#refusal = refusal;
+    this.url = refusal ? undefined : line.link.uiLink(id);
+  }
+
+  /** Throws if the workflow is not of this handle's kind. */
+  protected abstract expect(workflow: Recorded): void;
+  protected abstract completed(result: Json, client: Client): Promise<Completed | Unfinished>;
+
+  async result(): Promise<Completed | Unfinished> {
+    if (this.#refusal) return outcomeOf(invalid(this.#refusal));
+    return this.call(async (client) => {
+      const ending = await new HistoryReader(client).ending(await this.find(client));
+      return "failure" in ending ? outcomeOf(ending.failure) : this.completed(ending.result, client);
+    });
+  }
+
+  async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<CurfewEvent, void, undefined> {
+    const { link, replies, ended } = this.#line;
+    if (this.#refusal) {
+      yield { id: this.id, at: new Date().toISOString(), type: "ended", ...unfinishedEvent(invalid(this.#refusal)) };
+      return;
+    }
+    ended.throwIfAborted();
+    if (signal?.aborted) return;
+    const reading = new AbortController();
+    const stop = (): void => reading.abort();
+    for (const each of [ended, signal]) each?.addEventListener("abort", stop, { signal: reading.signal });
+    const history = watch.follow(link.client, this.id, { signal: reading.signal, detail: "all" });
+    try {
+      yield* replies ? weave(history, replies) : history;
+      if (reading.signal.aborted && !signal?.aborted) ended.throwIfAborted();
+    } catch (error) {
+      if (!signal?.aborted) throw this.#line.explain(error);
+    } finally {
+      stop();
+      await history.return(undefined).catch(() => undefined);
+    }
+  }
+
+  status(): Promise<watch.Status> {
+    return this.call((client) => watch.statusOf(client, this.id));
+  }
+
+  questions(): Promise<Question[]> {
+    return this.call((client) => watch.openQuestions(client, this.id));
+  }
+
+  async cancel(): Promise<void> {
+    await this.call((client) => watch.cancel(client, this.id));
+  }
+
+  async answer(value: string, { question }: { question?: string } = {}): Promise<void> {
+    await this.call((client) => watch.answer(client, this.id, { value, question }));
+  }
+
+  async steer(text: string): Promise<void> {
+    await this.call((client) => watch.steer(client, this.id, text));
+  }
+
+  async setLimits(limits: Partial<Limits>): Promise<void> {
+    await this.call((client) => watch.setLimits(client, this.id, limits));
+  }
+
+  protected get line(): Line {
+    return this.#line;
+  }
+
+  protected async call<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+    if (this.#refusal) throw new CurfewError(`"${this.id}" was never started. ${this.#refusal}`);
+    return this.#line.call(work);
+  }
+
+  protected async find<Input>(client: Client): Promise<Recorded<Input>> {
+    const workflow = await recorded<Input>(client, this.id);
+    if (!workflow) throw new CurfewError(`"${this.id}" is unknown to this server, or has expired.`);
+    this.expect(workflow);
+    return workflow;
+  }
+}
+
+/** What `check` throws, if that is a fault in the caller's input. */
+export function refusalOf(check: () => void): string | undefined {
+  try {
+    check();
+    return undefined;
+  } catch (error) {
+    if (error instanceof CurfewError) return error.message;
+    throw error;
+  }
+}

@@ -1,0 +1,79 @@
+import type { TLSConfig } from "@temporalio/client";
+import type { PayloadCodec } from "@temporalio/common";
+import type { AiSdkModel } from "../../activities/model/ai-sdk.js";
+import type { Tool } from "../../activities/tools/define.js";
+import type { BuiltinGroup, McpServer, Price, ProviderName, ProviderSettings, ToolOutput } from "../core/served.js";
+import type { TracingSetting } from "../runtime/tracing/setting.js";
+import type { WorkflowFile } from "./workflow-file.js";
+
+/** Which Temporal server to use, and how. */
+export interface ConnectOptions {
+  /** `host:port`. By default TEMPORAL_ADDRESS, then Temporal's client configuration, then the embedded server. */
+  address?: string;
+  namespace?: string;
+  /** On by default if there is an API key. */
+  tls?: TLSConfig | boolean;
+  /** Temporal's. A model's key goes in `providers`. */
+  apiKey?: string;
+  /** Applied to every payload, before a large one goes to the store. */
+  payloadCodecs?: PayloadCodec[];
+  /** A folder or `s3://bucket/prefix`. By default CURFEW_PAYLOAD_STORE, then `payloads` in the home folder. */
+  payloadStore?: string;
+  /** By default CURFEW_HOME, then the XDG data folder. */
+  home?: string;
+  /** Where work is started, and what the worker polls. Default `curfew`. */
+  taskQueue?: string;
+  /** Told what an operator would want to know. By default it goes to standard error. */
+  warn?(message: string): void;
+}
+
+/** What a worker holds. A session's input can only name these. */
+export interface WorkerOptions {
+  /** Made by `defineTool`. */
+  tools?: readonly Tool[];
+  /** For sessions that name none: `provider/name`, a name in `models`, or a language model of the AI SDK. */
+  model?: string | AiSdkModel;
+  /** Language models of the AI SDK, under the names that sessions and files call them by. */
+  models?: Record<string, AiSdkModel>;
+  /** For a name that starts with none. By default `model`'s, the first in `providers`, or the first that has a key. */
+  provider?: ProviderName;
+  /** Addresses and keys. What is left out comes from each provider's usual environment variables. */
+  providers?: Partial<Record<ProviderName, ProviderSettings>>;
+  /** By model name. These win over the built-in prices. */
+  prices?: Record<string, Price>;
+  temperature?: number;
+  /** Output tokens in one reply. */
+  maxTokens?: number;
+  /** For one request to a model. Default 600. */
+  requestTimeoutSeconds?: number;
+  /** For each model, over all of this worker's sessions. */
+  requestsPerMinute?: number;
+  /** In tokens, for a model whose window is not known. */
+  contextWindow?: number;
+  /** Their tools are called `server__tool`. */
+  mcpServers?: Record<string, McpServer>;
+  builtinTools?: readonly BuiltinGroup[];
+  /** Where built-in tools and MCP servers work, and where scripts' relative paths start. Default: this process's. */
+  workingDir?: string;
+  /** How long results are cut. */
+  toolOutput?: Partial<ToolOutput>;
+  /** Names of tools that a person must approve each call of. */
+  needsApproval?: readonly string[];
+  /** An approval that nobody gives within this time is refused. By default there is no limit. */
+  approvalTimeoutSeconds?: number;
+  /** Files to serve: their paths, or what `loadWorkflow` gave. */
+  workflows?: readonly (string | WorkflowFile)[];
+  /** Makes OpenTelemetry spans. `true` exports them over OTLP. By default, as CURFEW_TRACING says: off. */
+  tracing?: TracingSetting;
+  /** Told what an operator would want to know. By default it goes to standard error. */
+  warn?(message: string): void;
+}
+
+export interface StartOptions extends ConnectOptions, WorkerOptions {}
+
+/** How long calls in flight have to finish when a worker closes. */
+export const GRACE_SECONDS = 5;
+
+export function warnerOf({ warn }: Pick<ConnectOptions, "warn">): (message: string) => void {
+  return warn ?? ((message) => console.error(`curfew: ${message}`));
+}

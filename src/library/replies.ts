@@ -1,0 +1,59 @@
+import type { StreamedText } from "../../activities/session/streams.js";
+
+export type Piece = { at: number } & ({ type: "text"; text: string } | { type: "text_restart" });
+
+/** About how many bytes of pieces are kept for readers that have yet to come. */
+const KEPT_BYTES = 32 * 2 ** 20;
+const BYTES_A_PIECE = 80;
+
+/**
+ * The pieces of the latest replies that this process's worker has streamed. The oldest replies are dropped whole, so a
+ * reader gets a reply's pieces from the first or not at all.
+ */
+export class Replies {
+  /** The one that was last written to comes last. */
+  private readonly kept = new Map<string, { pieces: Piece[]; bytes: number }>();
+  private readonly listeners = new Set<(session: string) => void>();
+  private bytes = 0;
+
+  constructor(private readonly capacity = KEPT_BYTES) {}
+
+  add(piece: StreamedText): void {
+    const key = `${piece.turn}:${piece.session}`;
+    const first = piece.type === "text" && piece.first;
+    const reply = this.kept.get(key) ?? (first ? { pieces: [], bytes: 0 } : undefined);
+    if (!reply) return;
+    const at = Date.now();
+    // A reply that was finished may be asked for again too, if Temporal never got it.
+    if ((first || piece.type === "text_restart") && reply.pieces.at(-1)?.type === "text") {
+      reply.pieces.push({ at, type: "text_restart" });
+    }
+    if (piece.type === "text") reply.pieces.push({ at, type: "text", text: piece.text });
+    const bytes = BYTES_A_PIECE + (piece.type === "text" ? 2 * piece.text.length : 0);
+    reply.bytes += bytes;
+    this.bytes += bytes;
+    this.kept.delete(key);
+    this.kept.set(key, reply);
+    this.trim();
+    for (const listener of this.listeners) listener(piece.session);
+  }
+
+  /** The list grows as the reply does. */
+  pieces(session: string, turn: number): readonly Piece[] | undefined {
+    return this.kept.get(`${turn}:${session}`)?.pieces;
+  }
+
+  /** Gives the function that ends the listening. */
+  listen(listener: (session: string) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  private trim(): void {
+    for (const [key, { bytes }] of this.kept) {
+      if (this.bytes <= this.capacity) return;
+      this.kept.delete(key);
+      this.bytes -= bytes;
+    }
+  }
+}

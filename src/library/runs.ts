@@ -1,0 +1,109 @@
+import type { Client } from "@temporalio/client";
+import { HistoryReader } from "../../activities/history/reader.js";
+import { CurfewError } from "../core/errors.js";
+import type { Transcript } from "../core/events.js";
+import type { Json, JsonObject } from "../core/json.js";
+import { limitsProblem } from "../core/limits.js";
+import type { Served } from "../core/served.js";
+import { messageOf } from "../core/text.js";
+import { NO_USAGE } from "../core/usage.js";
+import { checkId, checkRun, newId, type RunRequest } from "../runtime/request.js";
+import { type Recorded, resumable, resumeRun, startRun } from "../runtime/start.js";
+import { transcriptsOf } from "../runtime/watch/index.js";
+import { fromPlain, parseJson } from "../template/json.js";
+import { type Dict, isDict } from "../template/values.js";
+import { checkOptions } from "./check.js";
+import { BaseHandle, refusalOf } from "./handle.js";
+import type { Line } from "./line.js";
+import { asJson, given } from "./plain.js";
+import type { ResumeOptions, RunHandle, RunOptions, RunOutcome } from "./types.js";
+import { servedOf, type WorkflowFile } from "./workflow-file.js";
+
+/** Has the worker here serve a file, if there is one here. */
+export type Serve = (served: Served) => Promise<void>;
+
+export class Run extends BaseHandle<RunOutcome> implements RunHandle {
+  transcript(): Promise<Transcript[]> {
+    return this.call((client) => transcriptsOf(client, this.id));
+  }
+
+  protected expect({ id, type }: Recorded): void {
+    if (type !== "curfewRun") throw new CurfewError(`"${id}" is a ${type} workflow, not a run of a workflow file.`);
+  }
+
+  protected async completed(result: Json, client: Client): Promise<RunOutcome> {
+    const { summary } = await this.find(client);
+    return { status: "completed", output: result as JsonObject, usage: summary?.usage ?? NO_USAGE };
+  }
+}
+
+export async function beginRun(
+  line: Line,
+  serve: Serve,
+  file: WorkflowFile | string,
+  options: RunOptions = {},
+): Promise<Run> {
+  const served = typeof file === "string" ? undefined : servedOf(file);
+  const id = options?.id ?? newId(typeof file === "string" ? file : file.name);
+  const request: RunRequest = {
+    id,
+    taskQueue: line.taskQueue,
+    workflow: served?.plan ?? String(file),
+    inputs: new Map(),
+  };
+  const refusal = refusalOf(() => {
+    checkOptions("startWorkflow", options);
+    checkId(id);
+    checkRun(Object.assign(request, layOver(request, options)));
+  });
+  line.ended.throwIfAborted();
+  if (refusal) return new Run(line, String(id), refusal);
+  if (served) await serve(served);
+  await line.call((client) => startRun(client, request));
+  return new Run(line, id);
+}
+
+export async function resume(line: Line, serve: Serve, id: string, options: ResumeOptions = {}): Promise<Run> {
+  const handle = new Run(line, id);
+  const served = options?.workflow && servedOf(options.workflow);
+  return line.call(async (client) => {
+    const earlier = await resumable(client, id);
+    const { workflow = "", inputs = {}, limits, curfew = {} } = (await earlier.input()) ?? {};
+    const kept = curfew.inputs === undefined ? fromPlain(inputs) : parseJson(curfew.inputs);
+    const request: RunRequest = {
+      ...{ id, limits, skipGates: curfew.skipGates, launch: curfew.launch },
+      taskQueue: line.taskQueue,
+      workflow: served?.plan ?? workflow,
+      inputs: isDict(kept) ? kept : new Map(),
+    };
+    const refusal = refusalOf(() => {
+      checkOptions("resume", options);
+      checkRun(Object.assign(request, layOver(request, options)));
+    });
+    if (refusal) return new Run(line, id, refusal);
+    if (served) await serve(served);
+    if (earlier.open) return handle;
+    const finished = "result" in (await new HistoryReader(client).ending(earlier)) && !earlier.summary?.flawed;
+    if (!finished || served || options.inputs) await resumeRun(client, earlier, request, options.fresh);
+    return handle;
+  });
+}
+
+function layOver(request: RunRequest, { inputs = {}, limits = {}, skipGates }: RunOptions): Partial<RunRequest> {
+  const problem = limitsProblem(limits, "run");
+  if (problem) throw new CurfewError(problem);
+  return {
+    inputs: new Map([...request.inputs, ...dictOf(inputs)]),
+    limits: { ...request.limits, ...given(limits) },
+    skipGates: skipGates ?? request.skipGates,
+  };
+}
+
+function dictOf(inputs: JsonObject): Dict {
+  const plain = asJson(inputs, "The inputs");
+  try {
+    return fromPlain(plain) as Dict;
+  } catch (error) {
+    throw new CurfewError(`The inputs cannot be used: ${messageOf(error)}`);
+  }
+}

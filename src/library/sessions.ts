@@ -1,0 +1,124 @@
+import { type InputSchema, jsonSchemaOf, parseArguments } from "../../activities/tools/input.js";
+import { CurfewError } from "../core/errors.js";
+import type { Transcript } from "../core/events.js";
+import { isObject, type Json, type JsonObject } from "../core/json.js";
+import {
+  type SessionOptions as Held,
+  type SessionInput,
+  type SessionResult,
+  sessionInputProblem,
+} from "../core/session.js";
+import { messageOf } from "../core/text.js";
+import { checkId, newId } from "../runtime/request.js";
+import { type Recorded, startSession } from "../runtime/start.js";
+import { transcriptsOf } from "../runtime/watch/index.js";
+import { BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
+import type { Line } from "./line.js";
+import { asJson } from "./plain.js";
+import type { FollowUpOptions, SessionHandle, SessionOutcome } from "./types.js";
+
+type Stored = SessionInput & { curfew?: Partial<Held> };
+
+const isSchema = (output: unknown): output is InputSchema =>
+  isObject(output) && isObject(output["~standard"]) && typeof output["~standard"].validate === "function";
+
+/** The public interface says what the output's type is. Here it is whatever `schema` gives. */
+export class Session extends BaseHandle<SessionOutcome<never>> implements SessionHandle<never> {
+  readonly #schema: InputSchema | undefined;
+
+  constructor(line: Line, id: string, output?: unknown, refusal?: string) {
+    super(line, id, refusal);
+    this.#schema = isSchema(output) ? output : undefined;
+  }
+
+  transcript(): Promise<Transcript> {
+    return this.call(async (client) => {
+      await this.find(client);
+      const all = await transcriptsOf(client, this.id);
+      return all.find(({ id }) => id === this.id) ?? { id: this.id, messages: [] };
+    });
+  }
+
+  async followUp(next: string | FollowUpOptions): Promise<Session> {
+    const options = typeof next === "string" ? { prompt: next } : next;
+    const { open, input } = await this.call(async (client) => {
+      const earlier = await this.find<Stored>(client);
+      return { open: earlier.open, input: await earlier.input() };
+    });
+    const lay = (own: SessionInput): Stored => {
+      if (open) throw new CurfewError(`"${this.id}" is still open. Wait for its result, or add to it with steer.`);
+      return { ...carried(input, own), continue_from: this.id };
+    };
+    return beginSession(this.line, options, lay, options?.output === undefined ? this.#schema : undefined);
+  }
+
+  protected expect({ id, type }: Recorded): void {
+    if (type !== "agentSession") throw new CurfewError(`"${id}" is a ${type} workflow, not a session.`);
+  }
+
+  protected async completed(result: Json): Promise<SessionOutcome<never>> {
+    const { output, usage, counters } = result as unknown as SessionResult<JsonObject>;
+    const parsed = this.#schema ? await parseArguments(this.#schema, output) : { args: output };
+    if ("args" in parsed) return { status: "completed", output: parsed.args as never, usage, counters };
+    // The model was held to the JSON Schema, which cannot state a refinement.
+    const message = ["The answer does not fit the output schema.", ...parsed.problem.split("\n").slice(1)].join("\n");
+    return outcomeOf({ ...invalid(message), usage, counters, last_text: JSON.stringify(output) });
+  }
+}
+
+/** Starts a session or, for bad input, gives a handle that says so. `lay` completes the checked input. */
+export async function beginSession(
+  line: Line,
+  options: FollowUpOptions,
+  lay: (input: SessionInput) => Stored = (input) => input,
+  schema?: InputSchema,
+): Promise<Session> {
+  const id = options?.id ?? newId("session");
+  let input: Stored = { prompt: "" };
+  const refusal = refusalOf(() => {
+    if (typeof id !== "string") throw new CurfewError("An id must be a text.");
+    checkId(id);
+    input = checked(lay(inputOf(options)));
+  });
+  line.ended.throwIfAborted();
+  if (!refusal) await line.call((client) => startSession(client, input, line.taskQueue, id));
+  return new Session(line, String(id), schema ?? options?.output, refusal);
+}
+
+function checked(input: Stored): Stored {
+  const problem = sessionInputProblem(input);
+  if (problem) throw new CurfewError(problem);
+  return input;
+}
+
+function inputOf(options: FollowUpOptions): SessionInput {
+  if (!isObject(options)) throw new CurfewError('The input must be an object, such as { prompt: "Say hello." }.');
+  // The workflow takes it from a run. An application may be passing on what its own users sent.
+  if ("curfew" in options) throw new CurfewError('The input has an unknown key, "curfew".');
+  const { id: _, output, ...rest } = options;
+  const input = { ...rest, output: isSchema(output) ? describe(output) : output } as SessionInput;
+  // Checked first, since JSON would turn a limit of NaN into null, which means none.
+  return asJson(checked(input), "The input");
+}
+
+function describe(schema: InputSchema): JsonObject {
+  try {
+    return jsonSchemaOf(schema);
+  } catch (error) {
+    throw new CurfewError(`The input's "output" cannot be described to a model: ${messageOf(error)}`);
+  }
+}
+
+/** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
+function carried(earlier: Stored | undefined, own: SessionInput): Stored {
+  const { model, tools, context, output, limits, curfew } = earlier ?? {};
+  const input = { model, tools, context, output, ...own, limits: { ...limits, ...own.limits } };
+  if (!curfew?.file) return input;
+  // A step of a workflow file keeps that file's providers and tools.
+  const { file, agent, folder, effort, retry } = curfew;
+  const provider = own.model ? undefined : curfew.provider;
+  return {
+    ...input,
+    curfew: { file, agent, folder, effort, retry, provider, allTools: !own.tools && curfew.allTools },
+  };
+}

@@ -1,0 +1,111 @@
+import type { Client } from "@temporalio/client";
+import type { InputSchema } from "../../activities/tools/input.js";
+import type { CurfewEvent, Transcript } from "../core/events.js";
+import type { FailureDetails, StopReason } from "../core/failure.js";
+import type { Json, JsonObject } from "../core/json.js";
+import type { Limits, RunLimits } from "../core/limits.js";
+import type { Question } from "../core/questions.js";
+import type { SessionInput, SessionResult } from "../core/session.js";
+import type { Usage } from "../core/usage.js";
+import type { Status } from "../runtime/watch/index.js";
+import type { WorkflowFile } from "./workflow-file.js";
+
+/** How a session or a run ended without a result, with as much as is known of what it had done. */
+export type Unfinished = { message: string } & Pick<FailureDetails, "usage" | "counters" | "last_text" | "last_calls"> &
+  (
+    | { status: "stopped" /** The key of the limit. */; reason: StopReason }
+    | { status: "failed"; reason: "error" /** Such as `ValidationError`, for bad input. */; type: string }
+    | { status: "cancelled"; reason: "cancelled" }
+  );
+
+export type SessionOutcome<Output = Json> = ({ status: "completed" } & SessionResult<Output>) | Unfinished;
+
+export type RunOutcome = { status: "completed"; output: JsonObject; usage: Usage } | Unfinished;
+
+/** A session or a run. It holds nothing but an id, so one made later, or in another process, does as well. */
+export interface Handle<Outcome> {
+  readonly id: string;
+  /** Its page in Temporal's Web UI, if curfew knows where that is. */
+  readonly url: string | undefined;
+  /** Waits for the end. It rejects only if the end cannot be learnt: the id is unknown, or Curfew was closed. */
+  result(): Promise<Outcome>;
+  /** All that happened in it and below it, from its start and until its end. `signal` ends the reading early. */
+  events(options?: { signal?: AbortSignal }): AsyncGenerator<CurfewEvent, void, undefined>;
+  status(): Promise<Status>;
+  cancel(): Promise<void>;
+  /** What it, or anything below it, waits for a person to answer. */
+  questions(): Promise<Question[]>;
+  /** `"approve"` approves a call. Give the question's id, so that a late answer cannot meet the next question. */
+  answer(value: string, options?: { question?: string }): Promise<void>;
+  /** Adds a user message to it or, for a run, to each of its live sessions. */
+  steer(text: string): Promise<void>;
+  /** Changes its limits or, for a run, those of its live sessions. */
+  setLimits(limits: Partial<Limits>): Promise<void>;
+}
+
+export interface SessionOptions extends Omit<SessionInput, "output"> {
+  /** Starting the same id again attaches to that session, open or closed. By default a new one is made. */
+  id?: string;
+  /** A JSON Schema or a zod schema for the answer. Without it the answer is text. */
+  output?: JsonObject | InputSchema;
+}
+
+/** What is left out stays as the earlier session had it, limit by limit. `output: null` goes back to text. */
+export interface FollowUpOptions extends Omit<SessionOptions, "continue_from" | "output"> {
+  output?: SessionOptions["output"] | null;
+}
+
+export interface SessionHandle<Output = Json> extends Handle<SessionOutcome<Output>> {
+  /** Its conversation so far. */
+  transcript(): Promise<Transcript>;
+  /** Starts a session that goes on with this one's conversation. This one must have ended. */
+  followUp<Next>(options: FollowUpOptions & { output: InputSchema<Next> }): Promise<SessionHandle<Next>>;
+  followUp(options: FollowUpOptions & { output: null }): Promise<SessionHandle<string>>;
+  followUp(prompt: string | (FollowUpOptions & { output?: undefined })): Promise<SessionHandle<Output>>;
+  followUp(options: FollowUpOptions): Promise<SessionHandle>;
+}
+
+export interface RunHandle extends Handle<RunOutcome> {
+  /** The conversation of each of its sessions so far. */
+  transcript(): Promise<Transcript[]>;
+}
+
+export interface RunOptions {
+  /** Starting the same id again attaches to that run, open or closed. By default a new one is made. */
+  id?: string;
+  inputs?: JsonObject;
+  /** These win over the file's. */
+  limits?: RunLimits;
+  /** Takes the first option of each gate. It approves no tool call. */
+  skipGates?: boolean;
+}
+
+/** `inputs` and `limits` are laid over the earlier attempt's. */
+export interface ResumeOptions extends Omit<RunOptions, "id"> {
+  /** The file as it now is. By default, the one of the same name that the worker serves. */
+  workflow?: WorkflowFile;
+  /** Stopped sessions start again, where they would have gone on with their conversations. */
+  fresh?: boolean;
+}
+
+/** A connection to Temporal, with or without a worker in this process. */
+export interface Curfew {
+  /** Temporal's own client, with the codecs and the payload store set: for Schedules, say. */
+  readonly client: Client;
+  readonly taskQueue: string;
+  /** Starts a guarded agent session. Bad input does not reject: it gives a `failed` outcome. */
+  startSession<Output>(options: SessionOptions & { output: InputSchema<Output> }): Promise<SessionHandle<Output>>;
+  startSession(options: SessionOptions & { output?: undefined }): Promise<SessionHandle<string>>;
+  startSession(options: SessionOptions): Promise<SessionHandle>;
+  /** Runs a loaded file, which a worker here serves from then on, or a served file by its `workflow.name`. */
+  startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<RunHandle>;
+  /** Starts a run again under its id, reusing what it finished. An open one is attached to. */
+  resume(id: string, options?: ResumeOptions): Promise<RunHandle>;
+  /** A handle on a session that exists. With `output`, its answer is parsed by that schema. */
+  session<Output>(id: string, options: { output: InputSchema<Output> }): SessionHandle<Output>;
+  session(id: string): SessionHandle;
+  /** A handle on a run that exists. */
+  run(id: string): RunHandle;
+  /** Lets calls in flight finish, for 5 s by default, and disconnects. Open work carries on with the next worker. */
+  close(options?: { graceSeconds?: number }): Promise<void>;
+}

@@ -1,0 +1,42 @@
+import { randomUUID } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { checkOptions } from "../library/check.js";
+import { startOn } from "../library/curfew.js";
+import type { WorkerOptions } from "../library/options.js";
+import type { Curfew } from "../library/types.js";
+import { type Link, openLink } from "../runtime/connection.js";
+import { type ScratchServer, startScratchServer } from "../runtime/server/scratch.js";
+
+export interface TestOptions extends WorkerOptions {
+  /** A Temporal server that several tests share. By default one is started, and keeps nothing. */
+  address?: string;
+}
+
+/**
+ * Starts a Curfew on a throw-away server and a task queue of its own. It heeds none of the environment's Temporal
+ * settings, so a test cannot land on a real server. `close()` stops the server and removes all that was stored.
+ */
+export async function startTestCurfew(options: TestOptions = {}): Promise<Curfew> {
+  checkOptions("startTestCurfew", options);
+  return startOn(scratchLink, { tracing: false, ...options, taskQueue: `curfew-test-${randomUUID()}` });
+}
+
+async function scratchLink({ address }: TestOptions): Promise<Link> {
+  const home = await mkdtemp(join(tmpdir(), "curfew-testing-"));
+  let server: ScratchServer | undefined;
+  const clear = async (): Promise<void> => {
+    await server?.stop();
+    await rm(home, { recursive: true, force: true });
+  };
+  try {
+    if (!address) server = await startScratchServer();
+    const target = { address: address ?? server?.address ?? "", namespace: "default" };
+    const link = await openLink(target, { home, payloadStore: join(home, "payloads") });
+    return { ...link, close: () => link.close().finally(clear) };
+  } catch (error) {
+    await clear();
+    throw error;
+  }
+}
