@@ -4,7 +4,7 @@ import { askModel, correct, type Replied } from "./session/model.js";
 import { openSession } from "./session/open.js";
 import type { Session } from "./session/session.js";
 import type { StoredInput } from "./session/state.js";
-import { checkLimits } from "./session/stops.js";
+import { limitReached } from "./session/stops.js";
 import { runCalls } from "./session/tools.js";
 
 /** About 100 turns, which a worker replays in well under a second. */
@@ -22,11 +22,14 @@ export function runSession(input: StoredInput): Promise<ExactSessionResult> {
 async function converse(session: Session): Promise<Replied> {
   for (;;) {
     if (historyIsLong(EVENTS_PER_RUN)) await session.continueAsNew();
-    checkLimits(session);
+    const stop = limitReached(session);
+    if (stop) throw stop;
     const reply = await askModel(session);
     if (!reply) continue;
-    await runCalls(session, reply.entry);
+    const { refused } = await runCalls(session, reply);
     if (reply.fault) correct(session, reply.entry, reply.fault);
-    else if (reply.answer && !session.hasMoreToSay()) return reply;
+    if (!reply.answer || refused) continue;
+    // A person's message that came too late for the answer gets a reply of its own, if the limits leave room.
+    if (session.state.inbox.length === 0 || limitReached(session)) return reply;
   }
 }

@@ -1,6 +1,6 @@
 import { CurfewError } from "../../src/core/errors.js";
 import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
-import { didYouMean } from "../../src/core/text.js";
+import { clip, didYouMean } from "../../src/core/text.js";
 import type { Copilot } from "../copilot/index.js";
 import type { AiSdkModel } from "./ai-sdk.js";
 import { type Connection, connectCustom, connectEndpoint, type Target } from "./connect.js";
@@ -46,6 +46,8 @@ export interface ModelRef {
 export interface ModelsOptions {
   /** The user's own models, by name. */
   custom?: ReadonlyMap<string, AiSdkModel>;
+  /** Share it between several `Models`, and they share the pace of each model at each endpoint. */
+  paces?: Map<string, Pace>;
   env?: NodeJS.ProcessEnv;
   warn?(message: string): void;
 }
@@ -68,11 +70,16 @@ export class Models {
   readonly #env: NodeJS.ProcessEnv;
   readonly #warn: (message: string) => void;
   readonly #models = new Map<string, Promise<Model>>();
+  readonly #paces: Map<string, Pace>;
   #copilot: Promise<Copilot> | undefined;
 
-  constructor(settings: ModelSettings, { custom = new Map(), env = process.env, warn }: ModelsOptions = {}) {
+  constructor(
+    settings: ModelSettings,
+    { custom = new Map(), paces = new Map(), env = process.env, warn }: ModelsOptions = {},
+  ) {
     this.#settings = settings;
     this.#custom = custom;
+    this.#paces = paces;
     this.#env = env;
     const warned = new Set<string>();
     this.#warn = (message) => {
@@ -118,6 +125,10 @@ export class Models {
 
   async #connect(choice: Choice, target: Target): Promise<Connection> {
     if (choice.provider === "custom") return connectCustom(choice.model, target);
+    // These two have the name in the request's path, where it must not lead to another of the host's addresses.
+    if (["google", "azure"].includes(choice.provider) && /\.\.|[?#%\\\s]/.test(choice.name)) {
+      throw new CurfewError(`${JSON.stringify(clip(choice.name, 100))} cannot name a model of ${choice.provider}.`);
+    }
     const settings = this.#settings.providers[choice.provider] ?? {};
     const provider = choice.provider === "copilot" ? ENDPOINT_TYPES[settings.type ?? "openai"] : choice.provider;
     if (choice.provider === "copilot" && settings.baseUrl === undefined) {
@@ -127,8 +138,17 @@ export class Models {
     return connectEndpoint(endpointFor(provider, settings, this.#env, choice.name), target);
   }
 
+  #paceOf(id: string, { provider }: Choice): Pace {
+    const { providers, requestsPerMinute } = this.#settings;
+    const endpoint = provider === "custom" ? undefined : providers[provider];
+    const key = JSON.stringify([id, endpoint?.baseUrl, endpoint?.apiKey, requestsPerMinute]);
+    const pace = this.#paces.get(key) ?? new Pace(requestsPerMinute);
+    this.#paces.set(key, pace);
+    return pace;
+  }
+
   async #create(id: string, choice: Choice): Promise<Model> {
-    const { temperature, maxTokens, timeoutSeconds, requestsPerMinute } = this.#settings;
+    const { temperature, maxTokens, timeoutSeconds } = this.#settings;
     const { name } = choice;
     const warn = (message: string) => this.#warn(`${id}: ${message}`);
     const { wire, levels, listing } = await this.#connect(choice, {
@@ -143,7 +163,7 @@ export class Models {
       wire,
 
       timeoutSeconds,
-      pace: new Pace(requestsPerMinute),
+      pace: this.#paceOf(id, choice),
       tariff: new Tariff(listing, [id, name, listing.name], this.#settings),
       fitEffort: effortFitter(id, levels, this.#warn),
       secrets: this.secrets(),

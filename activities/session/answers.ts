@@ -23,15 +23,22 @@ const isWrapped = (schema: JsonObject): boolean =>
   schema.type !== "object" && !(schema.type === undefined && schema.properties);
 
 export function answerTool(schema: JsonObject): OfferedTool {
-  const { $defs, definitions } = schema;
-  const wrapper = { type: "object", properties: { result: schema }, required: ["result"] };
   return {
     name: FINAL_RESULT,
     description: "Gives your final answer, and ends the task.",
-    schema: isWrapped(schema)
-      ? { ...wrapper, ...($defs && { $defs }), ...(definitions && { definitions }) }
-      : { type: "object", ...schema },
+    schema: isWrapped(schema) ? wrap(schema) : { type: "object", ...schema },
   };
+}
+
+/** References start from the root, so definitions stay there, and other references follow the schema down. */
+function wrap(schema: JsonObject): JsonObject {
+  const moved = (key: string, value: unknown): unknown =>
+    key === "$ref" && typeof value === "string"
+      ? value.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/result")
+      : value;
+  const { $schema: _dialect, $defs, definitions, ...result } = JSON.parse(JSON.stringify(schema, moved)) as JsonObject;
+  const wrapper = { type: "object", properties: { result }, required: ["result"] };
+  return { ...wrapper, ...($defs && { $defs }), ...(definitions && { definitions }) };
 }
 
 /** A call's arguments, if they are an object. Some models send nothing for a tool that takes none. */
@@ -53,7 +60,7 @@ export function judge(reply: ModelReply, tools: ReadonlyMap<string, RunnableTool
       judgement.calls.push({ ...call, ...plan(call, index, tools) });
       continue;
     }
-    const checked = check(call.args.trim() || "{}", schema, isWrapped(schema));
+    const checked = checkEither(call.args.trim() || "{}", schema, "wrapped");
     judgement.calls.push("problem" in checked ? { ...call, ...checked } : call);
     if ("json" in checked) judgement.answer ??= checked;
     else judgement.fault = { kind: "wrong_answer", text: checked.problem };
@@ -76,6 +83,14 @@ function plan(call: ToolCall, index: number, tools: ReadonlyMap<string, Runnable
   };
 }
 
+/** Models mix up the wrapped form of an answer and the bare one, so both are taken. A problem is that of `expected`. */
+function checkEither(text: string, schema: JsonObject, expected: "wrapped" | "bare"): Checked {
+  if (!isWrapped(schema)) return check(text, schema, false);
+  const first = check(text, schema, expected === "wrapped");
+  const second = "json" in first ? first : check(text, schema, expected !== "wrapped");
+  return "json" in second ? second : first;
+}
+
 function check(text: string, schema: JsonObject, wrapped: boolean): Checked {
   const parsed = tryParseJson(text);
   const value = wrapped ? (isObject(parsed) ? (parsed.result as Json | undefined) : undefined) : parsed;
@@ -86,7 +101,7 @@ function check(text: string, schema: JsonObject, wrapped: boolean): Checked {
       const exact = parseJson(text);
       return { json: dumpJson(wrapped && isDict(exact) ? (exact.get("result") ?? null) : exact, { strict: true }) };
     } catch {
-      problems.push("it is nested too deeply");
+      problems.push("it is nested too deeply, or holds a number that is out of range");
     }
   }
   return {
@@ -102,10 +117,11 @@ function answerInText(text: string, schema: JsonObject): Pick<Judgement, "answer
     .map((block) => block.replace(/^json\b/i, ""));
   const between = (open: string, close: string): string =>
     text.slice(Math.max(0, text.indexOf(open)), text.lastIndexOf(close) + 1);
-  const candidates = [text, ...fenced.slice(-5).reverse(), ...objectsIn(text), between("[", "]")];
-  const checked = candidates
-    .filter((each) => tryParseJson(each) !== undefined)
-    .map((each) => check(each, schema, false));
+  const isJson = (each: string): boolean => tryParseJson(each) !== undefined;
+  // What is set apart as JSON is the answer, right or wrong: an object within it must not pass for the whole.
+  const apart = isJson(text) ? [text] : fenced.slice(-5).reverse().filter(isJson);
+  const candidates = apart.length > 0 ? apart : [...objectsIn(text), between("[", "]")].filter(isJson);
+  const checked = candidates.map((each) => checkEither(each, schema, "bare"));
   const answer = checked.find((each) => "json" in each);
   if (answer) return { answer };
   const [first] = checked;

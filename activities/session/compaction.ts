@@ -12,7 +12,10 @@ const NEARLY_FULL = 0.8;
 const KEPT_SHARE = 0.25;
 /** Compacting less than this share is not worth a model call, and would be done again on every turn. */
 const LEAST_SHARE = 0.2;
+const LEAST_OF_WINDOW = 0.1;
+const LEAST_CHARS = 1000;
 
+const LEAD = "The earlier conversation was replaced by this summary, to make room:";
 const INSTRUCTIONS =
   "An agent's conversation has outgrown its context window. Write the summary that it will read in place of the " +
   "part below. Keep what people asked for, what was learned, what was changed, what failed, and what is left to do, " +
@@ -21,7 +24,7 @@ const INSTRUCTIONS =
 const total = (entries: readonly Entry[]): number => entries.reduce((sum, entry) => sum + sizeOf(entry), 0);
 
 /** By the provider's last count, and a guess at what has come since. `current` is from `currentEntries`. */
-export function isNearlyFull(current: readonly Entry[], window: number | undefined): boolean {
+function isNearlyFull(current: readonly Entry[], window: number | undefined): boolean {
   if (window === undefined) return false;
   const compactedAt = current.find(({ role }) => role === "compaction")?.n ?? -1;
   const at = current.findLastIndex((entry) => entry.role === "assistant" && entry.tokens && entry.n > compactedAt);
@@ -37,55 +40,75 @@ export interface Range {
 }
 
 /**
- * What to replace: all between the first prompt and a tail that starts with a whole turn. Undefined if there is
- * nothing worth replacing. `count` is the number of entries in the transcript.
+ * What to replace before the next reply, if anything: all between the first prompt and a tail of whole turns. `count`
+ * is the number of entries in the transcript, and `overflows` how often in a row the provider has refused it.
  */
-export function rangeToCompact(current: readonly Entry[], count: number, overflows: number): Range | undefined {
+export function rangeToCompact(
+  current: readonly Entry[],
+  { count, overflows, window }: { count: number; overflows: number; window?: number },
+): Range | undefined {
   const [prompt, ...rest] = current;
+  if (!prompt || rest.length === 0 || (overflows === 0 && !isNearlyFull(current, window))) return undefined;
   const size = total(current);
-  const room = overflows > 1 ? 0 : size * KEPT_SHARE;
-  let cut = rest.length;
-  for (let at = rest.length - 1, kept = 0; at > 0; at--) {
-    const entry = rest[at] as Entry;
-    kept += sizeOf(entry);
-    // A person's message that the model has not answered yet always stays.
-    if (
-      kept > room &&
-      !(entry.role === "user" && at === cut - 1 && rest.slice(at).every(({ role }) => role === "user"))
-    )
-      break;
-    if (entry.role === "assistant" || entry.role === "user") cut = at;
+  const before = (room: number): Range => {
+    const cut = startOfTail(rest, room);
+    return { from: prompt.n + 1, to: rest[cut]?.n ?? count, replaced: rest.slice(0, cut) };
+  };
+  const some = before(overflows > 1 ? 0 : size * KEPT_SHARE);
+  const fresh = some.replaced.filter(({ role }) => role !== "compaction");
+  if (overflows > 0) {
+    const range = fresh.length > 0 ? some : before(0);
+    return range.replaced.length > 0 ? range : undefined;
   }
-  const replaced = rest.slice(0, cut);
-  const worthwhile = overflows > 0 ? replaced.length > 0 : total(replaced) >= size * LEAST_SHARE;
-  const fresh = overflows > 1 || replaced.some(({ role }) => role !== "compaction");
-  return prompt && worthwhile && fresh ? { from: prompt.n + 1, to: rest[cut]?.n ?? count, replaced } : undefined;
+  // Where the system prompt and the tools fill the window, compacting has not helped and will not.
+  const again = fresh.length < some.replaced.length;
+  const least = Math.max(size * LEAST_SHARE, again ? (window ?? 0) * CHARS_PER_TOKEN * LEAST_OF_WINDOW : 0);
+  return total(fresh) >= least ? some : undefined;
 }
 
-/** Has the model summarise the range. If even a part of it is too much for the model, an excerpt stands in. */
+/** Where the whole turns that fit in `room` begin. Messages that the model has not answered yet always stay. */
+function startOfTail(entries: readonly Entry[], room: number): number {
+  let cut = entries.findLastIndex(({ role }) => role !== "user") + 1;
+  for (let at = cut - 1, kept = total(entries.slice(cut)); at > 0; at--) {
+    const entry = entries[at] as Entry;
+    kept += sizeOf(entry);
+    if (kept > room) break;
+    if (entry.role === "assistant" || entry.role === "user") cut = at;
+  }
+  return cut;
+}
+
+/**
+ * Has the model summarise the range, from ever shorter excerpts until one fits. If none does, an excerpt stands in.
+ * `entries` is the whole transcript, so what a person last said survives any number of compactions.
+ */
 export async function compact(
   model: Model,
   { from, to, replaced }: Range,
-  task: string,
+  entries: readonly Entry[],
   signal: AbortSignal,
 ): Promise<{ compaction: Compaction; usage: Usage } | ModelFault> {
   const messages = messagesOf(replaced);
   const size = total(replaced);
-  const room = Math.max(1000, Math.floor(size / 4));
-  const made = (summary: string, usage: Usage): { compaction: Compaction; usage: Usage } => {
-    const asked = messages.findLast((message) => message.role === "user" && !message.by)?.text;
-    const latest = asked === undefined ? "" : `\n\nThe last that a person said in it: ${clip(asked, room)}`;
-    const text = `The earlier conversation was replaced by this summary, to make room:\n\n${clip(summary, room)}${latest}`;
-    return { compaction: { role: "compaction", from, to, text }, usage };
-  };
-  const most = Math.min(Math.max(size * 0.6, 4000), (model.contextWindow ?? Number.POSITIVE_INFINITY) * 2);
-  for (const chars of [most, most / 4]) {
-    const text = `${INSTRUCTIONS}\n\n<task>\n${clip(task, Math.ceil(chars / 8))}\n</task>\n\n<record>\n${excerpt(messages, chars)}\n</record>`;
+  const [task = "", ...said] = entries.flatMap((entry) =>
+    entry.role === "user" && !entry.by && entry.n < to ? entry.text : [],
+  );
+  const most = Math.min(Math.max(size * 0.6, 4 * LEAST_CHARS), (model.contextWindow ?? Number.POSITIVE_INFINITY) * 2);
+  for (let chars = most; ; chars /= 4) {
+    const brief = `<task>\n${clip(task, Math.ceil(chars / 8))}\n</task>`;
+    const text = `${INSTRUCTIONS}\n\n${brief}\n\n<record>\n${excerpt(messages, chars)}\n</record>`;
     const outcome = await model.call({ messages: [{ role: "user", text }], tools: [], signal });
-    if (outcome.kind === "reply") return made(outcome.message.text.trim() || excerpt(messages, room), outcome.usage);
-    if (outcome.fault !== "overflow") return outcome;
+    if (outcome.kind === "fault" && outcome.fault !== "overflow") return outcome;
+    if (outcome.kind === "fault" && chars > LEAST_CHARS) continue;
+    // The summary is smaller than what it replaces, and than what the model has just shown that it can read.
+    const room = Math.floor(Math.min(Math.max(size / 4, LEAST_CHARS), chars / 2));
+    const summary = (outcome.kind === "reply" && outcome.message.text.trim()) || excerpt(messages, room * 0.9);
+    const latest = said.slice(-1).map((words) => `The last that a person said in it: ${clip(words, room)}`);
+    return {
+      compaction: { role: "compaction", from, to, text: [LEAD, clip(summary, room), ...latest].join("\n\n") },
+      usage: outcome.kind === "reply" ? outcome.usage : NO_USAGE,
+    };
   }
-  return made(excerpt(messages, room), NO_USAGE);
 }
 
 /** The messages as text of about `chars` characters. The longest are cut first, and then the oldest are left out. */

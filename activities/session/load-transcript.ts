@@ -1,15 +1,22 @@
+import { isGrpcServiceError } from "@temporalio/client";
 import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { SessionInput } from "../../src/core/session.js";
+import { clip } from "../../src/core/text.js";
 import { readTranscript } from "../history/entries.js";
 import { type HistoryReader, isNotFound, MissingHistory } from "../history/reader.js";
 
 type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
 
+/** The server's answer to an id that is too long to be anybody's. */
+const GRPC_INVALID_ARGUMENT = 3;
+
 /** Copies a closed session's transcript, so that its follow-up does not depend on how long that history is kept. */
 export async function loadTranscript(reader: HistoryReader, id: string, optional = false): Promise<Loaded> {
   try {
-    return await load(reader, id);
+    const loaded = await load(reader, id);
+    // A step whose model never replied has nothing to go on from, and starts again.
+    return optional && !loaded.entries.some(({ role }) => role === "assistant") ? { entries: [] } : loaded;
   } catch (error) {
     if (optional && error instanceof CurfewError) return { entries: [] };
     throw error;
@@ -19,12 +26,13 @@ export async function loadTranscript(reader: HistoryReader, id: string, optional
 async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loaded> {
   const { client } = reader;
   const request = { namespace: client.options.namespace, execution: { workflowId: id } };
-  const refuse = (why: string): CurfewError => new CurfewError(`continue_from: "${id}" ${why}`);
+  const refuse = (why: string): CurfewError => new CurfewError(`continue_from: "${clip(id, 300)}" ${why}`);
   const { workflowExecutionInfo: info } = await client.workflowService
     .describeWorkflowExecution(request)
     .catch((error) => {
       // Temporal keeps no trace of what it has deleted, so the two cannot be told apart.
-      throw isNotFound(error) ? refuse("is unknown: no session has that id, or its history has expired.") : error;
+      const unknown = isNotFound(error) || (isGrpcServiceError(error) && error.code === GRPC_INVALID_ARGUMENT);
+      throw unknown ? refuse("is unknown: no session has that id, or its history has expired.") : error;
     });
   if (info?.type?.name !== "agentSession") throw refuse(`is a ${info?.type?.name} workflow, not a session.`);
   if (!info.closeTime) throw refuse("is still open. Wait for its result, or add to it with steer.");

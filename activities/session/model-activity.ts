@@ -12,7 +12,7 @@ import { DELEGATE } from "../worker/holdings.js";
 import type { Resources } from "../worker/resources.js";
 import { answerTool, judge } from "./answers.js";
 import { charge, requirePrice, spentBudget } from "./budgets.js";
-import { compact, isNearlyFull, type Range, rangeToCompact } from "./compaction.js";
+import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
 import { newEntry } from "./transcripts.js";
 
@@ -24,6 +24,7 @@ interface Turn {
   call: ModelCall;
   session: string;
   setup: Setup;
+  entries: Entry[];
   /** What the model reads. */
   current: Entry[];
   model: Model;
@@ -47,6 +48,7 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     call,
     session,
     setup,
+    entries,
     current: currentEntries(entries),
     model: resources.tracer?.model(model) ?? model,
     tools,
@@ -57,7 +59,7 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
   if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
   if (!call.first) return outcome;
   const hostBound = [...tools.values()].some((tool) => tool.hostBound);
-  return { ...outcome, worker: { ...(await resources.facts()), hostBound } };
+  return { ...outcome, worker: { ...(await resources.facts()), hostBound, priced: model.priced } };
 }
 
 /** A name that no tool has is an error from a client, and a warning from a file, as the format has it. */
@@ -70,14 +72,23 @@ async function checkSetup(
   if (problem) throw new CurfewError(`The "output" is not a usable JSON Schema: ${problem}`);
   if (setup.output && tools.has(FINAL_RESULT))
     throw new CurfewError(`"${FINAL_RESULT}" names the answer, and cannot name a tool.`);
+  if (setup.tools === "all" && !setup.depth) {
+    // A mistyped name here leaves the tool that was meant unguarded.
+    for (const name of holdings.site(setup.file).settings.tools.needsApproval.filter((each) => !tools.has(each))) {
+      holdings.warnOnce(`needs_approval lists "${name}", but nothing offers it.${didYouMean(name, tools.keys())}`);
+    }
+  }
   const named = setup.tools === "all" ? [] : setup.tools;
   for (const name of named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && setup.depth))) {
     if (setup.file) {
       holdings.warnOnce(`The tool "${name}" is listed, but nothing offers it.`);
       continue;
     }
-    const known = [...(await holdings.toolbox(setup, "all")).tools.keys()];
-    const hint = didYouMean(name, known) || ` It has ${known.length ? clip(known.join(", "), 1000) : "none"}.`;
+    const hint = await holdings.toolbox(setup, "all").then(
+      ({ tools: all }) =>
+        didYouMean(name, all.keys()) || ` It has ${clip([...all.keys()].join(", "), 1000) || "none"}.`,
+      () => "",
+    );
     throw new CurfewError(`The worker has no tool "${clip(name, 100)}".${hint}`);
   }
 }
@@ -90,22 +101,22 @@ async function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome> 
   const spent = await spentBudget(resources.client(), call.budgets);
   if (spent) return spent;
 
-  const { overflows = 0 } = call;
-  const full = overflows > 0 || (!call.compacted && current.length > 1 && isNearlyFull(current, model.contextWindow));
-  const range = full ? rangeToCompact(current, call.transcript.count, overflows) : undefined;
+  const { overflows = 0, transcript } = call;
+  // A first request is never compacted, and need not wait for the table of windows to load.
+  const window = call.compacted || current.length === 1 ? undefined : model.contextWindow;
+  const range = rangeToCompact(current, { count: transcript.count, overflows, window });
   if (range) return summarise(resources, turn, range);
   if (overflows === 0) return ask(resources, turn);
   const message = `The prompt does not fit the context window of ${model.id}, and there is nothing more to compact. Shorten it, or use a model with a larger window.`;
-  return { kind: "fault", fault: "fatal", message };
+  return { kind: "fault", fault: "too_long", message };
 }
 
 async function summarise(
   { secrets }: Resources,
-  { call, model, current, signal }: Turn,
+  { call, model, entries, signal }: Turn,
   range: Range,
 ): Promise<ModelOutcome> {
-  const [prompt] = current;
-  const made = await compact(model, range, prompt?.role === "user" ? prompt.text : "", signal);
+  const made = await compact(model, range, entries, signal);
   if ("fault" in made) return faultOutcome(model, secrets.hide(made));
   return {
     kind: "compacted",
@@ -116,6 +127,7 @@ async function summarise(
 
 async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome> {
   const { call, session, setup, model, tools, signal } = turn;
+  const stream = secrets.filter(streams.begin(session, call.root ?? session, call.progress.counters.iterations));
   const reply = secrets.hide(
     await model.call({
       conversation: call.transcript.key,
@@ -124,10 +136,11 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
       tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
       effort: setup.effort,
       signal,
-      onText: streams.begin(session, call.root ?? session, call.progress.counters.iterations),
+      onText: stream.write,
     }),
   );
   if (reply.kind === "fault") return faultOutcome(model, reply);
+  stream.end();
   streams.finish(session);
   if (reply.finish === "filtered") {
     return {

@@ -1,7 +1,7 @@
 import { activityInfo } from "@temporalio/activity";
 import type { ToolOutcome, ToolRun } from "../../src/core/activities.js";
 import type { ToolResult } from "../../src/core/messages.js";
-import type { Result } from "../../src/core/transcript.js";
+import { INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { cutOutput } from "../tools/output.js";
 import { DELEGATE } from "../worker/holdings.js";
 import type { Resources } from "../worker/resources.js";
@@ -26,14 +26,16 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
     return finish({ text: `Error: the tool "${call.tool}" is not available just now.`, error: true, denied: false });
   // The worker that offered the tool may have taken it to be safe to repeat, where this one does not.
   if (tool.effect === "once" && activityInfo().attempt > 1) {
-    return finish({ text: "This call was interrupted, and its outcome is unknown.", error: true, denied: false });
+    return finish({ text: INTERRUPTED, error: true, denied: false });
   }
   if (!run.approved) {
     const { listed, seconds } = holdings.approval(call.tool, run.file);
-    if (listed || (await tool.needsApproval?.(args, context))) return { kind: "needs_approval", seconds };
+    if (listed || (await tool.needsApproval?.(args, context))) {
+      return { kind: "needs_approval", args: JSON.stringify(args), seconds };
+    }
   }
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
-    return { kind: "delegate", prompt: args.prompt };
+    return { kind: "delegate", prompt: args.prompt, maxChars: output.enabled ? output.maxChars : undefined };
   signal.throwIfAborted();
   const work = () => tool.run(args, { signal, context, idempotencyKey });
   return finish(await (resources.tracer?.tool(call, work) ?? work()));

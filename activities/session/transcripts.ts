@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { CurfewError } from "../../src/core/errors.js";
+import { ApplicationFailure } from "@temporalio/activity";
 import type { Execution } from "../../src/core/run.js";
 import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
 import { readEntries } from "../history/entries.js";
@@ -17,6 +17,8 @@ interface Cached {
   checksum: number;
   size: number;
   usedAt: number;
+  /** It has left the cache, though a call may still be filling it. */
+  dropped?: boolean;
 }
 
 export function newEntry<Of extends Content>(n: number, content: Of): Entry<Of> {
@@ -51,7 +53,10 @@ export class Transcripts {
   }
 
   drop(key: string): void {
-    this.size -= this.cache.get(key)?.size ?? 0;
+    const cached = this.cache.get(key);
+    if (!cached) return;
+    cached.dropped = true;
+    this.size -= cached.size;
     this.cache.delete(key);
   }
 
@@ -64,7 +69,7 @@ export class Transcripts {
       for (const entry of found.values()) this.store(cached, entry);
       if (verify(cached, ref)) return;
     }
-    throw new CurfewError("This session's history does not hold the transcript that its workflow expects.");
+    throw lost("This session's history does not hold the transcript that its workflow expects.");
   }
 
   private store(cached: Cached, entry: Entry): void {
@@ -74,7 +79,7 @@ export class Transcripts {
     const growth = sizeOf(entry) - (old ? sizeOf(old) : 0);
     cached.entries[entry.n] = entry;
     cached.size += growth;
-    this.size += growth;
+    if (!cached.dropped) this.size += growth;
   }
 
   private touch(key: string): Cached {
@@ -102,9 +107,13 @@ function verify(cached: Cached, ref: TranscriptRef): boolean {
   return true;
 }
 
+function lost(message: string): Error {
+  return ApplicationFailure.nonRetryable(message, "ExecutionError");
+}
+
 function expired(error: unknown): never {
   if (!(error instanceof MissingHistory)) throw error;
-  throw new CurfewError(
+  throw lost(
     "The earlier part of this session's history has expired, and its transcript with it. " +
       "The namespace's retention must outlast the longest session.",
   );

@@ -21,8 +21,16 @@ export async function heldRenderer(origin: Origin, values: Wire): Promise<(templ
 /** `path` made absolute from `base`, if it is a folder. */
 export function existingFolder(path: string, base: string): string {
   const folder = resolve(base, path.replace(/^~(?=$|\/)/, homedir()));
-  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return folder;
+  if (isFolder(folder)) return folder;
   throw new CurfewError(`The working_dir "${folder}" is not a folder on this worker's host.`);
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
 }
 
 export function fileChanged(name: string, what: string): CurfewError {

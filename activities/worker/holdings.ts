@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { CurfewError } from "../../src/core/errors.js";
 import type { ModelSettings, Served, ToolOutput, ToolSettings } from "../../src/core/served.js";
 import type { FileRef } from "../../src/core/session.js";
@@ -28,7 +29,7 @@ export interface Toolbox {
   output: ToolOutput;
 }
 
-export interface HoldingsOptions extends SiteOptions {
+export interface HoldingsOptions extends Omit<SiteOptions, "paces"> {
   /** For sessions that name no file. */
   models: ModelSettings;
   tools: ToolSettings;
@@ -42,13 +43,16 @@ export class Holdings {
   /** Oldest first. A file that is loaded again keeps its earlier sites, for the runs that are using them. */
   private readonly files: Site[] = [];
   private readonly warned = new Set<string>();
+  private readonly options: HoldingsOptions & SiteOptions;
 
-  constructor(private readonly options: HoldingsOptions) {
-    this.own = new Site(options, options);
+  constructor(options: HoldingsOptions) {
+    this.options = { ...options, paces: new Map() };
+    this.own = new Site(options, this.options);
   }
 
+  /** A file that is loaded again unchanged keeps its site, and so starts no MCP server a second time. */
   serve(served: Served): void {
-    const known = this.files.findIndex((site) => site.served === served);
+    const known = this.files.findIndex((site) => isDeepStrictEqual(site.served, served));
     this.files.push(...(known === -1 ? [new Site(served, this.options, served)] : this.files.splice(known, 1)));
   }
 
@@ -71,9 +75,9 @@ export class Holdings {
   async toolbox({ file, folder, depth = 0 }: ToolScope, names: readonly string[] | "all"): Promise<Toolbox> {
     const home = this.site(file, (served) => !folder || served.folders.has(folder.digest));
     const sites = file ? [home] : [this.own, ...this.files];
-    const lists = await Promise.all(
-      sites.map(async (site) => (names.length || folder ? site.tools(await site.folder(folder), names) : [])),
-    );
+    // One file's missing working_dir must not fail a session that uses none of its tools.
+    const asked = sites.filter((site) => folder || site.mayOffer(names));
+    const lists = await Promise.all(asked.map(async (site) => site.tools(await site.folder(folder), names)));
     const delegates =
       depth < MAX_DELEGATION_DEPTH && sites.some(({ settings }) => settings.tools.builtinTools.includes("delegate"));
     const tools = new Map<string, RunnableTool>();

@@ -7,6 +7,13 @@ function isWorthHiding(secret: string): boolean {
   return secret.length >= 12 || (secret.length >= 8 && /\d/.test(secret));
 }
 
+/** Where the longest ending of `text` that `secret` starts with begins. */
+function startOfPart(secret: string, text: string): number {
+  let at = text.indexOf(secret.charAt(0), text.length - secret.length);
+  while (at !== -1 && !secret.startsWith(text.slice(at))) at = text.indexOf(secret.charAt(0), at + 1);
+  return at === -1 ? text.length : at;
+}
+
 /** Blots the worker's secrets out of what it returns, since a provider or a tool may echo one. */
 export class Secrets {
   private hidden: string[] = [];
@@ -29,5 +36,21 @@ export class Secrets {
     if (Array.isArray(value)) return value.map((each) => this.hide(each)) as Value;
     if (!isObject(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, this.hide(each)])) as Value;
+  }
+
+  /** Cleans text that arrives in pieces, holding back an ending that may be the start of a secret. */
+  filter(pass: (text: string) => void): { write(piece: string): void; end(): void } {
+    let held = "";
+    const release = (length: number): void => {
+      if (length > 0) pass(held.slice(0, length));
+      held = held.slice(length);
+    };
+    return {
+      write: (piece) => {
+        held = this.hide(held + piece);
+        release(Math.min(held.length, ...this.hidden.map((secret) => startOfPart(secret, held))));
+      },
+      end: () => release(held.length),
+    };
   }
 }

@@ -3,6 +3,7 @@ import type { ModelSettings, Served, ToolSettings } from "../../src/core/served.
 import type { HeldCall } from "../../src/core/session.js";
 import type { Setup } from "../../src/core/transcript.js";
 import { type AiSdkModel, Models } from "../model/index.js";
+import type { Pace } from "../model/pace.js";
 import type { Model } from "../model/types.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
@@ -15,7 +16,13 @@ export interface SiteOptions {
   cwd: string;
   customModels: ReadonlyMap<string, AiSdkModel>;
   secrets: Secrets;
+  /** The worker's, so that a 429 holds back the calls of every site to that model. */
+  paces: Map<string, Pace>;
   warn(message: string): void;
+}
+
+function mayComeFrom(server: string, names: readonly string[] | "all"): boolean {
+  return names === "all" || names.some((name) => name.startsWith(`${server}__`));
 }
 
 /** The providers and tools of one served file, or the worker's own. */
@@ -28,7 +35,11 @@ export class Site {
     private readonly options: SiteOptions,
     readonly served?: Served,
   ) {
-    this.models = new Models(settings.models, { custom: options.customModels, warn: options.warn });
+    this.models = new Models(settings.models, {
+      custom: options.customModels,
+      paces: options.paces,
+      warn: options.warn,
+    });
     this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn });
     options.secrets.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
   }
@@ -51,12 +62,19 @@ export class Site {
       : new CurfewError("No file is named.");
   }
 
+  /** Whether one of `names` could be a tool of this site. It starts nothing. */
+  mayOffer(names: readonly string[] | "all"): boolean {
+    const { builtinTools: groups, mcpServers, toolOutput } = this.settings.tools;
+    if (names === "all" || [...mcpServers.keys()].some((server) => mayComeFrom(server, names))) return true;
+    const builtin = builtinTools(groups, { folder: this.options.cwd, toolOutput, secrets: [] });
+    return builtin.some(({ name }) => names.includes(name));
+  }
+
   /** Only the MCP servers that `names` could come from are started. */
   async tools(folder: string, names: readonly string[] | "all"): Promise<RunnableTool[]> {
-    const wanted = (server: string): boolean => names === "all" || names.some((name) => name.startsWith(`${server}__`));
     const { builtinTools: groups, toolOutput } = this.settings.tools;
     const builtin = builtinTools(groups, { folder, toolOutput, secrets: this.options.secrets.all });
-    return [...builtin, ...(await this.mcp.tools(folder, wanted))];
+    return [...builtin, ...(await this.mcp.tools(folder, (server) => mayComeFrom(server, names)))];
   }
 
   async close(): Promise<void> {

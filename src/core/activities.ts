@@ -63,10 +63,16 @@ export type ModelOutcome = (
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
   | { kind: "wait"; ms: number }
   | { kind: "over_budget"; budget: Budget; spent: number }
-  | { kind: "fault"; fault: "transient" | "timeout" | "overflow" | "fatal"; message: string; retryAfterMs?: number }
+  /** `too_long`: after an overflow, there is nothing to compact. */
+  | {
+      kind: "fault";
+      fault: "transient" | "timeout" | "overflow" | "too_long" | "fatal";
+      message: string;
+      retryAfterMs?: number;
+    }
 ) & {
-  /** `hostBound`: the session's tools work on this host's disk. */
-  worker?: WorkerFacts & { hostBound: boolean };
+  /** `hostBound`: the session's tools work on this host's disk. `priced`: its model has a price. */
+  worker?: WorkerFacts & { hostBound: boolean; priced: boolean };
 };
 
 export interface ToolRun extends Flight, ToolScope {
@@ -82,8 +88,12 @@ export interface ToolRun extends Flight, ToolScope {
 
 export type ToolOutcome =
   | { kind: "result"; entry: Entry<Result> }
-  | { kind: "needs_approval"; seconds?: number }
-  | { kind: "delegate"; prompt: string };
+  | {
+      kind: "needs_approval" /** As the tool will get them, with no key given twice. */;
+      args: string;
+      seconds?: number;
+    }
+  | { kind: "delegate"; prompt: string /** Where its answer is cut, if it is. */; maxChars?: number };
 
 export interface ScriptRun extends Flight {
   file: FileRef;

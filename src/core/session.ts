@@ -117,11 +117,22 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
   ["continue_from", ["the id of a session", isName]],
 ]);
 
+/** Far above any real schema or context, and far below what overflows the stack when it is written as JSON. */
+const MAX_NESTING = 200;
+
+function nestsDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((each) => nestsDeeperThan(levels - 1, each));
+}
+
 /** What is wrong with a session's input, or undefined if nothing is. A null field counts as left out. */
 export function sessionInputProblem(input: unknown): string | undefined {
   if (!isObject(input)) return 'The input must be an object, such as {"prompt": "Say hello."}.';
   for (const [key, value] of Object.entries(input)) {
     if (key === "curfew" || value === undefined || value === null) continue;
+    if (nestsDeeperThan(MAX_NESTING, value)) {
+      return `The input's "${clip(key, 80)}" is nested more than ${MAX_NESTING} levels deep.`;
+    }
     const field = FIELDS.get(key);
     if (!field) {
       const hint = limitsProblem({ [key]: value }) ? didYouMean(key, FIELDS.keys()) : ' Put it under "limits".';

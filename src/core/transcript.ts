@@ -9,6 +9,11 @@ import type { FileRef, HeldCall } from "./session.js";
 /** The tool through which a model gives a structured answer. */
 export const FINAL_RESULT = "final_result";
 
+/** The result of a call with side effects that was in flight when its worker was lost. */
+export const INTERRUPTED =
+  "This call was interrupted, and its outcome is unknown: it may or may not have taken effect. " +
+  "Check before you make it again.";
+
 /** Which tools a session has. It only names them. */
 export interface ToolScope {
   file?: FileRef;

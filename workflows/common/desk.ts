@@ -10,9 +10,17 @@ import { code, index } from "./visibility.js";
 /** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
 const MAX_MEMO_TEXT = 200_000;
 
+/** `question`, cut to a size that a memo or a signal can hold. */
+export function abridged({ text, call, ...rest }: Question): Question {
+  const shown = call && { call: { ...call, args: clip(call.args, MAX_MEMO_TEXT) } };
+  return { ...rest, text: clip(text, MAX_MEMO_TEXT), ...shown };
+}
+
 /** Puts a workflow's questions to a person, one at a time, and takes the `answer` update. */
 export class Desk {
   open: Question[] = [];
+  /** What a sub-agent asks while this workflow waits for it. Only that sub-agent takes the answer. */
+  below: Question[] = [];
   private answer?: Answer;
 
   /** `asked` numbers the questions, and must be kept through continue-as-new. */
@@ -52,6 +60,8 @@ export class Desk {
   }
 
   private match(answer: unknown): string {
+    const asker = this.below[0]?.id.replace(/#\d+$/, "");
+    if (asker) throw fail("ValidationError", `A sub-agent is asking. Send the answer to the workflow "${asker}".`);
     const match = matchAnswer(this.open, answer);
     if ("refusal" in match) throw fail("ValidationError", match.refusal);
     return match.value;
@@ -63,7 +73,7 @@ export class Desk {
   }
 
   private publish(): void {
-    const shown = this.open.map((question) => ({ ...question, text: clip(question.text, MAX_MEMO_TEXT) }));
+    const shown = this.open.map(abridged);
     upsertMemo({ [MEMO.questions]: shown });
     index(this.lineage, { CurfewAwaiting: shown.length > 0 });
     this.onChange();

@@ -3,7 +3,7 @@ import { failureOf } from "../../src/core/failure.js";
 import type { GuardState } from "../../src/core/guards/index.js";
 import type { Limits } from "../../src/core/limits.js";
 import type { ToolResult } from "../../src/core/messages.js";
-import { DEFAULT_TOOL_OUTPUT } from "../../src/core/served.js";
+import type { Question } from "../../src/core/questions.js";
 import type { SessionResult } from "../../src/core/session.js";
 import { clip } from "../../src/core/text.js";
 import { addUsage, addUsd, totalTokens, type Usage } from "../../src/core/usage.js";
@@ -13,21 +13,21 @@ import type { Session } from "./session.js";
 import type { StoredInput } from "./state.js";
 
 /** What a sub-agent tells its parent. It is a signal, since a cancelled workflow has neither result nor details. */
-export type Report = { awaiting: boolean } | { usage: Usage; denials: GuardState["denials"] };
+export type Report = { questions: Question[] } | { usage: Usage; denials: GuardState["denials"] };
 
-export const reportSignal = defineSignal<[Report]>("curfewReport");
+export const reportSignal = defineSignal<[from: string, Report]>("curfewReport");
 
-export function takeReports(session: Session): void {
-  setHandler(reportSignal, async (report) => {
-    if ("awaiting" in report) return session.setAwaiting(report.awaiting).catch(() => undefined);
-    const { state } = session;
+async function takeReport(session: Session, report: Report): Promise<void> {
+  const { state } = session;
+  if ("questions" in report) await session.relay(report.questions);
+  else {
     state.usage = addUsage(state.usage, report.usage);
     state.guards = { ...state.guards, denials: report.denials };
-  });
+  }
 }
 
 /** Runs a sub-agent as a child workflow, and gives its answer or why it has none. */
-export async function delegate(session: Session, prompt: string): Promise<ToolResult> {
+export async function delegate(session: Session, prompt: string, maxChars?: number): Promise<ToolResult> {
   const { state, options, input } = session;
   const limits = limitsLeft(session);
   if (!limits) return { text: "No time or budget is left for a sub-agent.", error: true, denied: false };
@@ -42,9 +42,14 @@ export async function delegate(session: Session, prompt: string): Promise<ToolRe
       denials: state.guards.denials,
     },
   };
+  const workflowId = childId(`delegate/${++state.delegations}`);
+  setHandler(reportSignal, async (from, report) => {
+    // An error in a handler would leave the workflow retrying for ever.
+    if (from === workflowId) await takeReport(session, report).catch(() => undefined);
+  });
   const start = (): Promise<SessionResult> =>
     executeChild("agentSession", {
-      workflowId: childId(`delegate/${++state.delegations}`),
+      workflowId,
       args: [child],
       parentClosePolicy: "REQUEST_CANCEL",
       workflowTaskTimeout: workflowInfo().taskTimeoutMs,
@@ -52,24 +57,30 @@ export async function delegate(session: Session, prompt: string): Promise<ToolRe
       searchAttributes: searchAttributes(state.lineage, { CurfewFile: file?.name, CurfewAgent: agent }),
     });
   try {
-    const { output } = await session.doing("a sub-agent's work", start);
-    return { text: clip(String(output), DEFAULT_TOOL_OUTPUT.maxChars), denied: false };
+    const { output } = await session.doing(`the work of the sub-agent ${workflowId}`, start);
+    return { text: cut(String(output), maxChars), denied: false };
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
     const { message, last_text } = failureOf(error);
     const partial = last_text ? `\n\nIts last words: ${last_text}` : "";
     return { text: `The sub-agent did not finish. ${message}${partial}`, error: true, denied: false };
   } finally {
+    setHandler(reportSignal, undefined);
     // It may have been cancelled while it waited for a person.
-    if (session.clock.deadline === undefined) await session.setAwaiting(false);
+    await session.relay([]);
   }
+}
+
+function cut(text: string, maxChars = Number.POSITIVE_INFINITY): string {
+  if (text.length <= maxChars) return text;
+  return `${clip(text, maxChars)}\n\n[Output truncated: these are the first ${maxChars} of ${text.length} characters.]`;
 }
 
 /** The parent's limits, less what it has used. Undefined if one of them is used up. */
 function limitsLeft({ state: { limits, usage }, clock }: Session): Limits | undefined {
   const { max_session_tokens: tokens, max_session_usd: usd } = limits;
   const left = {
-    max_session_seconds: clock.leftMs / 1000,
+    max_session_seconds: Math.floor(clock.leftMs) / 1000,
     max_session_tokens: tokens === null ? null : tokens - totalTokens(usage),
     max_session_usd: usd === null ? null : addUsd(usd, -usage.cost_usd),
   };

@@ -1,4 +1,4 @@
-import { workflowInfo } from "@temporalio/workflow";
+import { uuid4 } from "@temporalio/workflow";
 import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
 
 export interface LogState extends TranscriptRef {
@@ -27,8 +27,8 @@ export class Log {
   }
 
   write<Of extends Content>(content: Of, n = this.reserve()): Entry<Of> {
-    // A workflow that is reset gets a new run id, so what it writes anew is not taken for what workers have cached.
-    const entry = { n, id: workflowInfo().runId.slice(-8), ...content };
+    // A reset replays the old random numbers and then draws new ones, so workers do not mistake new entries for cached.
+    const entry = { n, id: uuid4().slice(0, 8), ...content };
     this.accept(entry);
     this.state.unsent.push(entry);
     return entry;
@@ -37,5 +37,10 @@ export class Log {
   /** Hands over the unsent entries, for the input of an activity. */
   take(): Entry[] {
     return this.state.unsent.splice(0);
+  }
+
+  /** Takes back entries whose activity never reached the history. */
+  restore(entries: Entry[]): void {
+    this.state.unsent = [...entries, ...this.state.unsent];
   }
 }

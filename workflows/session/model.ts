@@ -1,8 +1,8 @@
-import { sleep } from "@temporalio/workflow";
-import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
+import { sleep, workflowInfo } from "@temporalio/workflow";
+import type { Cut, ModelCall, ModelOutcome } from "../../src/core/activities.js";
 import { DEFAULT_RETRY, type Retry } from "../../src/core/plan.js";
 import { clip, plural } from "../../src/core/text.js";
-import type { Reply } from "../../src/core/transcript.js";
+import type { Entry, Reply } from "../../src/core/transcript.js";
 import { addUsage } from "../../src/core/usage.js";
 import { dispatch } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
@@ -15,6 +15,8 @@ type Fault = Extract<ModelOutcome, { kind: "fault" }>;
 
 const LAST_CALLS = 3;
 const MAX_OVERFLOWS = 3;
+/** With fewer replies than this between two compactions, the model is reading what cannot fit. */
+const REPLIES_BETWEEN_COMPACTIONS = 3;
 const MAX_LAST_TEXT = 8000;
 
 /** Makes one attempt at the next reply. Gives undefined after a wait, a fault or a compaction: ask again. */
@@ -22,8 +24,7 @@ export async function askModel(session: Session): Promise<Replied | undefined> {
   const { state, log } = session;
   session.deliver();
   urgeToFinish(session);
-  const label = `model call ${state.iterations + 1}`;
-  const outcome = await session.doing(label, () => dispatch("curfewModel", modelCall(session), session.route(label)));
+  const outcome = await send(session);
   if (outcome.kind === "cut") {
     await afterCut(session);
     return undefined;
@@ -35,14 +36,14 @@ export async function askModel(session: Session): Promise<Replied | undefined> {
       state.usage = addUsage(state.usage, outcome.usage);
       state.iterations++;
       state.struggle = { faults: 0, overflows: 0, waited: false };
+      state.cutOffs = outcome.fault?.kind === "cut_off" ? state.cutOffs + 1 : 0;
       if (outcome.entry.text.trim()) state.lastText = clip(outcome.entry.text, MAX_LAST_TEXT);
       session.observe({ type: "reply" });
       return outcome;
     case "compacted":
       log.accept(outcome.entry);
       state.usage = addUsage(state.usage, outcome.usage);
-      Object.assign(state.struggle, { window: "compacted", waited: false });
-      session.observe({ type: "compacted" });
+      afterCompaction(session);
       return undefined;
     case "wait":
       await session.wait(outcome.ms, "a wait for the rate limit");
@@ -57,10 +58,23 @@ export async function askModel(session: Session): Promise<Replied | undefined> {
   }
 }
 
-function modelCall({ state, log, clock, counters }: Session): ModelCall {
+async function send(session: Session): Promise<ModelOutcome | Cut> {
+  const label = `model call ${session.state.iterations + 1}`;
+  const entries = session.log.take();
+  const { historyLength } = workflowInfo();
+  const call = modelCall(session, entries);
+  try {
+    return await session.doing(label, () => dispatch("curfewModel", call, session.route(label)));
+  } catch (error) {
+    // An activity that is cancelled in the task that made it leaves no trace, so its input is not in the history.
+    if (workflowInfo().historyLength === historyLength) session.log.restore(entries);
+    throw error;
+  }
+}
+
+function modelCall({ state, log, clock, counters }: Session, entries: Entry[]): ModelCall {
   const { struggle, limits, usage } = state;
   const { budgets } = state.lineage;
-  const entries = log.take();
   return {
     transcript: log.ref,
     entries: entries.length > 0 ? entries : undefined,
@@ -80,8 +94,21 @@ export async function afterCut({ clock }: Session): Promise<void> {
   if (clock.leftMs > 0) await sleep(Math.min(clock.leftMs, 250), { summary: "after an interrupted call" });
 }
 
+function afterCompaction(session: Session): void {
+  const { state } = session;
+  state.struggle = { faults: 0, overflows: state.struggle.overflows, waited: false, window: "compacted" };
+  // The guards forget what was read. If they did so on every turn, reading and compacting could go round unseen.
+  const replies = state.iterations - (state.compactedAt ?? Number.NEGATIVE_INFINITY);
+  if (replies >= REPLIES_BETWEEN_COMPACTIONS) session.observe({ type: "compacted" });
+  state.compactedAt = state.iterations;
+}
+
 function urgeToFinish({ state, log, input, options }: Session): void {
   const left = state.limits.max_agent_iterations - state.iterations;
+  if (left > LAST_CALLS && state.urgedAt !== undefined) {
+    state.urgedAt = undefined;
+    log.write({ role: "user", by: "curfew", text: `Your limit was raised: you now have ${left} replies left.` });
+  }
   if (left > LAST_CALLS || state.urgedAt === state.iterations || !(options.allTools || input.tools?.length)) return;
   state.urgedAt = state.iterations;
   const text =
@@ -92,7 +119,9 @@ function urgeToFinish({ state, log, input, options }: Session): void {
 }
 
 /** Learns, from the first worker to answer, what a session that a plain client started cannot know. */
-function settleIn({ state: { lineage }, options }: Session, worker: NonNullable<ModelOutcome["worker"]>): void {
+function settleIn({ state, options }: Session, worker: NonNullable<ModelOutcome["worker"]>): void {
+  const { lineage } = state;
+  state.priced = worker.priced;
   // For a file's session, the file's affinity decides.
   if (options.pin || (worker.hostBound && !options.file)) lineage.host ??= worker.host;
   if (lineage.indexed !== undefined) return;
@@ -107,13 +136,16 @@ async function recover(session: Session, { fault, message, retryAfterMs }: Fault
       throw fail("ProviderError", `The conversation does not fit the model's window, even when compacted. ${message}`);
     }
     struggle.window = "full";
+    struggle.lastFault = message;
     return;
   }
+  if (fault === "too_long") throw fail("ProviderError", `${message} ${struggle.lastFault}`);
   const retry = session.options.retry ?? DEFAULT_RETRY;
   const covered = fault !== "fatal" && retry.on.includes(fault === "timeout" ? "timeout" : "provider_error");
   if (++struggle.faults >= retry.attempts || !covered) {
     throw fail("ProviderError", struggle.faults > 1 ? `${message} (${plural(struggle.faults, "attempt")})` : message);
   }
+  struggle.lastFault = message;
   await session.wait(pauseMs(retry, struggle.faults, retryAfterMs), "a pause before a retry");
 }
 
@@ -128,11 +160,15 @@ function pauseMs({ backoff, delaySeconds }: Retry, attempt: number, retryAfterMs
 export function correct({ state, log, options }: Session, reply: Reply, fault: NonNullable<Replied["fault"]>): void {
   const retry = options.retry ?? DEFAULT_RETRY;
   // Each attempt has its own corrections. Replies that fill max_tokens are the dearest, and get only one attempt's.
-  const attempts = fault.kind !== "cut_off" && retry.on.includes("provider_error") ? retry.attempts : 1;
-  if (++state.corrections >= (retry.corrections + 1) * attempts) {
-    const advice = fault.kind === "cut_off" ? " Raise max_tokens, or ask for less." : "";
-    const message = `The model gave no usable answer in ${plural(state.corrections, "attempt")}. It was last told: ${fault.text}${advice}`;
-    throw fail(fault.kind === "wrong_answer" ? "ValidationError" : "ProviderError", message);
+  if (state.cutOffs > retry.corrections) {
+    const cause = `The model's reply was cut off at the limit on output tokens, ${plural(state.cutOffs, "time")} in a row.`;
+    throw fail("ProviderError", `${cause} Raise max_tokens, or ask for less.`);
+  }
+  const allowed = (retry.corrections + 1) * (retry.on.includes("provider_error") ? retry.attempts : 1);
+  if (fault.kind !== "cut_off" && ++state.corrections >= allowed) {
+    const cause = `The model gave no usable answer in ${plural(state.corrections, "attempt")}.`;
+    const type = fault.kind === "wrong_answer" ? "ValidationError" : "ProviderError";
+    throw fail(type, `${cause} It was last told: ${fault.text}`);
   }
   // Where the reply has calls, their results have said it.
   if (reply.calls.length === 0) log.write({ role: "user", by: "curfew", text: fault.text });

@@ -1,4 +1,5 @@
 import {
+  CancellationScope,
   getExternalWorkflowHandle,
   isCancellation,
   setCurrentDetails,
@@ -12,7 +13,7 @@ import type { Json } from "../../src/core/json.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Counters, ExactSessionResult, SessionOptions } from "../../src/core/session.js";
 import type { SessionStatus } from "../../src/core/status.js";
-import { Desk } from "../common/desk.js";
+import { abridged, Desk } from "../common/desk.js";
 import { errand, type Route, YEAR_MS } from "../common/dispatch.js";
 import type { Lifecycle } from "../common/lifecycle.js";
 import { Clock } from "./clock.js";
@@ -33,6 +34,8 @@ export class Session {
   waitingSince?: number;
   /** A call that aborts itself at the deadline may be back before the timer. */
   lastInFlight?: string;
+  /** Its outcome is settled, so it takes no more messages or limits. */
+  leaving = false;
   private readonly desk: Desk;
   private readonly inFlight = new Set<{ what: string }>();
 
@@ -64,7 +67,7 @@ export class Session {
       limits,
       deadline: deadline === undefined ? null : new Date(deadline).toISOString(),
       in_flight: [...this.inFlight].map(({ what }) => what),
-      questions: this.desk.open,
+      questions: [...this.desk.open, ...this.desk.below],
       usage,
       last_warning: lastWarning,
     };
@@ -118,21 +121,23 @@ export class Session {
 
   /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer. */
   async ask(question: Omit<Question, "id">, seconds?: number): Promise<string | undefined> {
-    await this.setAwaiting(true);
-    const answer = await this.desk.ask(question, seconds);
-    await this.setAwaiting(false);
+    this.clock.setRunning(false);
+    const [answer] = await Promise.all([
+      this.desk.ask(question, seconds),
+      this.report({ questions: this.desk.open.map(abridged) }),
+    ]);
+    this.clock.setRunning(true);
+    await this.report({ questions: [] });
     return answer?.value;
   }
 
-  /** Stops or starts the clock, and those of the sessions that wait for this one. */
-  async setAwaiting(awaiting: boolean): Promise<void> {
-    this.clock.setRunning(!awaiting);
-    await this.report({ awaiting });
-  }
-
-  /** Whether a person's message came too late for the answer, and the model may still be asked about it. */
-  hasMoreToSay(): boolean {
-    return this.state.inbox.length > 0 && this.state.iterations < this.state.limits.max_agent_iterations;
+  /** Takes note of what a sub-agent asks. The clock stands still meanwhile, as do those of the sessions above. */
+  async relay(questions: Question[]): Promise<void> {
+    if (questions.length === 0 && this.desk.below.length === 0) return;
+    this.desk.below = questions;
+    this.clock.setRunning(questions.length === 0);
+    this.show();
+    await this.report({ questions });
   }
 
   continueAsNew(): Promise<never> {
@@ -145,7 +150,7 @@ export class Session {
   }
 
   async finish({ entry, answer }: Replied): Promise<ExactSessionResult> {
-    await this.leave();
+    await CancellationScope.nonCancellable(() => this.leave());
     this.show("Finished.");
     const json = answer?.json;
     const output = json === undefined ? entry.text : (JSON.parse(json) as Json);
@@ -171,19 +176,21 @@ export class Session {
 
   /** Puts what is unsent in the history, for a follow-up to find, and tells the parent session what was spent. */
   private async leave(): Promise<void> {
-    const { usage, guards } = this.state;
-    await this.report({ usage, denials: guards.denials });
-    do {
-      for (const text of this.state.inbox.splice(0)) this.log.write({ role: "user", text });
-      const entries = this.log.take();
-      if (entries.length > 0) await errand("curfewRecord", { entries }, "save the last messages").catch(ignoreLoss);
-    } while (this.state.inbox.length > 0);
+    const { usage, guards, inbox } = this.state;
+    this.leaving = true;
+    // With no transcript yet, a follow-up goes on from this session's own `continue_from`.
+    if (this.log.ref.count > 0) for (const text of inbox.splice(0)) this.log.write({ role: "user", text });
+    const entries = this.log.take();
+    await Promise.all([
+      this.report({ usage, denials: guards.denials }),
+      entries.length > 0 && errand("curfewRecord", { entries }, "save the last messages").catch(ignoreLoss),
+    ]);
   }
 
   private async report(report: Report): Promise<void> {
-    const { parent } = workflowInfo();
+    const { parent, workflowId } = workflowInfo();
     if (!this.options.depth || !parent) return;
-    await getExternalWorkflowHandle(parent.workflowId).signal(reportSignal, report).catch(ignoreLoss);
+    await getExternalWorkflowHandle(parent.workflowId).signal(reportSignal, workflowId, report).catch(ignoreLoss);
   }
 }
 

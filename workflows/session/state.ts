@@ -15,6 +15,8 @@ export interface Struggle {
   /** It has waited for its turn under a rate limit. */
   waited: boolean;
   window?: "full" | "compacted";
+  /** What the provider last said was wrong. */
+  lastFault?: string;
 }
 
 /** All that a session remembers. It is plain JSON and bounded, since it travels through continue-as-new. */
@@ -30,6 +32,8 @@ export interface SessionState {
   warnings: number;
   /** Replies that were meant as answers and were not. */
   corrections: number;
+  /** Replies in a row that the limit on output tokens cut off. */
+  cutOffs: number;
   delegations: number;
   asked: number;
   /** People's messages that the model has not been sent. */
@@ -39,6 +43,10 @@ export interface SessionState {
   waitedMs: number;
   /** The iteration before which the model was last told to finish. */
   urgedAt?: number;
+  /** The iteration before which the conversation was last compacted. */
+  compactedAt?: number;
+  /** Whether the model has a price. The first worker to answer says so. */
+  priced?: boolean;
   lastWarning?: string;
   lastText: string;
   lastCalls: NonNullable<FailureDetails["last_calls"]>;
@@ -60,6 +68,7 @@ export function initialState({ limits, curfew = {} }: StoredInput): SessionState
     toolCalls: 0,
     warnings: 0,
     corrections: 0,
+    cutOffs: 0,
     delegations: 0,
     asked: 0,
     inbox: [],

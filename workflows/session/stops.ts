@@ -11,36 +11,37 @@ function stop(reason: StopReason, message: string): Error {
   return fail("ProviderError", message, { reason });
 }
 
-/** Throws if the session may not call the model again. */
-export function checkLimits(session: Session): void {
+/** The stop that the session has earned, if it may not call the model again. */
+export function limitReached(session: Session): Error | undefined {
   const { limits, iterations, usage } = session.state;
   const { max_agent_iterations: calls, max_session_tokens: tokens, max_session_usd: usd } = limits;
-  if (session.clock.leftMs <= 0) throw outOfTime(session);
+  if (session.clock.leftMs <= 0) return outOfTime(session);
   if (iterations >= calls) {
-    throw stop(
+    return stop(
       "max_agent_iterations",
       `The agent made ${plural(iterations, "model call")} without finishing (max_agent_iterations: ${calls}). ` +
         "Raise max_agent_iterations, or give it a smaller task.",
     );
   }
   if (tokens !== null && totalTokens(usage) >= tokens) {
-    throw stop(
+    return stop(
       "max_session_tokens",
       `The agent used ${totalTokens(usage)} tokens without finishing (max_session_tokens: ${tokens}). ` +
         "Raise max_session_tokens, or give it a smaller task.",
     );
   }
   if (usd !== null && usage.cost_usd >= usd) {
-    throw stop(
+    return stop(
       "max_session_usd",
       `The agent spent ${dollars(usage.cost_usd)} without finishing (max_session_usd: ${usd}). ` +
         "Raise max_session_usd, or use a cheaper model.",
     );
   }
+  return undefined;
 }
 
 export function outOfTime(session: Session): Error {
-  const { limits, waitedMs, lineage } = session.state;
+  const { limits, waitedMs, lineage, struggle } = session.state;
   const { timeoutSeconds } = session.options;
   const own = timeoutSeconds !== undefined && timeoutSeconds <= limits.max_session_seconds;
   const [key, seconds] = own
@@ -52,6 +53,7 @@ export function outOfTime(session: Session): Error {
     `The agent ran out of time${doing ? ` during ${doing}` : ""} (${key}: ${seconds}).`,
     waited > 0 &&
       `It spent ${(Math.min(waited / 1000, seconds)).toFixed(1)} s of that waiting on rate limits and retries.`,
+    struggle.lastFault,
     session.hostAway ? hostAway(lineage) : `Raise ${key} if the task needs longer.`,
   ];
   return fail(own ? "AgentTimeoutError" : "ProviderError", message.filter(Boolean).join(" "), { reason: key });
@@ -64,6 +66,8 @@ export function overBudget(budget: Budget, spent: number): Error {
 
 /** Stops the session for a guard or, under `on_stuck: ask`, lets a person put it on another path. */
 export async function stuck(session: Session, { reason, message }: GuardStop): Promise<void> {
+  // A person has already stepped in. Their message clears the counts, and the model has yet to read it.
+  if (session.state.inbox.length > 0) return;
   if (session.state.limits.on_stuck === "stop") throw stop(reason, message);
   const text = await session.ask({
     kind: "stuck",
