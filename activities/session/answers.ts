@@ -92,21 +92,25 @@ function checkEither(text: string, schema: JsonObject, expected: "wrapped" | "ba
 }
 
 function check(text: string, schema: JsonObject, wrapped: boolean): Checked {
-  const parsed = tryParseJson(text);
-  const value = wrapped ? (isObject(parsed) ? (parsed.result as Json | undefined) : undefined) : parsed;
-  const problems =
-    value === undefined ? [wrapped ? 'it must be {"result": …}' : "it is not valid JSON"] : checkSchema(schema, value);
-  if (problems.length === 0) {
-    try {
-      const exact = parseJson(text);
-      return { json: dumpJson(wrapped && isDict(exact) ? (exact.get("result") ?? null) : exact, { strict: true }) };
-    } catch {
-      problems.push("it is nested too deeply, or holds a number that is out of range");
-    }
-  }
+  const read = readAnswer(text, wrapped);
+  // What is checked is what will be stored, in which a number that is out of range has become null.
+  const problems = "json" in read ? checkSchema(schema, JSON.parse(read.json) as Json) : [read.problem];
+  if (problems.length === 0) return read;
   return {
     problem: `The answer does not fit its schema: ${problems.join("; ")}. Call ${FINAL_RESULT} with a corrected one.`,
   };
+}
+
+/** Keeps the order of keys and a `2.0`, which `JSON.parse` would lose. */
+function readAnswer(text: string, wrapped: boolean): Checked {
+  if (tryParseJson(text) === undefined) return { problem: "it is not valid JSON" };
+  try {
+    const whole = parseJson(text);
+    const value = wrapped ? (isDict(whole) ? whole.get("result") : undefined) : whole;
+    return value === undefined ? { problem: 'it must be {"result": …}' } : { json: dumpJson(value, { strict: true }) };
+  } catch {
+    return { problem: "it is too large, or nested too deeply" };
+  }
 }
 
 /** JSON counts as an answer if it is the whole text, is fenced, or stands amid prose. */

@@ -9,11 +9,12 @@ const rig = new Rig({ tools: { needsApproval: ["put"] } });
 const texts = ({ messages }: ServerRequest) => messages.map(({ text }) => text);
 const recite = (request: ServerRequest) => texts(request).join("|");
 const followUp = (earlier: Remote, prompt = "Next.") => rig.start(recite, { prompt, continue_from: earlier.id });
-/** About 700 events, so two of these replies fill a run. */
+/** A call makes three events, so three of these replies fill a run. */
 const sweep = (turn: number) =>
-  together(...Array.from({ length: 180 }, (_, n) => call("read", { text: `${turn}.${n}` })));
+  together(...Array.from({ length: 145 }, (_, n) => call("read", { text: `${turn}.${n}` })));
 const firstRun = async (session: Remote) =>
   (await session.handle.describe()).raw.workflowExecutionInfo?.firstRunId ?? "";
+const latestRun = ({ id }: Remote) => new Remote(rig.link.client.workflow.getHandle(id), rig.link);
 const hasContinued = async (session: Remote) => (await session.handle.describe()).runId !== (await firstRun(session));
 
 describe.concurrent("continue_from", () => {
@@ -78,14 +79,14 @@ describe.concurrent("continue-as-new", () => {
     await session.question();
     expect((await session.status()).limits.max_session_tokens).toBe(100_000 + sent.length);
     await session.answer("approve");
-    expect((await session.result()).counters).toMatchObject({ iterations: 5, tool_calls: 541 });
+    expect((await session.result()).counters).toMatchObject({ iterations: 5, tool_calls: 436 });
     const heard = texts(session.requests()[4] as ServerRequest).filter((text) => text.startsWith("message"));
     expect(heard.sort()).toEqual(sent.sort());
   });
 
   test("keeps the guards' counts and the clock", async () => {
     const denied = (turn: number) => call("send", { text: `${turn}`, fails: "denied" });
-    const session = await rig.start(({ turn }) => (turn < 2 ? together(sweep(turn), denied(turn)) : denied(turn)));
+    const session = await rig.start(({ turn }) => (turn < 3 ? together(sweep(turn), denied(turn)) : denied(turn)));
     const { deadline } = await session.status();
     expect(await session.failure()).toMatchObject({ reason: "max_consecutive_denials", counters: { iterations: 5 } });
     expect(await hasContinued(session)).toBe(true);
@@ -94,23 +95,30 @@ describe.concurrent("continue-as-new", () => {
 });
 
 test("a new worker reads the transcript back, or says that part of it has expired", async () => {
-  const script = ({ turn }: ServerRequest) => (turn < 2 ? sweep(turn) : turn === 2 ? call("put") : "Done.");
-  const [whole, torn, earlier] = await Promise.all([rig.start(script), rig.start(script), rig.start(["One."])]);
+  const long = await rig.start(({ turn }) => (turn < 3 ? sweep(turn) : call("put", { text: `${turn}` })));
+  const earlier = await rig.start(["One."]);
   await earlier.result();
   const later = await rig.start(({ turn }) => (turn === 1 ? call("put") : "Two."), { continue_from: earlier.id });
-  const waiting = [whole, torn, later];
-  await Promise.all(waiting.map((session) => session.question()));
-  await Promise.all([torn.expire(await firstRun(torn)), earlier.expire(), rig.restart()]);
-  await Promise.all(waiting.map((session) => session.answer("approve")));
+  await Promise.all([long.question(), later.question()]);
+  expect(await hasContinued(long)).toBe(true);
 
-  expect(await whole.output()).toBe("Done.");
-  const [before, after] = whole.requests().slice(2);
-  expect(after?.body.messages.slice(0, -2)).toEqual(before?.body.messages);
-  expect(await torn.failure()).toMatchObject({ type: "ExecutionError", message: expect.stringContaining("expired") });
-  expect((await (await followUp(torn)).failure()).message).toContain("has expired");
+  await Promise.all([earlier.expire(), rig.restart()]);
+  await Promise.all([long.answer("approve"), later.answer("approve")]);
+  const [before, after] = await Promise.all([long.request(3), long.request(4)]);
+  expect(after.body.messages.slice(0, -2)).toEqual(before.body.messages);
   expect(await later.output()).toBe("Two.");
   expect(later.requests()[1]?.messages[1]?.text).toBe("One.");
   expect((await (await followUp(earlier)).failure()).message).toMatch(/is unknown.*or its history has expired/);
+
+  await long.question();
+  await Promise.all([long.expire(await firstRun(long)), rig.restart()]);
+  await long.answer("approve");
+  // The first handle would look for the result in the run that is gone.
+  expect(await latestRun(long).failure()).toMatchObject({
+    type: "ExecutionError",
+    message: expect.stringContaining("expired"),
+  });
+  expect((await (await followUp(long)).failure()).message).toContain("has expired: the earlier part");
 });
 
 test("a session that is reset goes on from that point, and not from what the worker has cached", async () => {
@@ -126,6 +134,5 @@ test("a session that is reset goes on from that point, and not from what the wor
     workflowTaskFinishEventId: tasks?.[2]?.eventId,
     requestId: randomUUID(),
   });
-  const again = new Remote(rig.link.client.workflow.getHandle(session.id), rig.link);
-  expect(await again.output()).toBe("Go.||first||second");
+  expect(await latestRun(session).output()).toBe("Go.||first||second");
 });

@@ -125,7 +125,7 @@ describe("through the Copilot SDK", () => {
     });
     expect((await session.failure()).reason).toBe(reason);
     expect(session.requests()).toHaveLength(requests);
-    expect(session.requests()[1]?.headers["x-initiator"]).toBe("agent");
+    expect(session.requests()[0]?.headers["x-initiator"]).toBe("user");
   });
 
   test.concurrent("max_session_seconds stops a file's session, and closes its request", async () => {

@@ -1,0 +1,74 @@
+import { expect, test } from "vitest";
+import { checkSchema } from "../../../activities/schema/index.js";
+import { answerTool, judge } from "../../../activities/session/answers.js";
+import type { RunnableTool } from "../../../activities/tools/types.js";
+import type { JsonObject } from "../../../src/core/json.js";
+import type { ToolCall } from "../../../src/core/messages.js";
+import { NO_USAGE } from "../../../src/core/usage.js";
+
+const OBJECT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
+const LIST = { type: "array", items: OBJECT };
+const read: RunnableTool = {
+  name: "read",
+  description: "",
+  schema: {},
+  effect: "read",
+  run: async () => ({ text: "" }),
+};
+
+function judged(text: string, calls: Omit<ToolCall, "id">[], schema?: JsonObject) {
+  const message = { role: "assistant" as const, text, calls: calls.map((call, id) => ({ id: `${id}`, ...call })) };
+  return judge({ kind: "reply", message, finish: "complete", usage: NO_USAGE }, new Map([["read", read]]), schema);
+}
+const outcome = ({ answer, fault }: ReturnType<typeof judge>) => answer?.json ?? fault?.kind;
+const final = (args: string) => ({ tool: "final_result", args });
+
+test.each<[string, JsonObject, string]>([
+  [' {"n": 2.0, "1": 0} ', OBJECT, '{"n":2.0,"1":0}'],
+  ['```\n{"n": 1}\n```\nOr rather:\n```JSON\n{"n": 2}\n```', OBJECT, '{"n":2}'],
+  ['Given {x}, it is {"n": 1, "s": "\\"}"}. Right?', OBJECT, '{"n":1,"s":"\\"}"}'],
+  ['```sh\nls\n```\nSo {"n": 1}', OBJECT, '{"n":1}'],
+  ['The list: [{"n": 1}].', LIST, '[{"n":1}]'],
+  ['{"result": 4}', { type: "number" }, "4"],
+  ["null", { type: ["string", "null"] }, "null"],
+  ['[{"n": 1}, {"n": 2}]', OBJECT, "wrong_answer"],
+  ['```json\n[{"n": 1}]\n```', OBJECT, "wrong_answer"],
+  ['{"n": 1e999}', OBJECT, "wrong_answer"],
+  ['{"n": 1', OBJECT, "no_answer"],
+  ["", OBJECT, "no_answer"],
+])("the text %j against %j gives %s", (text, schema, expected) => {
+  expect(outcome(judged(text, [], schema))).toBe(expected);
+});
+
+test.each<[string, JsonObject, string]>([
+  ['{"result": false}', { type: "boolean" }, "false"],
+  ['{"result": {"n": 1}}', { oneOf: [OBJECT] }, '{"n":1}'],
+  ['{"n": 1}', { oneOf: [OBJECT] }, '{"n":1}'],
+  ['{"result": {"n": 1}}', OBJECT, "wrong_answer"],
+  ["", { type: "object" }, "{}"],
+  ['{"n": ', OBJECT, "wrong_answer"],
+  [`{"n": 1, "deep": ${"[".repeat(50_000)}${"]".repeat(50_000)}}`, OBJECT, "wrong_answer"],
+])("final_result number %# gives what it should", (args, schema, expected) => {
+  expect(outcome(judged("", [final(args)], schema))).toBe(expected);
+});
+
+test("of several answers, the first that fits is taken", () => {
+  const judgement = judged("", ["{}", '{"n":1}', '{"n":2}'].map(final), OBJECT);
+  expect(judgement).toMatchObject({ answer: { json: '{"n":1}' }, fault: undefined });
+});
+
+test("with no schema, final_result is an unknown tool", () => {
+  expect(judged("", [final("{}")]).calls[0]?.problem).toContain("unknown tool");
+});
+
+test("a reply's calls after the 200th do not run", () => {
+  const { calls } = judged("", Array(201).fill({ tool: "read", args: "" }));
+  expect(calls.slice(199)).toMatchObject([{ effect: "read" }, { problem: expect.stringContaining("200 at most") }]);
+});
+
+test("a wrapped schema's references still lead where they did", () => {
+  const tree = { type: "array", items: { anyOf: [{ $ref: "#" }, { $ref: "#/$defs/leaf" }] }, $defs: { leaf: OBJECT } };
+  const { schema } = answerTool(tree);
+  expect(checkSchema(schema, { result: [[{ n: 1 }], { n: 2 }] })).toEqual([]);
+  expect(checkSchema(schema, { result: [[1]] })).not.toEqual([]);
+});
