@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryInterceptor } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
@@ -42,6 +43,27 @@ function explain(error: unknown, { address, namespace, tls, apiKey }: Target): s
   }
 }
 
+/**
+ * The SDK leaves a listener, which holds the request, on an abort signal for as long as that lives. Over a night of
+ * following a run that is a leak, so each request gets a signal of its own.
+ */
+function releaseAbortListeners({ workflowService: service, callContextStorage: contexts }: Connection): void {
+  const releasing = (send: (...args: unknown[]) => unknown, args: unknown[]): unknown => {
+    const context = contexts.getStore();
+    const shared = context?.abortSignal;
+    if (!shared) return send(...args);
+    const own = new AbortController();
+    const abort = () => own.abort();
+    setMaxListeners(0, shared);
+    shared.addEventListener("abort", abort);
+    const reply = contexts.run({ ...context, abortSignal: own.signal }, async () => send(...args));
+    return reply.finally(() => shared.removeEventListener("abort", abort));
+  };
+  for (const [name, send] of Object.entries(service)) {
+    if (typeof send === "function") Object.assign(service, { [name]: (...args: unknown[]) => releasing(send, args) });
+  }
+}
+
 /** Connects with a single call, which proves the address, the credentials and the namespace at once. */
 export async function dial(target: Target): Promise<{ connection: Connection; namespaceId: string }> {
   const { namespace, ...options } = target;
@@ -58,6 +80,7 @@ export async function dial(target: Target): Promise<{ connection: Connection; na
     const metadata = { ...options.metadata };
     const connection = Connection.lazy({ ...options, metadata, channelArgs: CHANNEL, interceptors: [retries] });
     opened = connection;
+    releaseAbortListeners(connection);
     const { namespaceInfo } = await connection.withDeadline(Date.now() + GREETING_MS, () =>
       connection.workflowService.describeNamespace({ namespace }),
     );
