@@ -1,5 +1,6 @@
 // How the text of flags is read. What is thrown here is bad usage.
 import { InvalidArgumentError } from "commander";
+import { idProblem } from "../core/ids.js";
 import { limitFromText, limitsProblem, type RunLimits } from "../core/limits.js";
 import { BUILTIN_GROUPS, type BuiltinGroup, PROVIDERS, providerNamed } from "../core/served.js";
 import { clip, didYouMean } from "../core/text.js";
@@ -82,6 +83,12 @@ export function builtinGroups(text: string, earlier: BuiltinGroup[] = []): Built
 /** An empty one is most often a shell variable that was not set. */
 export function name(text: string): string {
   if (text.trim() === "") throw new InvalidArgumentError("It must not be blank.");
+  return text;
+}
+
+export function id(text: string): string {
+  const problem = idProblem(text);
+  if (problem) throw new InvalidArgumentError(problem);
   return text;
 }
 

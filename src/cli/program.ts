@@ -10,6 +10,8 @@ const commands = {
   worker: () => import("./commands/worker.js"),
   validate: () => import("./commands/validate.js"),
   init: () => import("./commands/init.js"),
+  inspect: () => import("./commands/inspect.js"),
+  act: () => import("./commands/act.js"),
   audit: () => import("./commands/audit.js"),
   server: () => import("./commands/server.js"),
 };
@@ -73,7 +75,7 @@ function addRunning(program: Command, finish: Finish): void {
   program.commandsGroup("Run:");
   const examples = ["run flow.yaml -i topic=tides", "run flow.yaml --id nightly --limit max_run_usd=5 --detach"];
   const run = command(program, "run <file>", "run a workflow file, and print its result", ...examples);
-  run.option("--id <id>", "name the run; the same id again carries it on, or prints its result", read.name);
+  run.option("--id <id>", "name the run; the same id again carries it on, or prints its result", read.id);
   launching(run)
     .option("-m, --metadata <key=value>", "a note to keep with the run's input; repeatable", read.pairs)
     .option("--instructions <path>", "put this file's text ahead of every prompt; repeatable", read.texts)
@@ -109,6 +111,35 @@ function addFiles(program: Command, finish: Finish): void {
     );
 }
 
+function addOperating(program: Command, finish: Finish): void {
+  const add = (usage: string, summary: string, example: string) =>
+    connecting(command(program, usage, summary, example)).option("--json", "print JSON");
+  program.commandsGroup("Watch and steer:");
+  add("list", "list runs, the newest first", "list --open")
+    .option("--open", "only those that are open")
+    .option("--all", "their steps and items too")
+    .option("--max <count>", "at most this many", read.whole(1))
+    .action(async (flags) => finish(await (await commands.inspect()).list(flags)));
+  add("status <id>", "show what a run or a session is doing, or how it ended", "status nightly").action(
+    async (id, flags) => finish(await (await commands.inspect()).status(id, flags)),
+  );
+  add("transcript <id>", "print the conversations of a run or a session", "transcript nightly/gather/3").action(
+    async (id, flags) => finish(await (await commands.inspect()).transcript(id, flags)),
+  );
+  add("steer <id> <text>", "send a message to live agents", 'steer nightly "Skip the flaky test"').action(
+    async (id, text, flags) => finish(await (await commands.act()).steer(id, text, flags)),
+  );
+  add("answer <id> <value>", "answer a gate, a question or an approval", "answer nightly approve")
+    .option("--question <id>", "which one, if several are open", read.name)
+    .action(async (id, value, flags) => finish(await (await commands.act()).answer(id, value, flags)));
+  add("limit <id>", "change the limits of live agents", "limit nightly max_session_seconds=7200")
+    .argument("<key=value...>", "the new limits", read.limits("session"))
+    .action(async (id, limits, flags) => finish(await (await commands.act()).limit(id, limits, flags)));
+  add("cancel <id>", "cancel a run, or one step or item of it", "cancel nightly/gather/3").action(async (id, flags) =>
+    finish(await (await commands.act()).cancel(id, flags)),
+  );
+}
+
 function addServer(program: Command, finish: Finish): void {
   program.commandsGroup("More:");
   command(program, "server", "manage the embedded Temporal server", "server start", "server prune --older-than-days 90")
@@ -131,7 +162,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .configureOutput({ outputError: (text, write) => write(safe(text)) })
     .showHelpAfterError("Add --help to see the usage.")
     .addHelpText("after", "\nExample:\n  $ curfew init && curfew run flow.yaml");
-  for (const add of [addRunning, addFiles, addServer]) {
+  for (const add of [addRunning, addFiles, addOperating, addServer]) {
     add(program, (result) => {
       code = result;
     });

@@ -1,16 +1,14 @@
 // What can be named and checked before there is a server. It loads none of Temporal's SDK.
 import { randomBytes } from "node:crypto";
 import { CurfewError } from "../core/errors.js";
+import { idProblem } from "../core/ids.js";
 import { limitsProblem, type RunLimits } from "../core/limits.js";
 import type { Plan } from "../core/plan.js";
 import type { RunOptions } from "../core/run.js";
-import { clip } from "../core/text.js";
 import { inputProblems } from "../template/inputs.js";
 import type { Dict } from "../template/values.js";
 
 export const DEFAULT_TASK_QUEUE = "curfew";
-/** It leaves room for the children's ids, and for a task queue that is named after it. */
-const MAX_ID_BYTES = 160;
 
 export function newId(name: string): string {
   const stem = name.replace(/[^\p{L}\p{N}_.-]+/gu, "-").replace(/^-+|-+$/g, "");
@@ -23,10 +21,8 @@ export function ownQueue(id: string): string {
 }
 
 export function checkId(id: string): void {
-  if (id.trim() !== "" && Buffer.byteLength(id) <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return;
-  throw new CurfewError(
-    `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`,
-  );
+  const problem = idProblem(id);
+  if (problem) throw new CurfewError(problem);
 }
 
 export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive" | "launch"> {

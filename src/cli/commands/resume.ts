@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { CurfewError } from "../../core/errors.js";
-import { checkId, ownQueue } from "../../runtime/request.js";
+import { ownQueue } from "../../runtime/request.js";
 import type { RecordedRun } from "../../runtime/start.js";
 import type { LaunchFlags } from "../flags.js";
 import { attend } from "../run/attend.js";
@@ -18,7 +18,6 @@ export interface ResumeFlags extends LaunchFlags {
 export function resume(id: string, file: string | undefined, flags: ResumeFlags): Promise<number> {
   return inContext(flags, async (context) => {
     const { reporter } = context;
-    checkId(id);
     reporter.id = id;
     reporter.startLog();
     const here = await connected(context);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { CurfewError } from "../../core/errors.js";
 import { homePath } from "../../runtime/home.js";
-import { checkId, checkRun, newId, ownQueue, type RunRequest } from "../../runtime/request.js";
+import { checkRun, newId, ownQueue, type RunRequest } from "../../runtime/request.js";
 import { serverPaths } from "../../runtime/server/protocol.js";
 import { configuredTarget } from "../../runtime/server/target.js";
 import { EXIT } from "../exit.js";
@@ -27,7 +27,6 @@ export interface RunFlags extends LaunchFlags {
 export function run(file: string, flags: RunFlags): Promise<number> {
   return inContext(flags, async (context) => {
     const { reporter } = context;
-    if (flags.id !== undefined) checkId(flags.id);
     reporter.id = flags.id ?? "";
     const launch = launchFor(flags, context);
     if (flags.dryRun) return dryRun(file, launch, context);

@@ -66,17 +66,25 @@ async function startWorker({ link, reporter }: Connected, { taskQueue }: Job, { 
 async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<number> {
   const { flags, link, reporter, signals } = here;
   const { id } = job;
+  const view = import("../view/index.js").then(({ View }) => new View(here));
   const ended = Promise.race([endingOf(here, { id }), ...(worker ? [worker.failed] : [])]);
   const carryOn = `${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`;
   signals.onSecond = () =>
     reporter.warn(`Leaving before the run has closed. See: ${commandLine(["status", id], flags)}`);
   let ending: Ending | undefined;
-  const first = await Promise.race([ended, signals.first]);
-  if (typeof first !== "string") ending = first;
-  else {
-    ending = first === "SIGINT" ? await cancel(here, job, ended) : await drain(here, worker);
+  try {
+    const first = await Promise.race([ended, signals.first]);
+    if (typeof first !== "string") ending = first;
+    else {
+      await (await view).stopAsking();
+      ending = first === "SIGINT" ? await cancel(here, job, ended) : await drain(here, worker);
+    }
+  } catch (error) {
+    await (await view).close();
+    throw error;
   }
   if (!ending && signals.received === "SIGINT") {
+    await (await view).close();
     reporter.warn(`${id} is cancelled, and closes when a worker polls its task queue.`);
     return EXIT.cancelled;
   }
@@ -84,6 +92,7 @@ async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<
   worker?.close(0).catch(() => {});
   const run = await (await loadStart()).recorded(link.client, id).catch(() => undefined);
   if (!ending && run && !run.open) ending = await ended;
+  await (await view).close(ending, run?.summary?.usage);
   if (ending) return report(here, ending, run?.summary?.flawed);
   reporter.warn(carryOn);
   return EXIT.failed;

@@ -1,0 +1,121 @@
+import type { CurfewEvent } from "../../core/events.js";
+import type { Counters } from "../../core/session.js";
+import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
+
+export type EventOf<Type> = Extract<CurfewEvent, { type: Type }>;
+
+/** What is known of one workflow, script or wait. */
+export interface Row {
+  /** Its id less the run's, and an item's key if that says more. */
+  label: string;
+  kind: EventOf<"started">["kind"];
+  parent?: Row;
+  /** Of an item of a `for_each`. */
+  index?: number;
+  startedAt: number;
+  endedAt?: number;
+  ended?: EventOf<"ended">;
+  counters?: Counters;
+  usage?: Usage;
+  warning?: string;
+  /** How many of its questions are open. */
+  asking: number;
+  /** Something below it has a row, and tells its story. */
+  hasParts: boolean;
+  /** Of a group. */
+  items?: Items;
+}
+
+export interface Items {
+  total: number;
+  running: number;
+  completed: number;
+  failed: number;
+}
+
+export const hasFailed = ({ ended }: Row): boolean => ended?.status === "stopped" || ended?.status === "failed";
+
+/** The state of a run, as its events have told it. */
+export class Board {
+  /** All but the run's own, in the order in which they started. */
+  readonly rows: Row[] = [];
+  root?: Row;
+  private readonly byId = new Map<string, Row>();
+
+  constructor(readonly id: string) {}
+
+  /** Gives the row that the event is about. */
+  apply(event: CurfewEvent): Row | undefined {
+    if (event.type === "started") return this.add(event);
+    const row = this.byId.get(event.id);
+    if (!row) return undefined;
+    if (event.type === "progress") [row.counters, row.usage] = [event.counters, event.usage];
+    else if (event.type === "warning") row.warning = event.text;
+    else if (event.type === "question") row.asking++;
+    else if (event.type === "answered") row.asking = Math.max(0, row.asking - 1);
+    else if (event.type === "ended") this.end(row, event);
+    return row;
+  }
+
+  /** So far. A sub-agent's usage is in its parent's once it has ended. */
+  usage(): Usage {
+    const counts = ({ kind, parent, ended }: Row) => kind === "session" && !(parent?.kind === "session" && ended);
+    return this.rows.filter(counts).reduce((sum, { usage }) => addUsage(sum, usage ?? NO_USAGE), NO_USAGE);
+  }
+
+  private add({ id, at, kind, item, total, parent: parentId }: EventOf<"started">): Row {
+    const parent = parentId === undefined ? undefined : this.byId.get(parentId);
+    const path = id.startsWith(`${this.id}/`) ? id.slice(this.id.length + 1) : id;
+    const label = item === undefined || path.endsWith(`/${item}`) ? path : `${path} ${item}`;
+    const row: Row = { label, kind, parent, startedAt: Date.parse(at), asking: 0, hasParts: false };
+    if (kind === "group") row.items = { total: total ?? 0, running: 0, completed: 0, failed: 0 };
+    if (parent && kind !== "script") parent.hasParts = true;
+    if (parent?.items) parent.items.running++;
+    if (parent?.items && /\/\d+$/.test(id)) row.index = Number(id.slice(id.lastIndexOf("/") + 1));
+    this.byId.set(id, row);
+    if (id === this.id) this.root = row;
+    else this.insert(row);
+    return row;
+  }
+
+  /** Items that start together start in any order, and are listed in the source's. */
+  private insert(row: Row): void {
+    const { parent, index = Number.POSITIVE_INFINITY } = row;
+    const follows = (other?: Row) => other?.index !== undefined && other.parent === parent && other.index > index;
+    let at = this.rows.length;
+    while (follows(this.rows[at - 1])) at--;
+    this.rows.splice(at, 0, row);
+  }
+
+  private end(row: Row, event: EventOf<"ended">): void {
+    row.ended = event;
+    row.endedAt = Date.parse(event.at);
+    row.counters = event.counters ?? row.counters;
+    row.usage = event.usage ?? row.usage;
+    row.asking = 0;
+    // A resumed group reuses items, and those have no events.
+    if (row.items) Object.assign(row.items, event.items, { running: 0 });
+    const siblings = row.parent?.items;
+    if (!siblings) return;
+    siblings.running--;
+    siblings[event.status === "completed" ? "completed" : "failed"]++;
+  }
+}
+
+/** Whether a row gets a line as an item. A group has its bar, and a wrapper's news is its parts'. */
+export function isItem(row: Row): boolean {
+  if (row.kind === "script" && row.parent?.kind === "item") return false;
+  if (row.kind === "group") return false;
+  return row.kind === "session" || !row.hasParts || row.asking > 0 || hasFailed(row);
+}
+
+/** Those who wait for a person first, then the stuck, the failed, the running and the finished. */
+export function byUrgency(rows: Row[]): Row[] {
+  const ranks: Row[][] = [[], [], [], [], [], []];
+  const rankOf = (row: Row): number => {
+    if (!row.ended) return row.asking > 0 ? 0 : row.warning === undefined ? 3 : 1;
+    return hasFailed(row) ? 2 : row.ended.status === "cancelled" ? 4 : 5;
+  };
+  for (const row of rows) ranks[rankOf(row)]?.push(row);
+  return ranks.flat();
+}

@@ -1,0 +1,85 @@
+// What stays on the screen when a run has ended: each item's outcome, why any stopped, and the totals.
+import widthOf from "string-width";
+import { plural } from "../../core/text.js";
+import type { Usage } from "../../core/usage.js";
+import { paint, safe, table } from "../terminal.js";
+import { type Board, byUrgency, hasFailed, isItem, type Row } from "./board.js";
+import { cell, cost, cut, outcomeOf, spending, timeOf, tokens } from "./words.js";
+
+const MOST_ROWS = 30;
+const MOST_REASONS = 10;
+const MOST_NAMES = 5;
+
+export interface Closing {
+  columns: number;
+  now: number;
+  /** The run's own total, which holds what no event told. */
+  usage?: Usage;
+  /** The run's failure. It is printed after this, so nothing that it says is said here. */
+  failure?: string;
+}
+
+export function closing(board: Board, options: Closing): string {
+  const items = board.rows.filter(isItem);
+  const blocks = [outcomes(items, options), ...reasons(board.rows, options.failure), totals(board, items, options)];
+  return blocks.filter(Boolean).join("\n\n");
+}
+
+function outcomes(items: Row[], { columns, now }: Closing): string {
+  if (items.length === 0) return "";
+  const shown = items.length > MOST_ROWS ? byUrgency(items).slice(0, MOST_ROWS) : items;
+  const cells = shown.map((row) => {
+    const { mark, style, word } = outcomeOf(row);
+    const label = cut(cell(row.label), Math.min(60, Math.max(12, Math.floor(columns * 0.4))));
+    const calls = String(row.counters?.iterations ?? "");
+    return [
+      `${paint(style, mark)} ${label}`,
+      paint(style, word),
+      calls,
+      timeOf(row, now),
+      tokens(row.usage),
+      cost(row.usage),
+    ];
+  });
+  const heads = ["  step", "outcome", "calls", "time", "tokens", "cost"].map((head, column) =>
+    cells.some((row) => row[column]) ? paint("dim", head) : "",
+  );
+  // A narrow window loses the figures from the right, and keeps the outcome.
+  const upTo = (count: number) => table([heads, ...cells].map((row) => row.slice(0, count)));
+  const fits = (text: string) => text.split("\n").every((line) => widthOf(line) <= columns);
+  const text = [6, 5, 4, 3].map(upTo).find(fits) ?? upTo(2);
+  return shown.length < items.length ? `${text}\n  and ${items.length - shown.length} more` : text;
+}
+
+const messageOf = (row: Row) => (hasFailed(row) && row.ended && "message" in row.ended ? row.ended.message : undefined);
+
+/** A parent's failure quotes its child's, so only the outermost of them is told. */
+function isQuoted(message: string, { parent }: Row, failure = ""): boolean {
+  if (!parent?.parent) return failure.includes(message);
+  return Boolean(messageOf(parent)?.includes(message)) || isQuoted(message, parent, failure);
+}
+
+function reasons(rows: Row[], failure?: string): string[] {
+  const byMessage = new Map<string, Row[]>();
+  for (const row of rows) {
+    const message = messageOf(row);
+    if (message === undefined || isQuoted(message, row, failure)) continue;
+    if (!byMessage.get(message)?.push(row)) byMessage.set(message, [row]);
+  }
+  const blocks = [...byMessage].slice(0, MOST_REASONS).map(([message, sharing]) => {
+    const names = sharing.slice(0, MOST_NAMES).map(({ label }) => cell(label, 80));
+    const more = sharing.length > MOST_NAMES ? ` and ${sharing.length - MOST_NAMES} more` : "";
+    return `${paint("red", `${names.join(", ")}${more}:`)} ${safe(message)}`;
+  });
+  const left = byMessage.size - blocks.length;
+  return left > 0 ? [...blocks, `And ${plural(left, "other failure")}. \`curfew status\` shows any item's.`] : blocks;
+}
+
+function totals(board: Board, items: Row[], { usage = board.usage(), now }: Closing): string {
+  const counts = ["completed", "stopped", "failed", "cancelled", undefined].flatMap((status) => {
+    const count = items.filter(({ ended }) => ended?.status === status).length;
+    return count > 0 ? `${count} ${status === "completed" ? "done" : (status ?? "still open")}` : [];
+  });
+  const figures = [...(board.root ? [timeOf(board.root, now)] : []), ...spending(usage)];
+  return paint("bold", [counts.join(", "), figures.join(", ")].filter(Boolean).join(" in "));
+}

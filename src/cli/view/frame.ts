@@ -1,0 +1,87 @@
+// One frame of the live view. It never passes the size that it is given, since a line that wraps cannot be redrawn.
+import widthOf from "string-width";
+import { plural } from "../../core/text.js";
+import { paint, type Style } from "../terminal.js";
+import { type Board, byUrgency, type Items, isItem, type Row } from "./board.js";
+import { cell, cut, outcomeOf, spending, strikes, tally, timeOf, tokens, warningCell } from "./words.js";
+
+export interface Size {
+  columns: number;
+  rows: number;
+}
+
+type Span = [text: string, style?: Style];
+
+const MOST_LINES = 40;
+const WIDE = 72;
+
+function line(spans: Span[], columns: number): string {
+  let left = columns;
+  const shown = spans.map(([text, style]) => {
+    const part = cut(text, left);
+    left = part === text ? left - widthOf(part) : 0;
+    return style ? paint(style, part) : part;
+  });
+  return shown.join("").trimEnd();
+}
+
+const padded = (text: string, width: number) => text + " ".repeat(Math.max(0, width - widthOf(text)));
+
+function bar({ total, completed, failed }: Items, width: number): Span[] {
+  const share = (count: number) => (total > 0 ? Math.floor((count / total) * width) : 0);
+  // One failure in a thousand still shows.
+  const bad = failed > 0 ? Math.max(1, share(failed)) : 0;
+  const good = Math.max(0, share(completed + failed) - bad);
+  return [
+    ["█".repeat(Math.min(good, width - bad)), "green"],
+    ["▓".repeat(bad), "red"],
+    ["░".repeat(Math.max(0, width - good - bad)), "dim"],
+  ];
+}
+
+function groupLine({ label }: Row, items: Items, columns: number): Span[] {
+  const name = cut(cell(label), Math.floor(columns / 3));
+  return [[`${name} `, "bold"], ...bar(items, Math.min(30, Math.ceil(columns / 4))), [` ${tally(items)}`]];
+}
+
+function itemLine(row: Row, labelWidth: number, columns: number, now: number): Span[] {
+  const { mark, style, word } = outcomeOf(row);
+  const calls = row.counters ? plural(row.counters.iterations, "call") : "";
+  const figures = columns >= WIDE ? `${calls.padStart(9)} ${tokens(row.usage).padStart(6)}` : "";
+  const troubles = [...strikes(row), ...(row.warning === undefined ? [] : [warningCell(row.warning)])];
+  const note = row.ended || row.asking > 0 ? word : troubles.join(", ") || (figures ? "" : calls);
+  return [
+    [`${mark} `, style],
+    [padded(cut(cell(row.label), labelWidth), labelWidth)],
+    [` ${timeOf(row, now).padStart(6)}${figures}  `, "dim"],
+    [note, troubles.length > 0 && !row.ended ? "yellow" : style],
+  ];
+}
+
+export function frame(board: Board, size: Size, now: number): string[] {
+  // The last column makes some terminals wrap, and the cursor needs a line of its own.
+  const columns = Math.max(1, size.columns - 1);
+  const height = Math.max(1, Math.min(size.rows - 1, MOST_LINES));
+  const facts = [board.root ? timeOf(board.root, now) : "starting", ...spending(board.usage())];
+  const lines: Span[][] = [
+    [
+      [cell(board.id), "bold"],
+      [`  ${facts.join(", ")}`, "dim"],
+    ],
+  ];
+
+  const groups = board.rows.filter(({ items }) => items);
+  const open = groups.filter(({ ended }) => !ended);
+  for (const group of (open.length > 0 ? open : groups.slice(-1)).slice(0, Math.ceil(height / 3))) {
+    if (group.items) lines.push(groupLine(group, group.items, columns));
+  }
+
+  const items = byUrgency(board.rows.filter(isItem));
+  const room = Math.max(0, height - lines.length);
+  const shown = items.slice(0, items.length > room ? Math.max(0, room - 1) : room);
+  const widest = Math.max(0, ...shown.map(({ label }) => widthOf(cell(label))));
+  const labelWidth = Math.min(widest, Math.ceil(columns * 0.4));
+  for (const row of shown) lines.push(itemLine(row, labelWidth, columns, now));
+  if (shown.length < items.length) lines.push([[`  and ${items.length - shown.length} more`, "dim"]]);
+  return lines.slice(0, height).map((spans) => line(spans, columns));
+}

@@ -1,0 +1,123 @@
+// What a person sees of a run while it goes on, on standard error.
+import type { Ending } from "../../../activities/history/reader.js";
+import type { CurfewEvent } from "../../core/events.js";
+import type { Question } from "../../core/questions.js";
+import type { Usage } from "../../core/usage.js";
+import { answer, follow } from "../../runtime/watch/index.js";
+import { explain } from "../exit.js";
+import type { Connected } from "../run/context.js";
+import { commandLine } from "../run/hints.js";
+import { hasTerminal } from "../run/launch.js";
+import { atMost } from "../signals.js";
+import { safe } from "../terminal.js";
+import { Board, type EventOf, type Row } from "./board.js";
+import { closing } from "./closing.js";
+import { frame } from "./frame.js";
+import { PlainLines } from "./plain.js";
+import { Prompter } from "./prompter.js";
+import { questionLines } from "./question.js";
+import { Screen, terminalSize } from "./screen.js";
+import { cell } from "./words.js";
+
+/** How long the last events may stay away, once the run has ended, before the view closes without them. */
+const PATIENCE_MS = 3000;
+const MOST_QUESTIONS = 50;
+
+export class View {
+  private readonly board: Board;
+  private readonly screen: Screen;
+  private readonly plain?: PlainLines;
+  private readonly prompter?: Prompter;
+  private readonly stop = new AbortController();
+  private readonly following: Promise<void>;
+  /** Questions that were printed with how to answer them, and are still open. */
+  private readonly announced = new Set<string>();
+  private events = 0;
+
+  constructor(private readonly here: Connected) {
+    const { flags, reporter } = here;
+    const progress = !flags.quiet && !flags.silent && !flags.json;
+    const live = progress && flags.interactive && process.stderr.isTTY && process.env.TERM !== "dumb";
+    this.board = new Board(reporter.id);
+    this.screen = new Screen(live ? (size) => frame(this.board, size, Date.now()) : undefined);
+    if (progress && !live) this.plain = new PlainLines();
+    if (hasTerminal() && !flags.json) this.prompter = new Prompter(this.screen);
+    reporter.write = (lines) => this.screen.write(lines);
+    this.following = this.follow().catch((error) => reporter.warn(`The run goes on unseen. ${explain(error)}`));
+  }
+
+  async stopAsking(): Promise<void> {
+    await this.prompter?.close();
+  }
+
+  /** With no `ending`, the run is still open. */
+  async close(ending?: Ending, usage?: Usage): Promise<void> {
+    const { flags } = this.here;
+    await this.stopAsking();
+    for (let seen = -1; ending && seen < this.events; ) {
+      seen = this.events;
+      await atMost(PATIENCE_MS, this.following);
+    }
+    this.stop.abort();
+    this.screen.close();
+    if (flags.silent || flags.json) return;
+    const columns = process.stderr.isTTY ? terminalSize().columns : Number.POSITIVE_INFINITY;
+    const failure = ending && "failure" in ending ? ending.failure.message : undefined;
+    const text = closing(this.board, { columns, now: Date.now(), usage, failure });
+    if (text) this.screen.write(`\n${text}`);
+  }
+
+  private async follow(): Promise<void> {
+    const { link, reporter } = this.here;
+    const detail = reporter.logging ? "all" : "glance";
+    for await (const event of follow(link.client, reporter.id, { signal: this.stop.signal, detail })) {
+      this.events++;
+      reporter.record(event);
+      this.show(event, this.board.apply(event));
+    }
+  }
+
+  private show(event: CurfewEvent, row?: Row): void {
+    if (this.here.flags.json || !row) return;
+    if (event.type === "notice") this.screen.write(safe(event.text));
+    else if (event.type === "question") this.ask(event, row);
+    else if (event.type === "answered") {
+      this.prompter?.remove(event.question);
+      this.announced.delete(event.question);
+    }
+    for (const line of this.plain?.linesFor(event, row) ?? []) this.screen.write(line);
+  }
+
+  private ask({ question, answered, id }: EventOf<"question">, row: Row): void {
+    if (answered) return;
+    const label = cell(row.kind === "session" ? row.label : (question.name ?? row.label));
+    if (!this.prompter) return void this.announce(question, label);
+    this.prompter.add({
+      ...{ question, label },
+      answer: (value) => answer(this.here.link.client, id, { value, question: question.id, terminal: true }),
+      giveUp: () => this.screen.write(this.howToAnswer(question)),
+    });
+  }
+
+  private announce(question: Question, label: string): void {
+    const { flags, reporter } = this.here;
+    const { size } = this.announced.add(question.id);
+    if (size <= MOST_QUESTIONS) {
+      this.screen.write(
+        [`${label} waits for an answer.`, ...questionLines(question), this.howToAnswer(question)].join("\n"),
+      );
+    } else if (size === MOST_QUESTIONS + 1) {
+      this.screen.write(`More questions are open. See them with: ${commandLine(["status", reporter.id], flags)}`);
+    }
+  }
+
+  private howToAnswer({ id, kind }: Question): string {
+    const { flags, reporter } = this.here;
+    const line = commandLine(
+      ["answer", reporter.id, kind === "approval" ? "approve" : "VALUE", "--question", id],
+      flags,
+    );
+    const denial = kind === "approval" ? "\nAny other answer denies the call, and the agent reads it." : "";
+    return safe(`Answer with: ${line}${denial}`);
+  }
+}

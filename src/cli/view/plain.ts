@@ -1,0 +1,58 @@
+import type { CurfewEvent } from "../../core/events.js";
+import { plural } from "../../core/text.js";
+import { hasFailed, type Items, isItem, type Row } from "./board.js";
+import { cell, outcomeOf, spending, tally, timeOf, warningCell } from "./words.js";
+
+/** In a group of more items than this, those that go well are only counted. */
+const CROWD = 50;
+const MOST_TROUBLES = 100;
+
+const inCrowd = ({ parent }: Row): boolean =>
+  parent !== undefined && ((parent.items?.total ?? 0) > CROWD || inCrowd(parent));
+
+/** A run as lines for a pipe. However many items it has, the lines stay few. */
+export class PlainLines {
+  private troubles = 0;
+  private readonly warned = new WeakSet<Row>();
+
+  /** `row` has taken `event` in already. */
+  linesFor(event: CurfewEvent, row: Row): string[] {
+    if (!row.parent) return [];
+    const label = cell(row.label);
+    if (event.type === "started") {
+      if (inCrowd(row) || row.parent.items || row.parent.kind === "item") return [];
+      return [`${label}: started${row.items ? `, ${plural(row.items.total, "item")}` : ""}`];
+    }
+    if (event.type === "warning") {
+      if (this.warned.has(row)) return [];
+      this.warned.add(row);
+      return this.trouble(row, `${label}: warned: ${warningCell(event.text)}`);
+    }
+    return event.type === "ended" ? [...this.ending(row, label), ...milestone(row.parent)] : [];
+  }
+
+  private ending(row: Row, label: string): string[] {
+    if (!row.items && !isItem(row)) return [];
+    const calls = row.counters ? [plural(row.counters.iterations, "call")] : [];
+    const facts = [...(row.items ? [tally(row.items)] : calls), timeOf(row, 0), ...spending(row.usage)];
+    const line = `${label}: ${outcomeOf(row).word} (${facts.join(", ")})`;
+    if (hasFailed(row)) return this.trouble(row, line);
+    return inCrowd(row) ? [] : [line];
+  }
+
+  private trouble(row: Row, line: string): string[] {
+    if (!inCrowd(row) || ++this.troubles <= MOST_TROUBLES) return [line];
+    return this.troubles === MOST_TROUBLES + 1 ? ["Further warnings and failures of items are only counted."] : [];
+  }
+}
+
+const tenthsAt = (count: number, { total }: Items) => Math.floor((count * 10) / total);
+
+/** A line for each tenth of a crowd. */
+function milestone(group: Row): string[] {
+  const { items } = group;
+  if (!items || items.total <= CROWD || inCrowd(group)) return [];
+  const count = items.completed + items.failed;
+  const passed = count < items.total && tenthsAt(count, items) > tenthsAt(count - 1, items);
+  return passed ? [`${cell(group.label)}: ${tally(items)}`] : [];
+}

@@ -1,0 +1,57 @@
+import { createLogUpdate } from "log-update";
+import type { Size } from "./frame.js";
+
+const REDRAW_MS = 200;
+
+/** A terminal that has not been told its size says 0. */
+export const terminalSize = (): Size => ({ columns: process.stderr.columns || 80, rows: process.stderr.rows || 24 });
+
+/** Standard error, with lines that stay above and, if there is something to draw, a part below that is redrawn. */
+export class Screen {
+  // A hidden cursor would stay hidden after a kill.
+  private readonly update = createLogUpdate(process.stderr, { showCursor: true });
+  private readonly timer?: NodeJS.Timeout;
+  private drawn = false;
+  /** Lines that came while a person was typing. */
+  private held?: string[];
+
+  constructor(private draw?: (size: Size) => string[]) {
+    if (draw) this.timer = setInterval(() => this.redraw(), REDRAW_MS).unref();
+  }
+
+  write(lines: string): void {
+    if (this.held) return void this.held.push(lines);
+    this.erase();
+    process.stderr.write(`${lines}\n`);
+  }
+
+  /** Leaves the terminal to a prompt, until `release`. */
+  hold(): void {
+    this.erase();
+    this.held ??= [];
+  }
+
+  release(): void {
+    const held = this.held ?? [];
+    this.held = undefined;
+    for (const lines of held) this.write(lines);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    this.draw = undefined;
+    this.erase();
+    this.release();
+  }
+
+  private redraw(): void {
+    if (this.held || !this.draw) return;
+    this.update(this.draw(terminalSize()).join("\n"));
+    this.drawn = true;
+  }
+
+  private erase(): void {
+    if (this.drawn) this.update.clear();
+    this.drawn = false;
+  }
+}

@@ -1,0 +1,88 @@
+// The words that the live view, the plain lines and the closing table have in common.
+import widthOf from "string-width";
+import { oneLine, plural } from "../../core/text.js";
+import { dollars, totalTokens, type Usage } from "../../core/usage.js";
+import { type Style, safe } from "../terminal.js";
+import type { Items, Row } from "./board.js";
+
+/** Someone else's text, fit for a cell. */
+export const cell = (text: string, length = 400): string => oneLine(safe(text.slice(0, length * 8)), length);
+
+/** A guard's warning, less the word that the view says in its own way. */
+export const warningCell = (text: string): string => cell(text.replace(/^Warning: /, ""));
+
+/** Unpainted `text`, cut to `width` columns. */
+export function cut(text: string, width: number): string {
+  if (widthOf(text) <= width) return text;
+  let kept = "";
+  let used = 0;
+  for (const { segment } of GRAPHEMES.segment(text)) {
+    used += widthOf(segment);
+    if (used >= width) break;
+    kept += segment;
+  }
+  return width > 0 ? `${kept}…` : "";
+}
+
+const GRAPHEMES = new Intl.Segmenter();
+
+export function duration(ms: number): string {
+  const seconds = Math.max(ms, 0) / 1000;
+  if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  const two = (count: number) => String(Math.floor(count)).padStart(2, "0");
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
+  return `${Math.floor(whole / 3600)}h${two((whole % 3600) / 60)}m`;
+}
+
+export const timeOf = (row: Row, now: number): string => duration((row.endedAt ?? now) - row.startedAt);
+
+export function tokens(usage?: Usage): string {
+  const count = usage ? totalTokens(usage) : 0;
+  if (count < 1000) return count > 0 ? String(count) : "";
+  return count < 999_950 ? `${(count / 1e3).toFixed(1)}k` : `${(count / 1e6).toFixed(2)}M`;
+}
+
+/** A model with no known price costs nothing on record, which is not to say that it is free. */
+export const cost = (usage?: Usage): string => (usage?.cost_usd ? dollars(usage.cost_usd) : "");
+
+export function spending(usage?: Usage): string[] {
+  return [tokens(usage) && `${tokens(usage)} tokens`, cost(usage)].filter(Boolean);
+}
+
+export function outcomeOf({ ended, asking, warning }: Row): { mark: string; style: Style; word: string } {
+  if (!ended) {
+    if (asking > 0) return { mark: "?", style: "yellow", word: "waits for an answer" };
+    return warning === undefined
+      ? { mark: "•", style: "cyan", word: "running" }
+      : { mark: "!", style: "yellow", word: "warned" };
+  }
+  switch (ended.status) {
+    case "completed":
+      return { mark: "✓", style: "green", word: "done" };
+    case "cancelled":
+      return { mark: "-", style: "dim", word: "cancelled" };
+    case "stopped":
+      return { mark: "✗", style: "red", word: `stopped: ${ended.reason}` };
+    case "failed":
+      return { mark: "✗", style: "red", word: `failed: ${cell(ended.type, 40)}` };
+  }
+}
+
+/** The counters that are worth a look: a call made once is no repeat. */
+export function strikes({ counters }: Row): string[] {
+  const { repeats = 0, consecutive_denials: denials = 0 } = counters ?? {};
+  return [repeats > 1 && plural(repeats, "repeat"), denials > 0 && plural(denials, "denial")].filter(
+    (part) => part !== false,
+  );
+}
+
+export function tally({ total, completed, failed, running }: Items): string {
+  const parts = [
+    `${completed + failed}/${total}`,
+    failed > 0 && `${failed} failed`,
+    running > 0 && `${running} running`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}

@@ -1,0 +1,10 @@
+import { clip } from "./text.js";
+
+/** It leaves room for the children's ids, and for a task queue that is named after it. */
+const MAX_ID_BYTES = 160;
+
+/** Why `id` cannot be a run's or a session's id, or undefined if it can. */
+export function idProblem(id: string): string | undefined {
+  if (id.trim() !== "" && new TextEncoder().encode(id).length <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return undefined;
+  return `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`;
+}
