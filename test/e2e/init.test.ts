@@ -1,0 +1,20 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { commandWorld } from "../support/command.js";
+
+test("the file that init writes runs with no warning, and names a schema that exists", async () => {
+  const w = await commandWorld([{ answer: { explanation: "The moon." } }]);
+  expect((await w.curfew(["init", "new folder/007.yaml"])).stderr).toContain("curfew run 'new folder/007.yaml'");
+  const [, schema = ""] = /\$schema=(.*)/.exec(readFileSync(join(w.dir, "new folder/007.yaml"), "utf8")) ?? [];
+  expect(existsSync(new URL(schema))).toBe(true);
+  const result = await w.curfew(["-s", "run", "new folder/007.yaml"], { env: { OPENAI_BASE_URL: w.model.url } });
+  expect([result.json, result.stderr]).toEqual([{ explanation: "The moon." }, ""]);
+});
+
+test("init never overwrites", async () => {
+  const w = await commandWorld([]);
+  const path = w.write("flow.yaml", "mine");
+  expect(await w.curfew(["init"])).toMatchObject({ code: 1, stderr: expect.stringContaining("already exists") });
+  expect(readFileSync(path, "utf8")).toBe("mine");
+});
