@@ -112,18 +112,21 @@ export class Children {
   }
 }
 
-/** The children of `execution` and of its later runs, in the order that they started. */
+/** The children of `execution` and of its later runs, in the order that it asked for them. */
 export async function childrenOf(
   reader: HistoryReader,
   execution: Execution,
   also?: (event: HistoryEvent) => Promise<void>,
 ): Promise<Child[]> {
   const children = new Children(reader, execution.id);
-  const found = new Set<Child>();
+  // The server starts children side by side, and reports them in any order.
+  const found = new Map<string, Child | undefined>();
   for await (const event of eventsFrom(reader, execution)) {
     const child = await children.read(event);
-    if (child) found.add(child);
+    const asked = event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId;
+    if (asked) found.set(asked, undefined);
+    if (child) found.set(child.id, child);
     await also?.(event);
   }
-  return [...found];
+  return [...found.values()].filter((child) => child !== undefined);
 }

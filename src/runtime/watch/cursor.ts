@@ -1,24 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { isGrpcServiceError } from "@temporalio/client";
 import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
 import type { Execution } from "../../core/run.js";
-
-/** Cancelled, unknown, deadline exceeded, resource exhausted, aborted, internal and unavailable. */
-const PASSING = [1, 2, 4, 8, 10, 13, 14];
-const RETRY_MS = 500;
-
-/** Does `work` again for as long as the server is away, unless `signal` aborts. */
-export async function persist<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
-  for (;;) {
-    signal.throwIfAborted();
-    try {
-      return await work();
-    } catch (error) {
-      if (!isGrpcServiceError(error) || !PASSING.includes(error.code)) throw error;
-      await sleep(RETRY_MS, undefined, { signal });
-    }
-  }
-}
+import { abortable, persist } from "./requests.js";
 
 type Take = (events: HistoryEvent[]) => Promise<void>;
 
@@ -40,9 +22,10 @@ export class Cursor {
   /** Long-polls until the workflow closes. `between` may hold back the next request. */
   async toEnd(signal: AbortSignal, between?: () => Promise<void>): Promise<void> {
     await this.eachRun(signal, async (execution) => {
-      for await (const page of this.reader.pages(execution, true)) {
-        signal.throwIfAborted();
-        await this.hand(page);
+      const pages = this.reader.pages(execution, true);
+      const next = () => abortable(this.reader, signal, () => pages.next());
+      for (let page = await next(); !page.done; page = await next()) {
+        await this.hand(page.value);
         await between?.();
       }
     });
@@ -67,7 +50,7 @@ export class Cursor {
 
   private async eachRun(signal: AbortSignal, read: (execution: Execution) => Promise<void>): Promise<void> {
     for (let continued = true; continued; ) {
-      continued = await persist(signal, async () => {
+      continued = await persist(this.reader, signal, async () => {
         const { id, runId } = this;
         await read({ id, runId });
         return this.runId !== runId;

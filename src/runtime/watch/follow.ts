@@ -3,7 +3,7 @@ import { PassThrough } from "node:stream";
 import type { Client } from "@temporalio/client";
 import { HistoryReader } from "../../../activities/history/reader.js";
 import type { CurfewEvent } from "../../core/events.js";
-import { persist } from "./cursor.js";
+import { persist } from "./requests.js";
 import { describe, find, firstRun, placeOf, questionsIn, startOf } from "./executions.js";
 import { type Pace, Rounds } from "./rounds.js";
 import { Tail, type Watch } from "./tail.js";
@@ -50,8 +50,8 @@ export async function* follow(client: Client, id: string, options: FollowOptions
   given?.addEventListener("abort", stop);
   if (given?.aborted) stop();
   try {
-    client.withAbortSignal(signal, () => read(watch, id)).then(() => events.end(), watch.fail);
-    for await (const event of events) yield await client.withAbortSignal(signal, () => marked(watch, event));
+    read(watch, id).then(() => events.end(), watch.fail);
+    for await (const event of events) yield await marked(watch, event);
   } catch (error) {
     if (!given?.aborted) throw error;
   } finally {
@@ -62,7 +62,7 @@ export async function* follow(client: Client, id: string, options: FollowOptions
 
 async function read(watch: Watch, id: string): Promise<void> {
   const { reader, signal, rounds } = watch;
-  const root = await persist(signal, async () => {
+  const root = await persist(reader, signal, async () => {
     const found = await find(reader, id);
     const first = await firstRun(reader, found);
     const place = await placeOf(reader, found);
@@ -74,7 +74,7 @@ async function read(watch: Watch, id: string): Promise<void> {
 /** A question may have been answered long before its event is read. */
 async function marked({ reader, signal }: Watch, event: CurfewEvent): Promise<CurfewEvent> {
   if (event.type !== "question") return event;
-  const described = await persist(signal, () => describe(reader, event.id));
+  const described = await persist(reader, signal, () => describe(reader, event.id));
   const open = described ? await questionsIn(reader, described) : [];
   return open.some(({ id }) => id === event.question.id) ? event : { ...event, answered: true };
 }

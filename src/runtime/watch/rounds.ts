@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HistoryReader } from "../../../activities/history/reader.js";
 import type { Question } from "../../core/questions.js";
 import { MEMO } from "../../core/status.js";
-import { persist } from "./cursor.js";
+import { persist } from "./requests.js";
 
 /** A workflow that is looked at now and then. */
 export interface Visited {
@@ -74,7 +74,7 @@ export class Rounds {
       if (this.queue.size <= FEW) continue;
       const since = Date.now();
       // Whoever may not list workflows still gets each question in its turn.
-      const asking = await persist(this.signal, () => this.asking()).catch(() => []);
+      const asking = await persist(this.reader, this.signal, () => this.asking()).catch(() => []);
       tookMs = Date.now() - since;
       for (const [id, question] of asking) await this.hurry(id, question);
     }

@@ -5,7 +5,8 @@ import { CANCELLED } from "../../core/failure.js";
 import type { Question } from "../../core/questions.js";
 import { type GroupTotals, MEMO, type RunSummary } from "../../core/status.js";
 import { type Child, Children, type Close, closeOf } from "./children.js";
-import { Cursor, persist } from "./cursor.js";
+import { Cursor } from "./cursor.js";
+import { persist } from "./requests.js";
 import { iso, msOf, unlessMissing } from "./executions.js";
 import type { Rounds, Visited } from "./rounds.js";
 import { SessionEvents } from "./session-events.js";
@@ -67,7 +68,7 @@ export class Tail implements Visited {
   async run(): Promise<void> {
     const { reader, signal } = this.watch;
     await this.start();
-    await (this.polling ? this.reading : persist(signal, () => reader.ending(this.child)));
+    await (this.polling ? this.reading : persist(reader, signal, () => reader.ending(this.child)));
     await this.end(undefined, Date.now());
   }
 
@@ -105,8 +106,7 @@ export class Tail implements Visited {
     watch.signal.addEventListener("abort", stop);
     if (watch.signal.aborted) stop();
     this.polling = polling;
-    this.reading = watch.reader.client
-      .withAbortSignal(signal, () => unlessMissing(this.cursor.toEnd(signal, gather)))
+    this.reading = unlessMissing(this.cursor.toEnd(signal, gather))
       .catch((error) => signal.aborted || watch.fail(error))
       .finally(() => {
         watch.longPolls++;
