@@ -1,19 +1,23 @@
-// Compiles the source, then makes what the package ships beside it: the workflow bundle and the JSON Schema.
+// Compiles the source, then makes what the package ships beside it: the command, the workflow bundle and the JSON Schema.
 import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { bundle } from "./bundle.mjs";
+import { bundleCommand } from "./bundle-command.mjs";
+import { bundleWorkflows } from "./bundle-workflows.mjs";
 
 const path = (name) => fileURLToPath(new URL(`../${name}`, import.meta.url));
 const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
 
 rmSync(path("dist"), { recursive: true, force: true });
 execFileSync(process.execPath, [tsc, "-p", path("tsconfig.json")], { stdio: "inherit" });
+
+rmSync(path("dist/src/cli"), { recursive: true });
+await bundleCommand(path(""), path("dist/src/cli"));
 chmodSync(path("dist/src/cli/main.js"), 0o755);
 
-writeFileSync(path("dist/workflow-bundle.js"), await bundle(path("dist/workflows/index.js")));
+writeFileSync(path("dist/workflow-bundle.js"), await bundleWorkflows(path("dist/workflows/index.js")));
 
 const { workflowJsonSchema } = await import("../dist/src/spec/json-schema.js");
 writeFileSync(path("dist/workflow.schema.json"), `${JSON.stringify(workflowJsonSchema(), null, 2)}\n`);

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
 import { CurfewError } from "../core/errors.js";
 import type { Served } from "../core/served.js";
@@ -8,6 +7,7 @@ import { messageOf } from "../core/text.js";
 import type { Link } from "./connection.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
 import { installRuntime } from "./logging.js";
+import { packagePath } from "./paths.js";
 import { ensureSearchAttributes } from "./search-attributes.js";
 import { openTracing, type Tracing } from "./tracing/index.js";
 
@@ -31,14 +31,10 @@ const WORKFLOW_TUNING = {
   isolateExecutionTimeout: "30s",
 } satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
 
-/** Beside the compiled code, or in `dist` when the source is run as it is. */
 export function bundlePath(): string {
-  const paths = ["../../workflow-bundle.js", "../../dist/workflow-bundle.js"].map((path) =>
-    fileURLToPath(new URL(path, import.meta.url)),
-  );
-  const found = paths.find((path) => existsSync(path));
-  if (!found) throw new CurfewError("The workflow bundle is missing. Run `npm run build`.");
-  return found;
+  const path = packagePath("dist/workflow-bundle.js");
+  if (!existsSync(path)) throw new CurfewError("The workflow bundle is missing. Run `npm run build`.");
+  return path;
 }
 
 /** A Temporal worker for curfew's workflows and activities, with a second for the work that is tied to this host. */

@@ -1,5 +1,5 @@
 // The JSON Schema that editors check and complete workflow files with.
-import { z } from "zod";
+import * as z from "zod";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
 import { forEach, parallel, step } from "./schema/nodes.js";
 import { root, workflow } from "./schema/settings.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { builtin } from "./builtin.js";
 import { Listing } from "./listing.js";
 import { confine, statOf } from "./paths.js";

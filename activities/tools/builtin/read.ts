@@ -1,5 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { plural } from "../../../src/core/text.js";
 import { isSpillFile } from "../output.js";
 import { builtin, MAX_RESULT_CHARS } from "./builtin.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../../src/core/text.js";
 import { translatePattern } from "../../schema/pattern.js";
 import { builtin } from "./builtin.js";

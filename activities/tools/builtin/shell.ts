@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { runProcess } from "../../process/index.js";
 import { builtin } from "./builtin.js";
 

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
 import { access, chmod, chown, constants, mkdir, rename, rm, writeFile as write } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { plural } from "../../../src/core/text.js";
 import { builtin } from "./builtin.js";
 import { checkIsFile, confine, isBinary, type Place, statOf, withFile } from "./paths.js";

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, dirname, extname, relative, resolve, sep } from "node:path";
+import { basename, dirname, extname, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
 import { codeOf } from "../../runtime/home.js";
+import { packagePath } from "../../runtime/paths.js";
 import { EXIT } from "../exit.js";
 import { commandLine } from "../run/hints.js";
 import { say } from "../terminal.js";
@@ -41,8 +41,7 @@ output: # Printed as JSON when the run ends.
 
 /** A relative path holds on a colleague's machine too, if curfew is installed in the project. */
 function schemaFor(file: string): string {
-  const root = dirname(createRequire(import.meta.url).resolve("curfew/package.json"));
-  const schema = resolve(root, "dist/workflow.schema.json");
+  const schema = packagePath("dist/workflow.schema.json");
   if (!schema.startsWith(process.cwd() + sep)) return pathToFileURL(schema).href;
   const path = encodeURI(relative(dirname(file), schema).replaceAll(sep, "/"));
   return path.startsWith("../") ? path : `./${path}`;

@@ -1,14 +1,14 @@
 import { fork } from "node:child_process";
 import { closeSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
+import { packagePath } from "../../runtime/paths.js";
 import type { Work } from "./attend.js";
 import type { Connected } from "./context.js";
 import { commandLine, serverArguments } from "./hints.js";
 import { logPath, openLog } from "./reporter.js";
 
-const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
+const MAIN = packagePath("dist/src/cli/main.js");
 
 /** Tells the command that detached this one, if any did, that it may leave. */
 export function announceReady(): void {

@@ -1,8 +1,9 @@
 import { spawn } from "node:child_process";
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { CurfewError } from "../../core/errors.js";
+import { packagePath } from "../paths.js";
 import { findTemporal } from "./program.js";
 import { serverPaths } from "./protocol.js";
 import { serverEnvironment } from "./settings.js";
@@ -26,9 +27,9 @@ function idleMs(): number {
 
 /** Node's arguments for the supervisor. Run from a checkout's source, it needs a loader for TypeScript. */
 function script(): string[] {
-  const beside = (name: string) => fileURLToPath(new URL(name, import.meta.url));
-  if (!import.meta.url.endsWith(".ts")) return [beside("supervisor-main.js")];
-  return ["--import", pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href, beside("supervisor-main.ts")];
+  if (!import.meta.url.endsWith(".ts")) return [packagePath("dist/src/runtime/server/supervisor-main.js")];
+  const loader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+  return ["--import", loader, packagePath("src/runtime/server/supervisor-main.ts")];
 }
 
 function logSince(file: string, offset: number): string {

@@ -1,5 +1,5 @@
 // Steps and groups. One schema holds the keys of every type of step, so that a wrong `type` hides no other mistake.
-import { z } from "zod";
+import * as z from "zod";
 import {
   closed,
   field,

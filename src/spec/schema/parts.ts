@@ -1,5 +1,5 @@
 // Pieces that the schemas of steps, groups and settings share.
-import { z } from "zod";
+import * as z from "zod";
 import { type Limits, limitProblem, type RunLimits } from "../../core/limits.js";
 
 /** A mapping in which an unknown key is an error. In a `z.object` it is a warning. */

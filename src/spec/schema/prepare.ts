@@ -1,6 +1,6 @@
 // Makes plain data of a tree, guided by a schema: texts become the numbers and booleans that they spell, null counts
 // as left out, and unknown keys are reported.
-import { z } from "zod";
+import * as z from "zod";
 import { LIMIT_KEYS } from "../../core/limits.js";
 import { nearest } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";

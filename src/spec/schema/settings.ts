@@ -1,5 +1,5 @@
 // The `workflow` mapping, and the root of the file.
-import { z } from "zod";
+import * as z from "zod";
 import { EFFORTS } from "../../core/plan.js";
 import { BUILTIN_GROUPS, PROVIDERS } from "../../core/served.js";
 import {

@@ -33,7 +33,7 @@ function withoutSources(code) {
   return code.slice(0, at) + Buffer.from(JSON.stringify(map)).toString("base64");
 }
 
-export async function bundle(workflowsPath) {
+export async function bundleWorkflows(workflowsPath) {
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
   return withoutSources(withQuickStart(code));
 }

@@ -1,0 +1,55 @@
+// Bundles the command. Loading its hundreds of small modules one by one took longer than all else that it does at its start.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+/** The packages that every run loads and that are made of many files. The others stay in node_modules. */
+const INLINED = /^(zod|yaml|commander|string-width|@cfworker\/json-schema)(\/|$)/;
+
+const packages = {
+  name: "packages",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[^./]/ }, ({ path, importer, namespace, kind }) => {
+      if (namespace === "required") return { path, external: true };
+      if (INLINED.test(path) || importer.includes("node_modules")) return undefined;
+      const required = path.startsWith("@temporalio/") && kind === "import-statement";
+      return required ? { path, namespace: "required" } : { path, external: true };
+    });
+    // To import CommonJS, Node first scans it and all that it re-exports. `require` does not.
+    onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
+  },
+};
+
+/** The licence of each package that has code in the bundle. */
+function notices(root, inputs) {
+  const folders = new Set(
+    Object.keys(inputs).flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
+  );
+  return [...folders].sort().map((folder) => {
+    const { name, license } = JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
+    const file = readdirSync(join(root, folder)).find((each) => /^licen[cs]e/i.test(each));
+    return `${name} (${license})\n\n${file ? readFileSync(join(root, folder, file), "utf8") : ""}`;
+  });
+}
+
+export async function bundleCommand(root, outdir) {
+  const { metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: ["src/cli/main.ts"],
+    outdir,
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    banner: {
+      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+    },
+    plugins: [packages],
+    metafile: true,
+  });
+  writeFileSync(join(outdir, "LICENSES.txt"), notices(root, metafile.inputs).join("\n\n"));
+}
