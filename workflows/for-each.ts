@@ -18,7 +18,15 @@ import { childId } from "./common/ids.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
 import { table } from "./common/visibility.js";
 import { type GroupInput, Items } from "./group/items.js";
-import { failedFast, type GroupState, type ItemFailure, resultOf, verdictOn } from "./group/results.js";
+import {
+  failedFast,
+  type GroupState,
+  type ItemFailure,
+  MAX_GATHERED,
+  overfull,
+  resultOf,
+  verdictOn,
+} from "./group/results.js";
 import { inputOf, reused, startJob } from "./run/children.js";
 import { loadJournal, Precedents } from "./run/journal.js";
 
@@ -50,6 +58,8 @@ class Window {
   /** Of the children that the server has not yet said it has started. */
   private startingBytes = 0;
   private instant = 0;
+  /** The length of the outputs. */
+  private gathered: number;
   /** The failure that says the run's money is spent. The items in flight then stop by themselves, at their next call. */
   private spent?: ItemFailure;
 
@@ -61,6 +71,7 @@ class Window {
     this.items = new Items(input);
     this.precedents = new Precedents(state.precedents);
     this.running = new Set(state.running);
+    this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
     life.onFailure = async (failure) => {
       await condition(() => this.running.size === 0);
@@ -119,14 +130,14 @@ class Window {
     if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
     const job = await items.job(index).catch((error) => this.failed(index, error));
     if (!job || this.closed) return;
-    const precedent = this.precedents.take({ slot: items.path(index), hash: job.hash }, true);
+    const precedent = this.precedents.take({ slot: items.slot(index), hash: job.hash }, true);
     const earlier = reused(job, precedent);
     if (earlier) return this.completed(index, earlier);
 
     const input = inputOf(job, precedent);
     const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
-    // An item that has moved in its list keeps its slot, so that its new entry replaces the old.
-    const slot = precedent?.same ? precedent.entry.slot : items.path(index);
+    // An item that takes over from another keeps that slot, so that its new entry replaces the old.
+    const slot = precedent?.same ? precedent.entry.slot : items.slot(index);
     const place = {
       id: childId(items.path(index)),
       slot,
@@ -175,7 +186,9 @@ class Window {
   }
 
   private completed(index: number, { output, usage, flawed }: Done): void {
-    this.state.outputs.push([index, output]);
+    this.gathered += output.length;
+    if (this.gathered > MAX_GATHERED) this.life.abort(overfull(this.input.group));
+    else this.state.outputs.push([index, output]);
     this.count(index, { usage, flawed });
   }
 

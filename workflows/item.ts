@@ -3,6 +3,7 @@ import type { Done, Execution, Setting } from "../src/core/run.js";
 import { NO_USAGE } from "../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../src/template/index.js";
 import { Lifecycle } from "./common/lifecycle.js";
+import { tooLarge } from "./common/templates.js";
 import { loadJournal, Precedents } from "./run/journal.js";
 import { settled } from "./run/state.js";
 import { Visit } from "./run/visit.js";
@@ -26,6 +27,10 @@ export function runItem(input: ItemInput): Promise<Done> {
     const setting = step.type === "agent" ? await settled(input.setting) : input.setting;
     const precedents = new Precedents((await loadJournal(previous)).entries);
     const visit = new Visit(setting, step.name, `${step.name}#1`, precedents, tally, () => ({ path: "agent" }));
-    return { output: dumpJson(await runMember(visit, step, parseJson(scope) as Dict)), ...tally };
+    try {
+      return { output: dumpJson(await runMember(visit, step, parseJson(scope) as Dict)), ...tally };
+    } catch (error) {
+      throw tooLarge(`"${step.name}"`, error);
+    }
   });
 }

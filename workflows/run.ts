@@ -1,26 +1,30 @@
 import { RawValue } from "@temporalio/common";
 import { CancellationScope, upsertMemo } from "@temporalio/workflow";
 import { type Failure, failureOf } from "../src/core/failure.js";
-import { END, type Node, type Pairs, type Template } from "../src/core/plan.js";
+import { END, type Node } from "../src/core/plan.js";
 import type { Done } from "../src/core/run.js";
 import { MEMO, type RunSummary } from "../src/core/status.js";
-import { type Dict, dumpJson, evaluateWhen, outputValue, parseJson, type Value } from "../src/template/index.js";
+import { oneLine } from "../src/core/text.js";
+import { type Dict, dumpJson, evaluateWhen, parseJson, type Value } from "../src/template/index.js";
 import { fail, raise, spendsBudget } from "./common/failures.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
-import { evaluate, mapping } from "./common/templates.js";
+import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
 import { Run } from "./run/run.js";
 import { beginRun, beginSubworkflow, type RunState, type StoredRunInput, type SubworkflowInput } from "./run/state.js";
-import { runNode } from "./steps/index.js";
+import { trim } from "./run/trim.js";
+import { type Outcome, runNode } from "./steps/index.js";
 
 const EVENTS_PER_RUN = 2000;
+/** What a node costs besides its templates. */
+const STEPS_PER_NODE = 1000;
 
-/** Where a run goes after a node: to another, or to its end with these templates as its result. */
-type Next = { to: string } | { result: Pairs<Template>; scope: Dict };
+/** Where a run goes after a node: to another, or to its end with this result. */
+type Next = { to: string } | { result: () => Promise<Dict> };
 
 /** The result is the file's output as JSON text of our own making, so that no key moves and no digit is lost. */
 export function runFile(input: StoredRunInput): Promise<RawValue> {
   const life = new Lifecycle("parent");
-  return life.run(async () => {
+  return live(life, async () => {
     const state = input?.curfew?.state ?? (await beginRun(input));
     const next = (later: RunState): StoredRunInput => ({ ...input, curfew: { ...input.curfew, state: later } });
     const data = new TextEncoder().encode(dumpJson(await follow(state, life, next), { strict: true }));
@@ -30,11 +34,17 @@ export function runFile(input: StoredRunInput): Promise<RawValue> {
 
 export function runSubworkflow(input: SubworkflowInput): Promise<Done> {
   const life = new Lifecycle("parent");
-  return life.run(async () => {
+  return live(life, async () => {
     const state = input.state ?? (await beginSubworkflow(input));
     const output = await follow(state, life, (later) => ({ state: later }));
     return { output: dumpJson(output), usage: state.usage, flawed: state.flawed };
   });
+}
+
+function live<Result>(life: Lifecycle, work: () => Promise<Result>): Promise<Result> {
+  return life.run(() =>
+    work().catch((error) => Promise.reject(tooLarge("the run's inputs, context or result", error))),
+  );
 }
 
 /** Follows the routes from node to node, and gives the file's output. */
@@ -60,11 +70,12 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
   };
   await run.openBudget();
   for (;;) {
+    await pace(STEPS_PER_NODE);
     await run.admit();
     const next = await step(run);
     await run.checkSpending();
     if ("result" in next) {
-      const output = await mapping(next.result, next.scope, "the output", outputValue);
+      const output = await next.result();
       await end("Finished.");
       return output;
     }
@@ -80,38 +91,36 @@ async function step(run: Run): Promise<Next> {
   const node = file.nodes.find(({ name }) => name === state.next);
   if (!node) throw fail("ExecutionError", `There is no node named "${state.next}".`);
   run.show();
-  context.trim();
-  const go = (to: string): Next => (to === END ? { result: file.output, scope: context.whole() } : { to });
-  let outcome: Awaited<ReturnType<typeof runNode>>;
+  trim(context, file.context.trim);
+  const go = (to: string): Next => (to === END ? { result: () => resultOf(file.output, context.whole()) } : { to });
+  let outcome: Outcome;
   try {
     outcome = await runNode(run, node);
   } catch (error) {
-    const failure = failureOf(error);
-    const final = CancellationScope.current().consideredCancelled || spendsBudget(failure, run.setting.lineage);
-    if (final || node.onError === undefined || failure.type === "WorkflowTerminated")
-      throw located(node, failure, error);
+    if (CancellationScope.current().consideredCancelled) throw error;
+    const failure = failureOf(tooLarge(`"${node.name}"`, error));
+    const terminated = node.type === "terminate" && failure.output !== undefined;
+    if (node.onError === undefined || terminated || spendsBudget(failure, run.setting.lineage))
+      throw raise(located(node, failure));
     state.flawed = true;
-    context.storeError(
-      node.name,
-      errorValue(failure),
-      failure.output === undefined ? undefined : parseJson(failure.output),
-    );
+    const gathered = failure.output === undefined ? undefined : parseJson(failure.output);
+    context.storeError(node.name, errorValue(failure), gathered);
     return go(node.onError);
   }
-  if ("result" in outcome) return { result: outcome.result, scope: context.whole() };
+  if ("result" in outcome) return outcome;
   context.store(node.name, outcome.output, node.type === "parallel" || node.type === "for_each");
-  return outcome.to === undefined ? route(run, node, outcome.output) : go(outcome.to);
+  if (outcome.to !== undefined || node.routes.length === 0) return go(outcome.to ?? END);
+  return route(run, node, outcome.output);
 }
 
 async function route({ file, context }: Run, node: Node, output: Value): Promise<Next> {
   const whole = context.whole();
   const scope = new Map(whole).set("output", output);
-  if (node.routes.length === 0) return { result: file.output, scope: whole };
   for (const { to, when, output: own } of node.routes) {
-    const place = `the condition "${when}" of "${node.name}"`;
+    const place = `the condition "${oneLine(when ?? "", 200)}" of "${node.name}"`;
     if (when !== undefined && !(await evaluate(place, () => evaluateWhen(when, scope)))) continue;
     if (to !== END) return { to };
-    return own.length === 0 ? { result: file.output, scope: whole } : { result: [...file.output, ...own], scope };
+    return { result: async () => new Map([...(await resultOf(file.output, whole)), ...(await resultOf(own, scope))]) };
   }
   throw fail("ExecutionError", `No route of "${node.name}" matches. Add a last one with no "when".`);
 }
@@ -124,10 +133,8 @@ function errorValue({ type, message, reason }: Failure): Dict {
   ]);
 }
 
-/** A session does not know which step it is, so the run says. */
-function located(node: Node, failure: Failure, error: unknown): unknown {
-  if (CancellationScope.current().consideredCancelled || (node.type !== "agent" && node.type !== "workflow"))
-    return error;
-  const named = failure.message.includes(`"${node.name}"`);
-  return named ? error : raise({ ...failure, message: `${failure.message} (in the step "${node.name}")` });
+/** A child does not know which step it is, so the run says. */
+function located({ name }: Node, failure: Failure): Failure {
+  if (failure.message.includes(`"${name}"`)) return failure;
+  return { ...failure, message: `${failure.message} (in the step "${name}")` };
 }

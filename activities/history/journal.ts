@@ -3,7 +3,14 @@ import { isObject, type Json } from "../../src/core/json.js";
 import type { ChildMemo, Execution, Journal, JournalEntry, Mark, RunOptions } from "../../src/core/run.js";
 import { MEMO } from "../../src/core/status.js";
 import { addUsd, type Usage } from "../../src/core/usage.js";
-import { continuedRun, type Ending, type HistoryEvent, type HistoryReader, MissingHistory } from "./reader.js";
+import {
+  continuedRun,
+  type Ending,
+  type HistoryEvent,
+  type HistoryReader,
+  MissingHistory,
+  type Started,
+} from "./reader.js";
 
 type Scheduled = NonNullable<HistoryEvent["activityTaskScheduledEventAttributes"]>;
 
@@ -11,23 +18,24 @@ type Scheduled = NonNullable<HistoryEvent["activityTaskScheduledEventAttributes"
  * What a closed run, group or item had done, read from its history alone, so that it holds for a terminated one too.
  * A resumed execution has its predecessor's journal in its own history, so no resume needs more than the last.
  */
-export async function readJournal(reader: HistoryReader, execution: Execution): Promise<Journal> {
-  const { id } = execution;
-  const runs = [execution.runId];
-  let started = await reader.start(execution);
-  for (let runId = continuedRun(started); runId; runId = continuedRun(started)) {
-    runs.unshift(runId);
-    started = await reader.start({ id, runId });
+export async function readJournal(reader: HistoryReader, latest: Execution): Promise<Journal> {
+  const seen = new Set<string>();
+  for (let execution = latest; ; ) {
+    const { id } = execution;
+    const book = new Book(reader, id);
+    const started = await book.readAll(execution).catch((error) => {
+      // A child closes before its run, and so expires before it. Its work can only be done again.
+      if (!(error instanceof MissingHistory) || execution.runId) throw error;
+    });
+    if (!started) return new Book(reader, id).close();
+    if (book.hasPredecessor) return book.close();
+    // An attempt that ended before it had read its predecessor's journal did nothing, and must not hide that one.
+    const input = await reader.value<{ previous?: Execution; curfew?: RunOptions }>(started.input, id);
+    const previous = input?.previous ?? input?.curfew?.previous;
+    seen.add(`${execution.runId} ${id}`);
+    if (!previous || seen.has(`${previous.runId} ${previous.id}`)) return book.close();
+    execution = previous;
   }
-  const book = new Book(reader, id);
-  for (const runId of runs) {
-    for await (const page of reader.pages({ id, runId })) for (const event of page) await book.read(event);
-  }
-  if (book.hasPredecessor) return book.close();
-  // An attempt that ended before it had read its predecessor's journal did nothing, and must not hide that one.
-  const input = await reader.value<{ previous?: Execution; curfew?: RunOptions }>(started.input, id);
-  const previous = input?.previous ?? input?.curfew?.previous;
-  return previous ? readJournal(reader, previous) : book.close();
 }
 
 class Book {
@@ -47,17 +55,34 @@ class Book {
     private readonly id: string,
   ) {}
 
-  async read(event: HistoryEvent): Promise<void> {
+  /** Reads every run of the execution, and gives how the first was started. */
+  async readAll(execution: Execution): Promise<Started> {
+    const { reader, id } = this;
+    const runs = [execution.runId];
+    let started = await reader.start(execution);
+    for (let runId = continuedRun(started); runId; runId = continuedRun(started)) {
+      runs.unshift(runId);
+      started = await reader.start({ id, runId });
+    }
+    for (const runId of runs) {
+      for await (const page of reader.pages({ id, runId })) for (const event of page) await this.read(event);
+    }
+    return started;
+  }
+
+  private async read(event: HistoryEvent): Promise<void> {
     const { reader } = this;
     const {
       startChildWorkflowExecutionInitiatedEventAttributes: initiated,
+      startChildWorkflowExecutionFailedEventAttributes: refused,
       childWorkflowExecutionCompletedEventAttributes: completed,
       childWorkflowExecutionFailedEventAttributes: failed,
       activityTaskScheduledEventAttributes: scheduled,
       activityTaskCompletedEventAttributes: done,
     } = event;
-    const child = (initiated ?? (completed ?? failed)?.workflowExecution)?.workflowId ?? "";
+    const child = (initiated ?? refused ?? (completed ?? failed)?.workflowExecution)?.workflowId ?? "";
     if (initiated) this.started(child, await reader.memo<ChildMemo>(initiated.memo, MEMO.child, child));
+    if (refused) this.forget(child);
     if (completed) this.ended(child, { result: (await reader.value<Json>(completed.result, child)) ?? null, text: "" });
     if (failed) this.ended(child, { failure: await reader.failure(failed.failure, child) });
     if (scheduled) await this.activityScheduled(String(event.eventId), scheduled);
@@ -78,16 +103,23 @@ class Book {
       this.ended(id, await this.reader.ending({ id }));
     } catch (error) {
       if (!(error instanceof MissingHistory)) throw error;
-      // It was never started, or has expired. What came before it is the best there is.
-      const entry = this.open.get(id);
-      if (entry) Object.assign(entry, { id: undefined }, this.replaced.get(entry));
+      this.forget(id);
     }
+  }
+
+  /** The child was never started, or has expired. What came before it is the best there is. */
+  private forget(id: string): void {
+    const entry = this.open.get(id);
+    this.open.delete(id);
+    if (entry) Object.assign(entry, { id: undefined }, this.replaced.get(entry));
   }
 
   private add(entry: JournalEntry): JournalEntry {
     const key = `${entry.hash} ${entry.slot}`;
     const old = this.entries.get(key);
-    if (old) this.replaced.set(entry, old);
+    // A child never takes over from a finished one: that is a twin, whose result another item has.
+    if (old?.result !== undefined && old.id !== entry.id) this.entries.set(`${old.id} ${key}`, old);
+    else if (old) this.replaced.set(entry, old);
     this.entries.delete(key);
     this.entries.set(key, entry);
     return entry;

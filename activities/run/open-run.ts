@@ -1,7 +1,7 @@
 import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { RunLimits } from "../../src/core/limits.js";
-import type { AgentStep, FilePlan, Node, Plan } from "../../src/core/plan.js";
+import type { AgentStep, FilePlan, Node, Plan, Template } from "../../src/core/plan.js";
 import { requirePrice } from "../session/budgets.js";
 import type { Resources } from "../worker/resources.js";
 import type { Site } from "../worker/site.js";
@@ -34,22 +34,19 @@ export async function checkModels(site: Site, plan: Plan, overrides: RunLimits):
       };
       const priced = Boolean(max_session_usd ?? max_run_usd);
       if (!priced && !certain.has(step)) continue;
-      for (const model of modelsOf(step, plan)) {
-        const resolved = await site
-          .model({ provider: plan.override.provider ?? step.provider, model })
-          .catch((error) => {
-            if (certain.has(step)) throw error;
-          });
-        if (resolved && priced) requirePrice(resolved);
-      }
+      const provider = plan.override.provider ?? step.provider;
+      const resolve = (model: string | undefined) => site.model({ provider, model: plan.override.model ?? model });
+      const own = isFixed(step.model) ? resolve(step.model) : undefined;
+      // A validator that cannot be reached does not fail its step.
+      const judge = step.validator?.model === undefined ? undefined : resolve(step.validator.model);
+      const models = [certain.has(step) ? own : own?.catch(() => undefined), judge?.catch(() => undefined)];
+      for (const model of await Promise.all(models)) if (model && priced) requirePrice(model);
     }
   }
 }
 
-function modelsOf({ model, validator }: AgentStep, { override }: Plan): (string | undefined)[] {
-  if (override.model) return [override.model];
-  const own = model === undefined || (typeof model === "string" && !model.includes("{")) ? [model] : [];
-  return validator?.model ? [...own, validator.model] : own;
+function isFixed(model: Template | undefined): model is string | undefined {
+  return model === undefined || (typeof model === "string" && !model.includes("{"));
 }
 
 function agentsIn(node: Node): AgentStep[] {

@@ -2,33 +2,38 @@ import { createHash } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
 import type { ScriptOutcome, ScriptRun } from "../../src/core/activities.js";
 import type { FailureType } from "../../src/core/failure.js";
+import type { Template, Wire } from "../../src/core/plan.js";
 import type { HeldScript } from "../../src/core/served.js";
 import { clip, messageOf } from "../../src/core/text.js";
 import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import { type Dict, isDict, type Value } from "../../src/template/values.js";
-import { MAX_OUTPUT_BYTES, runProcess } from "../process/index.js";
+import { runProcess } from "../process/index.js";
 import { checkSchema } from "../schema/index.js";
 import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
 
-function failure(type: FailureType, { step }: HeldScript, what: string, details = {}): ApplicationFailure {
-  return ApplicationFailure.nonRetryable(`The script "${step}" ${what}`, type, details);
+function failure(type: FailureType, { step }: HeldScript, what: string): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(`The script "${step}" ${what}`, type);
 }
 
 /** Renders the worker's own copy of a script and runs it, unless an earlier attempt of the run has finished it. */
 export async function runScript(resources: Resources, run: ScriptRun, signal: AbortSignal): Promise<ScriptOutcome> {
   const { holdings, secrets } = resources;
   const { digest, values } = run.script;
-  const script = holdings.site(run.file, ({ scripts }) => scripts.has(digest)).served?.scripts.get(digest);
-  if (!script) throw fileChanged(run.file.name, "script");
+  const { served } = holdings.site(run.file, ({ scripts }) => scripts.has(digest));
+  const script = served?.scripts.get(digest);
+  if (!served || !script) throw fileChanged(run.file.name, "script");
 
-  const rendered = await renderScript(script, values);
+  const rendered = renderScript(script, await heldRenderer(served.plan, script.origin, values));
   // With its secrets blotted out, so that a new key does not make finished work run again.
   const identity = JSON.stringify(secrets.hide([rendered, script.env, script.output]));
   const hash = createHash("sha256").update(identity).digest("hex").slice(0, 16);
   if (run.known.includes(hash)) return { kind: "unchanged", hash };
 
   const { command, args, folder, stdin } = rendered;
+  // Node's own complaint would quote the argument.
+  if ([command, ...args].some((text) => text.includes("\0")))
+    throw failure("ExecutionError", script, "could not run: an argument holds a NUL character. Pass it on stdin.");
   const { timeoutSeconds } = script;
   const start = async () =>
     runProcess({
@@ -45,18 +50,24 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   });
   if (ended.timedOut)
     throw failure("ExecutionError", script, `timed out, and was killed (timeout: ${timeoutSeconds}).`);
-  if (ended.truncated) {
-    throw failure("ExecutionError", script, `printed over ${MAX_OUTPUT_BYTES / 2 ** 20} MiB. Have it write to a file.`);
-  }
   const { stdout, stderr, exitCode } = secrets.hide(ended);
-  return { kind: "ran", hash, output: dumpJson(outputOf(script, stdout, stderr, exitCode)) };
+  const output = ended.truncated ? undefined : wireOf(outputOf(script, stdout, stderr, exitCode));
+  if (output !== undefined) return { kind: "ran", hash, output };
+  throw failure("ExecutionError", script, "printed more than a run can hold. Have it write to a file.");
 }
 
-async function renderScript(
+function wireOf(output: Dict): Wire | undefined {
+  try {
+    return dumpJson(output);
+  } catch {
+    return undefined;
+  }
+}
+
+function renderScript(
   script: HeldScript,
-  values: string,
-): Promise<{ command: string; args: string[]; folder?: string; stdin?: string }> {
-  const render = await heldRenderer(script.origin, values);
+  render: (template: Template) => string,
+): { command: string; args: string[]; folder?: string; stdin?: string } {
   try {
     return {
       command: render(script.command),

@@ -1,8 +1,8 @@
 import { dereference, type Schema, type SchemaDraft } from "@cfworker/json-schema";
 import { isObject } from "../../src/core/json.js";
+import { translatePattern } from "../../src/core/pattern.js";
 import { clip, messageOf } from "../../src/core/text.js";
 import { IN_PLACE, KEYWORDS, schemasIn } from "./keywords.js";
-import { translatePattern } from "./pattern.js";
 import { pathText } from "./wording.js";
 
 /** A checked copy of a schema, ready for the validator. */

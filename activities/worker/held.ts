@@ -2,20 +2,35 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { CurfewError } from "../../src/core/errors.js";
-import type { Template, Wire } from "../../src/core/plan.js";
+import type { InputPlan, Node, Plan, Template, Wire } from "../../src/core/plan.js";
 import type { Origin } from "../../src/core/served.js";
 
 /**
  * Gives a function that renders the worker's own templates with a workflow's values. The file's name and paths are
  * the worker's too: a command built on `workflow.dir` must not be pointed elsewhere by whoever starts the workflow.
+ * Nor may they slip text into it through an input that the file declares as a number.
  */
-export async function heldRenderer(origin: Origin, values: Wire): Promise<(template: Template) => string> {
-  const { isDict, parseJson, render } = await import("../../src/template/index.js");
+export async function heldRenderer(plan: Plan, origin: Origin, values: Wire): Promise<(template: Template) => string> {
+  const [{ isDict, parseJson, render }, { mistypedInputs }] = await Promise.all([
+    import("../../src/template/index.js"),
+    import("../../src/template/inputs.js"),
+  ]);
   const sent = parseJson(values);
   const scope = isDict(sent) ? sent : new Map();
-  const workflow = scope.get("workflow");
-  scope.set("workflow", new Map([...(isDict(workflow) ? workflow : []), ...Object.entries(origin)]));
+  const workflow = new Map(isDict(scope.get("workflow")) ? scope.get("workflow") : []);
+  const inputs = workflow.get("input") ?? new Map();
+  if (!isDict(inputs)) throw new CurfewError("workflow.input must be a mapping.");
+  const problems = mistypedInputs(typedInputs(plan, origin), inputs);
+  if (problems.length > 0) throw new CurfewError(problems.join(" "));
+  scope.set("workflow", new Map([...workflow, ...Object.entries(origin)]));
   return (template) => render(template, scope);
+}
+
+/** The inputs that are sure to be of their declared types. The format lets a sub-workflow be given any. */
+function typedInputs({ files }: Plan, origin: Origin): InputPlan[] {
+  const callsRoot = (node: Node): boolean =>
+    node.type === "for_each" ? callsRoot(node.step) : node.type === "workflow" && node.file === 0;
+  return origin.file !== files[0].file || files.some(({ nodes }) => nodes.some(callsRoot)) ? [] : files[0].inputs;
 }
 
 /** `path` made absolute from `base`, if it is a folder. */

@@ -46,14 +46,19 @@ export class Site {
 
   /** In a file, a model's name is taken as it stands: `openai/gpt-4o` may be what a gateway calls it. */
   model({ provider, model }: Pick<Setup, "provider" | "model">): Promise<Model> {
-    const literal = this.served && model !== undefined && !this.options.customModels.has(model);
-    return this.models.resolve({ provider: provider ?? (literal ? this.settings.models.provider : undefined), model });
+    const standard = this.settings.models.provider;
+    const custom = model !== undefined && this.options.customModels.has(model);
+    // `--provider` has every step name the default provider, which must not hide a model of the user's own.
+    if (custom && this.served && provider === standard) return this.models.resolve({ model });
+    const literal = this.served && model !== undefined && !custom;
+    return this.models.resolve({ provider: provider ?? (literal ? standard : undefined), model });
   }
 
   async folder(call: HeldCall | undefined): Promise<string> {
     const held = call ? this.served?.folders.get(call.digest) : this.served?.defaultFolder;
-    if (held) {
-      const path = (await heldRenderer(held.origin, call?.values ?? "{}"))(held.template);
+    if (held?.template === "") return this.options.cwd;
+    if (held && this.served) {
+      const path = (await heldRenderer(this.served.plan, held.origin, call?.values ?? "{}"))(held.template);
       return existingFolder(path.trim(), held.origin.dir);
     }
     if (!call) return this.options.cwd;

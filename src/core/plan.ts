@@ -24,7 +24,7 @@ export interface Plan {
   affinity: Affinity;
   /** How long work that is tied to a host waits for it. */
   affinitySeconds: number;
-  /** `--provider` and `--model`, which replace what every step names. */
+  /** `--provider` and `--model`, for every step. What the steps name is then left out of the plan. */
   override: { provider?: string; model?: string };
 }
 
@@ -76,8 +76,9 @@ interface NodeBase {
 
 interface StepBase extends NodeBase {
   /**
-   * Changes when the step's definition does, as written, before `${VAR}` is expanded. Its routes, `on_error`,
-   * description, limits, timeouts and `retry` are left out, so that changing those repeats no finished work.
+   * Changes when the step's definition does, or a variable in it that is no secret, or a sub-workflow that it reaches.
+   * Its routes, `on_error`, description, limits, timeouts and `retry` are left out, so that changing those repeats no
+   * finished work.
    */
   digest: string;
   /** The `input:` list, for the `explicit` context mode. `path` is as written, split at the dots. */

@@ -102,6 +102,7 @@ export interface HeldScript {
 
 export interface HeldFolder {
   origin: Origin;
+  /** Empty: the worker's own folder. */
   template: Template;
 }
 

@@ -21,16 +21,19 @@ export function missingInputs(declared: readonly InputPlan[], given: Dict): stri
     .filter(({ name, needed }) => needed && !given.has(name))
     .map(({ name, type }) => {
       const stray = strays.find((key) => didYouMean(key, [name]));
-      return `The input "${name}" (${A[type]}) is required${stray === undefined ? "" : `, but "${stray}" was given`}.`;
+      return `The input "${name}" (${A[type]}) is required${stray === undefined ? "" : `, but "${clip(stray, 80)}" was given`}.`;
     });
 }
 
-/** A sentence for each input that is missing or of the wrong type. Null may stand for one that is not needed. */
-export function inputProblems(declared: readonly InputPlan[], given: Dict): string[] {
-  const mistyped = declared.flatMap(({ name, type, needed }) => {
+/** A sentence for each input of the wrong type. Null may stand for one that is not needed. */
+export function mistypedInputs(declared: readonly InputPlan[], given: Dict): string[] {
+  return declared.flatMap(({ name, type, needed }) => {
     const value = given.get(name);
     if (value === undefined || typeName(value) === type || (value === null && !needed)) return [];
     return [`The input "${name}" must be ${A[type]}, not ${clip(dumpJson(value), 80)}.`];
   });
-  return [...missingInputs(declared, given), ...mistyped];
+}
+
+export function inputProblems(declared: readonly InputPlan[], given: Dict): string[] {
+  return [...missingInputs(declared, given), ...mistypedInputs(declared, given)];
 }

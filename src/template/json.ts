@@ -33,14 +33,17 @@ class Reader {
   ) {}
 
   document(): Value {
+    spend(this.text.length / 16);
     const value = this.value(1);
     return this.peek() === "" ? value : this.expected("the end");
   }
 
   private value(depth: number): Value {
+    spend(3);
     const char = this.peek();
     if (char === '"') return this.string();
     if (char !== "[" && char !== "{") return this.scalar();
+    spend(4);
     if (depth > MAX_DEPTH) throw tooDeep();
     this.at++;
     return char === "[" ? this.list(depth) : this.dict(depth);
@@ -136,6 +139,8 @@ export function jsonOrNothing(text: string, yamlSafe = false): Value | undefined
 export interface DumpOptions {
   /** Spaces a level. Absent: compact. */
   indent?: number;
+  /** A space after each comma and colon, as Python writes it. */
+  spaced?: boolean;
   /** Escape everything beyond ASCII. */
   ascii?: boolean;
   /** Write NaN and the infinities as null, so that any parser can read the text. */
@@ -143,12 +148,12 @@ export interface DumpOptions {
 }
 
 /** JSON text from which `parseJson` gives `value` back. */
-export function dumpJson(value: Value, { indent, ascii, strict }: DumpOptions = {}): string {
+export function dumpJson(value: Value, { indent, spaced, ascii, strict }: DumpOptions = {}): string {
   return bounded(() =>
     dumps(value, {
       indent: indent === undefined ? undefined : repeat(" ", indent),
-      comma: ",",
-      colon: indent === undefined ? ":" : ": ",
+      comma: spaced ? ", " : ",",
+      colon: indent === undefined && !spaced ? ":" : ": ",
       escaped: ascii ? ESCAPE_TO_ASCII : ESCAPE_LEAST,
       strict,
     }),

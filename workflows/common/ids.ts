@@ -6,9 +6,12 @@ const MAX_ID_BYTES = 250;
 
 const bytes = (text: string): number => new TextEncoder().encode(text).length;
 
-/** `name` as one part of an id, which no other name shares. */
+/** `name` as one part of an id, which no other name shares. A database may refuse a control character. */
 export function idPart(name: string): string {
-  return name.replace(/[%/~$]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+  return name.replace(/[%/~$\p{Cc}\p{Cs}]/gu, (mark) => {
+    const digits = mark.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0");
+    return digits.length > 2 ? `%u${digits}` : `%${digits}`;
+  });
 }
 
 /** The id of the child at `path` below this workflow. One that would be too long loses its middle to a hash. */

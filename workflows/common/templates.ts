@@ -1,33 +1,58 @@
 import { sleep, workflowInfo } from "@temporalio/workflow";
+import { hash } from "../../src/core/hash.js";
 import type { Held, Pairs, Template } from "../../src/core/plan.js";
 import type { HeldCall } from "../../src/core/session.js";
-import { stepsTaken } from "../../src/template/bounds.js";
-import { type Dict, dumpJson, prune, render, TemplateError, type Value } from "../../src/template/index.js";
+import { clip } from "../../src/core/text.js";
+import { MAX_DEPTH, stepsTaken } from "../../src/template/bounds.js";
+import {
+  type Dict,
+  dumpJson,
+  outputValue,
+  prune,
+  render,
+  TemplateError,
+  type Value,
+} from "../../src/template/index.js";
 import { fail } from "./failures.js";
 
 /** About half a second of evaluation. */
 const STEPS_PER_TASK = 5_000_000;
 
-/** Each workflow has its own copy of this module. */
-const task = { historyLength: 0, startedAt: 0 };
+/** Each workflow has its own copy of this module. `charged` is work that the templates' meter does not see. */
+const task = { historyLength: 0, startedAt: 0, charged: 0 };
 
 /**
- * Runs template code, naming `place` if it fails. One template is bounded, but many in one workflow task are not, and
- * a task that takes too long is retried for ever. So after much work this ends the task, with a timer.
+ * One template or value is bounded, but many in one workflow task are not, and a task that takes too long is retried
+ * for ever. So after much work this ends the task, with a timer. `steps` is the cost of what the caller does next.
  */
-export async function evaluate<Result>(place: string, work: () => Result): Promise<Result> {
+export async function pace(steps = 0): Promise<void> {
   for (;;) {
     const { historyLength } = workflowInfo();
-    if (historyLength !== task.historyLength) Object.assign(task, { historyLength, startedAt: stepsTaken() });
-    if (stepsTaken() - task.startedAt < STEPS_PER_TASK) break;
+    const done = stepsTaken() + task.charged;
+    if (historyLength !== task.historyLength) Object.assign(task, { historyLength, startedAt: done });
+    if (done - task.startedAt < STEPS_PER_TASK) break;
     await sleep(1, { summary: "a pause between heavy templates" });
   }
+  task.charged += steps;
+}
+
+/** What a resume knows a piece of work by: a hash of its definition and its rendered input. */
+export function fingerprint(...parts: (string | undefined)[]): string {
+  const hashes = parts.map((part) => part !== undefined && hash(part));
+  // A text that is hashed is also sent on, which costs more than the hash does.
+  for (const part of parts) task.charged += Math.ceil((part?.length ?? 0) / 4);
+  return hash(hashes.join());
+}
+
+/** Runs template code, naming `place` if it fails. */
+export async function evaluate<Result>(place: string, work: () => Result): Promise<Result> {
+  await pace();
   try {
     return work();
   } catch (error) {
     if (!(error instanceof TemplateError)) throw error;
     const line = error.line !== undefined && error.line > 1 ? `, line ${error.line}` : "";
-    throw fail("TemplateError", `In ${place}${line}: ${error.message}`);
+    throw fail("TemplateError", `In ${clip(place, 500)}${line}: ${error.message}`);
   }
 }
 
@@ -57,7 +82,19 @@ export async function mapping(
   return values;
 }
 
+/** Renders the templates of a file's `output`, or of what takes its place. */
+export function resultOf(templates: Pairs<Template>, scope: Dict): Promise<Dict> {
+  return mapping(templates, scope, "the output", outputValue);
+}
+
 /** What the worker needs to render templates that only it holds. */
 export function heldCall({ digest, reads }: Held, scope: Dict): HeldCall {
   return { digest, values: dumpJson(prune(scope, reads)) };
+}
+
+/** `error`, or a failure that says whose value it was if it is a value that passed the bounds. */
+export function tooLarge(owner: string, error: unknown): unknown {
+  if (!(error instanceof TemplateError)) return error;
+  const cause = error.message.startsWith("Nested") ? `is nested more than ${MAX_DEPTH} levels deep` : "is too large";
+  return fail("ValidationError", `A value of ${owner} ${cause}. Keep such data in a file, and pass its path.`);
 }

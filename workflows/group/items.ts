@@ -1,22 +1,26 @@
-import { hash } from "../../src/core/hash.js";
 import type { ForEachGroup, Member, ParallelGroup, Path, Wire } from "../../src/core/plan.js";
 import type { Execution, Setting } from "../../src/core/run.js";
 import { type Dict, dumpJson, parseJson, prune, pyStr, type Value } from "../../src/template/index.js";
+import { fail } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
+import { fingerprint, pace, tooLarge } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import type { ItemInput } from "../item.js";
 import { asDone, type Job } from "../run/children.js";
 import { valueAt } from "../run/context.js";
-import { readsOf } from "../steps/group.js";
+import { membersOf, readsOf } from "../steps/group.js";
 import { briefOf, sessionJob } from "../steps/session-job.js";
-import { definitionOf, membersOf, subworkflowJob } from "../steps/subworkflow.js";
+import { subworkflowJob } from "../steps/subworkflow.js";
 import type { GroupState } from "./results.js";
+
+/** What a member's templates read; or why it fails, since an entry of its `input` has no value. */
+export type MemberScope = Wire | { missing: string };
 
 export interface GroupInput {
   setting: Setting;
   group: ParallelGroup | ForEachGroup;
-  /** What each member's templates read. A `for_each` has one member. */
-  scopes: Wire[];
+  /** A `for_each` has one member. */
+  scopes: MemberScope[];
   items?: Wire;
   previous?: Execution;
   state?: GroupState;
@@ -29,12 +33,18 @@ export class Items {
   readonly window: number;
   readonly setting: Setting;
   private readonly each?: ForEachGroup;
-  private readonly members: { step: Member; scope: Dict; reads?: Path[] }[];
+  private readonly members: { step: Member; scope: Dict | { missing: string }; reads?: Path[] }[];
   private readonly list: Value[];
+  private readonly slots: string[] = [];
+  /** How many of the items in `slots` have each identity. */
+  private readonly twins = new Map<string, number>();
 
   constructor({ setting, group, scopes, items }: GroupInput) {
     this.each = group.type === "for_each" ? group : undefined;
-    this.members = membersOf(group).map((step, at) => ({ step, scope: parseJson(scopes[at] ?? "{}") as Dict }));
+    this.members = membersOf(group).map((step, at) => {
+      const scope = scopes[at] ?? "{}";
+      return { step, scope: typeof scope === "string" ? (parseJson(scope) as Dict) : scope };
+    });
     this.list = parseJson(items ?? "[]") as Value[];
     this.total = this.each ? this.list.length : this.members.length;
     this.window = Math.min(this.each?.maxConcurrent ?? this.total, 1000);
@@ -50,13 +60,22 @@ export class Items {
 
   /** The item's key in `outputs` and `errors`. */
   key(index: number): string {
-    if (!this.each) return this.member(index).step.name;
-    const { keyBy, as } = this.each;
-    if (!keyBy) return String(index);
-    const item = this.list[index] ?? null;
-    const own = valueAt(item, keyBy);
-    const found = own === undefined && (keyBy[0] === as || keyBy[0] === "item") ? valueAt(item, keyBy.slice(1)) : own;
-    return found === undefined ? String(index) : pyStr(found);
+    return this.each ? (this.ownKey(index) ?? String(index)) : this.member(index).step.name;
+  }
+
+  /**
+   * What a resume knows the item by: its key or else its value, and never its position. An item must not take over the
+   * half-done work, or the answered gates, of another that stood in its place.
+   */
+  slot(index: number): string {
+    if (!this.each) return this.path(index);
+    for (let at = this.slots.length; at <= index; at++) {
+      const identity = fingerprint(this.ownKey(at) ?? dumpJson(this.list[at] ?? null));
+      const twin = (this.twins.get(identity) ?? 0) + 1;
+      this.twins.set(identity, twin);
+      this.slots.push(`${identity}#${twin}`);
+    }
+    return this.slots[index] ?? "";
   }
 
   /** The last part of the item's workflow id. */
@@ -65,13 +84,17 @@ export class Items {
   }
 
   async job(index: number): Promise<Job> {
-    const job = await this.jobFor(this.member(index), index);
+    await pace();
+    const job = await this.jobFor(this.member(index), index).catch((error) => {
+      throw tooLarge("the item", error);
+    });
     return this.each ? { ...job, label: `item ${code(this.key(index), 40)}: ${job.label}` } : job;
   }
 
   private async jobFor(member: Items["members"][number], index: number): Promise<Job> {
     const { setting, each } = this;
     const { step } = member;
+    if ("missing" in member.scope) throw fail("ExecutionError", member.scope.missing);
     const scope = new Map(member.scope);
     if (each) scope.set(each.as, this.list[index] ?? null).set("_index", index);
     if (each?.keyBy) scope.set("_key", this.key(index));
@@ -81,12 +104,26 @@ export class Items {
     const sent = dumpJson(prune(scope, member.reads));
     return {
       type: "curfewItem",
-      hash: hash(`${definitionOf(setting, step)} ${sent}`),
+      hash: fingerprint(step.digest, sent, ...setting.instructions),
       label: `${step.type} ${code(step.name)}`,
       agent: step.type === "agent" ? step.name : undefined,
       input: (earlier): ItemInput => ({ setting, step, scope: sent, previous: earlier && { id: earlier.id } }),
       done: asDone,
     };
+  }
+
+  private ownKey(index: number): string | undefined {
+    const { keyBy, as } = this.each ?? {};
+    if (!keyBy) return undefined;
+    const item = this.list[index] ?? null;
+    const own = valueAt(item, keyBy);
+    const found = own === undefined && (keyBy[0] === as || keyBy[0] === "item") ? valueAt(item, keyBy.slice(1)) : own;
+    try {
+      return found === undefined ? undefined : pyStr(found);
+    } catch {
+      // It is too large to print. A key is needed even to report a failure, so there must always be one.
+      return undefined;
+    }
   }
 
   private member(index: number): Items["members"][number] {

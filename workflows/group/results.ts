@@ -22,6 +22,9 @@ export interface GroupState extends Tally {
 
 type Group = ParallelGroup | ForEachGroup;
 
+/** In characters of JSON. A group holds its outputs in the memory of a worker, and hands them on in one piece. */
+export const MAX_GATHERED = 60 * 2 ** 20;
+
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
 /** JSON text for a mapping. Of equal keys the later value wins, in the earlier's place. */
@@ -53,12 +56,17 @@ export function resultOf(group: Group, items: Items, { outputs, failures }: Grou
 }
 
 function nameOf(group: Group, items: Items, index: number): string {
-  return group.type === "parallel" ? `"${items.key(index)}"` : `item ${clip(items.key(index), 80)}`;
+  return group.type === "parallel" ? `"${clip(items.key(index), 80)}"` : `item ${clip(items.key(index), 80)}`;
 }
 
 /** The failure of a group that ends at its first. */
 export function failedFast(group: Group, items: Items, index: number, { message, reason }: ItemFailure): Error {
   return fail("ExecutionError", `${message} (in ${nameOf(group, items, index)} of "${group.name}")`, { reason });
+}
+
+export function overfull({ name }: Group): Error {
+  const advice = "Have the items write to files, and give their paths.";
+  return fail("ExecutionError", `The outputs of "${name}" add up to over ${MAX_GATHERED / 2 ** 20} MiB. ${advice}`);
 }
 
 /** Why the group fails now that its items have ended, if it does. */

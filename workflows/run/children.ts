@@ -3,6 +3,7 @@ import type { Json } from "../../src/core/json.js";
 import type { ChildMemo, Done, Setting } from "../../src/core/run.js";
 import type { ExactSessionResult } from "../../src/core/session.js";
 import { MEMO } from "../../src/core/status.js";
+import { NO_USAGE } from "../../src/core/usage.js";
 import { patienceMs } from "../common/dispatch.js";
 import { searchAttributes, summary } from "../common/visibility.js";
 import type { Precedent } from "./journal.js";
@@ -28,9 +29,10 @@ export type Place = Omit<ChildMemo, "hash" | "total"> & { id: string };
 export const asDone = (result: Json): Done => result as unknown as Done;
 export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
 
-/** The result of `job`, if an earlier attempt has it. */
+/** The result of `job`, if an earlier attempt has it. That attempt has counted what it cost. */
 export function reused(job: Job, precedent: Precedent | undefined): Done | undefined {
-  return precedent?.same && precedent.entry.result !== undefined ? job.done(precedent.entry.result) : undefined;
+  if (!precedent?.same || precedent.entry.result === undefined) return undefined;
+  return { ...job.done(precedent.entry.result), usage: NO_USAGE };
 }
 
 export function inputOf(job: Job, precedent: Precedent | undefined): object {

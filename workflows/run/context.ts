@@ -1,10 +1,7 @@
 import type { FilePlan, Path, Step } from "../../src/core/plan.js";
 import { clip } from "../../src/core/text.js";
-import { type Dict, dumpJson, isDict, typeName, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, isDict, mappedValue, typeName, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
-
-const CHARS_PER_TOKEN = 4;
-const SUMMARY = "_context_summary";
 
 const dict = (fields: Record<string, Value>): Dict => new Map(Object.entries(fields));
 
@@ -47,7 +44,11 @@ export class Context {
   /** What a step's own fields see, under the file's context mode. */
   of(step: Step): Dict {
     const { mode } = this.file.context;
-    if (mode === "explicit") return this.listed(step);
+    if (mode === "explicit") {
+      const { scope, missing } = this.listed(step);
+      if (missing !== undefined) throw fail("ExecutionError", missing);
+      return scope;
+    }
     const last = this.history.at(-1);
     return this.scope(
       mode === "last_only" ? new Map([...this.nodes].filter(([name]) => name === last)) : this.nodes,
@@ -55,12 +56,17 @@ export class Context {
     );
   }
 
+  /** Why `of` would fail. */
+  missingFor(step: Step): string | undefined {
+    return this.file.context.mode === "explicit" ? this.listed(step).missing : undefined;
+  }
+
   /** The list that a group or a `questions` step runs over. */
-  list(path: Path, parse: (text: string) => Value, place: string): Value[] {
+  list(path: Path, place: string): Value[] {
     const found = valueAt(this.whole(), path);
     const named = `The source of ${place}, ${path.join(".")},`;
     if (found === undefined) throw fail("ExecutionError", `${named} is undefined.`);
-    const list = typeof found === "string" && path[0] === "workflow" ? parse(found) : found;
+    const list = typeof found === "string" && path[0] === "workflow" ? mappedValue(found) : found;
     if (Array.isArray(list)) return list;
     throw fail(
       "ExecutionError",
@@ -68,60 +74,45 @@ export class Context {
     );
   }
 
-  /** Shrinks the stored outputs to the file's `context.max_tokens`. */
-  trim(): void {
-    const { trim } = this.file.context;
-    const over = (): boolean => dumpJson(this.whole()).length > (trim?.maxTokens ?? 0) * CHARS_PER_TOKEN;
-    if (!trim || !over()) return;
-    const names = [...new Set(this.history)].filter((name) => this.nodes.has(name));
-    if (trim.strategy === "summarize") {
-      const older = names.slice(0, Math.floor(names.length / 2));
-      const digest = older.map((name) => `${name}: ${clip(dumpJson(this.nodes.get(name) ?? null), 100)}`).join("; ");
-      for (const name of older) this.nodes.delete(name);
-      if (older.length > 0)
-        this.nodes.set(SUMMARY, dict({ output: dict({ summary: clip(digest, 500), dropped_agents: older }) }));
-      return;
-    }
-    for (const name of names) {
-      if (trim.strategy === "drop_oldest") this.nodes.delete(name);
-      else this.truncate(name);
-      if (!over()) return;
-    }
-  }
-
-  private truncate(name: string): void {
-    const output = valueAt(this.nodes, [name, "output"]);
-    if (output === undefined || !isDict(output)) return;
-    const cut = (value: Value): Value =>
-      typeof value === "string" ? clip(value, Math.max(200, Math.floor(value.length / 4))) : value;
-    this.nodes.set(name, dict({ output: new Map([...output].map(([key, value]) => [key, cut(value)])) }));
-  }
-
   private scope(nodes: Dict, input: Dict): Dict {
     const { name, dir, file } = this.file;
-    const context = dict({ iteration: this.history.length, history: [...this.history] });
-    return new Map([...nodes, ["workflow", dict({ input, name, dir, file })], ["context", context]]);
+    const builtIn = {
+      workflow: dict({ input, name, dir, file }),
+      context: dict({ iteration: this.history.length, history: [...this.history] }),
+    };
+    const scope = new Map(nodes);
+    // A node may have either name too.
+    for (const [key, fields] of Object.entries(builtIn))
+      scope.set(key, new Map([...((nodes.get(key) as Dict | undefined) ?? []), ...fields]));
+    return scope;
   }
 
-  private listed(step: Step): Dict {
+  private listed(step: Step): { scope: Dict; missing?: string } {
     const nodes: Dict = new Map();
-    const inputs: Dict = new Map(["script", "set", "wait", "workflow"].includes(step.type) ? this.inputs : []);
+    const inputs: Dict = new Map(step.type === "agent" ? [] : this.inputs);
+    let missing: string | undefined;
     for (const { path, optional } of step.input) {
-      const isInput = path[0] === "workflow";
-      const found = isInput ? copy(this.inputs, inputs, path.slice(2)) : copy(this.nodes, nodes, this.longForm(path));
-      if (found) continue;
-      if (!optional)
-        throw fail("ExecutionError", `"${step.name}" lists the input ${path.join(".")}, which has no value.`);
-      if (isInput && path[2] !== undefined && !inputs.has(path[2])) inputs.set(path[2], null);
+      const [root, field, name] = path;
+      // The file's name and paths are always there.
+      if (root === "workflow" && field !== "input") continue;
+      if (
+        root === "workflow" ? copy(this.inputs, inputs, path.slice(2, 3)) : copy(this.nodes, nodes, this.pathOf(path))
+      )
+        continue;
+      if (!optional) missing ??= `"${step.name}" lists the input ${path.join(".")}, which has no value.`;
+      else if (root === "workflow" && name !== undefined) inputs.set(name, null);
     }
-    return this.scope(nodes, inputs);
+    return { scope: this.scope(nodes, inputs), missing };
   }
 
-  /** `s.a.b` is short for `s.output.a.b`. */
-  private longForm([name = "", ...rest]: Path): Path {
-    return rest.length === 0 || valueAt(this.nodes, [name, ...rest.slice(0, 1)]) !== undefined
-      ? [name, ...rest]
-      : [name, "output", ...rest];
+  /** What an entry of `input` brings in. `s.a.b` is short for `s.output.a.b`, and a group's errors come whole. */
+  private pathOf(entry: Path): Path {
+    const [name = "", level, ...rest] = entry;
+    if (level === undefined) return entry;
+    if (valueAt(this.nodes, [name, level]) === undefined)
+      return [name, "output", ...(level === "output" ? [] : [level]), ...rest];
+    if (level === "errors") return [name, level];
+    return level === "outputs" && valueAt(this.nodes, [name, "type"]) === "for_each" ? entry.slice(0, 3) : entry;
   }
 }
 

@@ -36,17 +36,23 @@ export class Precedents {
     return this.bySlot.get(slot) ?? [];
   }
 
-  /** With `anywhere`, equal work in another slot counts too: an item may have moved in its list. */
+  /** With `anywhere`, equal work in another slot counts too: an item may have changed where no template reads it. */
   take({ slot, hash }: Mark, anywhere = false): Precedent | undefined {
     const here = this.inSlot(slot);
+    const equal = here.filter((each) => this.left.has(each) && sameWork(each.hash, hash));
     const [elsewhere] = (anywhere && this.byHash.get(hash)) || [];
-    const entry = here.find((each) => each.hash === hash && this.left.has(each)) ?? elsewhere;
+    const entry = equal.findLast(({ result }) => result !== undefined) ?? equal.at(-1) ?? elsewhere;
     if (entry) {
       this.left.delete(entry);
-      this.byHash.get(hash)?.delete(entry);
+      this.byHash.get(entry.hash)?.delete(entry);
       return { entry, same: true };
     }
     const latest = here.at(-1);
     return latest && { entry: latest, same: false };
   }
+}
+
+/** What follows a dot is the model that a template picked. Under `--model` none is picked, and any will do. */
+function sameWork(a: string, b: string): boolean {
+  return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
 }

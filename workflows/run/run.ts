@@ -3,7 +3,7 @@ import type { FilePlan, Node } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import type { RunStatus } from "../../src/core/status.js";
 import { plural } from "../../src/core/text.js";
-import { dollars, totalTokens } from "../../src/core/usage.js";
+import { addUsd, dollars, totalTokens } from "../../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
 import { type Keeper, openBudget } from "../budget.js";
 import { Desk } from "../common/desk.js";
@@ -16,6 +16,9 @@ import { Context } from "./context.js";
 import { Precedents } from "./journal.js";
 import type { RunState } from "./state.js";
 import { fileOf, notice, Visit } from "./visit.js";
+
+/** The most iterations that one answer adds. */
+const MAX_GRANT = 10_000;
 
 /** One Temporal run of a file's run: its state, and its limits. */
 export class Run {
@@ -59,6 +62,11 @@ export class Run {
     return timeoutSeconds && this.state.startedAt + Math.min(timeoutSeconds * 1000, 100 * YEAR_MS);
   }
 
+  /** Of the nodes that have ended, in every attempt. */
+  private get cost(): number {
+    return addUsd(this.state.spentBefore, this.state.usage.cost_usd);
+  }
+
   private get status(): RunStatus {
     const { next, history, allowed, maxRunUsd = null, usage } = this.state;
     const { deadline, file } = this;
@@ -79,7 +87,7 @@ export class Run {
     const rows = [
       ["Nodes run", history.length, allowed],
       ["Tokens", totalTokens(usage), "none"],
-      ["Cost", dollars(usage.cost_usd), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
+      ["Cost", dollars(this.cost), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
     ];
     const now = ending ? `**Ended:** ${code(ending, 1000)}` : `**Now:** ${code(next)}`;
     setCurrentDetails([now, ...this.desk.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
@@ -101,7 +109,7 @@ export class Run {
     if (state.history.length >= state.allowed && setting.interactive && !setting.skipGates) {
       const text = `${reached} How many more may it have? 0 ends it.`;
       const { value } = await this.desk.ask({ kind: "iterations", text, choices: [], free_text: true });
-      if (/^\d{1,6}$/.test(value.trim())) state.allowed += Number(value);
+      if (/^\d+$/.test(value.trim())) state.allowed += Math.min(Number(value), MAX_GRANT);
     }
     if (state.history.length < state.allowed) return;
     const advice = "Raise workflow.limits.max_iterations, or look for a loop in the routes.";
@@ -111,8 +119,8 @@ export class Run {
   /** `budget_usd` is looked at only between nodes. */
   async checkSpending(): Promise<void> {
     const { state, file } = this;
-    if (!file.budget || state.usage.cost_usd <= file.budget.usd || state.warnedOfBudget) return;
-    const message = `The run has spent ${dollars(state.usage.cost_usd)}, which is over its budget (budget_usd: ${file.budget.usd}).`;
+    if (!file.budget || this.cost <= file.budget.usd || state.warnedOfBudget) return;
+    const message = `The run has spent ${dollars(this.cost)}, which is over its budget (budget_usd: ${file.budget.usd}).`;
     if (file.budget.enforce)
       throw fail("BudgetExceededError", `${message} Raise it, and resume.`, { reason: "budget_usd" });
     state.warnedOfBudget = true;

@@ -29,6 +29,8 @@ export interface RunState extends Tally {
   maxRunUsd?: number;
   /** Against `maxRunUsd`, earlier attempts included. */
   spent: number;
+  /** In US dollars, by earlier attempts. `usage` is this attempt's alone. */
+  spentBefore: number;
   warnedOfBudget?: boolean;
   startedAt: number;
   asked: number;
@@ -59,7 +61,8 @@ function runInputProblem(input: unknown): string | undefined {
 export async function beginRun(input: StoredRunInput): Promise<RunState> {
   const problem = runInputProblem(input);
   if (problem) throw fail("ValidationError", problem);
-  const { workflow, curfew: options = {} } = input;
+  const { workflow } = input;
+  const options = input.curfew ?? {};
   const limits = input.limits ?? {};
   const { max_run_usd, ...overrides } = limits;
   const opened = await errand(
@@ -120,6 +123,7 @@ async function begin(setting: Setting, given: Dict, previous: Execution | undefi
     precedents: journal.entries,
     maxRunUsd: file.maxRunUsd,
     spent: journal.spent,
+    spentBefore: journal.spent,
     usage: NO_USAGE,
     flawed: false,
     startedAt: Date.now(),

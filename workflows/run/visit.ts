@@ -1,14 +1,17 @@
 import { failureOf } from "../../src/core/failure.js";
 import type { Json } from "../../src/core/json.js";
-import type { FilePlan } from "../../src/core/plan.js";
+import type { FilePlan, Wire } from "../../src/core/plan.js";
 import type { Done, Setting } from "../../src/core/run.js";
+import { clip } from "../../src/core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../src/core/usage.js";
 import { errand } from "../common/dispatch.js";
 import { childId } from "../common/ids.js";
 import { inputOf, type Job, reused, startJob } from "./children.js";
 import type { Precedents } from "./journal.js";
 
-/** What the nodes of one workflow have added up to. */
+const MAX_NOTICE = 4000;
+
+/** What the nodes of one workflow have added up to in this attempt. */
 export interface Tally {
   usage: Usage;
   /** Something failed and the run went on, so a resume has work to do. */
@@ -34,20 +37,22 @@ export class Visit {
     private readonly name: () => { path: string; visit?: number },
   ) {}
 
-  /** Runs a child workflow. `part` names one of several, such as a step's validator. */
-  async child(job: Job, part?: string): Promise<Done & { id?: string }> {
+  /** Runs a child workflow, and gives its output. `part` names one of several, such as a step's validator. */
+  async child(job: Job, part?: string): Promise<Wire> {
     const slot = part ? `${this.slot}/${part}` : this.slot;
     const precedent = this.precedents.take({ slot, hash: job.hash });
     const earlier = reused(job, precedent);
-    if (earlier) return this.count({ ...earlier, id: precedent?.entry.id });
+    if (earlier) return earlier.output;
     this.named ??= this.name();
     const { path, visit } = this.named;
     const id = childId(part ? `${path}/${part}` : path);
     try {
       const handle = await startJob(this.setting, job, { id, slot, node: this.node, visit }, inputOf(job, precedent));
-      return this.count({ ...job.done(await handle.result()), id });
+      const done = job.done(await handle.result());
+      this.count(done);
+      return done.output;
     } catch (error) {
-      this.count({ output: "null", usage: failureOf(error).usage ?? NO_USAGE, flawed: true });
+      this.count({ usage: failureOf(error).usage ?? NO_USAGE, flawed: true });
       throw error;
     }
   }
@@ -62,14 +67,13 @@ export class Visit {
     return result;
   }
 
-  private count<Result extends Done>(done: Result): Result {
-    this.tally.usage = addUsage(this.tally.usage, done.usage);
-    this.tally.flawed ||= done.flawed === true;
-    return done;
+  private count({ usage, flawed = false }: Omit<Done, "output">): void {
+    this.tally.usage = addUsage(this.tally.usage, usage);
+    this.tally.flawed ||= flawed;
   }
 }
 
 /** Says something to whoever follows the run. */
 export function notice(text: string): Promise<void> {
-  return errand("curfewRecord", { notice: text }, "a notice");
+  return errand("curfewRecord", { notice: clip(text, MAX_NOTICE) }, "a notice");
 }

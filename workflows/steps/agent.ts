@@ -21,7 +21,7 @@ export async function runAgent(visit: Visit, step: AgentStep, scope: Dict): Prom
 
 /** The step's output, after its validator has had its say. */
 export async function answerOf(visit: Visit, step: AgentStep, brief: Brief): Promise<Wire> {
-  const { output } = await visit.child(sessionJob(visit.setting, step, brief));
+  const output = await visit.child(sessionJob(visit.setting, step, brief));
   if (!step.validator) return output;
   const { criteria, model = brief.model, rerun } = step.validator;
   const prompt = [
@@ -44,7 +44,7 @@ export async function answerOf(visit: Visit, step: AgentStep, brief: Brief): Pro
 /** Runs a session whose failure does not fail the step. Gives undefined if it fails. */
 export async function aside(visit: Visit, step: AgentStep, brief: Brief, part: string): Promise<Wire | undefined> {
   try {
-    return (await visit.child(sessionJob(visit.setting, step, brief), part)).output;
+    return await visit.child(sessionJob(visit.setting, step, brief), part);
   } catch (error) {
     const failure = failureOf(error);
     if (CancellationScope.current().consideredCancelled || spendsBudget(failure, visit.setting.lineage)) throw error;

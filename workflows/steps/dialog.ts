@@ -1,7 +1,7 @@
-import { hash } from "../../src/core/hash.js";
 import type { AgentStep, Wire } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import type { Desk } from "../common/desk.js";
+import { fingerprint } from "../common/templates.js";
 import type { Visit } from "../run/visit.js";
 import { answerOf, aside } from "./agent.js";
 import { type Brief, briefOf, sessionJob } from "./session-job.js";
@@ -34,7 +34,7 @@ export async function runWithDialog(visit: Visit, step: AgentStep, scope: Dict, 
     ...brief,
     prompt: `${brief.prompt}\n\nYou have since had this chat with the user. Answer in its light:\n\n${said.join("\n\n")}`,
   };
-  return parseJson((await visit.child(sessionJob(visit.setting, step, again), "after-dialog")).output);
+  return parseJson(await visit.child(sessionJob(visit.setting, step, again), "after-dialog"));
 }
 
 function work({ prompt }: Brief, output: Wire): string {
@@ -57,7 +57,7 @@ async function chat(
     const choices = [{ value: DONE, label: "End the chat" }];
     const ask = async (): Promise<string> =>
       (await desk.ask({ kind: "dialog", name: step.name, text, choices, free_text: true })).value;
-    const words = await visit.remember(hash(JSON.stringify([said, text])), ask, `said-${turn}`);
+    const words = await visit.remember(fingerprint(subject, ...said, text), ask, `said-${turn}`);
     if (words === DONE || words.trim() === "") return turn === 1 ? [] : [...said, `Agent: ${text}`];
     said.push(`Agent: ${text}`, `User: ${words}`);
     const prompt = `You are the agent that did this work, and are talking it over with your user. Write your next line.\n\n${subject}\n\n${said.join("\n\n")}`;

@@ -1,8 +1,7 @@
-import { hash } from "../../src/core/hash.js";
 import type { GateStep } from "../../src/core/plan.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import type { Desk } from "../common/desk.js";
-import { text } from "../common/templates.js";
+import { fingerprint, text } from "../common/templates.js";
 import { notice, type Visit } from "../run/visit.js";
 import type { Outcome } from "./index.js";
 
@@ -25,7 +24,7 @@ export async function runGate(visit: Visit, step: GateStep, scope: Dict, desk: D
     const words = await desk.ask({ kind: "question", name, text: promptFor, choices: [], free_text: true, multiline });
     return { value, words: words.value };
   };
-  const { value, words } = await visit.remember(hash(`${step.digest} ${prompt}`), ask);
+  const { value, words } = await visit.remember(fingerprint(step.digest, prompt), ask);
   const option = optionFor(value);
   const extra: Dict = new Map(
     option?.promptFor !== undefined && words !== undefined ? [[option.promptFor, words]] : [],

@@ -1,33 +1,43 @@
-import { hash } from "../../src/core/hash.js";
 import type { ForEachGroup, Member, ParallelGroup, Path, Template } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import { plural } from "../../src/core/text.js";
-import { dumpJson, inspect, mappedValue, prune } from "../../src/template/index.js";
+import { dumpJson, inspect, prune } from "../../src/template/index.js";
+import { fingerprint } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import type { GroupInput } from "../group/items.js";
+import type { GroupInput, MemberScope } from "../group/items.js";
 import { asDone, type Job, withoutSteps } from "../run/children.js";
 import type { Context } from "../run/context.js";
-import { definitionOf, membersOf } from "./subworkflow.js";
 
 /** A group is a child workflow, since it may outgrow one history. It gets only what its steps' templates read. */
 export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, context: Context): Job {
   const members = membersOf(group);
-  const list = group.type === "for_each" ? context.list(group.source, mappedValue, `"${group.name}"`) : undefined;
-  const scopes = members.map((member) =>
-    list?.length === 0 ? "{}" : dumpJson(prune(context.of(member), readsOf(member))),
-  );
+  const list = group.type === "for_each" ? context.list(group.source, `"${group.name}"`) : undefined;
+  const scopes = members.map((member) => (list?.length === 0 ? "{}" : scopeOf(member, context)));
   const items = list && dumpJson(list);
-  const shape = group.type === "for_each" ? [group.as, group.keyBy] : members.map(({ name }) => name);
+  const shape = JSON.stringify([
+    members.map(({ digest }) => digest),
+    group.type === "for_each" && [group.as, group.keyBy],
+  ]);
+  const sent = scopes.map((scope) => (typeof scope === "string" ? scope : scope.missing));
   const total = (list ?? members).length;
   const slim = members.some(({ type }) => type === "workflow") ? setting : withoutSteps(setting);
   return {
     type: "curfewGroup",
-    hash: hash(JSON.stringify([members.map((member) => definitionOf(setting, member)), shape, scopes, items])),
+    hash: fingerprint(shape, items, ...sent, ...setting.instructions),
     label: `${group.type} ${code(group.name)}, ${plural(total, list ? "item" : "member")}`,
     total,
     input: (earlier): GroupInput => ({ setting: slim, group, scopes, items, previous: earlier && { id: earlier.id } }),
     done: asDone,
   };
+}
+
+export function membersOf(group: ParallelGroup | ForEachGroup): Member[] {
+  return group.type === "parallel" ? group.members : [group.step];
+}
+
+function scopeOf(member: Member, context: Context): MemberScope {
+  const missing = context.missingFor(member);
+  return missing === undefined ? dumpJson(prune(context.of(member), readsOf(member))) : { missing };
 }
 
 /** Every path that running `step` may read. */

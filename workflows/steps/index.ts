@@ -1,4 +1,4 @@
-import type { Member, Node, Pairs, Template } from "../../src/core/plan.js";
+import type { Member, Node } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import type { Run } from "../run/run.js";
 import type { Visit } from "../run/visit.js";
@@ -13,8 +13,8 @@ import { subworkflowJob } from "./subworkflow.js";
 import { terminate } from "./terminate.js";
 import { runWait } from "./wait.js";
 
-/** What a node gave, and with `to` where it sends the run; or the templates of a result that ends the run. */
-export type Outcome = { output: Value; to?: string } | { result: Pairs<Template> };
+/** What a node gave, and with `to` where it sends the run; or the result that it ends the run with. */
+export type Outcome = { output: Value; to?: string } | { result: () => Promise<Dict> };
 
 export async function runNode(run: Run, node: Node): Promise<Outcome> {
   const { context } = run;
@@ -31,12 +31,12 @@ export async function runNode(run: Run, node: Node): Promise<Outcome> {
     case "human_gate":
       return runGate(visit, node, context.whole(), run.desk);
     case "questions":
-      return runQuestions(visit, node, context, run.desk);
+      return runQuestions(visit, node, run);
     case "terminate":
       return terminate(run, node);
     case "parallel":
     case "for_each":
-      return { output: parseJson((await visit.child(groupJob(visit.setting, node, context))).output) };
+      return { output: parseJson(await visit.child(groupJob(visit.setting, node, context))) };
   }
 }
 
@@ -50,6 +50,6 @@ export async function runMember(visit: Visit, step: Member, scope: Dict): Promis
     case "set":
       return runSet(step, scope);
     case "workflow":
-      return parseJson((await visit.child(await subworkflowJob(visit.setting, step, scope))).output);
+      return parseJson(await visit.child(await subworkflowJob(visit.setting, step, scope)));
   }
 }

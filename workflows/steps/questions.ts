@@ -1,46 +1,65 @@
-import { hash } from "../../src/core/hash.js";
+import { workflowInfo } from "@temporalio/workflow";
 import type { QuestionsStep } from "../../src/core/plan.js";
-import { choiceFor } from "../../src/core/questions.js";
+import { choiceFor, type Question } from "../../src/core/questions.js";
 import { fromPlain, type Value } from "../../src/template/index.js";
 import type { Desk } from "../common/desk.js";
-import { optionalText } from "../common/templates.js";
-import type { Context } from "../run/context.js";
+import { fail } from "../common/failures.js";
+import { fingerprint, optionalText } from "../common/templates.js";
+import type { Run } from "../run/run.js";
 import type { Visit } from "../run/visit.js";
 import type { Outcome } from "./index.js";
 import { type Asked, questionsOf } from "./question-list.js";
 
 type Reply = { answer: string | null; source: "choice" | "free_text" | "default" | "skipped" };
 type Sheet = { replies: Reply[]; outcome: "completed" | "skipped_remaining" | "aborted" };
+type Form = Omit<Question, "id">;
+type Ask = (form: Form) => Promise<{ value: string; terminal: boolean }>;
 
 const [BACK, SKIP, SKIP_ALL, ABORT, FINISH] = [":back", ":skip", ":skip-all", ":abort", ":finish"];
+/** A run cannot continue as new within a step, and the server allows it 2,000 updates and 50 MiB. */
+const [MAX_ANSWERS, MAX_HISTORY_BYTES] = [1500, 40 * 2 ** 20];
 const SKIPPED: Reply = { answer: null, source: "skipped" };
 
 const skipped = (question: Asked): Reply =>
   question.default === undefined ? SKIPPED : { answer: question.default, source: "default" };
 
-export async function runQuestions(visit: Visit, step: QuestionsStep, context: Context, desk: Desk): Promise<Outcome> {
-  const intro = await optionalText(step.prompt, context.whole(), `the prompt of "${step.name}"`);
-  const questions = await questionsOf(step, context);
+export async function runQuestions(visit: Visit, step: QuestionsStep, run: Run): Promise<Outcome> {
+  const intro = await optionalText(step.prompt, run.context.whole(), `the prompt of "${step.name}"`);
+  const questions = await questionsOf(step, run);
+  const hash = fingerprint(step.digest, intro, JSON.stringify(questions));
+  const ask = asker(visit, run.desk, hash);
   const fill = async (): Promise<Sheet> =>
     visit.setting.skipGates && questions.length > 0
       ? { replies: questions.map(skipped), outcome: "skipped_remaining" }
-      : interview(step, questions, desk, intro);
-  const sheet = await visit.remember(hash(JSON.stringify([step.digest, intro, questions])), fill);
+      : interview(step, questions, ask, intro);
+  const sheet = await visit.remember(hash, fill);
   return { output: outputOf(questions, sheet), to: sheet.outcome === "aborted" ? step.abortRoute : undefined };
 }
 
-async function interview(step: QuestionsStep, questions: Asked[], desk: Desk, intro?: string): Promise<Sheet> {
+/** Each answer is saved as it comes, so a resumed run goes on from the question that was open. */
+function asker(visit: Visit, desk: Desk, hash: string): Ask {
+  let [turn, asked] = [0, 0];
+  const ask: Ask = async (form) => {
+    if (++asked > MAX_ANSWERS || workflowInfo().historySize > MAX_HISTORY_BYTES)
+      throw fail("ExecutionError", `"${visit.node}" has taken all the answers that a history holds. Resume the run.`);
+    const { value, terminal = false } = await desk.ask(form);
+    return { value, terminal };
+  };
+  return (form) => visit.remember(hash, () => ask(form), `answer-${++turn}`);
+}
+
+async function interview(step: QuestionsStep, questions: Asked[], ask: Ask, intro?: string): Promise<Sheet> {
   const replies: Reply[] = [];
   let atTerminal = false;
   for (;;) {
     const question = questions[replies.length];
     // Someone who answers from another process would not know to look for a review.
     if (!question && !(step.allowBack && atTerminal)) return { replies, outcome: "completed" };
-    const { value, terminal } = await desk.ask(
+    const { value, terminal } = await ask(
       question ? form(step, questions, question, intro) : review(step, questions, replies),
     );
-    atTerminal = terminal === true;
-    const offered = question ? commands(step, questions, question).map((command) => command.value) : [BACK];
+    atTerminal = terminal;
+    const offered = question ? commands(step, questions, question).map((command) => command.value) : [BACK, ABORT];
     if (!offered.includes(value)) {
       if (!question) return { replies, outcome: "completed" };
       const reply = replyTo(question, value, offered.includes(SKIP));
@@ -73,7 +92,7 @@ function commands(step: QuestionsStep, questions: Asked[], question: Asked): { v
   ].filter((command) => command !== false);
 }
 
-function form(step: QuestionsStep, questions: Asked[], question: Asked, intro?: string): Parameters<Desk["ask"]>[0] {
+function form(step: QuestionsStep, questions: Asked[], question: Asked, intro?: string): Form {
   const at = questions.indexOf(question);
   const lines = [
     at === 0 && intro,
@@ -91,19 +110,21 @@ function form(step: QuestionsStep, questions: Asked[], question: Asked, intro?: 
   };
 }
 
-function review({ name }: QuestionsStep, questions: Asked[], replies: Reply[]): Parameters<Desk["ask"]>[0] {
+function review({ name, abortRoute }: QuestionsStep, questions: Asked[], replies: Reply[]): Form {
   const lines = questions.map(({ text }, at) => `${text}\n  ${replies[at]?.answer ?? "(skipped)"}`);
   const choices = [
     { value: FINISH, label: "Finish" },
     { value: BACK, label: "Go back" },
+    ...(abortRoute === undefined ? [] : [{ value: ABORT, label: "Abort" }]),
   ];
   return { kind: "question", name, text: ["Your answers:", ...lines].join("\n"), choices, free_text: false };
 }
 
 function outputOf(questions: Asked[], { replies, outcome }: Sheet): Value {
-  const items = questions.map(({ id, text }, at) => {
+  // After an abort, the questions that were not reached are left out.
+  const items = questions.slice(0, replies.length).map(({ id, text }, at) => {
     const { answer, source } = replies[at] ?? SKIPPED;
-    return { id, question: text, answer: answer ?? "", source, skipped: answer === null };
+    return { id, question: text, answer, source, skipped: answer === null };
   });
   const answered = items.filter((item) => !item.skipped);
   const transcript = answered.map((item) => `Q${items.indexOf(item) + 1}. ${item.question}\nA: ${item.answer}`);

@@ -1,17 +1,17 @@
-import { hash } from "../../src/core/hash.js";
 import type { JsonObject } from "../../src/core/json.js";
 import { resolveLimits } from "../../src/core/limits.js";
 import { type AgentStep, EFFORTS, type Effort } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import type { HeldCall } from "../../src/core/session.js";
+import { clip } from "../../src/core/text.js";
 import type { Dict } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
-import { heldCall, optionalText, text } from "../common/templates.js";
+import { fingerprint, heldCall, optionalText, text } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asSession, type Job } from "../run/children.js";
 import type { StoredInput } from "../session/state.js";
 
-/** A model step, rendered. All of it decides whether a resume may reuse the result. */
+/** A model step, rendered. */
 export interface Brief {
   prompt: string;
   system?: string;
@@ -22,18 +22,19 @@ export interface Brief {
   folder?: HeldCall;
 }
 
-export async function briefOf({ instructions, plan }: Setting, step: AgentStep, scope: Dict): Promise<Brief> {
+export async function briefOf({ instructions }: Setting, step: AgentStep, scope: Dict): Promise<Brief> {
   const place = (field: string): string => `the ${field} of "${step.name}"`;
   const effort = (await optionalText(step.effort, scope, place("reasoning effort")))?.trim() || undefined;
   if (effort !== undefined && !EFFORTS.includes(effort as Effort)) {
-    throw fail("ValidationError", `In ${place("reasoning effort")}: "${effort}" is not one of ${EFFORTS.join(", ")}.`);
+    throw fail(
+      "ValidationError",
+      `In ${place("reasoning effort")}: "${clip(effort, 80)}" is not one of ${EFFORTS.join(", ")}.`,
+    );
   }
   const lead = "These instructions hold for all work in this workspace.";
   const preamble = `<workspace_instructions>\n${lead}\n\n${instructions.join("\n\n---\n\n")}\n</workspace_instructions>\n\n`;
-  const model = optionalText(step.model, scope, place("model"));
   return {
-    // A model that `--model` replaces need not render.
-    model: (await (plan.override.model ? model.catch(() => undefined) : model))?.trim() || undefined,
+    model: (await optionalText(step.model, scope, place("model")))?.trim() || undefined,
     prompt: (instructions.length > 0 ? preamble : "") + (await text(step.prompt, scope, place("prompt"))),
     system: await optionalText(step.system, scope, place("system prompt")),
     effort: effort as Effort | undefined,
@@ -58,7 +59,7 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
       ...{ effort, folder },
       file: { name, path },
       agent: step.name,
-      provider: plan.override.provider ? undefined : step.provider,
+      provider: plan.override.provider ?? step.provider,
       allTools: tools === "all" || undefined,
       retry: step.retry,
       timeoutSeconds: step.timeoutSeconds,
@@ -67,7 +68,7 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
   };
   return {
     type: "agentSession",
-    hash: hash(JSON.stringify([step.digest, prompt, system, model, folder?.values])),
+    hash: hashOf(step, brief),
     label: `agent ${code(step.name)}`,
     agent: step.name,
     input: (earlier) =>
@@ -79,4 +80,11 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
       return { output: exact ?? JSON.stringify(output ? answer : { result: answer }), usage };
     },
   };
+}
+
+/** A model or an effort counts only if a template picked it. The model stands apart, for `--model` to leave out. */
+function hashOf(step: AgentStep, { prompt, system, model, effort, folder }: Brief): string {
+  const work = fingerprint(step.digest, prompt, system, folder?.values, effort === step.effort ? undefined : effort);
+  const picked = step.model !== undefined && step.model !== model;
+  return picked ? `${work}.${fingerprint(model)}` : work;
 }

@@ -1,10 +1,9 @@
-import { hash } from "../../src/core/hash.js";
-import type { Member, Node, Plan, WorkflowStep } from "../../src/core/plan.js";
+import type { WorkflowStep } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import { type Dict, dumpJson, mappedValue, typeName, type Value } from "../../src/template/index.js";
 import { missingInputs } from "../../src/template/inputs.js";
 import { fail } from "../common/failures.js";
-import { mapping } from "../common/templates.js";
+import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asDone, type Job } from "../run/children.js";
 import { valueAt } from "../run/context.js";
@@ -44,33 +43,9 @@ export async function subworkflowJob(caller: Setting, step: WorkflowStep, scope:
   const inputs = dumpJson(given);
   return {
     type: "curfewSubworkflow",
-    hash: hash(JSON.stringify([definitionOf(caller, step), inputs])),
+    hash: fingerprint(step.digest, inputs, ...caller.instructions),
     label: `sub-workflow ${code(file.name)}`,
     input: (earlier): SubworkflowInput => ({ setting, inputs, previous: earlier && { id: earlier.id } }),
     done: asDone,
   };
-}
-
-export function membersOf(node: Node): Member[] {
-  if (node.type === "parallel") return node.members;
-  if (node.type === "for_each") return [node.step];
-  return node.type === "workflow" ? [node] : [];
-}
-
-const fileHashes = new WeakMap<Plan, Map<number, string>>();
-
-/** Changes if anything that `step` could run changes. Within the child, each step is then judged by itself. */
-export function definitionOf({ plan, instructions }: Setting, step: Member): string {
-  if (step.type !== "workflow") return hash(JSON.stringify([step.digest, instructions]));
-  const known = fileHashes.get(plan) ?? new Map<number, string>();
-  fileHashes.set(plan, known);
-  if (!known.has(step.file)) {
-    const reached = new Set([step.file]);
-    for (const index of reached) {
-      for (const member of plan.files[index]?.nodes.flatMap(membersOf) ?? [])
-        if (member.type === "workflow") reached.add(member.file);
-    }
-    known.set(step.file, hash(JSON.stringify([...reached].map((index) => plan.files[index]))));
-  }
-  return hash(JSON.stringify([step.digest, instructions, known.get(step.file)]));
 }

@@ -1,7 +1,8 @@
+import { failureOf } from "../../src/core/failure.js";
 import type { TerminateStep } from "../../src/core/plan.js";
-import { dumpJson, outputValue } from "../../src/template/index.js";
-import { fail } from "../common/failures.js";
-import { mapping, text } from "../common/templates.js";
+import { dumpJson } from "../../src/template/index.js";
+import { fail, raise } from "../common/failures.js";
+import { resultOf, text } from "../common/templates.js";
 import type { Run } from "../run/run.js";
 import type { Outcome } from "./index.js";
 
@@ -16,9 +17,15 @@ export async function terminate({ context, file, setting }: Run, step: Terminate
     ]),
     false,
   );
-  const result = step.outputTemplate ?? file.output;
+  const result = () => resultOf(step.outputTemplate ?? file.output, context.whole());
   if (step.status === "success") return { result };
-  const output = dumpJson(await mapping(result, context.whole(), "the output", outputValue), { strict: true });
-  const message = `"${step.name}" ended ${setting.depth > 0 ? `the sub-workflow "${file.name}"` : "the run"} as failed: ${reason}`;
-  throw fail(setting.depth > 0 ? "SubworkflowTerminatedError" : "WorkflowTerminated", message, { output });
+  const nested = setting.depth > 0;
+  const message = `"${step.name}" ended ${nested ? `the sub-workflow "${file.name}"` : "the run"} as failed: ${reason}`;
+  const output = await result().catch((error) => {
+    // The reason is what its reader needs most.
+    const failure = failureOf(error);
+    throw raise({ ...failure, message: `${message}\n${failure.message}` });
+  });
+  const details = { output: dumpJson(output, { strict: true }) };
+  throw fail(nested ? "SubworkflowTerminatedError" : "WorkflowTerminated", message, details);
 }

@@ -1,10 +1,9 @@
 import { sleep } from "@temporalio/workflow";
-import { hash } from "../../src/core/hash.js";
 import type { WaitStep } from "../../src/core/plan.js";
 import { clip } from "../../src/core/text.js";
 import { type Dict, float, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
-import { optionalText, text } from "../common/templates.js";
+import { fingerprint, optionalText, text } from "../common/templates.js";
 import { code, summary } from "../common/visibility.js";
 import type { Visit } from "../run/visit.js";
 
@@ -25,7 +24,7 @@ export async function runWait(visit: Visit, step: WaitStep, scope: Dict): Promis
     const wanted = "seconds, or a number with ms, s, m or h, above 0 and at most 24 hours";
     throw fail("ValidationError", `The duration of "${step.name}" must be ${wanted}, not "${clip(duration, 80)}".`);
   }
-  const seconds = await visit.remember(hash(`${step.digest} ${ms}`), async () => {
+  const seconds = await visit.remember(fingerprint(step.digest, String(ms)), async () => {
     const since = Date.now();
     await sleep(Math.ceil(ms), { summary: summary(`wait ${code(step.name, 40)}${reason ? ` ${code(reason)}` : ""}`) });
     return (Date.now() - since) / 1000;

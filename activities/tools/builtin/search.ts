@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { translatePattern } from "../../../src/core/pattern.js";
 import { messageOf } from "../../../src/core/text.js";
-import { translatePattern } from "../../schema/pattern.js";
 import { builtin } from "./builtin.js";
 import { Listing } from "./listing.js";
 import { withMatcher } from "./matcher.js";

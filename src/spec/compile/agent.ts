@@ -112,8 +112,9 @@ function retry({ retry: given }: StepData, provider: WrittenProvider | undefined
 }
 
 function workingDir(scope: StepScope): Held | undefined {
-  const at = [scope.step.get("working_dir"), scope.at.get("workflow", "runtime", "working_dir")].find(
-    ({ text }) => text,
-  );
-  return at && holdFolder(at, scope);
+  const inRuntime = (file: Cursor | undefined) => file?.get("workflow", "runtime", "working_dir");
+  const own = scope.step.get("working_dir");
+  const at = [own, inRuntime(scope.at)].find((each) => each?.text);
+  // A step with no folder would get the root file's, which is not a sub-workflow's. An empty one is the worker's.
+  return at || inRuntime(scope.load.root?.at)?.text ? holdFolder(at ?? own, scope) : undefined;
 }

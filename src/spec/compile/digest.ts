@@ -1,6 +1,7 @@
-// Digests of definitions as they were written: the same under any layout, line ends, folder or environment.
+// Digests of definitions as they were written: the same under any layout, line ends or folder.
 import { createHash } from "node:crypto";
 import { LIMIT_KEYS } from "../../core/limits.js";
+import { looksSecret } from "../mask.js";
 import type { Cursor, Tree } from "../read/tree.js";
 
 /** Keys that say where a run goes next, or how long and how often it tries, but not what the work is. */
@@ -35,4 +36,12 @@ export function asWritten(tree: Tree | undefined): unknown {
 export function keysAsWritten(at: Cursor, chosen: (key: string) => boolean): unknown {
   const entries = at.entries().filter(([key, value]) => value.given && chosen(key));
   return entries.sort(([a], [b]) => (a < b ? -1 : 1)).map(([key, value]) => [key, asWritten(value.tree)]);
+}
+
+/** The variables that the chosen keys use, with their values. Secrets are left out: a new key changes no work. */
+export function variablesIn(at: Cursor, chosen: (key: string) => boolean, secrets: ReadonlySet<string>): unknown {
+  const texts = at.entries().flatMap(([key, value]) => (chosen(key) ? [...value.texts()] : []));
+  const used = new Map(texts.flatMap(([{ expansion }]) => [...(expansion?.used ?? [])]));
+  const isSecret = (name: string, value: string) => looksSecret(name) || [...secrets].some((it) => value.includes(it));
+  return [...used].filter(([name, value]) => !isSecret(name, value)).sort(([a], [b]) => (a < b ? -1 : 1));
 }

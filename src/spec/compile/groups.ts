@@ -27,7 +27,7 @@ export function compileParallel(
       const hint = scope.names.has(name) ? "Groups do not nest." : suggest(name, steps.keys(), "There are");
       report.error(place, `No step is named ${quote(name)}.`, hint);
     }
-    if (!step) return [];
+    if (!step || data.agents.indexOf(name) < index) return [];
     if (step.type !== "agent" && step.type !== "set" && step.type !== "script") {
       report.error(
         place,

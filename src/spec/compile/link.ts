@@ -1,7 +1,7 @@
 // What a file owes to the sub-workflows that it calls, worked out once all of them are compiled.
 import type { Node } from "../../core/plan.js";
 import { quote, suggest } from "../report.js";
-import { asWritten, digest } from "./digest.js";
+import { digest } from "./digest.js";
 import type { CompiledFile } from "./file.js";
 
 export function link(files: CompiledFile[]): void {
@@ -46,16 +46,10 @@ function checkMappings({ scope }: CompiledFile, files: CompiledFile[]): void {
 }
 
 /** All that decides a file's result, so that a changed sub-workflow changes the digests of the steps that call it. */
-function workOf({ plan, scope: { at } }: CompiledFile): string {
-  const settings = ["entry_point", "input", "instructions", "context"].map((key) => at.get("workflow", key));
-  const routes = ["agents", "parallel", "for_each"].flatMap((list) =>
-    at
-      .get(list)
-      .items()
-      .map((node) => node.get("routes")),
-  );
-  const written = [...settings, ...routes, at.get("output")].map(({ tree }) => asWritten(tree));
-  return digest(written, plan.nodes.map(nodeWork));
+function workOf({ plan: { name, entry, inputs, instructions, context, output, nodes } }: CompiledFile): string {
+  const defaults = inputs.map((input) => [input.name, input.fallback]);
+  const work = nodes.map((node) => [nodeWork(node), node.routes]);
+  return digest(name, entry, defaults, instructions, context, output, work);
 }
 
 function nodeWork(node: Node): unknown {

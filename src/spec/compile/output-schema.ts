@@ -1,5 +1,6 @@
 // Turns a step's `output` into JSON Schema.
 import type { JsonObject } from "../../core/json.js";
+import { translatePattern } from "../../core/pattern.js";
 import { messageOf } from "../../core/text.js";
 import type { Cursor } from "../read/tree.js";
 import type { Report } from "../report.js";
@@ -64,10 +65,7 @@ function checkField(field: FieldData, at: Cursor, report: Report): void {
       report.error(at.get(low).place, `${low} is above ${high}, so no value can fit.`);
     }
   }
-  if (field.pattern !== undefined && isMalformed(field.pattern)) {
-    const hint = 'Close each bracket, or put a backslash before it. For "any text" write .* and not *.';
-    report.error(at.get("pattern").place, "pattern is not a regular expression.", hint);
-  }
+  if (field.pattern !== undefined) checkPattern(field.pattern, at.get("pattern"), report);
   const stray = field.enum?.findIndex((value) => typeof value !== type) ?? -1;
   if (stray >= 0) {
     const hint =
@@ -76,13 +74,11 @@ function checkField(field: FieldData, at: Cursor, report: Report): void {
   }
 }
 
-/** Finds only the faults that Python's dialect shares with JavaScript's. */
-function isMalformed(pattern: string): boolean {
-  if (/^[*+?]/.test(pattern)) return true;
+function checkPattern(pattern: string, at: Cursor, report: Report): void {
   try {
-    new RegExp(pattern.replace(/\(\?P<\w+>/g, "(").replace(/(?<!\\)(\[\^?)\]/g, "$1\\]"));
-    return false;
+    translatePattern(pattern);
   } catch (error) {
-    return /: (Unterminated (group|character class)|Unmatched '\)'|\\ at end of pattern)$/.test(messageOf(error));
+    const hint = 'To match a bracket itself, put a backslash before it. For "any text" write .* and not *.';
+    report.error(at.place, `pattern is not a usable regular expression: ${messageOf(error)}.`, hint);
   }
 }

@@ -7,7 +7,7 @@ import { type StepData, type StepType, step as stepSchema } from "../schema/node
 import { parse } from "../schema/parse.js";
 import { agent } from "./agent.js";
 import { gate, questions } from "./asking.js";
-import { digest, keysAsWritten, NOT_THE_WORK } from "./digest.js";
+import { digest, keysAsWritten, NOT_THE_WORK, variablesIn } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
 import { exits } from "./routes.js";
 import type { Body, FileScope, Site, StepScope } from "./scope.js";
@@ -30,16 +30,23 @@ export function compileStep(at: Cursor, file: FileScope, item?: Site): Step | un
   const seesAll = type === "human_gate" || type === "questions";
   const scope: StepScope = { ...file, step: at, site: seesAll ? base : { ...base, narrowedBy }, included: [] };
   const body = compileBody(type, data, scope);
-  const work = keysAsWritten(at, (key) => !NOT_THE_WORK.has(key) && key !== "type");
   const step = {
     name,
     ...body,
     ...stepExits(data, scope, item !== undefined),
     input,
-    digest: digest(type, work, scope.included),
+    digest: stepDigest(body, scope),
   };
   if (step.type === "workflow") file.calls.push({ step, node: base.node ?? name, at });
   return step;
+}
+
+function stepDigest(body: Body<Step>, { step: at, included, load }: StepScope): string {
+  const isWork = (key: string) => !NOT_THE_WORK.has(key) && key !== "type";
+  // Under `--model` and `--provider` these variables need not be set.
+  const variables = variablesIn(at, (key) => isWork(key) && key !== "model" && key !== "provider", load.secrets);
+  const inherited = body.type === "agent" && [body.prompt, body.system, body.workingDir?.digest];
+  return digest(body.type, keysAsWritten(at, isWork), included, variables, inherited);
 }
 
 function compileBody(type: StepType, data: StepData, scope: StepScope): Body<Step> {

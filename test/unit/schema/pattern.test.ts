@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { translatePattern } from "../../../activities/schema/pattern.js";
+import { translatePattern } from "../../../src/core/pattern.js";
 
 const matches = (pattern: string, text: string) => new RegExp(translatePattern(pattern), "u").test(text);
 

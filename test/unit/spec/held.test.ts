@@ -45,9 +45,12 @@ describe("what the worker holds", () => {
     ]);
   });
 
-  test("a client without the variables makes the same step as the worker with them", () => {
+  test("a client without the variables names the same script as the worker with them", () => {
     const file = oneStep({ ...script, args: ["${TOKEN} {{ context.iteration + ${N} }}"] });
-    expect(node(file, { remote: true })).toEqual(node(file, { env: { TOKEN: "t", N: "1" } }));
+    expect(node(file, { remote: true })).toEqual({
+      ...node(file, { env: { TOKEN: "t", N: "1" } }),
+      digest: expect.any(String),
+    });
     expect(node(file, { remote: true })).toHaveProperty("script.reads", [["context", "iteration"]]);
   });
 
@@ -90,9 +93,18 @@ describe("a step's digest", () => {
   };
   const base = { prompt: "Say ${WORD:-hi}", model: "m" };
 
-  test("ignores layout, the order of keys, the folder and the environment", () => {
+  test("ignores layout, the order of keys and the folder", () => {
     const yaml = `${HEAD}    model: 'm' # note\r\n    type: agent\r\n    prompt: >-\r\n      Say\r\n      \${WORD:-hi}\r\n`;
-    expect(digest(yaml, { env: { WORD: "bye" } })).toBe(digest(oneStep(base)));
+    expect(digest(yaml)).toBe(digest(oneStep(base)));
+  });
+
+  test("changes with a variable's value, unless that is a secret or names the model", () => {
+    const step = oneStep({ ...script, args: ["${WORD}", "${MY_TOKEN}"] });
+    const of = (WORD: string, MY_TOKEN: string) => digest(step, { env: { WORD, MY_TOKEN } });
+    expect(of("a", "first-token")).toBe(of("a", "second-token"));
+    expect(of("a", "first-token")).not.toBe(of("b", "first-token"));
+    const picked = oneStep({ ...base, model: "${M:-m}" });
+    expect(digest(picked, { env: { M: "other" } })).toBe(digest(picked));
   });
 
   test("ignores routes and limits", () => {

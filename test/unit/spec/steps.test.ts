@@ -95,7 +95,9 @@ describe("output schemas", () => {
     [withField({ type: "string", enum: [null] }), /cannot be empty/],
     [withField({ type: "number", pattern: "x" }), /only for a string/],
     [withField({ type: "number", minimum: 2, maximum: 1 }), /no value can fit/],
-    [withField({ type: "string", pattern: "(a" }), /pattern/],
+    [withField({ type: "string", pattern: "(a" }), /pattern .* never closed/],
+    [withField({ type: "string", pattern: "[z-a]" }), /pattern .* range/],
+    [withField({ type: "string", pattern: "(a)(?(1)b|c)" }), /pattern .* conditional/],
   ]);
 });
 

@@ -1,0 +1,384 @@
+import { fileURLToPath } from "node:url";
+import { describe, expect } from "vitest";
+import type { ScriptedRequest } from "../../../src/testing/script.js";
+import { chain, type Flow, flowTests, set, sh, to } from "../../support/runs.js";
+
+const test = flowTests();
+const whole = (name: string) => ({ out: `{{ ${name}.output | json }}` });
+const kit = {
+  command: process.execPath,
+  args: [fileURLToPath(new URL("../../support/mcp-server.mjs", import.meta.url))],
+};
+
+describe("agent", () => {
+  test("gets only its rendered texts, and keeps fields that the schema does not name", async ({ flow }) => {
+    flow.script = ({ turn }) => ({ answer: { n: turn ? 2 : "two", extra: true } });
+    const ask = {
+      name: "ask",
+      system_prompt: "Be {{ 1 + 1 }}.",
+      prompt: "{{ a.output }}?",
+      output: { n: { type: "number" } },
+    };
+    expect(await flow.run({ agents: chain(set("a", "Why"), ask), output: whole("ask") })).toEqual({
+      out: { n: 2, extra: true },
+    });
+    expect(flow.model.requests).toMatchObject([{ system: "Be 2.", messages: [{ text: "Why?" }] }, { turn: 1 }]);
+  });
+
+  test("a template picks the model, and one that picks no effort fails", async ({ flow }) => {
+    const other = flow.addModel();
+    const failure = await flow.fails({
+      agents: chain(
+        { name: "a", prompt: "a", model: `{{ '${other.name}' }}` },
+        { name: "b", prompt: "b", reasoning: { effort: "{{ 'huge' }}" } },
+      ),
+    });
+    expect(failure.message).toMatch(/reasoning effort of "b": "huge" is not one of/);
+    expect([other.requests.length, flow.prompts]).toEqual([1, []]);
+  });
+
+  test("--provider and --model replace every step's, a validator's and a sub-workflow's too", async ({ flow }) => {
+    const only = { model: "{{ nothing }}", provider: "hermes", validator: { criteria: "c", model: "judge" } };
+    flow.write("child.yaml", { agents: [{ name: "in", prompt: "in", model: "big" }] });
+    const file = {
+      agents: chain({ name: "a", prompt: "a", ...only }, { name: "sub", type: "workflow", workflow: "child.yaml" }),
+    };
+    const other = flow.addModel();
+    flow.script = ({ tools, prompt }) => (tools.length ? { answer: { passed: true } } : prompt);
+    await flow.run(file, { load: { provider: "claude", model: other.name } });
+    expect([other.requests.length, flow.prompts]).toEqual([3, []]);
+  });
+
+  test("limits come from the run, the step, its file and its callers, in that order", async ({ flow }) => {
+    flow.script = ({ turn, prompt }) => ({ calls: [{ tool: "none", args: { turn, prompt } }] });
+    const stuck = (name: string, next: string, more = {}) => ({ name, prompt: name, on_error: next, ...more });
+    const runtime = (calls: number) => ({ runtime: { max_agent_iterations: calls } });
+    flow.write("own.yaml", { workflow: runtime(3), agents: [stuck("own", "$end")] });
+    flow.write("heir.yaml", { agents: [stuck("heir", "$end")] });
+    const subs = chain(...["own", "heir"].map((name) => ({ name, type: "workflow", workflow: `${name}.yaml` })));
+    const file = { workflow: runtime(2), agents: [stuck("step", "own", { max_agent_iterations: 1 }), ...subs] };
+    await flow.run(file);
+    expect(flow.prompts).toEqual(["step", "own", "own", "own", "heir", "heir"]);
+    await flow.resume(file, { limits: { max_agent_iterations: 1 }, fresh: true });
+    await flow.output();
+    expect(flow.prompts.slice(6)).toEqual(["step", "own", "heir"]);
+  });
+
+  test("retry repeats a failed call as often as it says", async ({ flow }) => {
+    flow.script = [{ error: { status: 503 } }];
+    const failure = await flow.fails({
+      agents: [{ name: "a", prompt: "a", retry: { max_attempts: 2, delay_seconds: 0 } }],
+    });
+    expect([failure.type, flow.prompts.length]).toEqual(["ProviderError", 2]);
+  });
+});
+
+describe("a validator", () => {
+  const judged = (flow: Flow, verdict: object, rerun: object = { text: "better" }) => {
+    flow.script = ({ prompt }) => (prompt.includes("<criteria>") ? verdict : prompt === "Write" ? "draft" : rerun);
+  };
+  const file = (more = {}) => ({
+    agents: [{ name: "a", prompt: "Write", validator: { criteria: "{{ rhymes }}", ...more } }],
+    output: whole("a"),
+  });
+  const FAULTED = { answer: { passed: false, issues: ["It does not rhyme."] } };
+  const BROKEN = { error: { status: 400 } };
+
+  test("that finds fault has the step run once more, unjudged", async ({ flow }) => {
+    judged(flow, FAULTED);
+    expect(await flow.run(file())).toEqual({ out: { result: "better" } });
+    expect(flow.prompts).toEqual([
+      "Write",
+      expect.stringMatching(/\{\{ rhymes }}.*Write.*draft/s),
+      expect.stringMatching(/^Write.*It does not rhyme/s),
+    ]);
+    expect(await flow.children()).toEqual(["/a", "/a/validator", "/a/rerun"]);
+  });
+
+  test.for<[string, object, object | undefined, object, number]>([
+    ["passes it", { answer: { passed: true } }, undefined, {}, 2],
+    ["may not retry", FAULTED, undefined, { max_retries: 0 }, 2],
+    ["fails", BROKEN, undefined, {}, 2],
+    ["has a rerun that fails", FAULTED, BROKEN, {}, 3],
+  ])("that %s leaves the first output", async ([, verdict, rerun, more, calls], { flow }) => {
+    judged(flow, verdict, rerun);
+    expect(await flow.run(file(more))).toEqual({ out: { result: "draft" } });
+    expect(flow.prompts).toHaveLength(calls);
+  });
+});
+
+describe("tools", () => {
+  const offered = async (flow: Flow, top: string[] | undefined, own: (string[] | undefined)[]) => {
+    const agents = chain(...own.map((tools, at) => ({ name: `s${at}`, prompt: "p", tools })));
+    await flow.run({
+      workflow: { runtime: { mcp_servers: { kit: { ...kit, tools: ["echo", "page", "put"] } } } },
+      tools: top,
+      agents,
+    });
+    return flow.model.requests.map(({ tools }) => tools.join());
+  };
+
+  test("with no top-level list a step gets all, or its own list", async ({ flow }) => {
+    const lists = await offered(flow, undefined, [undefined, [], ["kit__put", "kit__nothing"]]);
+    expect(lists).toEqual(["kit__echo,kit__page,kit__put", "", "kit__put"]);
+  });
+
+  test("a top-level list is the default", async ({ flow }) => {
+    expect(await offered(flow, ["kit__echo", "kit__put"], [undefined, ["kit__put"]])).toEqual([
+      "kit__echo,kit__put",
+      "kit__put",
+    ]);
+  });
+
+  test("servers start in the step's working_dir, which a sub-workflow does not inherit", async ({ flow }) => {
+    flow.script = ({ results: [about] }: ScriptedRequest) =>
+      about ? JSON.parse(about).cwd : { calls: [{ tool: "kit__about" }] };
+    for (const folder of ["shared", "own 1"]) flow.write(`${folder}/file`, "");
+    flow.write("child.yaml", { agents: [{ name: "c", prompt: "c" }], output: { cwd: "{{ c.output.result }}" } });
+    const output = await flow.run({
+      workflow: { runtime: { mcp_servers: { kit }, working_dir: "shared" } },
+      agents: chain(
+        { name: "a", prompt: "a" },
+        { name: "b", prompt: "b", working_dir: "own {{ context.iteration }}" },
+        { name: "sub", type: "workflow", workflow: "child.yaml" },
+        { name: "lost", prompt: "lost", working_dir: "nowhere", on_error: "$end" },
+      ),
+      output: {
+        cwds: "{{ [a.output.result, b.output.result, sub.output.cwd] | json }}",
+        lost: "{{ lost.error.message }}",
+      },
+    });
+    expect(output).toEqual({
+      cwds: [`${flow.dir}/shared`, `${flow.dir}/own 1`, flow.shared.cwd],
+      lost: expect.stringContaining(`"${flow.dir}/nowhere" is not a folder`),
+    });
+  });
+});
+
+describe("script", () => {
+  test("gets its arguments, input, environment and folder, and an exit code is no failure", async ({ flow }) => {
+    const step = {
+      ...sh(
+        "s",
+        'printf "%s|%s|%s|%s|%s\\n" "$1" "$(cat)" "$RAW" "$PYTHONUTF8" "$PWD"; echo oops >&2; exit 3',
+        "a {{ '$b' }}",
+      ),
+      ...{ stdin: "é {{ 1 }}", env: { RAW: "{{ raw }}" }, working_dir: "{{ workflow.name }}" },
+    };
+    expect(await flow.run({ agents: [step], output: whole("s") })).toEqual({
+      out: { stdout: `a $b|é 1|{{ raw }}|1|${flow.dir}\n`, stderr: "oops\n", exit_code: 3 },
+    });
+  });
+
+  test("a JSON object on stdout is laid over its output, and nothing else is", async ({ flow }) => {
+    const agents = chain(sh("object", `echo '{"exit_code": 9, "k": 1}'`), sh("list", "echo '[1]'"));
+    expect(
+      await flow.run({
+        agents,
+        output: { object: "{{ object.output.exit_code }} {{ object.output.k }}", list: "{{ list.output | length }}" },
+      }),
+    ).toEqual({ object: "9 1", list: 3 });
+  });
+
+  test.for<[string, object, string, RegExp]>([
+    ["cannot start", { command: "no-such-program" }, "ExecutionError", /could not run.*no-such-program/],
+    ["times out", { args: ["-c", "sleep 600"], timeout: 1 }, "ExecutionError", /timed out/],
+    ["prints no object", { output: {} }, "ValidationError", /not one JSON object/],
+    [
+      "misses its schema",
+      { args: ["-c", `echo '{"n": "x"}'`], output: { n: { type: "number" } } },
+      "ValidationError",
+      /does not fit/,
+    ],
+    ["reads nothing", { args: ["{{ context.history[9] }}"] }, "TemplateError", /template that fails/],
+  ])("one that %s fails", async ([, more, type, message], { flow }) => {
+    const failure = await flow.fails({ agents: [{ ...sh("s", "echo hi"), ...more }] });
+    expect(failure).toMatchObject({ type, message: expect.stringMatching(message) });
+  });
+});
+
+describe("set", () => {
+  test("reads its text as YAML, or as output_type says", async ({ flow }) => {
+    const values = {
+      flag: "True",
+      list: "['x', True]",
+      octal: "010",
+      word: "yes",
+      note: "Note: hi",
+      cut: "a # b",
+      blank: " ",
+    };
+    const typed = [
+      ["string", "010"],
+      ["integer", " 7 "],
+      ["boolean", "Y"],
+      ["dict", "a: 1"],
+    ] as const;
+    const agents = chain(
+      { name: "auto", type: "set", values },
+      ...typed.map(([type, text]) => set(`as_${type}`, text, { output_type: type })),
+    );
+    const output = {
+      ...whole("auto"),
+      typed: "{{ [as_string.output, as_integer.output, as_boolean.output, as_dict.output] | json }}",
+    };
+    expect(await flow.run({ agents, output })).toEqual({
+      out: { flag: true, list: ["x", true], octal: 10, word: "yes", note: { Note: "hi" }, cut: "a", blank: "" },
+      typed: ["010", 7, true, { a: 1 }],
+    });
+  });
+
+  test.for<[string, object, RegExp]>([
+    ["x", { output_type: "integer" }, /"x" does not fit output_type: integer/],
+    ["n: x", { output: { n: { type: "string", pattern: "^\\d+\\Z" } } }, /does not fit its output schema/],
+    ["1", { output: {} }, /does not fit its output schema/],
+  ])("%s fails under %j", async ([value, more, message], { flow }) => {
+    expect((await flow.fails({ agents: [set("a", value, more)] })).message).toMatch(message);
+  });
+});
+
+describe("wait", () => {
+  test("is a timer, and gives the time that it took", async ({ flow }) => {
+    const file = {
+      agents: [{ name: "w", type: "wait", duration: "{{ 50 * 2 }}ms" }],
+      output: { long: "{{ w.output.waited_seconds is float and w.output.waited_seconds >= 0.1 }}" },
+    };
+    expect(await flow.run(file)).toEqual({ long: true });
+    const timers = (await flow.events()).flatMap(
+      (event) => event.timerStartedEventAttributes?.startToFireTimeout?.nanos ?? [],
+    );
+    expect(timers).toEqual([100_000_000]);
+  });
+
+  test.for(["0", "25h", "1m30s"])("a template that gives %s fails", async (text, { flow }) => {
+    const failure = await flow.fails({ agents: [{ name: "w", type: "wait", duration: `{{ '${text}' }}` }] });
+    expect(failure.message).toContain(`at most 24 hours, not "${text}"`);
+  });
+});
+
+describe("terminate", () => {
+  const stop = (status: string, more = {}) => ({
+    name: "stop",
+    type: "terminate",
+    status,
+    reason: "{{ 2 }} left",
+    ...more,
+  });
+
+  test("stores its output, and its output_template replaces the file's", async ({ flow }) => {
+    const file = { agents: [stop("success", { output_template: whole("stop") })], output: { other: "1" } };
+    expect(await flow.run(file)).toEqual({ out: { status: "success", reason: "2 left", terminated_by: "stop" } });
+  });
+
+  test("failed keeps the result, takes no on_error and cannot be resumed", async ({ flow }) => {
+    const failure = await flow.fails({ agents: [stop("failed", { on_error: "$end" })], output: { n: "1.0" } });
+    expect(failure).toMatchObject({
+      type: "WorkflowTerminated",
+      message: expect.stringContaining("2 left"),
+      output: '{"n":1.0}',
+    });
+    await expect(flow.resume()).rejects.toThrow(/cannot be resumed/);
+  });
+
+  test("failed gives its reason even if the result does not render", async ({ flow }) => {
+    const failure = await flow.fails({ agents: [stop("failed")], output: { n: "{{ stop.output.nothing }}" } });
+    expect(failure.message).toMatch(/2 left\nIn "n" of the output/);
+  });
+
+  test("in a sub-workflow it ends only that", async ({ flow }) => {
+    flow.write("good.yaml", { agents: [stop("success", { output_template: { n: "1" } })] });
+    flow.write("bad.yaml", { agents: [stop("failed", { on_error: "$end" })] });
+    const agents = chain(
+      ...["good", "bad"].map((name) => ({ name, type: "workflow", workflow: `${name}.yaml`, on_error: "$end" })),
+    );
+    expect(await flow.run({ agents, output: { ...whole("good"), bad: "{{ bad.error.exception_type }}" } })).toEqual({
+      out: { n: 1 },
+      bad: "SubworkflowTerminatedError",
+    });
+  });
+});
+
+describe("workflow", () => {
+  const input = { text: { type: "string", required: false }, own: { type: "number", default: 5 } };
+
+  test.for<[string, object | undefined, object]>([
+    ["forwards the inputs", undefined, { x: [1], text: "", own: 5 }],
+    ["forwards none for {}", {}, { text: "", own: 5 }],
+    [
+      "parses what is JSON",
+      { a: "{{ workflow.input.x | json }}", b: "{{ true }}", text: "1.10", own: "6" },
+      { a: [1], b: "True", text: "1.10", own: 6 },
+    ],
+  ])("%s, and the child has its own context and count", async ([, input_mapping, inputs], { flow }) => {
+    const output = {
+      inputs: "{{ workflow.input | json }}",
+      seen: "{{ first is defined }} {{ context.iteration }} {{ workflow.dir }}",
+    };
+    flow.write("parts/child.yaml", {
+      workflow: { input },
+      agents: chain(set("a", "1"), set("b", "1"), set("c", "1")),
+      output,
+    });
+    const agents = chain(set("first", "1"), {
+      name: "sub",
+      type: "workflow",
+      workflow: "parts/child.yaml",
+      input_mapping,
+    });
+    expect(
+      await flow.run(
+        { workflow: { limits: { max_iterations: 2 } }, agents, output: whole("sub") },
+        { inputs: { x: [1] } },
+      ),
+    ).toEqual({ out: { inputs, seen: `False 3 ${flow.dir}/parts` } });
+  });
+
+  test.for([
+    [undefined, 10],
+    [2, 2],
+  ] as const)("with max_depth %s a file calls itself %i deep", async ([max_depth, depth], { flow }) => {
+    const failure = await flow.fails({
+      agents: [{ name: "again", type: "workflow", workflow: "flow.yaml", max_depth }],
+    });
+    expect(failure.message).toBe(`"again" would nest sub-workflows more than ${depth} deep (max_depth: ${depth}).`);
+    expect(await flow.children()).toHaveLength(depth);
+  });
+});
+
+describe("limits of a run", () => {
+  const loop = {
+    workflow: { limits: { max_iterations: 3 } },
+    agents: [{ name: "a", prompt: "a", routes: [to("self")], on_error: "$end" }],
+  };
+
+  test("max_iterations ends a loop", async ({ flow }) => {
+    expect(await flow.fails(loop, { interactive: true, skipGates: true })).toMatchObject({
+      type: "MaxIterationsError",
+      reason: "max_iterations",
+    });
+    expect(await flow.children()).toEqual(["/a", "/a~2", "/a~3"]);
+  });
+
+  test("a person at the terminal may add iterations", async ({ flow }) => {
+    await flow.start(loop, { interactive: true });
+    expect(await flow.answer("1")).toMatchObject({ kind: "iterations" });
+    await flow.answer("0");
+    expect([(await flow.failure()).type, flow.prompts.length]).toEqual(["MaxIterationsError", 4]);
+  });
+
+  test("timeout_seconds cancels the work in flight, and takes no on_error", async ({ flow }) => {
+    flow.script = [{ hang: true }];
+    const failure = await flow.fails({ ...loop, workflow: { limits: { timeout_seconds: 4 } } });
+    expect(failure).toMatchObject({ type: "TimeoutError", reason: "timeout_seconds" });
+    expect(flow.model.requests.filter(({ signal }) => !signal.aborted)).toEqual([]);
+  });
+
+  test("a sub-workflow's timeout is only its step's failure", async ({ flow }) => {
+    flow.write("child.yaml", {
+      workflow: { limits: { timeout_seconds: 1 } },
+      agents: [{ name: "w", type: "wait", duration: "1h" }],
+    });
+    const agents = [{ name: "sub", type: "workflow", workflow: "child.yaml", on_error: "$end" }];
+    expect(await flow.run({ agents, output: { why: "{{ sub.error.reason }}" } })).toEqual({ why: "timeout_seconds" });
+  });
+});
