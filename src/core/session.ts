@@ -1,7 +1,7 @@
 import type { GuardState } from "./guards/index.js";
 import { isObject, type Json, type JsonObject } from "./json.js";
 import { type Limits, limitsProblem } from "./limits.js";
-import type { Effort, Retry, Wire } from "./plan.js";
+import { EFFORTS, type Effort, type Retry, type Wire } from "./plan.js";
 import { clip, didYouMean } from "./text.js";
 import type { Usage } from "./usage.js";
 
@@ -116,6 +116,31 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
   ["context", ["an object", isObject]],
   ["continue_from", ["the id of a session", isName]],
 ]);
+
+const isAmount = (value: unknown): boolean => typeof value === "number" && value >= 0;
+const hasFields =
+  (fields: Record<string, (value: unknown) => boolean>) =>
+  (value: unknown): boolean =>
+    isObject(value) && Object.entries(fields).every(([key, fits]) => fits(value[key]));
+
+const STEP_OPTIONS = new Map<string, (value: unknown) => boolean>([
+  ["file", hasFields({ name: isText, path: isText })],
+  ["agent", isText],
+  ["provider", isText],
+  ["effort", (value) => EFFORTS.includes(value as Effort)],
+  ["folder", hasFields({ digest: isText, values: isText })],
+  ["allTools", (value) => typeof value === "boolean"],
+  ["retry", hasFields({ attempts: isAmount, delaySeconds: isAmount, corrections: isAmount, on: Array.isArray })],
+]);
+
+/**
+ * Whether `options` are such as a client may give, as the library does to follow up a file's step. They only name
+ * what the worker holds. The others reach beyond the session, or could leave it running for ever.
+ */
+export function areStepOptions(options: unknown): boolean {
+  if (!isObject(options)) return false;
+  return Object.entries(options).every(([key, value]) => STEP_OPTIONS.get(key)?.(value));
+}
 
 /** Far above any real schema or context, and far below what overflows the stack when it is written as JSON. */
 const MAX_NESTING = 200;

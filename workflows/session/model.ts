@@ -162,7 +162,7 @@ export function correct({ state, log, options }: Session, reply: Reply, fault: N
   // Each attempt has its own corrections. Replies that fill max_tokens are the dearest, and get only one attempt's.
   if (state.cutOffs > retry.corrections) {
     const cause = `The model's reply was cut off at the limit on output tokens, ${plural(state.cutOffs, "time")} in a row.`;
-    throw fail("ProviderError", `${cause} Raise max_tokens, or ask for less.`);
+    throw fail("ProviderError", `${cause} Raise max_tokens or the model's context window, or ask for less.`);
   }
   const allowed = (retry.corrections + 1) * (retry.on.includes("provider_error") ? retry.attempts : 1);
   if (fault.kind !== "cut_off" && ++state.corrections >= allowed) {

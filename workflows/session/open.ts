@@ -1,7 +1,7 @@
 import { defineQuery, defineUpdate, setHandler, workflowInfo } from "@temporalio/workflow";
 import { isObject } from "../../src/core/json.js";
 import { type Limits, limitsProblem, resolveLimits } from "../../src/core/limits.js";
-import { sessionInputProblem } from "../../src/core/session.js";
+import { areStepOptions, sessionInputProblem } from "../../src/core/session.js";
 import { errand } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
 import type { Lifecycle } from "../common/lifecycle.js";
@@ -29,12 +29,11 @@ export async function openSession(given: StoredInput, life: Lifecycle): Promise<
   return session;
 }
 
-/** The `curfew` key is taken on trust, so it may come only from a parent workflow or from this one's earlier run. */
+/** The `curfew` key is taken on trust only from a parent workflow, or from this one's earlier run. */
 function originProblem({ curfew, continue_from }: StoredInput): string | undefined {
   const { workflowId, parent, continuedFromExecutionRunId } = workflowInfo();
   const trusted = continuedFromExecutionRunId || (parent && isObject(curfew) && !curfew.state);
-  if (!trusted && (curfew ?? undefined) !== undefined)
-    return "The input's \"curfew\" is for curfew's own use. Leave it out.";
+  if (!trusted && !areStepOptions(curfew ?? {})) return `The input's "curfew" is for curfew's own use. Leave it out.`;
   if (continue_from !== workflowId) return undefined;
   return `continue_from: "${workflowId}" is this session's own id. Give the follow-up a new one.`;
 }

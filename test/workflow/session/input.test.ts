@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
+import type { Entry, Setup } from "../../../src/core/transcript.js";
 import { uniqueId } from "../../support/scratch.js";
 import { call, KEY, Rig } from "../../support/sessions.js";
 
@@ -42,6 +43,13 @@ test.concurrent.each<[string, unknown[], RegExp]>([
   ["an id that is too long", [{ prompt, continue_from: "x".repeat(5000) }], /is unknown/],
   ["private options", [{ prompt, curfew: { allTools: true, depth: -9 } }], /"curfew" is for curfew's own use/],
   ["a private state", [{ prompt, curfew: { state: {} } }], /"curfew" is for curfew's own use/],
+  ["a private option of the wrong shape", [{ prompt, curfew: { retry: {} } }], /"curfew" is for curfew's own use/],
+  [
+    "a file that is not served",
+    [{ prompt, curfew: { file: { name: "x", path: "/etc/x" } } }],
+    /serves no workflow file/,
+  ],
+  ["a folder of no file", [{ prompt, curfew: { folder: { digest: "x", values: "{}" } } }], /No file is named/],
   ["a private text", [{ prompt, curfew: "" }], /"curfew" is for curfew's own use/],
 ])("%s fails as a ValidationError", async (_, args, message) => {
   const session = await rig.raw(args);
@@ -111,6 +119,16 @@ test("a file whose working_dir is missing fails its own sessions, and no others"
   expect((await run.failure()).message).toMatch(/working_dir ".*gone" is not a folder/);
   expect(existsSync(join(rig.dir, "ran"))).toBe(false);
   expect(await (await rig.start([call("read"), "Done."])).output()).toBe("Done.");
+});
+
+test("a client that names a file's folder cannot move it", async () => {
+  const { model } = rig.model(({ results }) => results[0] ?? call("shell", { command: "pwd" }));
+  const run = await rig.run(["Done."], { working_dir: "{{ workflow.dir }}", builtin_tools: ["shell"] });
+  await run.result();
+  const [{ file, folder }] = (await run.below("a").transcript()) as [Entry<Setup>];
+  const values = JSON.stringify({ workflow: { dir: join(rig.dir, "home") } });
+  const session = await rig.raw([{ prompt, model, curfew: { file, folder: { ...folder, values }, allTools: true } }]);
+  expect(String(await session.output()).trim()).toBe(rig.dir);
 });
 
 describe.concurrent("a key", () => {

@@ -92,7 +92,11 @@ describe.concurrent("retry", () => {
     ["a stream that ends early", { text: "Hal", fault: "end" }],
     ["a silent stream", { text: "Hal", fault: "silence" }],
   ])("repeats the model call alone after %s", async (_, fault) => {
-    const run = await rig.run(inOrder(call("send"), fault, "Done."), { timeout: 5 }, { retry });
+    const run = await rig.run(
+      inOrder(call("send"), fault, "Done."),
+      { timeout: fault.fault === "silence" ? 6 : 600 },
+      { retry },
+    );
     expect(await run.result()).toEqual({ result: "Done." });
     expect(run.requests().map(({ results }) => results)).toEqual([[], ["ok"], ["ok"]]);
     expect((await run.below("a").result()).counters).toMatchObject({ iterations: 2, tool_calls: 1 });

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import type { SessionInput } from "../../../src/core/session.js";
+import { loadFile } from "../../../src/spec/index.js";
 import type { ServerScript } from "../../support/model-server.js";
 import { uniqueId, until, workspace } from "../../support/scratch.js";
 import { call, KEY, Rig, together } from "../../support/sessions.js";
@@ -96,6 +97,17 @@ test("a plain client's session uses the MCP everything server of a served file",
   expect(session.requests()[1]?.results).toEqual(
     [/is 5/, /\[image: /, /invalid/i].map((each) => expect.stringMatching(each)),
   );
+});
+
+test("a file that is loaded again keeps its MCP server", async () => {
+  const name = await rig.serve({ mcp_servers: { t: workspace().mcpServer } });
+  const { model } = rig.model(({ results }) => (results[0] ? `${JSON.parse(results[0]).pid}` : call("t__about")));
+  const path = join(rig.dir, `${name}.yaml`);
+  const pid = async () =>
+    (await rig.raw([{ prompt: "Go.", model, curfew: { file: { name, path }, allTools: true } }])).output();
+  const first = await pid();
+  await rig.worker.serve(loadFile(path).served);
+  expect(await pid()).toBe(first);
 });
 
 describe("through the Copilot SDK", () => {
