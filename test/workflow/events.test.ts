@@ -91,7 +91,11 @@ test("a glance finds a sub-agent's question in a crowd, ahead of its turn", heav
   const delegate = { calls: [{ tool: "delegate", args: { prompt: "Pay." } }] };
   flow.script = ({ prompt }) =>
     prompt === `${ITEMS - 1}` ? delegate : prompt === "Pay." ? calling("charge") : { hang: true };
-  const file = fanOut({ prompt: "{{ item }}" }, { max_concurrent: ITEMS }, withTools({ needs_approval: ["t__charge"] }));
+  const file = fanOut(
+    { prompt: "{{ item }}" },
+    { max_concurrent: ITEMS },
+    withTools({ needs_approval: ["t__charge"] }),
+  );
   await flow.start(file, { ...numbers(ITEMS), load: { builtinTools: ["delegate"] } });
   const asker = `/gather/${ITEMS - 1}/delegate/1`;
   await until("every item's call", () => flow.prompts.length > ITEMS);
@@ -216,6 +220,11 @@ test("the events go on, each once, when the server restarts", async ({ flow, onT
 
   await server.stop();
   server = await startScratchServer({ database, port: Number(server.address.split(":")[1]) });
-  await until("the server", () => client.workflow.getHandle(flow.id).terminate().catch(() => undefined));
+  await until("the server", () =>
+    client.workflow
+      .getHandle(flow.id)
+      .terminate()
+      .catch(() => undefined),
+  );
   for (const { done } of followers) expect(story(await done, flow.id)).toEqual(["/ started session", "/ ended failed"]);
 });

@@ -2,7 +2,7 @@
 import type { Limits } from "../../core/limits.js";
 import { plural } from "../../core/text.js";
 import { type OperateFlags, operate } from "../inspect/link.js";
-import { cell } from "../inspect/words.js";
+import { cell } from "../view/words.js";
 
 const NAMED = 3;
 

@@ -4,8 +4,8 @@ import { type OperateFlags, operate } from "../inspect/link.js";
 import { localTime, since, stateWords } from "../inspect/state.js";
 import { describeStatus, headed } from "../inspect/status.js";
 import { describeTranscript } from "../inspect/transcript.js";
-import { cell } from "../inspect/words.js";
 import { say } from "../terminal.js";
+import { cell } from "../view/words.js";
 
 export function list(options: OperateFlags & ListOptions): Promise<number> {
   const cells = (row: Listed): string[] => [

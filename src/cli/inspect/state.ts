@@ -1,6 +1,6 @@
 import type { Listed, State } from "../../runtime/watch/index.js";
 import { paint, type Style, safe } from "../terminal.js";
-import { cell, duration } from "./words.js";
+import { cell, duration } from "../view/words.js";
 
 const STYLES: Record<State, Style> = {
   running: "cyan",

@@ -7,8 +7,9 @@ import type { RunReport, SessionReport, Status } from "../../runtime/watch/index
 import type { ConnectFlags } from "../flags.js";
 import { commandLine } from "../run/hints.js";
 import { safe, table } from "../terminal.js";
+import { questionLines } from "../view/question.js";
+import { cell, cost, spending, tokens } from "../view/words.js";
 import { indented, localTime, since, stateWords, styled } from "./state.js";
-import { cell, cost, questionLines, spending, tokens } from "./words.js";
 
 const MOST_QUESTIONS = 20;
 const MOST_CAUSES = 5;

@@ -66,7 +66,7 @@ export function outcomeOf({ ended, asking, warning }: Row): { mark: string; styl
     case "stopped":
       return { mark: "✗", style: "red", word: `stopped: ${ended.reason}` };
     case "failed":
-      return { mark: "✗", style: "red", word: `failed: ${cell(ended.type, 40)}` };
+      return { mark: "✗", style: "red", word: `failed: ${cell(ended.error, 40)}` };
   }
 }
 

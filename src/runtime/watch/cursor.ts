@@ -1,6 +1,6 @@
 import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
 import type { Execution } from "../../core/run.js";
-import { abortable, persist } from "./requests.js";
+import { persist } from "./requests.js";
 
 type Take = (events: HistoryEvent[]) => Promise<void>;
 
@@ -22,11 +22,10 @@ export class Cursor {
   /** Long-polls until the workflow closes. `between` may hold back the next request. */
   async toEnd(signal: AbortSignal, between?: () => Promise<void>): Promise<void> {
     await this.eachRun(signal, async (execution) => {
-      const pages = this.reader.pages(execution, true);
-      const next = () => abortable(this.reader, signal, () => pages.next());
-      for (let page = await next(); !page.done; page = await next()) {
-        await this.hand(page.value);
+      for await (const page of this.reader.pages(execution, true)) {
+        await this.hand(page);
         await between?.();
+        signal.throwIfAborted();
       }
     });
   }

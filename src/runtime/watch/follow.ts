@@ -3,8 +3,8 @@ import { PassThrough } from "node:stream";
 import type { Client } from "@temporalio/client";
 import { HistoryReader } from "../../../activities/history/reader.js";
 import type { CurfewEvent } from "../../core/events.js";
-import { persist } from "./requests.js";
 import { describe, find, firstRun, placeOf, questionsIn, startOf } from "./executions.js";
+import { persist } from "./requests.js";
 import { type Pace, Rounds } from "./rounds.js";
 import { Tail, type Watch } from "./tail.js";
 

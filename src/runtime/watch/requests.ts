@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isGrpcServiceError } from "@temporalio/client";
 import type { HistoryReader } from "../../../activities/history/reader.js";
@@ -7,24 +6,6 @@ import type { HistoryReader } from "../../../activities/history/reader.js";
 const PASSING = [1, 2, 4, 8, 10, 13, 14];
 const RETRY_MS = 500;
 
-/** Ends `work`'s requests if `signal` aborts. The SDK leaves a listener for each, so it gets a signal that is dropped. */
-export async function abortable<Result>(
-  { client }: HistoryReader,
-  signal: AbortSignal,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  signal.throwIfAborted();
-  const own = new AbortController();
-  const abort = (): void => own.abort();
-  setMaxListeners(0, own.signal);
-  signal.addEventListener("abort", abort);
-  try {
-    return await client.withAbortSignal(own.signal, work);
-  } finally {
-    signal.removeEventListener("abort", abort);
-  }
-}
-
 /** Does `work` again for as long as the server is away, unless `signal` aborts. */
 export async function persist<Result>(
   reader: HistoryReader,
@@ -32,8 +13,9 @@ export async function persist<Result>(
   work: () => Promise<Result>,
 ): Promise<Result> {
   for (;;) {
+    signal.throwIfAborted();
     try {
-      return await abortable(reader, signal, work);
+      return await reader.client.withAbortSignal(signal, work);
     } catch (error) {
       if (!isGrpcServiceError(error) || !PASSING.includes(error.code)) throw error;
       await sleep(RETRY_MS, undefined, { signal });
