@@ -27,7 +27,8 @@ const listed = async (world: World, ...flags: string[]) => {
 };
 
 test("a stopped run is read with no worker, and audit stops its transcript at the same call", async () => {
-  const world = await commandWorld(() => ({ text: ESCAPES, ...calling("echo", { text: `disk${ESCAPES} is full` }) }));
+  const args = { text: `disk${ESCAPES} is full` };
+  const world = await commandWorld(({ turn }) => ({ text: ESCAPES, ...calling(turn ? "charge" : "echo", args) }));
   const { id, curfew } = world;
   world.define({ agents });
   expect((await run(world).done).code).toBe(1);
