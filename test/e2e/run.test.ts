@@ -61,7 +61,7 @@ describe("run", () => {
     const w = await commandWorld([]);
     w.write(
       "flow.yaml",
-      `workflow: {name: flow, entry_point: a, runtime: {provider: openai}, input: {code: {type: string}}}
+      `workflow: {name: flow, entry_point: a, runtime: {provider: openai}, input: {code: {type: string}, other: {type: number}}}
 agents: [{name: a, type: set, value: "1"}]
 output: {z: "{{ 4 / 2 }}", "7": "#{{ workflow.input.code }} é", other: "{{ workflow.input.other + 1 }}"}`,
     );
