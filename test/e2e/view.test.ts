@@ -45,6 +45,20 @@ test("a gate is asked again after a slip, takes several lines, and a script does
   expect(terminal.raw()).not.toContain("\x1b[33m");
 });
 
+test("questions take a number, a command in place of several lines, and a last look", async () => {
+  const w = await commandWorld([]);
+  const questions = [{ text: "Colour?", choices: ["red", "blue"] }, { text: "Why?" }, { text: "More?" }];
+  w.define({ agents: [{ name: "q", type: "questions", questions }], output: { a: "{{ q.output.answers | json }}" } });
+  const terminal = inTerminal(w, ["run", "flow.yaml"]);
+  const typing = { Colour: "2\r", Why: ":skip\r", More: "2\r\x04", Finish: "1\r" };
+  for (const [word, keys] of Object.entries(typing)) {
+    await terminal.shows(new RegExp(`${word}.*> `, "s"));
+    terminal.type(keys);
+  }
+  expect(await terminal.done).toBe(0);
+  expect(terminal.text()).toMatch(/"q1": "blue",\s+"q3": "2"/);
+});
+
 test("an approval shows the exact call, goes away if answered elsewhere, and Ctrl-C works at its prompt", async () => {
   const w = await commandWorld(({ turn }) => call("charge", { text: `card ${turn}\u202e` }));
   w.define(oneAgent({}, { needs_approval: ["t__charge"] }));

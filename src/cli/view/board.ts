@@ -1,6 +1,9 @@
 import type { CurfewEvent } from "../../core/events.js";
 import type { Counters } from "../../core/session.js";
+import { clip } from "../../core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
+
+const KEY_LENGTH = 32;
 
 export type EventOf<Type> = Extract<CurfewEvent, { type: Type }>;
 
@@ -13,6 +16,8 @@ export interface Row {
   /** Of an item of a `for_each`. */
   index?: number;
   startedAt: number;
+  /** When its latest event happened. */
+  heardAt?: number;
   endedAt?: number;
   ended?: EventOf<"ended">;
   counters?: Counters;
@@ -35,6 +40,13 @@ export interface Items {
 
 export const hasFailed = ({ ended }: Row): boolean => ended?.status === "stopped" || ended?.status === "failed";
 
+/** Of the items of a larger group, events tell less, and later. */
+export const CROWD = 50;
+
+export function inCrowd({ parent }: Row): boolean {
+  return parent !== undefined && ((parent.items?.total ?? 0) > CROWD || inCrowd(parent));
+}
+
 /** The state of a run, as its events have told it. */
 export class Board {
   /** All but the run's own, in the order in which they started. */
@@ -49,6 +61,7 @@ export class Board {
     if (event.type === "started") return this.add(event);
     const row = this.byId.get(event.id);
     if (!row) return undefined;
+    row.heardAt = Date.parse(event.at);
     if (event.type === "progress") [row.counters, row.usage] = [event.counters, event.usage];
     else if (event.type === "warning") row.warning = event.text;
     else if (event.type === "question") row.asking++;
@@ -66,7 +79,7 @@ export class Board {
   private add({ id, at, kind, item, total, parent: parentId }: EventOf<"started">): Row {
     const parent = parentId === undefined ? undefined : this.byId.get(parentId);
     const path = id.startsWith(`${this.id}/`) ? id.slice(this.id.length + 1) : id;
-    const label = item === undefined || path.endsWith(`/${item}`) ? path : `${path} ${item}`;
+    const label = item === undefined || path.endsWith(`/${item}`) ? path : `${path} ${clip(item, KEY_LENGTH)}`;
     const row: Row = { label, kind, parent, startedAt: Date.parse(at), asking: 0, hasParts: false };
     if (kind === "group") row.items = { total: total ?? 0, running: 0, completed: 0, failed: 0 };
     if (parent && kind !== "script") parent.hasParts = true;

@@ -4,7 +4,7 @@ import { plural } from "../../core/text.js";
 import type { Usage } from "../../core/usage.js";
 import { paint, safe, table } from "../terminal.js";
 import { type Board, byUrgency, hasFailed, isItem, type Row } from "./board.js";
-import { cell, cost, cut, outcomeOf, spending, timeOf, tokens } from "./words.js";
+import { cell, cost, labelOf, outcomeOf, spending, timeOf, tokens } from "./words.js";
 
 const MOST_ROWS = 30;
 const MOST_REASONS = 10;
@@ -21,7 +21,7 @@ export interface Closing {
 
 export function closing(board: Board, options: Closing): string {
   const items = board.rows.filter(isItem);
-  const blocks = [outcomes(items, options), ...reasons(board.rows, options.failure), totals(board, items, options)];
+  const blocks = [outcomes(items, options), ...reasons(board.rows, options), totals(board, items, options)];
   return blocks.filter(Boolean).join("\n\n");
 }
 
@@ -30,7 +30,7 @@ function outcomes(items: Row[], { columns, now }: Closing): string {
   const shown = items.length > MOST_ROWS ? byUrgency(items).slice(0, MOST_ROWS) : items;
   const cells = shown.map((row) => {
     const { mark, style, word } = outcomeOf(row);
-    const label = cut(cell(row.label), Math.min(60, Math.max(12, Math.floor(columns * 0.4))));
+    const label = labelOf(row, Math.min(60, Math.max(12, Math.floor(columns * 0.4))));
     const calls = String(row.counters?.iterations ?? "");
     return [
       `${paint(style, mark)} ${label}`,
@@ -59,7 +59,7 @@ function isQuoted(message: string, { parent }: Row, failure = ""): boolean {
   return Boolean(messageOf(parent)?.includes(message)) || isQuoted(message, parent, failure);
 }
 
-function reasons(rows: Row[], failure?: string): string[] {
+function reasons(rows: Row[], { failure, columns }: Closing): string[] {
   const byMessage = new Map<string, Row[]>();
   for (const row of rows) {
     const message = messageOf(row);
@@ -69,10 +69,23 @@ function reasons(rows: Row[], failure?: string): string[] {
   const blocks = [...byMessage].slice(0, MOST_REASONS).map(([message, sharing]) => {
     const names = sharing.slice(0, MOST_NAMES).map(({ label }) => cell(label, 80));
     const more = sharing.length > MOST_NAMES ? ` and ${sharing.length - MOST_NAMES} more` : "";
-    return `${paint("red", `${names.join(", ")}${more}:`)} ${safe(message)}`;
+    const text = `${paint("red", `${names.join(", ")}${more}:`)} ${safe(message)}`;
+    return text.replace(/.+/g, (line) => wrapped(line, columns));
   });
   const left = byMessage.size - blocks.length;
   return left > 0 ? [...blocks, `And ${plural(left, "other failure")}. \`curfew status\` shows any item's.`] : blocks;
+}
+
+/** A terminal would break the line in the middle of a word. */
+function wrapped(line: string, columns: number): string {
+  const indent = line.startsWith(" ") ? "    " : "";
+  let used = 0;
+  return line.replace(/( *)([^ ]+)/g, (piece, _, word: string, at: number) => {
+    used += widthOf(piece);
+    if (used <= columns || at === 0) return piece;
+    used = widthOf(indent + word);
+    return `\n${indent}${word}`;
+  });
 }
 
 function totals(board: Board, items: Row[], { usage = board.usage(), now }: Closing): string {

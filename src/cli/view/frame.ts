@@ -2,8 +2,20 @@
 import widthOf from "string-width";
 import { plural } from "../../core/text.js";
 import { paint, type Style } from "../terminal.js";
-import { type Board, byUrgency, type Items, isItem, type Row } from "./board.js";
-import { cell, cut, outcomeOf, spending, strikes, tally, timeOf, tokens, warningCell } from "./words.js";
+import { type Board, byUrgency, type Items, inCrowd, isItem, type Row } from "./board.js";
+import {
+  cell,
+  cut,
+  duration,
+  labelOf,
+  outcomeOf,
+  spending,
+  strikes,
+  tally,
+  timeOf,
+  tokens,
+  warningCell,
+} from "./words.js";
 
 export interface Size {
   columns: number;
@@ -14,6 +26,7 @@ type Span = [text: string, style?: Style];
 
 const MOST_LINES = 40;
 const WIDE = 72;
+const LONG_CALL_MS = 10_000;
 
 function line(spans: Span[], columns: number): string {
   let left = columns;
@@ -44,15 +57,27 @@ function groupLine({ label }: Row, items: Items, columns: number): Span[] {
   return [[`${name} `, "bold"], ...bar(items, Math.min(30, Math.ceil(columns / 4))), [` ${tally(items)}`]];
 }
 
+/** A call that hangs moves no counter. */
+function silence(row: Row, now: number): string[] {
+  const ms = now - (row.heardAt ?? row.startedAt);
+  const telling = row.kind === "session" && !row.hasParts && !inCrowd(row);
+  return telling && ms >= LONG_CALL_MS ? [`nothing new for ${duration(ms)}`] : [];
+}
+
 function itemLine(row: Row, labelWidth: number, columns: number, now: number): Span[] {
   const { mark, style, word } = outcomeOf(row);
   const calls = row.counters ? plural(row.counters.iterations, "call") : "";
-  const figures = columns >= WIDE ? `${calls.padStart(9)} ${tokens(row.usage).padStart(6)}` : "";
-  const troubles = [...strikes(row), ...(row.warning === undefined ? [] : [warningCell(row.warning)])];
+  const used = tokens(row.usage);
+  const figures = columns >= WIDE ? `${calls.padStart(9)} ${(used && `${used} tok`).padStart(10)}` : "";
+  const troubles = [
+    ...silence(row, now),
+    ...strikes(row),
+    ...(row.warning === undefined ? [] : [warningCell(row.warning)]),
+  ];
   const note = row.ended || row.asking > 0 ? word : troubles.join(", ") || (figures ? "" : calls);
   return [
     [`${mark} `, style],
-    [padded(cut(cell(row.label), labelWidth), labelWidth)],
+    [padded(labelOf(row, labelWidth), labelWidth)],
     [` ${timeOf(row, now).padStart(6)}${figures}  `, "dim"],
     [note, troubles.length > 0 && !row.ended ? "yellow" : style],
   ];

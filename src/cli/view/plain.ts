@@ -1,14 +1,9 @@
 import type { CurfewEvent } from "../../core/events.js";
 import { plural } from "../../core/text.js";
-import { hasFailed, type Items, isItem, type Row } from "./board.js";
+import { CROWD, hasFailed, type Items, inCrowd, isItem, type Row } from "./board.js";
 import { cell, outcomeOf, spending, tally, timeOf, warningCell } from "./words.js";
 
-/** In a group of more items than this, those that go well are only counted. */
-const CROWD = 50;
 const MOST_TROUBLES = 100;
-
-const inCrowd = ({ parent }: Row): boolean =>
-  parent !== undefined && ((parent.items?.total ?? 0) > CROWD || inCrowd(parent));
 
 /** A run as lines for a pipe. However many items it has, the lines stay few. */
 export class PlainLines {

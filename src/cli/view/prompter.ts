@@ -23,7 +23,10 @@ export class Prompter {
   private working?: Promise<void>;
   private closed = false;
 
-  constructor(private readonly screen: Screen) {}
+  constructor(private readonly screen: Screen) {
+    // A terminal that has closed cannot be taken out of raw mode, and the run has yet to drain.
+    process.stdin.on("error", () => {});
+  }
 
   add(asking: Asking): void {
     if (this.closed) return;
@@ -65,7 +68,7 @@ export class Prompter {
     ];
     process.stderr.write(`\n${lines.join("\n")}\n`);
     while (!gone.aborted) {
-      const text = await this.read(Boolean(question.multiline), gone);
+      const text = await this.read(question, gone);
       if (gone.aborted) break;
       if (text === undefined) return giveUp();
       const value = valueFor(question, text);
@@ -82,9 +85,9 @@ export class Prompter {
   }
 
   /** Undefined if the input ends with nothing typed. */
-  private read(multiline: boolean, gone: AbortSignal): Promise<string | undefined> {
+  private read({ multiline, choices }: Question, gone: AbortSignal): Promise<string | undefined> {
     const take = (): string | undefined => {
-      if (!multiline) return this.typed.shift();
+      if (!multiline || choices.some(({ value }) => value === this.typed[0]?.trim())) return this.typed.shift();
       const end = this.typed.indexOf(".");
       return end < 0
         ? undefined
@@ -107,6 +110,7 @@ export class Prompter {
       });
       // In raw mode the terminal sends Ctrl-C as a key.
       input.on("SIGINT", () => process.kill(process.pid, "SIGINT"));
+      input.on("error", () => {});
       input.once("close", () => {
         if (text !== undefined) return resolve(text);
         process.stderr.write("\n");

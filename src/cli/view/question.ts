@@ -10,14 +10,14 @@ function spelled(text: string): string {
 }
 
 /** A number would be taken for words where a person may write to the agent. */
-const isNumbered = ({ kind }: Question) => kind === "gate" || kind === "question";
+const isNumbered = ({ kind, multiline }: Question) => kind === "gate" || (kind === "question" && !multiline);
 
 export function questionLines(question: Question): string[] {
   const { call, choices, text } = question;
   if (call) return [`The agent wants to call ${spelled(call.tool)} with:`, `  ${spelled(call.args)}`];
   const listed = choices.map(({ value, label }, index) => {
     const name = label === value ? cell(value) : `${cell(label)} (${cell(value)})`;
-    return isNumbered(question) ? `  ${index + 1}) ${name}` : `  ${name}`;
+    return isNumbered(question) ? `  ${index + 1}) ${name}` : `  ${cell(value)}  ${cell(label)}`;
   });
   return [safe(text).trimEnd(), ...(question.kind === "stuck" ? [] : listed)];
 }
@@ -32,12 +32,12 @@ export function typingHint({ kind, choices, free_text, multiline }: Question): s
 
 /** The value to send for what was typed, or undefined if the question has to be asked again. */
 export function valueFor(question: Question, typed: string): string | undefined {
-  const { kind, choices, free_text, multiline } = question;
+  const { kind, choices, free_text } = question;
   const word = typed.trim();
   if (kind === "approval" && /^y(es)?$/i.test(word)) return APPROVE;
   // A stray Enter must decide nothing that cannot be taken back.
   if (word === "" && kind !== "question" && kind !== "dialog") return undefined;
   if (kind === "iterations") return /^\d{1,6}$/.test(word) ? word : undefined;
-  const chosen = choiceFor({ choices, free_text: !isNumbered(question) || Boolean(multiline) }, word);
+  const chosen = choiceFor({ choices, free_text: !isNumbered(question) }, word);
   return chosen ?? (free_text ? typed : undefined);
 }

@@ -24,6 +24,16 @@ export function cut(text: string, width: number): string {
   return width > 0 ? `${kept}…` : "";
 }
 
+/** A row's label in `width` columns. It loses its start, since the end is what tells items apart. */
+export function labelOf({ label }: Row, width: number): string {
+  const reversed = (text: string) =>
+    Array.from(GRAPHEMES.segment(text), ({ segment }) => segment)
+      .reverse()
+      .join("");
+  const text = cell(label);
+  return widthOf(text) <= width ? text : reversed(cut(reversed(text), width));
+}
+
 const GRAPHEMES = new Intl.Segmenter();
 
 export function duration(ms: number): string {

@@ -66,6 +66,17 @@ describe("the live view", () => {
     fc.assert(fits, { seed: 1, numRuns: 200 });
   });
 
+  test("keeps the end of a label that is too long", () => {
+    const { board } = play([started("r", "run"), started("r/a_long_name/17", "session")]);
+    expect(frame(board, { columns: 26, rows: 5 }, 0)[1]).toMatch(/^• …g_name\/17 /);
+  });
+
+  test("says when an agent has long been in one call", () => {
+    const lastLine = (now: number) => frame(play(fanOut(1)).board, { columns: 80, rows: 24 }, now).at(-1);
+    expect(lastLine(9000)).not.toContain("nothing new");
+    expect(lastLine(12_000)).toContain("nothing new for 12s");
+  });
+
   test("counts a sub-agent's usage once", () => {
     const events = [started("r", "run"), started("r/a", "session"), started("r/a/sub", "session")];
     expect(play([...events, done("r/a/sub"), done("r/a")]).board.usage()).toEqual(usage);
@@ -73,7 +84,7 @@ describe("the live view", () => {
 });
 
 describe("what stays on the screen", () => {
-  const wide = { columns: 200, now: 0 };
+  const wide = { columns: Number.POSITIVE_INFINITY, now: 0 };
 
   test("is short for 10,000 items, half of which fail each in its own way", () => {
     const ends = Array.from({ length: 10_000 }, (_, n) =>
@@ -101,7 +112,8 @@ describe("what stays on the screen", () => {
   });
 
   test("drops figures in a narrow window, and keeps the reason", () => {
-    const { board } = play([...fanOut(1), stopped("r/g/0")]);
+    const { board } = play([...fanOut(1), stopped("r/g/0", "It made the same call seven times over.")]);
+    expect(closing(board, { columns: 36, now: 0 })).toContain("g/0: It made the same call seven\ntimes over.");
     expect(closing(board, wide)).toContain("✗ g/0   stopped: max_repeats  0.0s  1.2k    $0.0100\n");
     expect(closing(board, { columns: 36, now: 0 })).toContain("✗ g/0   stopped: max_repeats  0.0s\n");
   });
