@@ -5,14 +5,15 @@ import { CurfewError } from "../../src/core/errors.js";
 import type { CurfewEvent } from "../../src/core/events.js";
 import { openLink } from "../../src/runtime/connection.js";
 import { startScratchServer } from "../../src/runtime/server/scratch.js";
+import { startSession } from "../../src/runtime/start.js";
 import { answer, cancel, follow, statusOf, steer, transcriptsOf } from "../../src/runtime/watch/index.js";
 import { chain, fanOut, flowTests, gate, set, sh, to } from "../support/runs.js";
 import { until } from "../support/scratch.js";
 import { calling, disorderIn, numbers, oneAgent, watching, withTools } from "../support/watching.js";
 
 const test = flowTests();
-/** These have many turns or items, and would starve the others. */
-const heavy = { concurrent: false, timeout: 300_000 };
+/** For tests of many turns or items, which share the machine with the others. */
+const heavy = { timeout: 300_000 };
 const DETAILS = ["all", "glance"] as const;
 
 /** Each event but progress, in a few words. */
@@ -168,6 +169,45 @@ test("a resumed group counts the items that it reused, and transcripts keep both
   expect(of("ended")[1]).toMatchObject({ items: { completed: 3, failed: 0 } });
   const paths = (await transcriptsOf(flow.client, flow.id)).map(({ id }) => id.slice(flow.id.length));
   expect(paths).toEqual(["/gather/0", "/gather/1", "/gather/2", "/gather~2/1"]);
+});
+
+test("a transcript is whole through compaction, and a follow-up's events are only its own", async ({ flow }) => {
+  const long = { usage: { input_tokens: 9500 } };
+  flow.script = ({ tools }) => {
+    const turn = flow.prompts.length;
+    if (tools.length === 0) return "A summary.";
+    return turn > 4 ? "Done." : { ...calling("page", { text: `${turn}`, bytes: 6000 }), ...(turn === 4 && long) };
+  };
+  await flow.run(oneAgent({ context_window: 10_000 }));
+  const [{ messages = [] } = {}] = await transcriptsOf(flow.client, flow.id);
+  expect(messages.filter(({ role }) => role === "tool")).toHaveLength(4);
+  expect(messages).toContainEqual({ role: "compaction", text: expect.stringContaining("A summary.") });
+
+  const id = `${flow.id}-next`;
+  const input = { prompt: "And now?", model: flow.name, continue_from: `${flow.id}/work` };
+  await startSession(flow.client, input, flow.shared.taskQueue, id);
+  const { done, of } = watching({ client: flow.client, id });
+  await done;
+  const own = of("message").map(({ message }) => message);
+  expect(own.map(({ role }) => role)).toEqual(["user", "assistant"]);
+  expect((await transcriptsOf(flow.client, id))[0]?.messages).toEqual([...messages, ...own]);
+});
+
+test("a sub-workflow's gate is found from the run, whose status has its limits", async ({ flow }) => {
+  flow.write("inner.yaml", { agents: [gate("ship", "Ship?")] });
+  const agents = [{ name: "inner", type: "workflow", workflow: "inner.yaml" }];
+  await flow.serve({ workflow: { limits: { timeout_seconds: 600 } }, agents });
+  await flow.startPlain({ workflow: flow.name, limits: { max_run_usd: 3 } });
+  const { done, first } = watching(flow, { detail: "glance" });
+  const { question } = await first("question", "/inner");
+
+  expect(await statusOf(flow.client, flow.id)).toMatchObject({
+    ...{ state: "waiting", questions: [question], in_flight: [{ what: "sub-workflow inner.yaml" }] },
+    ...{ limits: { timeout_seconds: 600, max_run_usd: 3 }, deadline: expect.any(String) },
+  });
+  await expect(answer(flow.client, flow.id, { value: "maybe" })).rejects.toThrow(/not one of the choices/);
+  await answer(flow.client, flow.id, { value: "yes", question: "ship" });
+  expect(disorderIn(await done)).toEqual([]);
 });
 
 test("a terminated run ends, after the children that it leaves open", async ({ flow }) => {

@@ -5,7 +5,7 @@ import { MEMO } from "../../src/core/status.js";
 import { clip } from "../../src/core/text.js";
 import { YEAR_MS } from "./dispatch.js";
 import { fail } from "./failures.js";
-import { code, index } from "./visibility.js";
+import { index, quote } from "./visibility.js";
 
 /** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
 const MAX_MEMO_TEXT = 200_000;
@@ -56,7 +56,7 @@ export class Desk {
 
   /** For the Web UI's details. */
   describe(): string[] {
-    return this.open.map(({ text }) => `**Waiting for a person:** ${code(text, 500)}`);
+    return this.open.map(({ text }) => quote("Waiting for a person", text, 2000));
   }
 
   private match(answer: unknown): string {

@@ -6,10 +6,26 @@ import { clip, oneLine } from "../../src/core/text.js";
 /** The server refuses a summary of over 400 bytes, and a character takes up to 3. */
 const MAX_SUMMARY = 120;
 
+/** Characters that do not show, or that are no text. */
+const UNSEEN = /[\p{Cc}\p{Cf}\p{Cs}]/gu;
+
 /** `text` on one line, with nothing left in it that Markdown or HTML would act on. */
 export function code(text: string, length = 60): string {
-  const inert = oneLine(text, length).replace(/[`|\p{Cc}\p{Cf}]/gu, (mark) => (mark === "`" ? "'" : " "));
+  const inert = oneLine(text, length).replaceAll("`", "'").replace(UNSEEN, " ");
   return `\`${inert.trim() || " "}\``;
+}
+
+/** A paragraph that shows `text` line for line, backticks and all: a person may approve a command by it. */
+export function quote(title: string, text: string, length: number): string {
+  const lines = clip(text, length)
+    .split(/\r?\n/)
+    .map((line) => line.replaceAll("\t", " ").replace(UNSEEN, "\ufffd").trim())
+    .filter(Boolean);
+  const spans = lines.map((line) => {
+    const fence = "`".repeat(Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+    return `${fence} ${line} ${fence}`;
+  });
+  return [`**${title}:**`, ...spans].join("  \n");
 }
 
 /** `label` is our own text, with any other in `code` spans. */
@@ -18,8 +34,17 @@ export function summary(label: string): string {
   return cut.split("`").length % 2 === 0 ? `${cut}\`` : cut;
 }
 
+/** Of our own words and numbers. The Web UI puts no space between the cells of a Markdown table, so this is code. */
 export function table(head: string[], rows: (string | number)[][]): string {
-  return [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+  const cells = [head, ...rows].map((row) => row.map(String));
+  const widths = head.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("   ")
+      .trimEnd(),
+  );
+  return ["```", ...lines, "```"].join("\n");
 }
 
 export interface Attributes {

@@ -11,7 +11,7 @@ import { YEAR_MS } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import type { Lifecycle } from "../common/lifecycle.js";
-import { code, table } from "../common/visibility.js";
+import { code, quote, table } from "../common/visibility.js";
 import { Context } from "./context.js";
 import { Precedents } from "./journal.js";
 import type { RunState } from "./state.js";
@@ -89,7 +89,7 @@ export class Run {
       ["Tokens", totalTokens(usage), "none"],
       ["Cost", dollars(this.cost), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
     ];
-    const now = ending ? `**Ended:** ${code(ending, 1000)}` : `**Now:** ${code(next)}`;
+    const now = ending ? quote("Ended", ending, 1000) : `**Now:** ${code(next)}`;
     setCurrentDetails([now, ...this.desk.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
   }
 

@@ -1,10 +1,10 @@
 import type { SessionStatus } from "../../src/core/status.js";
 import { dollars, totalTokens } from "../../src/core/usage.js";
-import { code, table } from "../common/visibility.js";
+import { code, quote, table } from "../common/visibility.js";
 
 /** A session's current details in the Web UI, as Markdown. */
 export function describeSession(status: SessionStatus, ending?: string): string {
-  const { counters, limits, usage, questions, in_flight, last_warning } = status;
+  const { counters, limits, usage, questions, in_flight, last_warning, deadline } = status;
   const rows = [
     ["Model calls", counters.iterations, limits.max_agent_iterations],
     ["Seconds", Math.round(counters.seconds), limits.max_session_seconds],
@@ -14,9 +14,11 @@ export function describeSession(status: SessionStatus, ending?: string): string 
     ["Cost", dollars(usage.cost_usd), limits.max_session_usd === null ? "none" : dollars(limits.max_session_usd)],
   ];
   return [
-    ...(ending ? [`**Ended:** ${code(ending, 1000)}`] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
-    ...questions.map(({ text }) => `**Waiting for a person:** ${code(text, 500)}`),
+    ...(ending ? [quote("Ended", ending, 1000)] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
+    ...questions.map(({ text }) => quote("Waiting for a person", text, 2000)),
+    // The details change only when the session does, so the seconds stand still during a long call.
+    ...(deadline && !ending ? [`**Deadline:** ${deadline.slice(0, 19).replace("T", " ")} UTC`] : []),
     table(["Counter", "Now", "Limit"], rows),
-    ...(last_warning ? [`**Last warning:** ${code(last_warning, 500)}`] : []),
+    ...(last_warning ? [quote("Last warning", last_warning.replace(/^Warning: /, ""), 1000)] : []),
   ].join("\n\n");
 }

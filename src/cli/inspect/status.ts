@@ -17,7 +17,7 @@ const MOST_CAUSES = 5;
 export function describeStatus(status: Status, flags: ConnectFlags, url?: string): string {
   const { id, kind, name, message, usage, questions } = status;
   const facts = [
-    name ? `${kind} ${cell(name, 80)}` : kind,
+    [kind, cell(name ?? "", 80), keyOf(status)].filter(Boolean).join(" "),
     `started ${localTime(status.started_at)}`,
     `${status.ended_at ? "took" : "open for"} ${since(status.started_at, status.ended_at)}`,
     ...spending(usage),
@@ -35,6 +35,11 @@ export function describeStatus(status: Status, flags: ConnectFlags, url?: string
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** An item's key, unless its id says as much. */
+function keyOf({ id, item }: Status): string {
+  return item === null || id.endsWith(`/${item}`) ? "" : cell(item, 30);
 }
 
 function asking(question: Question, id: string, flags: ConnectFlags): string {
@@ -91,7 +96,7 @@ function runParts({ id, groups, sessions, totals, message }: RunReport): string[
   for (const { id, first_failure: text } of groups) if (!causes.has(text ?? "")) blame(text, id);
   return [
     headed(["GROUP", "ITEMS", "RUNNING", "COMPLETED", "FAILED"], groupRows),
-    headed(["SESSION", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"], sessionRows),
+    headed(["SESSION", "KEY", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"], sessionRows),
     unshown > 0 ? `And ${plural(unshown, "more session")}. In all: ${counts.join(", ")}.` : "",
     ...[...causes].slice(0, MOST_CAUSES).map(([text, [first, ...rest]]) => {
       return `${first}${rest.length > 0 ? ` and ${rest.length} more` : ""}:\n${indented(text)}`;
@@ -105,6 +110,7 @@ function sessionCells(session: SessionReport): string[] {
     count >= from ? styled("yellow", `${count}/${most}`) : `${count}/${most}`;
   const [flight] = in_flight;
   return [
+    keyOf(session),
     stateWords(session),
     `${counters.iterations}/${limits.max_agent_iterations}`,
     `${Math.round(counters.seconds)}/${Math.ceil(limits.max_session_seconds)}`,

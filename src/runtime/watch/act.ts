@@ -21,9 +21,10 @@ import { type State, stateOf } from "./state.js";
 const PROBE_MS = 7000;
 const UPDATE_MS = 30_000;
 const CLOSE_MS = 20_000;
-const GRPC = { CANCELLED: 1, DEADLINE_EXCEEDED: 4, FAILED_PRECONDITION: 9 };
+/** The third is for a query that finds another still waiting. */
+const UNANSWERED = { CANCELLED: 1, DEADLINE_EXCEEDED: 4, RESOURCE_EXHAUSTED: 8, FAILED_PRECONDITION: 9 };
 
-const gaveUp = (error: unknown): boolean => isGrpcServiceError(error) && Object.values(GRPC).includes(error.code);
+const gaveUp = (error: unknown): boolean => isGrpcServiceError(error) && Object.values(UNANSWERED).includes(error.code);
 
 /** Asks with a query, which leaves nothing behind. An update would wait on the server for the next worker. */
 async function hasWorker(client: Client, { id }: Found): Promise<boolean> {

@@ -20,6 +20,8 @@ export interface Listed extends Standing {
   kind: Kind;
   /** The file's or the node's name. */
   name: string | null;
+  /** An item's key, or a member's name. */
+  item: string | null;
   /** In ISO 8601. */
   started_at: string;
   ended_at: string | null;
@@ -56,9 +58,9 @@ async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefi
   const { open, info } = described;
   const close = open ? undefined : closeOf(await reader.ending(described));
   const asked = await askedFrom(reader, { ...described, kind });
+  const { node: name = null, item = null } = await placeOf(reader, described);
   return {
-    ...{ id, kind },
-    name: (await placeOf(reader, described)).node ?? null,
+    ...{ id, kind, name, item },
     ...standingOf(close, asked.size > 0),
     started_at: iso(await startOf(reader, described)),
     ended_at: open ? null : iso(msOf(info.closeTime)),

@@ -63,9 +63,9 @@ export async function statusOf(client: Client, id: string): Promise<Status> {
 async function commonOf(reader: HistoryReader, found: Found, close: Close | undefined, survey: Survey) {
   const { id, open, info } = found;
   const questions = [...(await questionsIn(reader, found)), ...survey.questions.sort(byId)];
+  const { node: name = null, item = null } = await placeOf(reader, found);
   return {
-    id,
-    name: (await placeOf(reader, found)).node ?? null,
+    ...{ id, name, item },
     ...standingOf(close, questions.length > 0),
     started_at: iso(await startOf(reader, found)),
     ended_at: open ? null : iso(msOf(info.closeTime)),

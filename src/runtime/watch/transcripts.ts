@@ -43,7 +43,7 @@ function transcriptFrom(id: string, entries: Entry[]): Transcript {
   return { id, ...(system !== undefined && { system }), messages };
 }
 
-/** A session's transcript or, for anything else, those of all the sessions below it, in the order that they started. */
+/** A session's transcript or, for anything else, those of all the sessions below it, in order. */
 export async function transcriptsOf(client: Client, id: string): Promise<Transcript[]> {
   const reader = new HistoryReader(client);
   const found = await find(reader, id);
