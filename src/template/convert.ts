@@ -2,7 +2,7 @@
 import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Scalar, type YAMLMap } from "yaml";
 import type { SetType } from "../core/plan.js";
 import { oneLine } from "../core/text.js";
-import { bounded } from "./bounds.js";
+import { bounded, spend } from "./bounds.js";
 import { BoundError, fail, TemplateError } from "./errors.js";
 import { jsonOrNothing } from "./json.js";
 import { parseDouble, parseInteger } from "./python/numbers.js";
@@ -10,6 +10,7 @@ import { type Dict, float, isDict, type Value } from "./values.js";
 import { yamlScalar } from "./yaml-scalars.js";
 
 const MAX_YAML_TOKENS = 400_000;
+const STEPS_PER_TOKEN = 25;
 const MAX_YAML_DEPTH = 200;
 /** Values and characters that aliases may repeat. */
 const MAX_ALIASED = 1_000_000;
@@ -114,7 +115,10 @@ function tokensOf(text: string): { tokens: CST.Token[]; passed?: BoundError } {
   const tokens: CST.Token[] = [];
   const end = (passed?: BoundError) => ({ tokens: [...tokens, ...parser.end()], passed });
   let count = 0;
+  // The bound on tokens comes first. The meter is told so that a workflow pauses between large values.
+  spend(text.length / 8);
   for (const lexeme of new Lexer().lex(text)) {
+    if (lexeme !== CST.SCALAR) spend(STEPS_PER_TOKEN);
     tokens.push(...parser.next(lexeme));
     if (tokens.at(-1)?.type === "error") break;
     if (parser.stack.length > MAX_YAML_DEPTH) return end(nestedTooDeep());

@@ -238,20 +238,20 @@ describe("routes", () => {
   });
 
   test("on_error holds the error until the step succeeds", async ({ flow }) => {
-    flow.script = ({ prompt }) => (prompt === "first" ? { hang: true } : prompt);
+    flow.script = ({ prompt }) => (prompt === "first" ? { calls: [{ tool: "none" }] } : prompt);
     const prompt = "{{ 'second' if note is defined else 'first' }}";
     const output = await flow.run({
       agents: [
-        { name: "ask", prompt, timeout_seconds: 3, on_error: "note" },
+        { name: "ask", prompt, max_agent_iterations: 1, on_error: "note" },
         set("note", "{{ ask.error | json }}", { routes: [to("ask")] }),
       ],
       output: { error: "{{ note.output | json }}", ask: "{{ ask | json }}" },
     });
     expect(output).toEqual({
       error: {
-        exception_type: "AgentTimeoutError",
-        message: expect.stringContaining("timeout_seconds: 3"),
-        reason: "timeout_seconds",
+        exception_type: "ProviderError",
+        message: expect.stringContaining("max_agent_iterations: 1"),
+        reason: "max_agent_iterations",
       },
       ask: { output: { result: "second" } },
     });

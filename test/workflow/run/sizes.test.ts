@@ -25,9 +25,12 @@ test("runaway templates fail their items one by one, in tasks of their own", asy
   expect(await pauses(flow, "/gather")).toBeGreaterThanOrEqual(2);
 });
 
-test("a loop of heavy steps with nothing to wait for pauses", async ({ flow }) => {
-  const heavy = set("a", "{{ ('x' * 20000000) | length }}", { routes: [to("self")] });
-  expect((await flow.fails({ agents: [heavy] })).type).toBe("MaxIterationsError");
+test.for([
+  ["text", "{{ ('x' * 30000000) | length }}"],
+  ["YAML", "{{ '- a\\n' * 20000 }}"],
+])("a loop over much %s, with nothing to wait for, pauses", async ([, value = ""], { flow }) => {
+  const file = { workflow: { limits: { max_iterations: 4 } }, agents: [set("a", value, { routes: [to("self")] })] };
+  expect((await flow.fails(file)).type).toBe("MaxIterationsError");
   expect(await pauses(flow)).toBeGreaterThan(0);
 });
 
