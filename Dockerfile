@@ -4,7 +4,7 @@ FROM node:22.20.0-bookworm-slim AS base
 FROM base AS build
 WORKDIR /opt/curfew
 COPY . .
-RUN npm ci --no-audit --no-fund && npm run build && npm prune --omit=dev --ignore-scripts
+RUN npm ci --no-audit --no-fund && npm prune --omit=dev --ignore-scripts
 
 FROM base
 # Temporal's worker takes its root certificates from the system. git is for workflows that clone.

@@ -6,6 +6,7 @@ import { clip, messageOf } from "../src/core/text.js";
 import { parseJson, toPlain } from "../src/template/json.js";
 import { readJournal } from "./history/journal.js";
 import { MissingHistory } from "./history/reader.js";
+import { untilAborted } from "./process/wait.js";
 import { openRun } from "./run/open-run.js";
 import { runScript } from "./run/script-activity.js";
 import { checkSchema } from "./schema/index.js";
@@ -51,7 +52,11 @@ export function createActivities(resources: Resources): Activities {
 async function untilCancelled<Result>({ client, draining }: Resources, work: () => Promise<Result>): Promise<Result> {
   const { cancellationSignal, cancelled } = Context.current();
   const signal = AbortSignal.any([cancellationSignal, draining]);
-  return Promise.race([cancelled, client().withAbortSignal(signal, work)]);
+  const working = Promise.race([cancelled, client().withAbortSignal(signal, work)]);
+  // The client of an application's own worker takes no notice of signals.
+  return untilAborted(working, draining).catch((error) => {
+    throw error === draining.reason ? ApplicationFailure.retryable("The worker stopped.", "WorkerStopped") : error;
+  });
 }
 
 /** Only trouble in reaching Temporal or the payload store is worth a retry. No message holds a secret. */

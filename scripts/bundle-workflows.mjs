@@ -1,5 +1,4 @@
 // Builds the workflow bundle beforehand, which saves every worker seconds at its start.
-import { isAbsolute, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 
@@ -29,7 +28,7 @@ function withQuickStart(code) {
 function withoutSources(code) {
   const at = code.lastIndexOf(SOURCE_MAP) + SOURCE_MAP.length;
   const { sourcesContent: _, ...map } = JSON.parse(Buffer.from(code.slice(at), "base64").toString());
-  map.sources = map.sources.map((path) => (isAbsolute(path) ? `curfew/${relative(ROOT, path)}` : path));
+  map.sources = map.sources.map((path) => path.replace(ROOT, "curfew/"));
   return code.slice(0, at) + Buffer.from(JSON.stringify(map)).toString("base64");
 }
 

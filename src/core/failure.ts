@@ -52,6 +52,10 @@ export interface Failure extends FailureDetails {
 
 export const CANCELLED: Readonly<Failure> = { type: "CancelledError", message: "Cancelled.", reason: "cancelled" };
 
+export function tooLarge(what: string): string {
+  return `${what} is too large for the Temporal server. Give every worker and client the payload store, or make it smaller.`;
+}
+
 const WRAPPERS = ["WorkflowFailedError", "ChildWorkflowFailure", "ActivityFailure", "WorkflowUpdateFailedError"];
 
 /** What an error from Temporal says, as plain data. Errors are told apart by name, since this module is pure. */
@@ -72,6 +76,7 @@ export function failureOf(error: unknown): Failure {
     case "ApplicationFailure": {
       const { type, details } = error as Error & { type?: string; details?: unknown[] };
       const known = isObject(details?.[0]) ? (details[0] as Partial<FailureDetails>) : {};
+      if (type === "PayloadsTooLarge") return { type: "ExecutionError", message: tooLarge("A result"), reason: null };
       return { reason: null, ...known, type: type ?? "InternalError", message: error.message };
     }
     default:

@@ -1,4 +1,5 @@
 import type { Client } from "@temporalio/client";
+import type { ExternalStorage } from "@temporalio/common";
 import { type WorkerOptions as TemporalOptions, Worker, type WorkerPlugin } from "@temporalio/worker";
 import { CurfewError } from "../core/errors.js";
 import { Engine, type EngineOptions, thisHost } from "../runtime/engine.js";
@@ -7,6 +8,7 @@ import { openTracing } from "../runtime/tracing/index.js";
 import { ACTIVITY_TUNING } from "../runtime/worker.js";
 import { checkOptions } from "./check.js";
 import { engineOptions } from "./engine-options.js";
+import { inlineStorage } from "./inline.js";
 import { GRACE_SECONDS, type WorkerOptions } from "./options.js";
 import { given } from "./plain.js";
 
@@ -39,6 +41,7 @@ export function curfewPlugin(options: WorkerOptions = {}): WorkerPlugin {
 /** An engine on a worker that is not ours. */
 class Guest {
   engine!: Engine;
+  private storage?: ExternalStorage;
   private worker?: Worker;
   private indexed?: Promise<boolean>;
 
@@ -51,6 +54,7 @@ class Guest {
       guest.indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace });
       return { indexed: await guest.indexed, host: guest.engine.needsHost ? thisHost(theirs.taskQueue) : undefined };
     };
+    guest.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
     guest.engine = new Engine(options, { client, facts }, await openTracing(options, client));
     return guest;
   }
@@ -72,6 +76,7 @@ class Guest {
       ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
       shutdownGraceTime: GRACE_SECONDS * 1000,
       ...given(theirs),
+      dataConverter: { ...theirs.dataConverter, externalStorage: this.storage },
       activities: { ...theirs.activities, ...engine.activities },
       sinks: { ...theirs.sinks, ...engine.sinks },
     };

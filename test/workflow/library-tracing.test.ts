@@ -1,8 +1,9 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { SpanKind, SpanStatusCode } from "@opentelemetry/api";
+import { type Context, context, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, type ReadableSpan } from "@opentelemetry/sdk-trace";
 import { Worker } from "@temporalio/worker";
 import { expect, onTestFinished, test } from "vitest";
@@ -23,14 +24,27 @@ function paths(spans: ReadableSpan[]): string[] {
   return spans.map(pathOf).sort();
 }
 
+/** Does what an application's own OpenTelemetry setup would. */
+function keepContext(): void {
+  const storage = new AsyncLocalStorage<Context>();
+  const manager = { active: () => storage.getStore() ?? ROOT_CONTEXT, with: storage.run.bind(storage), disable() {} };
+  context.setGlobalContextManager(manager as never);
+  onTestFinished(() => context.disable());
+}
+
 const traces = (spans: ReadableSpan[]) => new Set(spans.map((span) => span.spanContext().traceId)).size;
 
 test("a session is one trace across two workers, holds no text, and replays where nothing is traced", async () => {
   const world = libraryWorld();
   const exporter = new InMemorySpanExporter();
+  keepContext();
+  let active: string | undefined;
   const pay = defineTool({
     ...{ name: "pay", description: "", input: z.object({ to: z.string() }), needsApproval: true },
-    run: () => Promise.reject(new ToolDenied("private result")),
+    run() {
+      active = trace.getActiveSpan()?.spanContext().spanId;
+      throw new ToolDenied("private result");
+    },
   });
   const model = scriptedModel([{ calls: [{ tool: "pay", args: { to: "private argument" } }] }, "private answer"]);
   const options = { model, tools: [pay], tracing: { exporter } };
@@ -57,6 +71,7 @@ test("a session is one trace across two workers, holds no text, and replays wher
     ...{ "gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 20 },
   });
   expect(tool?.attributes).toMatchObject({ "gen_ai.tool.name": "pay", "error.type": "denied" });
+  expect(active).toBe(tool?.spanContext().spanId);
   expect(agent?.attributes).toMatchObject({ "gen_ai.usage.input_tokens": 200, "gen_ai.provider.name": "scripted" });
   expect(JSON.stringify(spans.map((span) => [span.attributes, span.status, span.events]))).not.toContain("private");
   await Worker.runReplayHistory({ workflowBundle: { codePath: bundlePath() } }, history, id);
