@@ -33,7 +33,10 @@ export function createActivities(resources: Resources): Activities {
     curfewOpenRun: activity((input) => openRun(resources, input)),
     curfewLocate: activity(() => resources.facts()),
     curfewLoadTranscript: activity(({ id, optional }) => loadTranscript(reader(), id, optional)),
-    curfewReadJournal: activity((previous) => untilCancelled(resources, () => readJournal(reader(), previous))),
+    curfewReadJournal: activity(async ({ anyHost, ...previous }) => {
+      const journal = await untilCancelled(resources, () => readJournal(reader(), previous));
+      return anyHost ? { ...journal, host: undefined } : journal;
+    }),
     curfewAwaitChild: activity(async ({ id }) => {
       const ending = await untilCancelled(resources, () => reader().ending({ id }));
       return "failure" in ending ? ending : { result: ending.result };

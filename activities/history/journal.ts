@@ -1,6 +1,7 @@
-import type { ScriptOutcome, ScriptRun } from "../../src/core/activities.js";
+import type { ScriptOutcome, ScriptRun, WorkerFacts } from "../../src/core/activities.js";
 import { isObject, type Json } from "../../src/core/json.js";
 import type { ChildMemo, Execution, Journal, JournalEntry, Mark, RunOptions } from "../../src/core/run.js";
+import type { Host } from "../../src/core/session.js";
 import { MEMO } from "../../src/core/status.js";
 import { addUsd, type Usage } from "../../src/core/usage.js";
 import {
@@ -13,6 +14,9 @@ import {
 } from "./reader.js";
 
 type Scheduled = NonNullable<HistoryEvent["activityTaskScheduledEventAttributes"]>;
+
+/** The activities whose results a journal is made from. */
+const TELLING = ["curfewOpenRun", "curfewLocate", "curfewReadJournal", "curfewScript"];
 
 /**
  * What a closed run, group or item had done, read from its history alone, so that it holds for a terminated one too.
@@ -46,6 +50,7 @@ class Book {
   /** Children whose end this history has not shown, by id. A budget's keeper has no entry. */
   private readonly open = new Map<string, JournalEntry | undefined>();
   private readonly scheduled = new Map<string, Scheduled>();
+  private host?: Host;
   private spent = 0;
   /** The keeper of a `max_run_usd` has also counted sessions that were cancelled. */
   private kept = 0;
@@ -95,7 +100,8 @@ class Book {
   async close(): Promise<Journal> {
     const ids = [...this.open.keys()];
     for (let at = 0; at < ids.length; at += 50) await Promise.all(ids.slice(at, at + 50).map((id) => this.lookUp(id)));
-    return { entries: [...this.entries.values()], visits: [...this.visits], spent: Math.max(this.spent, this.kept) };
+    const { entries, visits, spent, kept, host } = this;
+    return { entries: [...entries.values()], visits: [...visits], spent: Math.max(spent, kept), host };
   }
 
   private async lookUp(id: string): Promise<void> {
@@ -142,7 +148,7 @@ class Book {
 
   private async activityScheduled(eventId: string, activity: Scheduled): Promise<void> {
     const name = activity.activityType?.name;
-    if (name === "curfewReadJournal" || name === "curfewScript") this.scheduled.set(eventId, activity);
+    if (TELLING.includes(name ?? "")) this.scheduled.set(eventId, activity);
     if (name !== "curfewRecord") return;
     const record = await this.input<{ mark: Mark; result: Json }>(activity);
     if (record?.mark) this.add({ ...record.mark, result: record.result });
@@ -155,6 +161,9 @@ class Book {
       if (run) this.add({ slot: run.slot, hash: outcome.hash, result: outcome.output });
       return;
     }
+    // A predecessor's host comes later in the history than the one that this attempt was offered, and wins.
+    this.host = (result as WorkerFacts | Journal).host ?? this.host;
+    if (activity.activityType?.name !== "curfewReadJournal") return;
     const earlier = result as Journal;
     this.hasPredecessor = true;
     for (const entry of earlier.entries) this.add(entry);

@@ -120,7 +120,8 @@ export interface Activities {
   curfewLocate(input: object): Promise<WorkerFacts>;
   /** Copies a closed session's transcript. With `optional`, one that cannot be had is empty. */
   curfewLoadTranscript(input: { id: string; optional?: boolean }): Promise<{ entries: Entry[]; ending?: string }>;
-  curfewReadJournal(previous: Execution): Promise<Journal>;
+  /** With `anyHost`, the journal names none. */
+  curfewReadJournal(previous: Execution & { anyHost?: boolean }): Promise<Journal>;
   /** Waits for a child that an earlier run of this workflow started. */
   curfewAwaitChild(input: { id: string }): Promise<{ result: Json } | { failure: Failure }>;
   /** What is wrong with a value, by a JSON Schema. */

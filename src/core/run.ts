@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "./json.js";
 import type { Limits, RunLimits } from "./limits.js";
 import type { Plan, Wire } from "./plan.js";
-import type { Lineage } from "./session.js";
+import type { Host, Lineage } from "./session.js";
 import type { Usage } from "./usage.js";
 
 /** The input of the `curfewRun` workflow. */
@@ -97,4 +97,6 @@ export interface Journal {
   visits: [node: string, last: number][];
   /** In US dollars, over every earlier attempt. */
   spent: number;
+  /** Where its work was tied, and so where the files that it made are. */
+  host?: Host;
 }

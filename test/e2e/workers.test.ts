@@ -37,8 +37,21 @@ async function worker(world: World, host: string) {
 const start = (world: World, type: string, input: object) =>
   link.client.workflow.start(type, { workflowId: world.id, taskQueue: world.id, args: [input] });
 
-async function atGate(handle: Awaited<ReturnType<typeof start>>) {
+/** Runs a script on the host "a", and kills that while a gate holds the run. Then only "b" is there for the next. */
+async function loseHostBetweenScripts(runtime: object) {
+  const world = await commandWorld([]);
+  world.define({
+    runtime,
+    agents: [where("before", "pause"), gate("after"), where("after", "$end")],
+    output: { hosts: "{{ before.output.stdout }} {{ after.output.stdout }}" },
+  });
+  const first = await worker(world, "a");
+  const handle = await start(world, "curfewRun", { workflow: "flow" });
   await until("the gate", async () => ((await handle.describe()).memo?.curfewQuestions as unknown[])?.length);
+  first.crash();
+  await worker(world, "b");
+  await handle.executeUpdate("answer", { args: [{ value: "yes" }] });
+  return { world, handle };
 }
 
 test("a session moves between workers, whole, through its continuations", async () => {
@@ -75,17 +88,7 @@ test("on SIGTERM a worker finishes the call in flight, and another goes on", asy
 });
 
 test("a run with scripts stays on its host, through a restart of the worker there", async () => {
-  const world = await commandWorld([]);
-  world.define({
-    agents: [where("before", "pause"), gate("after"), where("after", "$end")],
-    output: { hosts: "{{ before.output.stdout }} {{ after.output.stdout }}" },
-  });
-  const first = await worker(world, "a");
-  const handle = await start(world, "curfewRun", { workflow: "flow" });
-  await atGate(handle);
-  first.crash();
-  await worker(world, "b");
-  await handle.executeUpdate("answer", { args: [{ value: "yes" }] });
+  const { world, handle } = await loseHostBetweenScripts({});
   await until("the script to wait", async () => {
     const { pendingActivities } = (await handle.describe()).raw;
     return pendingActivities?.some(({ activityType }) => activityType?.name === "curfewScript");
@@ -95,28 +98,19 @@ test("a run with scripts stays on its host, through a restart of the worker ther
   expect(await handle.result()).toEqual({ hosts: "a a" });
 });
 
-test.each([
-  ["run", /The host "a" stayed away.*affinity_timeout_seconds \(2\)/],
-  ["none", /^a b$/],
-])("when the host stays away under affinity: %s", async (affinity, expected) => {
-  const world = await commandWorld([]);
-  world.define({
-    runtime: { affinity, affinity_timeout_seconds: 2 },
-    agents: [where("before", "pause"), gate("after"), where("after", "$end")],
-    output: { hosts: "{{ before.output.stdout }} {{ after.output.stdout }}" },
-  });
-  const first = await worker(world, "a");
-  const handle = await start(world, "curfewRun", { workflow: "flow" });
-  await atGate(handle);
-  first.crash();
-  await worker(world, "b");
-  await handle.executeUpdate("answer", { args: [{ value: "yes" }] });
+test("under affinity: none, another host goes on", async () => {
+  const { handle } = await loseHostBetweenScripts({ affinity: "none" });
 
-  const said = await handle.result().then(
-    ({ hosts }) => hosts,
-    (error) => error.cause.message,
-  );
-  expect(said).toMatch(expected);
+  expect(await handle.result()).toEqual({ hosts: "a b" });
+});
+
+test("a run fails if its host stays away, and a resume goes back there unless it is fresh", async () => {
+  const { world, handle } = await loseHostBetweenScripts({ affinity_timeout_seconds: 2 });
+  const failure = await handle.result().catch((error) => error.cause);
+  expect(failure.message).toMatch(/The host "a" stayed away.*affinity_timeout_seconds \(2\)/);
+
+  expect((await world.curfew(["resume", world.id])).stderr).toContain('The host "a" stayed away');
+  expect((await world.curfew(["resume", world.id, "--fresh"])).json).toEqual({ hosts: "a b" });
 });
 
 test("under affinity: item, each item keeps to one host and the items spread", async () => {

@@ -90,7 +90,8 @@ export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curf
 export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage): string {
   return (
     `The host "${host?.name}" stayed away: this work is tied to it (affinity), and no worker there took it up. ` +
-    `Start a worker on that host and resume, or raise affinity_timeout_seconds (${hostSeconds}).`
+    `Start a worker on that host and resume, or raise affinity_timeout_seconds (${hostSeconds}). ` +
+    "To go on elsewhere, without the files that are there, resume with --fresh."
   );
 }
 

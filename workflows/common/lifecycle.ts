@@ -94,7 +94,9 @@ export class Lifecycle {
   /** With no error, the workflow was cancelled. */
   private async close(error: unknown): Promise<never> {
     const cancelled = error === undefined;
-    const failure = await this.onFailure(cancelled ? CANCELLED : failureOf(error));
+    const plain = cancelled ? CANCELLED : failureOf(error);
+    const explain = async (): Promise<Failure> => this.onFailure(plain);
+    const failure = await explain().catch(() => plain);
     await this.halting;
     index(this.lineage, { CurfewStopReason: failure.reason ?? undefined });
     if (!cancelled) throw raise(failure);

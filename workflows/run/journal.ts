@@ -3,8 +3,10 @@ import { errand } from "../common/dispatch.js";
 
 const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
 
-export async function loadJournal(previous: Execution | undefined): Promise<Journal> {
-  return previous ? errand("curfewReadJournal", previous, "read what the last attempt finished") : EMPTY;
+export async function loadJournal(previous: Execution | undefined, anyHost?: boolean): Promise<Journal> {
+  return previous
+    ? errand("curfewReadJournal", { ...previous, anyHost }, "read what the last attempt finished")
+    : EMPTY;
 }
 
 /** What an earlier attempt did with a piece of work. */

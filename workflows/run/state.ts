@@ -110,9 +110,11 @@ export async function settled(setting: Setting): Promise<Setting> {
 
 async function begin(setting: Setting, given: Dict, previous: Execution | undefined): Promise<RunState> {
   const file = fileOf(setting);
-  const journal = await loadJournal(previous);
+  const journal = await loadJournal(previous, setting.fresh);
+  const { lineage } = setting;
   return {
-    setting,
+    // Reused steps left their files on the earlier attempt's host.
+    setting: lineage.host && journal.host ? { ...setting, lineage: { ...lineage, host: journal.host } } : setting,
     inputs: dumpJson(withDefaults(file.inputs, given)),
     nodes: "{}",
     history: [],
