@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Client } from "@temporalio/client";
 import type { InjectedSinks } from "@temporalio/worker";
 import { HistoryReader } from "../../activities/history/reader.js";
@@ -85,6 +86,8 @@ export class Engine {
       reader ??= new HistoryReader(worker.client());
       return reader;
     };
+    // Each activity that waits listens for the drain.
+    setMaxListeners(0, this.draining.signal);
     this.flights = new Flights(worker.client);
     this.activities = createActivities({
       ...worker,

@@ -13,7 +13,7 @@ import { type WorkerOptions as CurfewOptions, defineTool } from "../../src/index
 import { installRuntime } from "../../src/runtime/logging.js";
 import { scriptedModel } from "../../src/testing.js";
 import { curfewPlugin, payloadStore } from "../../src/worker.js";
-import { gate, libraryWorld, questionOf } from "../support/library.js";
+import { heldCharge, libraryWorld, questionOf } from "../support/library.js";
 import { uniqueId, until } from "../support/scratch.js";
 import { temporalAddress } from "../support/temporal.js";
 
@@ -204,14 +204,7 @@ test("with no payload store, what is over the server's limit fails and says what
 
 test("at shutdown a call in flight gets the worker's grace time, and MCP servers end", async () => {
   const app = await application();
-  const [began, release] = [gate(), gate()];
-  const charge = defineTool({
-    ...{ name: "charge", description: "", input: z.object({}) },
-    run() {
-      began.open();
-      return release.opened.then(() => "charged");
-    },
-  });
+  const { began, release, charge } = heldCharge();
   const model = scriptedModel(({ results }) => results[1] ?? { calls: [{ tool: "t__echo" }, { tool: "charge" }] });
   const ours = { model, tools: [charge], mcpServers: { t: app.mcpServer } };
   const first = await app.worker(ours, { shutdownGraceTime: "1 minute" });

@@ -1,7 +1,8 @@
 // The library on the shared server, with a task queue and a home of the test's own.
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { type ConnectOptions, Curfew, type CurfewEvent, type StartOptions } from "../../src/index.js";
+import { z } from "zod";
+import { type ConnectOptions, Curfew, type CurfewEvent, defineTool, type StartOptions } from "../../src/index.js";
 import { uniqueId, until, workspace } from "./scratch.js";
 import { temporalAddress } from "./temporal.js";
 
@@ -48,4 +49,14 @@ export function gate() {
     open = resolve;
   });
   return { open, opened };
+}
+
+/** A tool with side effects, whose call stays in flight until it is released. */
+export function heldCharge() {
+  const [began, release] = [gate(), gate()];
+  const run = (): Promise<string> => {
+    began.open();
+    return release.opened.then(() => "charged");
+  };
+  return { began, release, charge: defineTool({ name: "charge", description: "", input: z.object({}), run }) };
 }

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { type CurfewEvent, defineTool, loadWorkflow, type ToolContext } from "../../src/index.js";
 import { Replies } from "../../src/library/replies.js";
+import { weave } from "../../src/library/weave.js";
 import { scriptedModel } from "../../src/testing.js";
 import { eventsOf, gate, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
@@ -202,6 +203,17 @@ test("text arrives while the reply is open, and a retry is marked", async () => 
     events.push(event);
   }
   expect(story(events)).toEqual(["user: Retry.", "a", "b", "c", "(again)", "x", "y", "z", "assistant: xyz"]);
+});
+
+test("pieces are taken back if the reply that counts was another worker's", async () => {
+  const world = libraryWorld();
+  const { id } = await (await world.start({ model: scriptedModel(["xyz"]) })).startSession({ prompt: "Go." });
+  // What a worker would hold that had begun this reply and lost it.
+  const replies = new Replies();
+  replies.add({ type: "text", session: id, root: id, turn: 0, text: "abc", first: true });
+  const history = (await world.connect()).session(id).events();
+  const events = await eventsOf({ events: () => weave(history, replies) });
+  expect(story(events)).toEqual(["user: Go.", "abc", "(again)", "xyz", "assistant: xyz"]);
 });
 
 test("a run's handle streams each item's text under that item's id", async () => {

@@ -4,7 +4,7 @@ import { expect, expectTypeOf, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { Curfew, CurfewError, defineTool, loadWorkflow, WorkflowFileError } from "../../src/index.js";
 import { scriptedModel, startTestCurfew } from "../../src/testing.js";
-import { eventsOf, gate, libraryWorld, questionOf } from "../support/library.js";
+import { eventsOf, gate, heldCharge, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
 import { uniqueId, until } from "../support/scratch.js";
 
@@ -156,14 +156,7 @@ test("a client takes no worker's options", async () => {
 
 test("closing ends what waits, lets a call in flight finish, and leaves the session to the next worker", async () => {
   const world = libraryWorld();
-  const [began, release] = [gate(), gate()];
-  const charge = defineTool({
-    ...{ name: "charge", description: "", input: z.object({}) },
-    run() {
-      began.open();
-      return release.opened.then(() => "charged");
-    },
-  });
+  const { began, release, charge } = heldCharge();
   const options = {
     tools: [charge],
     model: scriptedModel(({ results }) => results[0] ?? { calls: [{ tool: "charge" }] }),
