@@ -44,15 +44,24 @@ const url = is("an address that starts with http:// or https://", (value) => {
 const warn = is("a function", (value) => typeof value === "function");
 
 const provider = shape({
-  ...{ baseUrl: url, apiKey: name, bearerToken: name, headers: byName(text), apiVersion: name },
+  baseUrl: url,
+  apiKey: name,
+  bearerToken: name,
+  headers: byName(text),
+  apiVersion: name,
   type: oneOf("openai", "azure", "anthropic"),
   wireApi: oneOf("completions", "responses"),
 });
 
 const mcpServer = shape({
   type: oneOf("stdio", "http", "sse"),
-  ...{ command: name, args: listOf(text), env: byName(text), url, headers: byName(text) },
-  ...{ timeoutMs: positive, tools: listOf(name) },
+  command: name,
+  args: listOf(text),
+  env: byName(text),
+  url,
+  headers: byName(text),
+  timeoutMs: positive,
+  tools: listOf(name),
 }).refine(
   (server) => ((server.type ?? "stdio") === "stdio" ? server.command : server.url) !== undefined,
   'needs a command, or else a url and the type "http" or "sse"',
@@ -60,7 +69,11 @@ const mcpServer = shape({
 
 const CONNECT = {
   // An empty text counts as left out, as an empty variable does.
-  ...{ address: text, namespace: text, apiKey: text, payloadStore: text, home: text },
+  address: text,
+  namespace: text,
+  apiKey: text,
+  payloadStore: text,
+  home: text,
   tls: is("true, false or an object", (value) => typeof value === "boolean" || isObject(value)),
   payloadCodecs: listOf(is("a codec, with encode and decode", (value) => has(value, "encode", "decode"))),
   taskQueue: name,
@@ -74,8 +87,11 @@ const WORKER = {
   provider: oneOf(...PROVIDERS),
   providers: shape(Object.fromEntries(PROVIDERS.map((each) => [each, provider]))),
   prices: byName(shape({ input: amount, output: amount, cacheRead: amount, cacheWrite: amount }, "input", "output")),
-  ...{ temperature: amount, maxTokens: count, requestTimeoutSeconds: positive },
-  ...{ requestsPerMinute: positive, contextWindow: count },
+  temperature: amount,
+  maxTokens: count,
+  requestTimeoutSeconds: positive,
+  requestsPerMinute: positive,
+  contextWindow: count,
   mcpServers: byName(mcpServer),
   builtinTools: listOf(oneOf(...BUILTIN_GROUPS)),
   workingDir: name,

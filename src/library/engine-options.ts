@@ -29,7 +29,9 @@ export async function engineOptions(options: WorkerOptions): Promise<EngineOptio
     customModels.set(name, model);
   }
   return {
-    ...{ customModels, tracing, warn },
+    customModels,
+    tracing,
+    warn,
     files: await Promise.all((options.workflows ?? []).map((file) => serve(file, warn))),
     models: modelSettings(options, name, name !== undefined && customModels.has(name)),
     tools: toolSettings(options),
@@ -54,7 +56,11 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
   const named = providerNamed(prefix);
   const [configured] = Object.keys(providers) as ProviderName[];
   return given({
-    ...{ providers, temperature, maxTokens, requestsPerMinute, contextWindow },
+    providers,
+    temperature,
+    maxTokens,
+    requestsPerMinute,
+    contextWindow,
     provider: options.provider ?? named ?? configured,
     defaultModel: named ? rest : model,
     timeoutSeconds: options.requestTimeoutSeconds,

@@ -100,7 +100,11 @@ class Guest {
   private async pollHost(worker: Worker): Promise<void> {
     const { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTimeMs } = worker.options;
     const host = await Worker.create({
-      ...{ ...ACTIVITY_TUNING, connection, namespace, identity, dataConverter },
+      ...ACTIVITY_TUNING,
+      connection,
+      namespace,
+      identity,
+      dataConverter,
       shutdownGraceTime: shutdownGraceTimeMs,
       taskQueue: thisHost(worker.options.taskQueue).queue,
       activities: this.engine.activities,

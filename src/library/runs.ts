@@ -71,7 +71,10 @@ export async function resume(line: Line, serve: Serve, id: string, options: Resu
     const { workflow = "", inputs = {}, limits, curfew = {} } = (await earlier.input()) ?? {};
     const kept = curfew.inputs === undefined ? fromPlain(inputs) : parseJson(curfew.inputs);
     const request: RunRequest = {
-      ...{ id, limits, skipGates: curfew.skipGates, launch: curfew.launch },
+      id,
+      limits,
+      skipGates: curfew.skipGates,
+      launch: curfew.launch,
       taskQueue: line.taskQueue,
       workflow: served?.plan ?? workflow,
       inputs: isDict(kept) ? kept : new Map(),

@@ -73,7 +73,10 @@ export class Engine {
     secrets.add(options.secrets ?? []);
     const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
     this.holdings = new Holdings({
-      ...{ library, customModels, cwd, secrets },
+      library,
+      customModels,
+      cwd,
+      secrets,
       models: ownModels(files, options.models),
       tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
       warn: (message) => warn(secrets.hide(message)),
@@ -91,7 +94,8 @@ export class Engine {
     this.flights = new Flights(worker.client);
     this.activities = createActivities({
       ...worker,
-      ...{ secrets, cwd },
+      secrets,
+      cwd,
       reader: read,
       holdings: this.holdings,
       flights: this.flights,

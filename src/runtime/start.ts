@@ -40,7 +40,8 @@ export async function recorded<Input>(client: Client, id: string): Promise<Recor
   const reader = new HistoryReader(client);
   const runId = info.execution?.runId ?? "";
   return {
-    ...{ id, runId },
+    id,
+    runId,
     type: info.type?.name ?? "",
     taskQueue: info.taskQueue ?? "",
     open: !info.closeTime,

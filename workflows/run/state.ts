@@ -86,7 +86,12 @@ export async function beginRun(input: StoredRunInput): Promise<RunState> {
   if (problems.length > 0) throw fail("ValidationError", problems.join(" "));
   const { skipGates, interactive, fresh } = options;
   const setting: Setting = {
-    ...{ lineage, plan, overrides, skipGates, interactive, fresh },
+    lineage,
+    plan,
+    overrides,
+    skipGates,
+    interactive,
+    fresh,
     file: 0,
     depth: 0,
     instructions: file.instructions,

@@ -34,10 +34,20 @@ export async function delegate(session: Session, prompt: string, maxChars?: numb
   const { file, agent, provider, effort, folder, allTools, retry } = options;
   const child: StoredInput = {
     prompt,
-    ...{ system: input.system, model: input.model, tools: input.tools, context: input.context, limits },
+    system: input.system,
+    model: input.model,
+    tools: input.tools,
+    context: input.context,
+    limits,
     curfew: {
       ...state.lineage,
-      ...{ file, agent, provider, effort, folder, allTools, retry },
+      file,
+      agent,
+      provider,
+      effort,
+      folder,
+      allTools,
+      retry,
       depth: (options.depth ?? 0) + 1,
       denials: state.guards.denials,
     },

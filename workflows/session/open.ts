@@ -82,7 +82,11 @@ async function begin({ input, options, log }: Session): Promise<void> {
     model: input.model,
     tools: options.allTools ? "all" : (input.tools ?? []),
     output: input.output,
-    ...{ file, folder, depth, provider, effort },
+    file,
+    folder,
+    depth,
+    provider,
+    effort,
   });
   log.write({ role: "user", text: options.resume && entries.length > 0 ? resumption(ending) : input.prompt });
 }

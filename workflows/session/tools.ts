@@ -119,7 +119,10 @@ async function attempt(session: Session, task: Task, approved?: true): Promise<T
   const { log, clock, input } = session;
   for (;;) {
     const run = {
-      ...{ file, folder, depth, approved },
+      file,
+      folder,
+      depth,
+      approved,
       key: log.ref.key,
       n: task.n,
       call: { id, tool, args },

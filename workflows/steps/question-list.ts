@@ -74,7 +74,8 @@ function planOf(value: Value, at: number, step: string): QuestionPlan {
     throw fail("ValidationError", `Entry ${at} of the source of "${step}" must be ${wanted}.`);
   }
   return {
-    ...{ choices, allowFreeText },
+    choices,
+    allowFreeText,
     id: words("id") || `q${at + 1}`,
     text: question,
     hint: words("hint"),

@@ -50,13 +50,16 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
   const { prompt, system, model, effort, output, tools, folder } = brief;
   const [{ name, file: path }] = plan.files;
   const input: StoredInput = {
-    ...{ prompt, system, output },
+    prompt,
+    system,
+    output,
     model: plan.override.model ?? model,
     tools: tools === "all" ? undefined : tools,
     limits: resolveLimits(inherited, step.limits, overrides, skipGates ? { on_stuck: "stop" } : {}),
     curfew: {
       ...lineage,
-      ...{ effort, folder },
+      effort,
+      folder,
       file: { name, path },
       agent: step.name,
       provider: plan.override.provider ?? step.provider,

@@ -59,7 +59,8 @@ async function startAgain(here: Connected, earlier: RecordedRun, file: string | 
   for (const warning of warnings) here.reporter.warn(warning);
   const plan = served?.plan ?? stored.curfew?.plan;
   const request = {
-    ...{ id, taskQueue },
+    id,
+    taskQueue,
     workflow: plan ?? stored.workflow,
     inputs: new Map([...recordedInputs(stored), ...givenInputs(flags.input, plan)]),
     limits: { ...stored.limits, ...flags.limit },

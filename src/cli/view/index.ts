@@ -93,7 +93,8 @@ export class View {
     const label = cell(row.kind === "session" ? row.label : (question.name ?? row.label));
     if (!this.prompter) return void this.announce(question, label);
     this.prompter.add({
-      ...{ question, label },
+      question,
+      label,
       answer: (value) => answer(this.here.link.client, id, { value, question: question.id, terminal: true }),
       giveUp: () => this.screen.write(this.howToAnswer(question)),
     });

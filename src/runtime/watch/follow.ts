@@ -37,7 +37,9 @@ export async function* follow(client: Client, id: string, options: FollowOptions
   setMaxListeners(0, signal, events);
   const pace = PACES[detail];
   const watch: Watch = {
-    ...{ reader, signal, longPolls: pace.longPolls },
+    reader,
+    signal,
+    longPolls: pace.longPolls,
     glance: detail === "glance",
     rounds: new Rounds(reader, pace, signal),
     async emit(batch) {

@@ -60,7 +60,10 @@ async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefi
   const asked = await askedFrom(reader, { ...described, kind });
   const { node: name = null, item = null } = await placeOf(reader, described);
   return {
-    ...{ id, kind, name, item },
+    id,
+    kind,
+    name,
+    item,
     ...standingOf(close, asked.size > 0),
     started_at: iso(await startOf(reader, described)),
     ended_at: open ? null : iso(msOf(info.closeTime)),

@@ -65,7 +65,9 @@ async function commonOf(reader: HistoryReader, found: Found, close: Close | unde
   const questions = [...(await questionsIn(reader, found)), ...survey.questions.sort(byId)];
   const { node: name = null, item = null } = await placeOf(reader, found);
   return {
-    ...{ id, name, item },
+    id,
+    name,
+    item,
     ...standingOf(close, questions.length > 0),
     started_at: iso(await startOf(reader, found)),
     ended_at: open ? null : iso(msOf(info.closeTime)),
@@ -117,7 +119,8 @@ async function runReport(reader: HistoryReader, found: Found, kind: RunReport["k
   const deadline = limits?.timeout_seconds && Date.parse(common.started_at) + limits.timeout_seconds * 1000;
   const urgent = (group: GroupSummary): number => Number(group.running + group.failed > 0);
   return {
-    ...{ kind, ...common },
+    kind,
+    ...common,
     deadline: (open && deadline && new Date(deadline).toJSON()) || null,
     in_flight: open ? await flights.list(reader, id) : [],
     limits,

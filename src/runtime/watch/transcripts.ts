@@ -18,7 +18,9 @@ export function messageIn(entry: Entry): TranscriptMessage | undefined {
     }
     case "assistant": {
       const calls = entry.calls.map(({ id, tool, args, effect }) => ({
-        ...{ id, tool, args },
+        id,
+        tool,
+        args,
         ...(effect === "read" && { readOnly: true }),
       }));
       return { role: "assistant", text: entry.text, calls };
