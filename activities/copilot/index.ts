@@ -5,6 +5,7 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
+import type { Message } from "../../src/core/messages.js";
 import type { Connection, Target } from "../model/connect.js";
 import { claudeLevels, geminiLevels, openAiLevels } from "../model/effort.js";
 import { KnownFault } from "../model/faults.js";
@@ -73,6 +74,15 @@ function configFor(request: WireRequest, folder: string): ResumeSessionConfig {
   };
 }
 
+/**
+ * GitHub bills a request that a user began, which is one with messages that are sent and not logged. So the last user
+ * messages are sent only if a person wrote one of them.
+ */
+function countToLog(messages: readonly Message[]): number {
+  const last = messages.findLastIndex((message) => message.role !== "user") + 1;
+  return messages.slice(last).some((message) => message.role === "user" && !message.by) ? last : messages.length;
+}
+
 async function ask(
   runtime: CopilotRuntime,
   id: string,
@@ -81,8 +91,7 @@ async function ask(
   folder: string,
 ) {
   const sessionId = randomUUID();
-  // The last user messages are sent, not logged, so that GitHub counts the request as one that a user began.
-  const logged = request.messages.findLastIndex((message) => message.role !== "user") + 1;
+  const logged = countToLog(request.messages);
   const messages = request.messages.slice(logged).map((message) => ({ prompt: sendableText(message.text) }));
   const state = join(folder, "session-state", sessionId);
   await mkdir(state, { recursive: true });

@@ -97,7 +97,7 @@ export async function compact(
   for (let chars = most; ; chars /= 4) {
     const brief = `<task>\n${clip(task, Math.ceil(chars / 8))}\n</task>`;
     const text = `${INSTRUCTIONS}\n\n${brief}\n\n<record>\n${excerpt(messages, chars)}\n</record>`;
-    const outcome = await model.call({ messages: [{ role: "user", text }], tools: [], signal });
+    const outcome = await model.call({ messages: [{ role: "user", by: "curfew", text }], tools: [], signal });
     if (outcome.kind === "fault" && outcome.fault !== "overflow") return outcome;
     if (outcome.kind === "fault" && chars > LEAST_CHARS) continue;
     // The summary is smaller than what it replaces, and than what the model has just shown that it can read.

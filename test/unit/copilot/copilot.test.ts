@@ -82,6 +82,16 @@ it("takes a history that it has never seen", async () => {
   );
 });
 
+it("marks a request as a user's only if a person's message led to it", async () => {
+  const server = await chatServer(() => "Done.");
+  const { model } = await copilotAt(server.url);
+  const reply: Message = { role: "assistant", text: "Hm.", calls: [] };
+  const ours: Message = { role: "user", text: "Finish now.", by: "curfew" };
+  for (const messages of [[PROMPT, reply, ours], [ours], [PROMPT, ours]]) await replyOf(model, { messages });
+  expect(server.requests.map(({ headers }) => headers["x-initiator"])).toEqual(["agent", "agent", "user"]);
+  for (const { messages } of server.requests) expect(messages.at(-1)?.text).toContain("Finish now.");
+});
+
 it("hands bad calls back, where the runtime would answer them itself", async () => {
   const server = await chatServer(({ tools }) => ({
     calls: [{ tool: tools[0] ?? "", args: '{"id": "cut of' }, { tool: "no_such_tool" }],
