@@ -32,6 +32,8 @@ export interface Link {
   namespace: string;
   address: string;
   embedded: boolean;
+  /** Aborts when somebody stops the embedded server. */
+  stopped?: AbortSignal;
   /** It may not exist yet: call `openHome` before writing there. */
   home: string;
   /** For a worker's `NativeConnection.connect`. */
@@ -86,10 +88,14 @@ export async function connect(options: ConnectOptions = {}, preload?: () => Prom
     void loadSdk()
       .then(preload)
       .catch(() => {});
-  const { server, release } = await attachServer({ home: homePath(options.home), notify: options.notify, meanwhile });
+  const { server, stopped, release } = await attachServer({
+    home: homePath(options.home),
+    notify: options.notify,
+    meanwhile,
+  });
   try {
     const link = await openLink({ address: server.address, namespace: "default" }, options, server.ui);
-    return { ...link, embedded: true, close: () => link.close().finally(release) };
+    return { ...link, embedded: true, stopped, close: () => link.close().finally(release) };
   } catch (error) {
     release();
     throw error;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ending } from "../../../activities/history/reader.js";
+import { untilAborted } from "../../../activities/process/wait.js";
 import { CurfewError } from "../../core/errors.js";
 import type { Execution } from "../../core/run.js";
 import { serverStatus } from "../../runtime/server/embedded.js";
@@ -17,10 +18,12 @@ export async function endingOf({ link, reporter, flags }: Connected, execution: 
   const { HistoryReader } = await import("../../../activities/history/reader.js");
   for (let warned = false; ; await sleep(1000)) {
     try {
-      return await new HistoryReader(link.client).ending(execution);
+      // Left alone, the client would retry a stopped server for a long while.
+      return await untilAborted(new HistoryReader(link.client).ending(execution), link.stopped);
     } catch (error) {
-      if (!PASSING.includes(grpcFailure(error)?.code ?? 0)) throw error;
-      if (link.embedded && !(await serverStatus(link.home)).running) {
+      const stopped = link.stopped?.aborted;
+      if (!stopped && !PASSING.includes(grpcFailure(error)?.code ?? 0)) throw error;
+      if (stopped || (link.embedded && !(await serverStatus(link.home)).running)) {
         throw new CurfewError(`The server has gone. Carry on with: ${commandLine(["resume", execution.id], flags)}`);
       }
       if (!warned) reporter.warn(`The Temporal server at ${link.address} does not answer. Waiting for it.`);

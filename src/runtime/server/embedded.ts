@@ -21,6 +21,8 @@ export interface EmbeddedOptions {
 /** Keeps the embedded server up, until it is released or this process ends. */
 export interface Lease {
   server: RunningServer;
+  /** Aborts when somebody stops the server. */
+  stopped: AbortSignal;
   release(): void;
 }
 
@@ -77,6 +79,7 @@ export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
   const { home, notify } = options;
   let { socket, server } = await askOrStart(options, "attach");
   let over = false;
+  const stopping = new AbortController();
 
   const recover = async () => {
     if (over) return;
@@ -91,6 +94,7 @@ export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
     onMessage<Report>(socket, (report) => {
       if (report.running || over) return;
       over = true;
+      stopping.abort();
       notify?.("The embedded server was stopped. Its runs are kept, and carry on when the same --id is run again.");
     });
     socket.unref().once("close", () => recover().catch((error) => notify?.(messageOf(error))));
@@ -101,7 +105,7 @@ export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
     over = true;
     socket.destroy();
   };
-  return { server, release };
+  return { server, stopped: stopping.signal, release };
 }
 
 /** Starts the embedded server if need be, and keeps it up until `stopServer`. */

@@ -55,6 +55,7 @@ test("commands started at once share one server, whose runs outlast a stop", asy
 
   expect(await run("stop", {})).toMatchObject({ code: 0, result: { running: false, stopped: true } });
   expect(notify).toHaveBeenCalledWith(expect.stringContaining("was stopped"));
+  expect(first.stopped?.aborted).toBe(true);
   expect(await run("stop", { json: true })).toMatchObject({ code: 0, result: { stopped: false }, stderr: "" });
 
   // Somebody else has the port now, whether the squatter or another test.
