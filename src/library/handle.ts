@@ -8,6 +8,7 @@ import type { Limits } from "../core/limits.js";
 import type { Question } from "../core/questions.js";
 import { type Recorded, recorded } from "../runtime/start.js";
 import * as watch from "../runtime/watch/index.js";
+import { persist } from "../runtime/watch/requests.js";
 import type { Line } from "./line.js";
 import type { Handle, Unfinished } from "./types.js";
 import { weave } from "./weave.js";
@@ -49,7 +50,12 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
   async result(): Promise<Completed | Unfinished> {
     if (this.#refusal) return outcomeOf(invalid(this.#refusal));
     return this.call(async (client) => {
-      const ending = await new HistoryReader(client).ending(await this.find(client));
+      const { link, ended } = this.#line;
+      const reader = new HistoryReader(client);
+      const workflow = await this.find(client);
+      const wait = () => reader.ending(workflow);
+      // The work outlasts an outage, so the wait does too. An embedded server that stays away has been stopped.
+      const ending = await (link.embedded ? wait() : persist(reader, ended, wait));
       return "failure" in ending ? outcomeOf(ending.failure) : this.completed(ending.result, client);
     });
   }

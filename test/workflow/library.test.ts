@@ -201,6 +201,7 @@ test("a file runs, is then served by name, and resumes without doing finished wo
   expect(await run.result()).toMatchObject({ status: "failed", type: "ProviderError" });
   broken = false;
   expect(await (await curfew.resume(id)).result()).toMatchObject({ output: { both: "<tea><two>" } });
+  expect(await run.result()).toMatchObject({ output: { both: "<tea><two>" } });
   expect(m.requests.map(({ prompt }) => prompt)).toEqual(["tea", "two", "two"]);
 
   const byName = await (await world.connect()).startWorkflow("flow", { inputs: { topic: "jam" }, skipGates: true });
