@@ -198,7 +198,7 @@ class Window {
     const failure = { type, message, reason, budget };
     state.failures.push([index, failure]);
     this.count(index, { usage, flawed: true });
-    if (spendsBudget(failureOf(error), input.setting.lineage)) this.spent ??= failure;
+    if (spendsBudget(failure, input.setting.lineage)) this.spent ??= failure;
     else if (input.group.failureMode === "fail_fast") life.abort(failedFast(input.group, items, index, failure));
     return undefined;
   }

@@ -1,5 +1,7 @@
 // What every model does around its requests: time limits, faults, pace and cost.
+
 import type { Effort } from "../../src/core/plan.js";
+import { LONGEST_TIMER_MS } from "../process/wait.js";
 import { classify, KnownFault } from "./faults.js";
 import type { Pace } from "./pace.js";
 import type { Tariff } from "./prices.js";
@@ -19,7 +21,6 @@ export interface ModelParts {
 }
 
 const LEAST_SILENCE_SECONDS = 120;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** How long a provider may send nothing. Some send nothing while a model thinks, so hard thinking gets all the time. */
 function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {

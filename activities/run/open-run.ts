@@ -20,7 +20,7 @@ export async function openRun(resources: Resources, input: Parameters<OpenRun>[0
  * Fails, before anything is spent, for a model that cannot be called and that the run is sure to need, and for one
  * with no price under a limit in dollars. A model that a template picks is checked when its session starts.
  */
-export async function checkModels(site: Site, plan: Plan, overrides: RunLimits): Promise<void> {
+async function checkModels(site: Site, plan: Plan, overrides: RunLimits): Promise<void> {
   const [root] = plan.files;
   const certain = new Set(certainNodes(root).flatMap(agentsIn));
   for (const file of plan.files) {

@@ -2,6 +2,7 @@ import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activ
 import type { Client } from "@temporalio/client";
 import type { Cut, Flight } from "../../src/core/activities.js";
 import { isNotFound } from "../history/reader.js";
+import { LONGEST_TIMER_MS } from "../process/wait.js";
 
 const CUT: Cut = { kind: "cut" };
 /** How long a call goes on once Temporal has given up on its activity, waiting for the next to join it. */
@@ -10,7 +11,6 @@ const ORPHAN_MS = 30_000;
 const HALTED_MS = 10_000;
 /** The latest results are kept, in case the server never got them: more than can be in flight, up to this many characters. */
 const KEPT = { results: 5000, size: 32_000_000 };
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 interface Call {
   workflowId: string;
@@ -80,7 +80,7 @@ export class Flights {
     const controller = new AbortController();
     const { signal } = controller;
     const leftMs = (flight.deadline ?? Number.POSITIVE_INFINITY) - Date.now();
-    const timer = leftMs < MAX_TIMER_MS ? setTimeout(() => controller.abort(), leftMs + 1) : undefined;
+    const timer = leftMs < LONGEST_TIMER_MS ? setTimeout(() => controller.abort(), leftMs + 1) : undefined;
     const aborted = new Promise<Cut>((resolve) => signal.addEventListener("abort", () => resolve(CUT)));
     const result = Promise.race([aborted, work(signal)]).finally(() => {
       clearTimeout(timer);

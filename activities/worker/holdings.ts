@@ -8,7 +8,7 @@ import type { RunnableTool } from "../tools/types.js";
 import { Site, type SiteOptions } from "./site.js";
 
 /** Sub-agents at this depth cannot delegate. */
-export const MAX_DELEGATION_DEPTH = 3;
+const MAX_DELEGATION_DEPTH = 3;
 
 /** The workflow runs the sub-agent. The worker only says that the session may have one. */
 export const DELEGATE: RunnableTool = {

@@ -2,6 +2,8 @@ import { EXIT } from "./exit.js";
 
 /** How long calls in flight may take to finish. Container runtimes commonly kill 30 s after SIGTERM. */
 export const DRAIN_MS = 25_000;
+/** A worker cannot shut down in good order while its server is away. */
+export const CLOSING_MS = 4000;
 
 /** `npm` and `npx` pass on a Ctrl-C that the terminal has already sent to us. */
 const ECHO_MS = 100;

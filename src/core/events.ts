@@ -1,4 +1,5 @@
 import type { Failure, FailureDetails, StopReason } from "./failure.js";
+import { defined } from "./json.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Question } from "./questions.js";
 import type { Counters } from "./session.js";
@@ -32,8 +33,7 @@ export type Unfinished = { message: string } & Pick<FailureDetails, "usage" | "c
   ({ status: "stopped"; reason: StopReason } | { status: "failed"; type: string } | { status: "cancelled" });
 
 export function unfinished({ type, message, reason, usage, counters, last_text, last_calls }: Failure): Unfinished {
-  const given = Object.entries({ usage, counters, last_text, last_calls }).filter(([, value]) => value !== undefined);
-  const told = { message, ...Object.fromEntries(given) };
+  const told = defined({ message, usage, counters, last_text, last_calls });
   if (type === "CancelledError") return { status: "cancelled", ...told };
   // A run whose step was cancelled has failed: the run itself was not.
   return reason && reason !== "cancelled"

@@ -39,13 +39,17 @@ export interface FailureDetails {
   counters?: Counters;
   last_text?: string;
   last_calls?: { tool: string; args: string; result?: string }[];
+}
+
+/** What our workflows add to the details for each other. It is no part of the public contract. */
+export interface InnerDetails extends FailureDetails {
   /** What a failed group had gathered, or what a `terminate` step gave. */
   output?: Wire;
   /** With `max_run_usd`: the id of the budget that was spent. */
   budget?: string;
 }
 
-export interface Failure extends FailureDetails {
+export interface Failure extends InnerDetails {
   type: string;
   message: string;
 }
@@ -75,7 +79,7 @@ export function failureOf(error: unknown): Failure {
     }
     case "ApplicationFailure": {
       const { type, details } = error as Error & { type?: string; details?: unknown[] };
-      const known = isObject(details?.[0]) ? (details[0] as Partial<FailureDetails>) : {};
+      const known = isObject(details?.[0]) ? (details[0] as Partial<InnerDetails>) : {};
       if (type === "PayloadsTooLarge") return { type: "ExecutionError", message: tooLarge("A result"), reason: null };
       return { reason: null, ...known, type: type ?? "InternalError", message: error.message };
     }

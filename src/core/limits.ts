@@ -27,7 +27,7 @@ export interface Limits {
   on_stuck: "stop" | "ask";
 }
 
-export const DEFAULT_LIMITS: Readonly<Limits> = {
+const DEFAULT_LIMITS: Readonly<Limits> = {
   max_session_seconds: 1800,
   max_agent_iterations: 100,
   max_consecutive_denials: 5,

@@ -104,7 +104,7 @@ export interface SessionOptions extends Lineage {
 }
 
 const isText = (value: unknown): boolean => typeof value === "string";
-const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
+export const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
 
 const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean]>([
   ["prompt", ["a text", isText]],

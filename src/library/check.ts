@@ -4,6 +4,7 @@ import { pathText } from "../../activities/schema/wording.js";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { BUILTIN_GROUPS, PROVIDERS } from "../core/served.js";
+import { isName } from "../core/session.js";
 import { clip, didYouMean } from "../core/text.js";
 import type { ConnectOptions, WorkerOptions } from "./options.js";
 
@@ -28,7 +29,6 @@ function shape(keys: Record<string, z.ZodType>, ...needed: string[]) {
   });
 }
 
-const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
 const isModel = (value: unknown): boolean =>
   isObject(value) && has(value, "doStream") && ["v2", "v3", "v4"].includes(value.specificationVersion as string);
 

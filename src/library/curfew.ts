@@ -1,4 +1,5 @@
 import type { Client } from "@temporalio/client";
+import { LONGEST_TIMER_MS } from "../../activities/process/wait.js";
 import { CurfewError } from "../core/errors.js";
 import type { Served } from "../core/served.js";
 import { connect, type Link } from "../runtime/connection.js";
@@ -59,7 +60,7 @@ class OpenCurfew implements Curfew {
     const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
     this.#line.end(new CurfewError(`This Curfew was closed. ${advice}`));
     try {
-      await this.#worker?.close(Math.min(graceSeconds * 1000, 2 ** 31 - 1));
+      await this.#worker?.close(Math.min(graceSeconds * 1000, LONGEST_TIMER_MS));
     } finally {
       await this.#line.link.close();
     }

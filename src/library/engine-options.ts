@@ -1,6 +1,7 @@
 import { secretsIn } from "../../activities/model/endpoints.js";
 import { toRunnable } from "../../activities/tools/define.js";
 import { existingFolder } from "../../activities/worker/held.js";
+import { defined } from "../core/json.js";
 import {
   DEFAULT_TOOL_OUTPUT,
   type McpServer,
@@ -14,7 +15,6 @@ import type { EngineOptions } from "../runtime/engine.js";
 import { formatDiagnostic } from "../spec/diagnostic.js";
 import { looksSecret } from "../spec/mask.js";
 import { type WorkerOptions, warnerOf } from "./options.js";
-import { given } from "./plain.js";
 import { loadWorkflow, servedOf, type WorkflowFile } from "./workflow-file.js";
 
 /** The engine's form of options that have been checked. */
@@ -51,11 +51,11 @@ async function serve(file: string | WorkflowFile, warn: (message: string) => voi
 
 function modelSettings(options: WorkerOptions, model: string | undefined, custom: boolean): Partial<ModelSettings> {
   const { temperature, maxTokens, requestsPerMinute, contextWindow } = options;
-  const providers = given(options.providers ?? {});
+  const providers = defined(options.providers ?? {});
   const [, prefix = "", rest] = (!custom && !options.provider && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
   const named = providerNamed(prefix);
   const [configured] = Object.keys(providers) as ProviderName[];
-  return given({
+  return defined({
     providers,
     temperature,
     maxTokens,
@@ -70,12 +70,12 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
 
 function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
   const { mcpServers = {}, builtinTools = [], needsApproval = [], approvalTimeoutSeconds, toolOutput } = options;
-  return given({
+  return defined({
     mcpServers: new Map(Object.entries(mcpServers)),
     builtinTools: [...builtinTools],
     needsApproval: [...needsApproval],
     approvalTimeoutSeconds,
-    toolOutput: toolOutput && { ...DEFAULT_TOOL_OUTPUT, ...given(toolOutput) },
+    toolOutput: toolOutput && { ...DEFAULT_TOOL_OUTPUT, ...defined(toolOutput) },
   });
 }
 

@@ -9,8 +9,3 @@ export function asJson<Value extends object>(value: Value, what: string): Value 
     throw new CurfewError(`${what} cannot be sent as JSON: ${oneLine(messageOf(error), 300)}`);
   }
 }
-
-/** For laying an object over another, where an undefined would win. */
-export function given<Fields extends object>(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
-}

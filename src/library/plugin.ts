@@ -2,6 +2,7 @@ import type { Client } from "@temporalio/client";
 import type { ExternalStorage } from "@temporalio/common";
 import { type WorkerOptions as TemporalOptions, Worker, type WorkerPlugin } from "@temporalio/worker";
 import { CurfewError } from "../core/errors.js";
+import { defined } from "../core/json.js";
 import { Engine, type EngineOptions, thisHost } from "../runtime/engine.js";
 import { ensureSearchAttributes } from "../runtime/search-attributes.js";
 import { openTracing } from "../runtime/tracing/index.js";
@@ -10,7 +11,6 @@ import { checkOptions } from "./check.js";
 import { engineOptions } from "./engine-options.js";
 import { inlineStorage } from "./inline.js";
 import { GRACE_SECONDS, type WorkerOptions } from "./options.js";
-import { given } from "./plain.js";
 
 /** A worker does not say when it is asked to shut down, so its state is looked at this often. */
 const LOOK_MS = 100;
@@ -75,7 +75,7 @@ class Guest {
       // Temporal refuses a number of slots beside a tuner.
       ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
       shutdownGraceTime: GRACE_SECONDS * 1000,
-      ...given(theirs),
+      ...defined(theirs),
       dataConverter: { ...theirs.dataConverter, externalStorage: this.storage },
       activities: { ...theirs.activities, ...engine.activities },
       sinks: { ...theirs.sinks, ...engine.sinks },

@@ -2,7 +2,7 @@ import type { Client } from "@temporalio/client";
 import { HistoryReader } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
-import type { Json, JsonObject } from "../core/json.js";
+import { defined, type Json, type JsonObject } from "../core/json.js";
 import { limitsProblem } from "../core/limits.js";
 import type { Served } from "../core/served.js";
 import { messageOf } from "../core/text.js";
@@ -15,7 +15,7 @@ import { type Dict, isDict } from "../template/values.js";
 import { checkOptions } from "./check.js";
 import { BaseHandle, refusalOf } from "./handle.js";
 import type { Line } from "./line.js";
-import { asJson, given } from "./plain.js";
+import { asJson } from "./plain.js";
 import type { ResumeOptions, RunHandle, RunOptions, RunOutcome } from "./types.js";
 import { servedOf, type WorkflowFile } from "./workflow-file.js";
 
@@ -97,7 +97,7 @@ function layOver(request: RunRequest, { inputs = {}, limits = {}, skipGates }: R
   if (problem) throw new CurfewError(problem);
   return {
     inputs: new Map([...request.inputs, ...dictOf(inputs)]),
-    limits: { ...request.limits, ...given(limits) },
+    limits: { ...request.limits, ...defined(limits) },
     skipGates: skipGates ?? request.skipGates,
   };
 }

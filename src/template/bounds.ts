@@ -3,11 +3,11 @@
 import { BoundError } from "./errors.js";
 
 /** A step is about a tenth of a microsecond: one node evaluated, one item visited, or 16 characters copied. */
-export const MAX_STEPS = 15_000_000;
+const MAX_STEPS = 15_000_000;
 /** Levels of evaluation or of data. They fit in Node's stack with room to spare. */
 export const MAX_DEPTH = 1000;
 /** UTF-16 units in one string, the output included. */
-export const MAX_TEXT = 64 * 1024 * 1024;
+const MAX_TEXT = 64 * 1024 * 1024;
 
 // Reading a global is slow inside a `vm` context, where workflows run.
 const { min } = Math;

@@ -1,5 +1,5 @@
 import { ApplicationFailure } from "@temporalio/workflow";
-import type { Failure, FailureDetails, FailureType } from "../../src/core/failure.js";
+import type { Failure, FailureType, InnerDetails } from "../../src/core/failure.js";
 import type { Lineage } from "../../src/core/session.js";
 import { clip } from "../../src/core/text.js";
 
@@ -7,7 +7,7 @@ import { clip } from "../../src/core/text.js";
 const MAX_MESSAGE = 8000;
 
 /** A failure that closes a workflow and is never retried. */
-export function fail(type: FailureType, message: string, details: Partial<FailureDetails> = {}): ApplicationFailure {
+export function fail(type: FailureType, message: string, details: Partial<InnerDetails> = {}): ApplicationFailure {
   return raise({ reason: null, ...details, type, message });
 }
 

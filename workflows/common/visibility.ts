@@ -1,5 +1,6 @@
 // What the Web UI shows. It renders summaries and details as Markdown, so text from outside goes in code spans.
 import { upsertSearchAttributes } from "@temporalio/workflow";
+import { defined } from "../../src/core/json.js";
 import type { Lineage } from "../../src/core/session.js";
 import { clip, oneLine } from "../../src/core/text.js";
 
@@ -56,7 +57,7 @@ export interface Attributes {
 
 /** An attribute that is not registered would fail the workflow's task for ever, so none is set unless they are. */
 export function searchAttributes({ indexed }: Lineage, attributes: Attributes): Record<string, string[] | boolean[]> {
-  const given = Object.entries(indexed ? attributes : {}).filter(([, value]) => value !== undefined);
+  const given = Object.entries(indexed ? defined(attributes) : {});
   return Object.fromEntries(
     given.map(([name, value]) => [name, [typeof value === "string" ? clip(value, 80) : value]]),
   );

@@ -84,8 +84,11 @@ export function verdictOn(
 
   // One cause that fells a thousand items is said once.
   const causes = new Map<string, number[]>();
-  for (const [index, { message }] of byIndex(failures))
-    (causes.get(message) ?? causes.set(message, []).get(message))?.push(index);
+  for (const [index, { message }] of byIndex(failures)) {
+    const felled = causes.get(message) ?? [];
+    felled.push(index);
+    causes.set(message, felled);
+  }
   const lines = [...causes].slice(0, 3).map(([message, [first = 0, ...rest]]) => {
     return `${nameOf(group, items, first)}${rest.length > 0 ? ` and ${rest.length} more` : ""}: ${clip(message, 2000)}`;
   });

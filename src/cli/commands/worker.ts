@@ -9,7 +9,7 @@ import type { CurfewWorkerOptions } from "../../runtime/worker.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
 import { EXIT } from "../exit.js";
 import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
-import { atMost, DRAIN_MS, Interrupted, Signals } from "../signals.js";
+import { atMost, CLOSING_MS, DRAIN_MS, Interrupted, Signals } from "../signals.js";
 import { say } from "../terminal.js";
 
 export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
@@ -17,7 +17,6 @@ export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
   healthPort?: number;
 }
 
-const CLOSING_MS = 4000;
 const loadWorker = () => import("../../runtime/worker.js");
 
 /** `curfew worker`. It runs until a signal, and gives 0 once it has drained. */

@@ -3,7 +3,7 @@ import type { Ending } from "../../../activities/history/reader.js";
 import type { Served } from "../../core/served.js";
 import type { CurfewWorker } from "../../runtime/worker.js";
 import { EXIT } from "../exit.js";
-import { atMost, DRAIN_MS } from "../signals.js";
+import { atMost, CLOSING_MS, DRAIN_MS } from "../signals.js";
 import { printJson } from "../terminal.js";
 import { type Connected, loadStart, loadWorker } from "./context.js";
 import { announceReady, detach } from "./detach.js";
@@ -25,8 +25,6 @@ export interface Job {
   verb?: string;
 }
 
-/** A worker cannot shut down in good order while its server is away. */
-const CLOSING_MS = 4000;
 /** A live worker polls at least once a minute, and the server remembers one for five. */
 const POLLED_WITHIN_SECONDS = 75;
 

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
 import { type CurfewEvent, unfinishedEvent } from "../../core/events.js";
 import { CANCELLED } from "../../core/failure.js";
+import { defined } from "../../core/json.js";
 import type { Question } from "../../core/questions.js";
 import { type GroupTotals, MEMO, type RunSummary } from "../../core/status.js";
 import { type Child, Children, type Close, closeOf } from "./children.js";
@@ -194,8 +195,4 @@ export class Tail implements Visited {
       ...fresh.map((question): CurfewEvent => ({ type: "question", ...base, question })),
     ];
   }
-}
-
-function defined<Fields extends object>(fields: Fields): Partial<Fields> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
 }

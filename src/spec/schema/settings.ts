@@ -17,7 +17,7 @@ import {
 } from "./parts.js";
 
 /** Conductor's providers that curfew cannot call. */
-export const FOREIGN_PROVIDERS = ["claude-agent-sdk", "hermes", "aca"] as const;
+const FOREIGN_PROVIDERS = ["claude-agent-sdk", "hermes", "aca"] as const;
 export const providerName = z.enum([...PROVIDERS, "anthropic", ...FOREIGN_PROVIDERS]);
 
 export const VENDOR_PROVIDER_KEYS = [
