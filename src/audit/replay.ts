@@ -9,7 +9,7 @@ import type { RecordedCall, RecordedResult, Step } from "./formats.js";
 
 export interface AuditStop {
   reason: GuardStop["reason"] | "max_agent_iterations";
-  /** The 1-based number of the tool call that ends the session. */
+  /** Where the session is stopped, counting tool calls from 1. */
   call: number;
   message: string;
 }
