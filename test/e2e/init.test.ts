@@ -12,6 +12,22 @@ test("the file that init writes runs with no warning, and names a schema that ex
   expect([result.json, result.stderr]).toEqual([{ explanation: "The moon." }, ""]);
 });
 
+test("a hint starts with npx for whoever came through npx", async () => {
+  const w = await commandWorld([]);
+  const env = { npm_lifecycle_event: "npx", npm_lifecycle_script: "'curfew'" };
+  expect((await w.curfew(["init"], { env })).stderr).toContain("  npx curfew run flow.yaml");
+  const other = { env: { ...env, npm_lifecycle_script: "'vitest'" } };
+  expect((await w.curfew(["init", "b.yaml"], other)).stderr).toContain("  curfew run b.yaml");
+});
+
+test("a slip in the name of an input that has a default gets a warning", async () => {
+  const w = await commandWorld([{ answer: { explanation: "The moon." } }]);
+  await w.curfew(["init"]);
+  const slip = await w.curfew(["-s", "run", "flow.yaml", "-i", "topc=x"], { env: { OPENAI_BASE_URL: w.model.url } });
+  expect([slip.code, slip.stderr]).toEqual([0, 'The file declares no input "topc". Did you mean "topic"?\n']);
+  expect((await w.curfew(["run", "flow.yaml", "--dry-run", "-i", "topic=x", "-i", "topics=y"])).stderr).toBe("");
+});
+
 test("init never overwrites", async () => {
   const w = await commandWorld([]);
   const path = w.write("flow.yaml", "mine");

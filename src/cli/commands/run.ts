@@ -10,7 +10,16 @@ import { attend } from "../run/attend.js";
 import { carryOn } from "../run/carry-on.js";
 import { type Context, connected, inContext, loadStart } from "../run/context.js";
 import { discoverInstructions, readInstructions } from "../run/instructions.js";
-import { givenInputs, isAttended, type Launch, launchOf, load, recordOf, type StoredInput } from "../run/launch.js";
+import {
+  givenInputs,
+  isAttended,
+  type Launch,
+  launchOf,
+  load,
+  misspeltInputs,
+  recordOf,
+  type StoredInput,
+} from "../run/launch.js";
 import { describePlan } from "../run/plan.js";
 import { Interrupted } from "../signals.js";
 import { printJson } from "../terminal.js";
@@ -67,7 +76,7 @@ function launchFor(flags: RunFlags, { reporter }: Context): Launch {
 function dryRun(file: string, launch: Launch, { flags, reporter }: Context): number {
   // No worker is started, so no key is needed.
   const { served, warnings } = load(file, launch, true);
-  for (const warning of warnings) reporter.warn(warning);
+  for (const warning of [...warnings, ...misspeltInputs(flags.input, served.plan)]) reporter.warn(warning);
   printJson(describePlan(served.plan, flags.limit));
   return EXIT.done;
 }
@@ -88,7 +97,7 @@ function prepare(file: string, launch: Launch, flags: RunFlags) {
     launch: recordOf(launch),
   };
   checkRun(request);
-  return { ...loaded, request };
+  return { ...loaded, warnings: [...loaded.warnings, ...misspeltInputs(flags.input, plan)], request };
 }
 
 /** A run that exists has its inputs and its provider on record, so the command need not give them again. */

@@ -25,8 +25,10 @@ interface Outcome {
 const notify = (message: string) => void process.stderr.write(`${message}\n`);
 
 function describe(report: Report, home: string): Outcome {
-  const result = { ...report, home, log: serverPaths(home).log };
-  if (!report.running) return { result, summary: "The embedded server is not running." };
+  const paths = { home, log: serverPaths(home).log };
+  if (!report.running) return { result: { ...report, ...paths }, summary: "The embedded server is not running." };
+  const { supervisorPid, ...rest } = report;
+  const result = { ...rest, supervisor_pid: supervisorPid, ...paths };
   const until = report.kept ? "stays up until `curfew server stop`" : "ends by itself once it is idle";
   const summary =
     `The embedded server is at ${report.address}, and its Web UI at ${report.ui}\n` +

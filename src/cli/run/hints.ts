@@ -5,7 +5,13 @@ export function serverArguments({ address, namespace }: ConnectFlags): string[] 
   return [...(address ? [`--address=${address}`] : []), ...(namespace ? [`--namespace=${namespace}`] : [])];
 }
 
+/** Whoever starts curfew through npx has no `curfew` on their PATH. npx quotes the name in some versions. */
+function program(): string[] {
+  const { npm_lifecycle_event: event, npm_lifecycle_script: script = "" } = process.env;
+  return event === "npx" && /^["']?curfew["']?$/.test(script) ? ["npx", "curfew"] : ["curfew"];
+}
+
 /** A command that a person can paste into a shell, and that reaches the same server. */
 export function commandLine(words: string[], flags: ConnectFlags = {}): string {
-  return ["curfew", ...words, ...serverArguments(flags)].map(shellWord).join(" ");
+  return [...program(), ...words, ...serverArguments(flags)].map(shellWord).join(" ");
 }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import type { Plan } from "../../core/plan.js";
 import type { RunInput, RunOptions } from "../../core/run.js";
 import type { BuiltinGroup, Served } from "../../core/served.js";
+import { clip, didYouMean } from "../../core/text.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
 import { type Dict, fromPlain, inputValue, parseJson } from "../../template/index.js";
 import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
@@ -47,6 +48,17 @@ export function load(path: string, launch: Launch, remote: boolean): Loaded {
 export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
   const isText = (input: string) => plan?.files[0].inputs.some(({ name, type }) => name === input && type === "string");
   return new Map(pairs.map(([name, text]) => [name, isText(name) ? text : inputValue(text)]));
+}
+
+/** An input that the file does not declare passes through, so a slip in its name would leave the default in silence. */
+export function misspeltInputs(pairs: Pair[] = [], plan: Plan): string[] {
+  const given = new Set(pairs.map(([name]) => name));
+  const declared = plan.files[0].inputs.map(({ name }) => name);
+  const leftOut = declared.filter((name) => !given.has(name));
+  return [...given].flatMap((name) => {
+    const hint = declared.includes(name) ? "" : didYouMean(name, leftOut);
+    return hint ? `The file declares no input "${clip(name, 80)}".${hint}` : [];
+  });
 }
 
 export function recordedInputs({ curfew, inputs }: StoredInput): Dict {

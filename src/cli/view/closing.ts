@@ -94,5 +94,6 @@ function totals(board: Board, items: Row[], { usage = board.usage(), now }: Clos
     return count > 0 ? `${count} ${status === "completed" ? "done" : (status ?? "still open")}` : [];
   });
   const figures = [...(board.root ? [timeOf(board.root, now)] : []), ...spending(usage)];
-  return paint("bold", [counts.join(", "), figures.join(", ")].filter(Boolean).join(" in "));
+  const lead = counts.join(", ") || (board.root?.ended ? "Ended" : "");
+  return paint("bold", [lead, figures.join(", ")].filter(Boolean).join(" in "));
 }

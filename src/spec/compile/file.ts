@@ -149,6 +149,6 @@ function compileNodes(scope: FileScope): Node[] {
 function entryPoint({ at, names, load }: FileScope): string {
   const { text: name, place } = at.get("workflow", "entry_point");
   if (name === undefined || names.has(name)) return name ?? "";
-  load.report.error(place, `No step or group is named ${quote(name)}.`, suggest(name, names, "There are"));
+  load.report.error(place, `No step or group is named ${quote(name)}.`, suggest(name, names, "The choices are:"));
   return "";
 }

@@ -24,7 +24,7 @@ export function compileParallel(
     const { place } = at.get("agents", index);
     const step = steps.get(name);
     if (!steps.has(name)) {
-      const hint = scope.names.has(name) ? "Groups do not nest." : suggest(name, steps.keys(), "There are");
+      const hint = scope.names.has(name) ? "Groups do not nest." : suggest(name, steps.keys(), "The choices are:");
       report.error(place, `No step is named ${quote(name)}.`, hint);
     }
     if (!step || data.agents.indexOf(name) < index) return [];

@@ -11,7 +11,11 @@ export function target(at: Cursor, node: string, { names, misrouted, load }: Fil
   if (name === END || names.has(name)) return name;
   if (name === "self") return node;
   misrouted.add(node);
-  load.report.error(at.place, `No step or group is named ${quote(name)}.`, suggest(name, [...names, END], "There are"));
+  load.report.error(
+    at.place,
+    `No step or group is named ${quote(name)}.`,
+    suggest(name, [...names, END], "The choices are:"),
+  );
   return END;
 }
 
