@@ -4,6 +4,7 @@ FROM node:22.20.0-bookworm-slim AS base
 FROM base AS build
 WORKDIR /opt/curfew
 COPY . .
+# `npm ci` also builds, through the `prepare` script. The prune must not run that again, with the compiler gone.
 RUN npm ci --no-audit --no-fund && npm prune --omit=dev --ignore-scripts
 
 FROM base
