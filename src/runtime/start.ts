@@ -7,8 +7,6 @@ import { MEMO, type RunSummary } from "../core/status.js";
 import { dumpJson } from "../template/json.js";
 import { checkId, checkRun, newId, type RunRequest } from "./request.js";
 
-export { checkId, checkRun, DEFAULT_TASK_QUEUE, newId, ownQueue, type RunRequest } from "./request.js";
-
 /** `started` is false if the id was taken: the caller is then attached to that workflow, open or closed. */
 export interface Start {
   id: string;
