@@ -15,7 +15,7 @@ const SCHEDULED = 1;
 const UNCLAIMED_MS = 5000;
 
 /** Keeps the events of one workflow that started something that has not ended. */
-export class Flights {
+export class Underway {
   private readonly open = new Map<string, HistoryEvent>();
 
   read(event: HistoryEvent): void {

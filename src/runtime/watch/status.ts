@@ -9,7 +9,7 @@ import { MEMO, type RunStatus, type RunSummary } from "../../core/status.js";
 import { addUsage, type Usage } from "../../core/usage.js";
 import { type Close, childrenOf, closeOf } from "./children.js";
 import { type Found, find, firstRun, iso, mapSome, msOf, placeOf, questionsIn, startOf } from "./executions.js";
-import { Flights, type InFlight, isUnattended } from "./in-flight.js";
+import { type InFlight, isUnattended, Underway } from "./in-flight.js";
 import type { Listed } from "./list.js";
 import { SessionReading } from "./session-status.js";
 import { type State, standingOf } from "./state.js";
@@ -80,7 +80,7 @@ async function commonOf(reader: HistoryReader, found: Found, close: Close | unde
 async function sessionReport(reader: HistoryReader, found: Found): Promise<SessionReport> {
   const { id, open, info } = found;
   const reading = new SessionReading(reader, id);
-  const flights = new Flights();
+  const flights = new Underway();
   const children = await childrenOf(reader, found, (event) => {
     flights.read(event);
     return reading.read(event);
@@ -104,7 +104,7 @@ async function sessionReport(reader: HistoryReader, found: Found): Promise<Sessi
 async function runReport(reader: HistoryReader, found: Found, kind: RunReport["kind"]): Promise<RunReport> {
   const { id, open, info } = found;
   const reading = new RunReading(reader, id);
-  const flights = new Flights();
+  const flights = new Underway();
   const children = await childrenOf(reader, await firstRun(reader, found), async (event) => {
     // A group's items are told as its sessions.
     if (kind !== "group") flights.read(event);
