@@ -27,6 +27,7 @@ export class MissingHistory extends Error {
   }
 }
 
+const GRPC_INVALID_ARGUMENT = 3;
 const GRPC_NOT_FOUND = 5;
 const CLOSE_EVENT_ONLY = 2;
 const CONTINUED_BY_WORKFLOW = 1;
@@ -38,6 +39,11 @@ export function continuedRun({ continuedExecutionRunId, initiator }: Started): s
 
 export function isNotFound(error: unknown): boolean {
   return isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND;
+}
+
+/** Whether no workflow has the id that was asked for. One that is too long to be anybody's is called invalid. */
+export function isUnknownId(error: unknown): boolean {
+  return isNotFound(error) || (isGrpcServiceError(error) && error.code === GRPC_INVALID_ARGUMENT);
 }
 
 /**

@@ -1,15 +1,11 @@
-import { isGrpcServiceError } from "@temporalio/client";
 import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { SessionInput } from "../../src/core/session.js";
 import { clip } from "../../src/core/text.js";
 import { readTranscript } from "../history/entries.js";
-import { type HistoryReader, isNotFound, MissingHistory } from "../history/reader.js";
+import { type HistoryReader, isUnknownId, MissingHistory } from "../history/reader.js";
 
 type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
-
-/** The server's answer to an id that is too long to be anybody's. */
-const GRPC_INVALID_ARGUMENT = 3;
 
 /** Copies a closed session's transcript, so that its follow-up does not depend on how long that history is kept. */
 export async function loadTranscript(reader: HistoryReader, id: string, optional = false): Promise<Loaded> {
@@ -31,8 +27,7 @@ async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loa
     .describeWorkflowExecution(request)
     .catch((error) => {
       // Temporal keeps no trace of what it has deleted, so the two cannot be told apart.
-      const unknown = isNotFound(error) || (isGrpcServiceError(error) && error.code === GRPC_INVALID_ARGUMENT);
-      throw unknown ? refuse("is unknown: no session has that id, or its history has expired.") : error;
+      throw isUnknownId(error) ? refuse("is unknown: no session has that id, or its history has expired.") : error;
     });
   if (info?.type?.name !== "agentSession") throw refuse(`is a ${info?.type?.name} workflow, not a session.`);
   if (!info.closeTime) throw refuse("is still open. Wait for its result, or add to it with steer.");

@@ -1,5 +1,5 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
-import { HistoryReader, isNotFound } from "../../activities/history/reader.js";
+import { HistoryReader, isUnknownId } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
 import type { RunInput, RunOptions } from "../core/run.js";
 import { type SessionInput, sessionInputProblem } from "../core/session.js";
@@ -31,7 +31,7 @@ export type RecordedRun = Recorded<RunInput & { curfew?: RunOptions }>;
 export async function recorded<Input>(client: Client, id: string): Promise<Recorded<Input> | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId: id } };
   const description = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
-    if (!isNotFound(error)) throw error;
+    if (!isUnknownId(error)) throw error;
   });
   const info = description?.workflowExecutionInfo;
   if (!info) return undefined;

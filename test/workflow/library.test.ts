@@ -208,6 +208,7 @@ test("a file runs, is then served by name, and resumes without doing finished wo
   expect(await byName.result()).toMatchObject({ output: { both: "<jam><two>" }, usage: { input_tokens: 200 } });
   expect((await byName.transcript()).map((each) => each.id)).toEqual([`${byName.id}/one`, `${byName.id}/two`]);
   await expect(curfew.resume("nobody")).rejects.toThrow(/no run "nobody"/);
+  await expect(curfew.run("x".repeat(5000)).result()).rejects.toThrow(/is unknown to this server/);
   await expect(loadWorkflow(world.write("bad.yaml", "workflow: 3"))).rejects.toBeInstanceOf(WorkflowFileError);
 });
 

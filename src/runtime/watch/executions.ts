@@ -1,11 +1,10 @@
 // What the server says of a workflow, with no worker.
-import { isGrpcServiceError } from "@temporalio/client";
 import type { temporal } from "@temporalio/proto";
 import {
   continuedRun,
   type HistoryEvent,
   type HistoryReader,
-  isNotFound,
+  isUnknownId,
   MissingHistory,
 } from "../../../activities/history/reader.js";
 import { CurfewError } from "../../core/errors.js";
@@ -34,7 +33,6 @@ export interface Described extends Execution {
 
 export type Found = Described & { kind: Kind };
 
-const GRPC_INVALID_ARGUMENT = 3;
 const AT_ONCE = 16;
 
 /** A timestamp in ms since 1970. */
@@ -48,8 +46,7 @@ export const iso = (ms: number): string => new Date(ms).toISOString();
 export async function describe({ client }: HistoryReader, id: string, run?: string): Promise<Described | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId: id, runId: run } };
   const pending = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
-    const noId = isGrpcServiceError(error) && error.code === GRPC_INVALID_ARGUMENT;
-    if (!isNotFound(error) && !noId) throw error;
+    if (!isUnknownId(error)) throw error;
   });
   const info = pending?.workflowExecutionInfo;
   if (!pending || !info) return undefined;
