@@ -1,24 +1,28 @@
 // Bundles the command. Loading its hundreds of small modules one by one took longer than all else that it does at its start.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { build } from "esbuild";
 
-/** The packages that every run loads and that are made of many files. The others stay in node_modules. */
-const INLINED = /^(zod|yaml|commander|string-width|@cfworker\/json-schema)(\/|$)/;
+const require = createRequire(import.meta.url);
+
+/** The packages that most runs load and that are made of many files. The others stay in node_modules. */
+const INLINED = /^(zod|yaml|commander|string-width|@cfworker\/json-schema|@modelcontextprotocol\/client)(\/|$)/;
 
 const packages = {
   name: "packages",
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^[^./]/ }, ({ path, importer, namespace, kind }) => {
+    onResolve({ filter: /^[^./]/ }, ({ path, importer, namespace }) => {
       if (namespace === "required") return { path, external: true };
       if (INLINED.test(path) || importer.includes("node_modules")) return undefined;
-      const required = path.startsWith("@temporalio/") && kind === "import-statement";
-      return required ? { path, namespace: "required" } : { path, external: true };
+      return path.startsWith("@temporalio/") ? { path, namespace: "required" } : { path, external: true };
     });
     // To import CommonJS, Node first scans it and all that it re-exports. `require` does not.
-    onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
-      contents: `module.exports = require("${path}");`,
-    }));
+    onLoad({ filter: /./, namespace: "required" }, ({ path }) => {
+      const names = Object.keys(require(path)).filter((name) => /^[a-z]\w*$/i.test(name) && name !== "default");
+      const exports = names.map((name) => `export const ${name} = /* @__PURE__ */ (() => all.${name})();`);
+      return { contents: [`const all = require("${path}");`, "export default all;", ...exports].join("\n") };
+    });
   },
 };
 
@@ -42,6 +46,7 @@ export async function bundleCommand(root, outdir) {
     chunkNames: "chunks/[name]-[hash]",
     bundle: true,
     splitting: true,
+    minifyWhitespace: true,
     format: "esm",
     platform: "node",
     target: "node20",

@@ -1,10 +1,9 @@
 // Builds the workflow bundle beforehand, which saves every worker seconds at its start.
-import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { transform } from "esbuild";
 
 /** The built-ins that the sandbox leaves as they are. It replaces others, such as Date. */
 const BUILT_INS = "Array,Boolean,Error,JSON,Map,Math,Number,Object,Promise,RegExp,Set,String,Symbol,Uint8Array";
-const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;base64,";
 
 /**
@@ -14,25 +13,21 @@ const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;bas
 function withQuickStart(code) {
   const opening = "(() => { // webpackBootstrap";
   if (!code.includes(opening)) throw new Error("The bundle does not open as expected.");
-  // On the same line, so that the source map still fits.
   return code.replace(
     opening,
     `(() => { const {${BUILT_INS}} = globalThis; Error.stackTraceLimit = 0; // webpackBootstrap`,
   );
 }
 
-/**
- * The SDK needs a source map. The sources in it are most of the bundle, and a worker parses them at its start. Their
- * paths are those of whoever built it, which a package must not ship.
- */
-function withoutSources(code) {
-  const at = code.lastIndexOf(SOURCE_MAP) + SOURCE_MAP.length;
-  const { sourcesContent: _, ...map } = JSON.parse(Buffer.from(code.slice(at), "base64").toString());
-  map.sources = map.sources.map((path) => path.replace(ROOT, "curfew/"));
-  return code.slice(0, at) + Buffer.from(JSON.stringify(map)).toString("base64");
+/** A worker parses the bundle three times at its start. With no stack traces, the source map that it needs can be empty. */
+async function compact(code) {
+  const header = code.slice(0, code.indexOf("\n"));
+  const minified = await transform(code.slice(0, code.lastIndexOf(SOURCE_MAP)), { minifyWhitespace: true });
+  const map = JSON.stringify({ version: 3, file: "workflow-bundle.js", sources: [], names: [], mappings: "" });
+  return `${header}\n${minified.code}\n${SOURCE_MAP}${Buffer.from(map).toString("base64")}`;
 }
 
 export async function bundleWorkflows(workflowsPath) {
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
-  return withoutSources(withQuickStart(code));
+  return compact(withQuickStart(code));
 }

@@ -108,7 +108,10 @@ export class CurfewWorker {
   private async poll(taskQueue: string, more: Partial<WorkerOptions>): Promise<void> {
     const { link, connection } = this;
     const worker = await Worker.create({
-      ...{ connection, taskQueue, ...ACTIVITY_TUNING, ...more },
+      ...ACTIVITY_TUNING,
+      ...more,
+      connection,
+      taskQueue,
       namespace: link.namespace,
       dataConverter: link.dataConverter,
       activities: this.engine.activities,

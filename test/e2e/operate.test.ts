@@ -1,7 +1,10 @@
 // Looking at runs and acting on them from another process, through the built command.
-import { expect, test } from "vitest";
+import type { Payload } from "@temporalio/common";
+import { expect, onTestFinished, test } from "vitest";
+import { openLink } from "../../src/runtime/connection.js";
 import { commandWorld } from "../support/command.js";
 import { until } from "../support/scratch.js";
+import { temporalAddress } from "../support/temporal.js";
 import { calling } from "../support/watching.js";
 
 type World = Awaited<ReturnType<typeof commandWorld>>;
@@ -25,6 +28,25 @@ const listed = async (world: World, ...flags: string[]) => {
   const rows: { id: string }[] = (await world.curfew(["list", "--json", "--max", "500", ...flags])).json;
   return rows.filter(({ id }) => id.startsWith(world.id));
 };
+
+test("a run that another application's codec hides is listed, and hides no other", async () => {
+  const world = await commandWorld(["done"]);
+  world.define({ agents });
+  const seal = async (payloads: Payload[]) =>
+    payloads.map(({ data }) => ({ metadata: { encoding: Buffer.from("sealed") }, data }));
+  const target = { address: temporalAddress(), namespace: "default" };
+  const link = await openLink(target, { payloadCodecs: [{ encode: seal, decode: async (payloads) => payloads }] });
+  onTestFinished(() => link.close());
+  const options = { workflowId: `${world.id}-sealed`, taskQueue: "nobody", args: [{ workflow: "flow" }] };
+  const sealed = await link.client.workflow.start("curfewRun", options);
+  await run(world).done;
+
+  expect(await until("both", async () => (await listed(world)).length === 2 && listed(world))).toMatchObject([
+    { id: world.id, state: "completed" },
+    { id: sealed.workflowId, state: "running", message: expect.stringContaining("cannot be read") },
+  ]);
+  await sealed.terminate();
+});
 
 test("a stopped run is read with no worker, and audit stops its transcript at the same call", async () => {
   const args = { text: `disk${ESCAPES} is full` };

@@ -67,10 +67,10 @@ function expectOnlyWhatShouldShip(installed: string): void {
   expect(shipped).toEqual(expect.arrayContaining(needed));
   expect(shipped.filter((path) => /^(test|bench|src)\b|\.test\.|\.map$/.test(path))).toEqual([]);
   const bundle = readFileSync(join(installed, "dist/workflow-bundle.js"), "utf8");
-  const { sources } = JSON.parse(Buffer.from(bundle.slice(bundle.lastIndexOf(",") + 1), "base64").toString());
-  expect(sources).toContain("curfew/dist/workflows/index.js");
+  const map = Buffer.from(bundle.slice(bundle.lastIndexOf(",") + 1), "base64").toString();
+  expect(bundle).toContain("./dist/workflows/index.js");
   // npm builds it in a folder whose name starts like this.
-  expect([bundle, ...sources].some((text) => text.includes("git-clone"))).toBe(false);
+  expect([bundle, map].some((text) => text.includes("git-clone"))).toBe(false);
 }
 
 // One project takes both in turn, so that the dependencies are installed once.

@@ -11,7 +11,7 @@ describe("usage", () => {
   test("each command's help has an example, and help loads nothing of Temporal", async () => {
     const w = await commandWorld([]);
     const { stdout, stderr } = await w.curfew(["--help"], { env: { NODE_DEBUG: "module,esm" } });
-    expect(stderr).toContain("commander");
+    expect(stderr).toContain("dist/src/cli/main.js");
     expect(stderr).not.toContain("@temporalio");
     const commands = [...stdout.matchAll(/^ {2}([a-z]+) /gm)].map(([, name = ""]) => name).filter((n) => n !== "help");
     expect(commands).toHaveLength(14);

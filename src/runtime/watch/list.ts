@@ -1,10 +1,22 @@
-import type { Client } from "@temporalio/client";
-import { HistoryReader } from "../../../activities/history/reader.js";
+import { type Client, isGrpcServiceError } from "@temporalio/client";
+import { HistoryReader, MissingHistory } from "../../../activities/history/reader.js";
 import { CurfewError } from "../../core/errors.js";
+import { messageOf, oneLine } from "../../core/text.js";
 import { closeOf } from "./children.js";
-import { describe, iso, KINDS, type Kind, mapSome, msOf, placeOf, startOf, unlessMissing } from "./executions.js";
+import {
+  type Described,
+  describe,
+  iso,
+  KINDS,
+  type Kind,
+  mapSome,
+  msOf,
+  placeOf,
+  startOf,
+  unlessMissing,
+} from "./executions.js";
 import { askedFrom } from "./live.js";
-import { type Standing, standingOf } from "./state.js";
+import { type Standing, type State, standingOf } from "./state.js";
 
 export interface ListOptions {
   /** Only those that have not ended. */
@@ -27,7 +39,11 @@ export interface Listed extends Standing {
   ended_at: string | null;
 }
 
+type Reading = Pick<Listed, "name" | "item" | keyof Standing>;
+
 const DEFAULT_MAX = 20;
+/** By Temporal's `WorkflowExecutionStatus`. The rest are failures. */
+const STATES: Record<number, State> = { 1: "running", 2: "completed", 4: "cancelled" };
 
 /** The latest runs and sessions, newest first. It needs no worker, and none of curfew's search attributes. */
 export async function listRuns(client: Client, options: ListOptions = {}): Promise<Listed[]> {
@@ -56,16 +72,24 @@ async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefi
   const kind = KINDS.get(described?.type ?? "");
   if (!described || !kind) return undefined;
   const { open, info } = described;
-  const close = open ? undefined : closeOf(await reader.ending(described));
-  const asked = await askedFrom(reader, { ...described, kind });
-  const { node: name = null, item = null } = await placeOf(reader, described);
+  const read = async (): Promise<Reading> => {
+    const close = open ? undefined : closeOf(await reader.ending(described));
+    const asked = await askedFrom(reader, { ...described, kind });
+    const { node: name = null, item = null } = await placeOf(reader, described);
+    return { name, item, ...standingOf(close, asked.size > 0) };
+  };
   return {
     id,
     kind,
-    name,
-    item,
-    ...standingOf(close, asked.size > 0),
+    ...(await read().catch((error) => unreadable(described, error))),
     started_at: iso(await startOf(reader, described)),
     ended_at: open ? null : iso(msOf(info.closeTime)),
   };
+}
+
+/** Another application on the namespace may have a codec or a payload store of its own. Its runs hide no others. */
+function unreadable({ info }: Described, error: unknown): Reading {
+  if (isGrpcServiceError(error) || error instanceof MissingHistory) throw error;
+  const message = `Its payloads cannot be read from here: ${oneLine(messageOf(error), 200)}`;
+  return { name: null, item: null, state: STATES[info.status ?? 0] ?? "failed", reason: null, message };
 }
