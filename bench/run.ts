@@ -42,9 +42,9 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
   },
 
   async turn() {
-    const count = 300;
+    const count = 200;
     const pair = await sideBySide(
-      ROUNDS,
+      2 * ROUNDS + 1,
       async () => (await curfew<Session>("session", { count, bytes: 16 })).ms / count,
       async () => (await bare("turns", { count }, { count: 50 })).ms / count,
     );
