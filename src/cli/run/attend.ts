@@ -25,6 +25,8 @@ export interface Job {
   verb?: string;
 }
 
+/** The view reads the run from its start, so it can let the first calls go out before it takes its share of the process. */
+const HEAD_START_MS = 300;
 /** A live worker polls at least once a minute, and the server remembers one for five. */
 const POLLED_WITHIN_SECONDS = 75;
 
@@ -64,8 +66,10 @@ async function startWorker({ link, reporter }: Connected, { taskQueue }: Job, { 
 async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<number> {
   const { flags, link, reporter, signals } = here;
   const { id } = job;
-  const view = import("../view/index.js").then(({ View }) => new View(here));
   const ended = Promise.race([endingOf(here, { id }), ...(worker ? [worker.failed] : [])]);
+  const view = atMost(worker ? HEAD_START_MS : 0, Promise.allSettled([Promise.race([ended, signals.first])]))
+    .then(() => import("../view/index.js"))
+    .then(({ View }) => new View(here));
   const carryOn = `${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`;
   signals.onSecond = () =>
     reporter.warn(`Leaving before the run has closed. See: ${commandLine(["status", id], flags)}`);
