@@ -1,26 +1,12 @@
-import type { TLSConfig } from "@temporalio/client";
-import type { PayloadCodec } from "@temporalio/common";
 import type { AiSdkModel } from "../../activities/model/ai-sdk.js";
 import type { Tool } from "../../activities/tools/define.js";
 import type { BuiltinGroup, McpServer, Price, ProviderName, ProviderSettings, ToolOutput } from "../core/served.js";
+import type { ServerOptions } from "../runtime/server-options.js";
 import type { TracingSetting } from "../runtime/tracing/setting.js";
 import type { WorkflowFile } from "./workflow-file.js";
 
 /** Which Temporal server to use, and how. */
-export interface ConnectOptions {
-  /** `host:port`. By default TEMPORAL_ADDRESS, then Temporal's client configuration, then the embedded server. */
-  address?: string;
-  namespace?: string;
-  /** On by default if there is an API key. */
-  tls?: TLSConfig | boolean;
-  /** Temporal's. A model's key goes in `providers`. */
-  apiKey?: string;
-  /** Applied to every payload, before a large one goes to the store. */
-  payloadCodecs?: PayloadCodec[];
-  /** A folder or `s3://bucket/prefix`. By default CURFEW_PAYLOAD_STORE, then `payloads` in the home folder. */
-  payloadStore?: string;
-  /** By default CURFEW_HOME, then the XDG data folder. */
-  home?: string;
+export interface ConnectOptions extends ServerOptions {
   /** Where work is started, and what the worker polls. Default `curfew`. */
   taskQueue?: string;
   /** Told what an operator would want to know. By default it goes to standard error. */

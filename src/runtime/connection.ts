@@ -1,26 +1,15 @@
 // This file is on the way to every command's first request, so the SDK is loaded only once the server is starting.
-import type { Client, ClientInterceptors, TLSConfig } from "@temporalio/client";
-import type { DataConverter, PayloadCodec } from "@temporalio/common";
+import type { Client, ClientInterceptors } from "@temporalio/client";
+import type { DataConverter } from "@temporalio/common";
 import type { NativeConnectionOptions } from "@temporalio/worker";
 import { homePath } from "./home.js";
 import { attachServer } from "./server/embedded.js";
 import { configuredTarget, type Target } from "./server/target.js";
+import type { ServerOptions } from "./server-options.js";
 import { scopeOf } from "./store/format.js";
 import { openStore, type PayloadStore } from "./store/store.js";
 
-export interface ConnectOptions {
-  /** `host:port`. By default TEMPORAL_ADDRESS, then Temporal's client configuration, then the embedded server. */
-  address?: string;
-  namespace?: string;
-  /** On by default if there is an API key. */
-  tls?: TLSConfig | boolean;
-  apiKey?: string;
-  /** Applied to every payload, before a large one goes to the store. */
-  payloadCodecs?: PayloadCodec[];
-  /** A folder or `s3://bucket/prefix`. By default CURFEW_PAYLOAD_STORE, then `payloads` in the home folder. */
-  payloadStore?: string;
-  /** By default CURFEW_HOME, then the XDG data folder. */
-  home?: string;
+export interface ConnectOptions extends ServerOptions {
   interceptors?: ClientInterceptors;
   /** Told what a person would want to know, such as that Temporal is being installed. */
   notify?(message: string): void;
