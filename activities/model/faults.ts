@@ -31,25 +31,55 @@ export function endedEarly(): KnownFault {
   return new KnownFault("transient", "the stream ended before the reply was complete");
 }
 
-const OVERFLOW = anyOf(
-  /context_length_exceeded|maximum context length|exceeds? the context window/, // OpenAI, Azure, vLLM, OpenRouter
-  /prompt is too long|exceed context limit|request_too_large|context_window_exceeded/, // Anthropic
-  /input token count.{0,40}exceeds the maximum/, // Google
-  /prompt token count of \d+ exceeds|model_max_prompt_tokens_exceeded/, // Copilot
-  /exceed_context_size|exceeds the available context size/, // llama.cpp
-  /input is too long|maximum prompt length|reduce the length of the messages/, // Bedrock, xAI, Groq
-  /greater than the context length|longer than the maximum model length|prompt too long/, // LM Studio, vLLM, Ollama
+/** An answer to a request that the server will not take as it is. */
+export interface Refusal {
+  status: number;
+  /** All that it said: codes, the parameter at fault and its words. */
+  text: string;
+}
+
+/** Each server has its own sentence, so an overflow is a size that is named together with a sign that it was passed. */
+const SIZE = anyOf(
+  /context[ _-]?(length|window|size|limit)|(prompt|input|sequence|model)[ _-]?(length|len\b)|\bn_ctx\b/,
+  /(prompt|input|total|model|message)s?[ _-]token|token[ _-](limit|count)|\d tokens/,
+);
+const PASSED = anyOf(
+  /exceed|overflow|too (long|large|big|many|much)|(longer|larger|greater|more) than|over the|beyond|not fit|\bfull\b/,
+  /maximum|must (be|have) (<|less|at most)|should be|\d tokens.{0,80}\d tokens/,
+);
+const TOO_LONG = anyOf(
+  /(prompt|input|request|conversation|messages?|context)[ _](is |are |was )?too[ _](long|large)|too many tokens/,
+  /reduce the length of the (messages|prompt|input)|上下文.{0,20}(超|过长)|(输入|prompt).{0,10}(超长|过长)/,
+);
+/** The limit on the reply is at fault, which no shorter conversation mends, unless the window is named too. */
+const OUTPUT_LIMIT = /max_?(completion_|output_|new_)?tokens|(output|completion) tokens/i;
+
+/** No wait of minutes helps. */
+const SPENT = anyOf(
+  /billing_hard_limit|billing_not_active|billing_error|spend_limit|credit_balance_exhausted/,
+  /reached your specified .{0,20}usage limits|credit balance is too low|credits are depleted|spend(ing)? (cap|limit)/,
+  /insufficient[ _](balance|credits?|funds)|"quotaId":\s*"[^"]*PerDay|quota exceeded for metric[^"]{0,200}limit: 0\b/,
+);
+/** OpenAI means a spent account by these. Google, Alibaba and Cerebras use them for a minute's allowance too. */
+const QUOTA = /insufficient_quota|quota_exceeded|usage_limit_exceeded|exceeded your current quota/i;
+const PASSING = anyOf(
+  /per[ _-]?(second|sec|minute|min|hour)|\/(s|sec|min)\b|\b[TRQ]P[SMH]\b|this minute|throttl|concurren/,
+  /#(token|rate)-limit|RESOURCE_EXHAUSTED|(try again|retry|slow down) (shortly|in a (moment|minute|few))/,
+);
+/** A quota that is back within this time was a throttle. */
+const THROTTLE_MS = 300_000;
+const THROTTLED = /rate[ _-]?limit|throttl|too[ _]many[ _]requests/i;
+
+const MODEL_GONE = anyOf(
+  /model_not_(found|supported|available)|DeploymentNotFound|model_decommissioned|not_found_error.{0,200}model:/,
+  /(model|deployment).{0,150}(shut down|retired|deprecated|decommissioned|discontinued|no longer|end of.{0,5}life)/,
+  /(model|deployment).{0,150}(not (found|exist|available))|(unknown|invalid|not a valid|no such) model|no endpoints found/,
 );
 
-// Google words its limits for a minute as an exceeded quota too, so the word alone decides nothing.
-const QUOTA_SPENT = anyOf(
-  /insufficient_quota|billing_hard_limit|billing_not_active|billing_error|quota_exceeded/,
-  /spend_limit|usage_limit_exceeded|credit_balance_exhausted|reached your specified .{0,20}usage limits/,
-  /credit balance is too low|insufficient (balance|credits?|funds)|credits are depleted|spend(ing)? (cap|limit)/,
-  /"quotaId":\s*"[^"]*PerDay|quota exceeded for metric[^"]{0,200}limit: 0\b/,
+export const WANTS_RESPONSES = anyOf(
+  /\/responses\b|responses (api|endpoint)|unsupported_api_for_model|chatCompletion operation does not work/,
+  /(not (supported|accessible)|unsupported).{0,80}chat[/ ]completions/,
 );
-const QUOTA_WORDING = /exceeded your current quota/i;
-const GOOGLE_LIMIT = /RESOURCE_EXHAUSTED/;
 /** One request is larger than a minute's allowance. No wait helps, but a shorter conversation does. */
 const OVER_ALLOWANCE = /request too large for/i;
 
@@ -69,8 +99,13 @@ const LASTING = /CERT|ERR_SSL|ERR_TLS|EPROTO|ERR_INVALID_|AI_(Load|Unsupported|I
 const ADVICE: Record<number, string> = {
   401: "Check the API key.",
   403: "Check that the key may use this model.",
-  404: "Check the model's name and the base URL.",
+  404: "Check the model's name and the base URL. To choose another model, pass --model NAME.",
+  407: "Check the name and password in HTTPS_PROXY or HTTP_PROXY.",
 };
+const CHOOSE_ANOTHER =
+  "Choose another model: pass --model NAME, or set default_model in the file, or model on the step or session.";
+const USE_RESPONSES =
+  "This model needs the Responses API: give the provider wire_api: responses, and an address that serves it.";
 
 function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map((pattern) => pattern.source).join("|"), "i");
@@ -97,7 +132,10 @@ function layersOf(error: unknown): Record<string, unknown>[] {
     if (!isObject(layer)) return [...layers, { message: String(layer) }];
     layers.push(layer);
     const body = typeof layer.responseBody === "string" ? tryParseJson(layer.responseBody) : undefined;
-    next = body ?? layer.error ?? layer.response ?? layer.cause ?? layer.errors;
+    // OpenRouter puts the words of the provider behind it there, as JSON text or as they are.
+    const raw = isObject(layer.metadata) ? layer.metadata.raw : undefined;
+    const wrapped = typeof raw === "string" ? (tryParseJson(raw) ?? raw) : raw;
+    next = body ?? layer.error ?? (wrapped || undefined) ?? layer.response ?? layer.cause ?? layer.errors;
   }
   return layers;
 }
@@ -111,9 +149,9 @@ function evidenceOf(error: unknown): Evidence {
     .map(Number)
     .find((value) => value >= 300 && value < 600);
   const codes = strings("name", "type", "code", "status").join(" ");
-  const words = strings("message", "detail").findLast((message) => message.trim() !== "") ?? "";
+  const words = strings("responseBody", "message", "detail").findLast((message) => message.trim() !== "") ?? "";
   const headers = layers.map((layer) => layer.responseHeaders).find(isObject) ?? {};
-  const text = [codes, ...strings("message", "responseBody").map((each) => each.slice(0, 20_000))].join("\n");
+  const text = [codes, ...strings("message", "param", "responseBody").map((each) => each.slice(0, 20_000))].join("\n");
   return { status, headers, words, codes, text };
 }
 
@@ -123,23 +161,52 @@ function retryAfterMs({ headers, text }: Evidence, now: number): number | undefi
   const candidates = [
     Number(headers["retry-after-ms"] ?? headers["x-ms-retry-after-ms"]),
     Number.isNaN(Number(after)) ? Date.parse(after) - now : Number(after) * 1000,
-    Number(/(?:"retryDelay":\s*"|try again in |retry in )([\d.]+)s/i.exec(text)?.[1]) * 1000,
+    Number(/(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )([\d.]+) ?s/i.exec(text)?.[1]) * 1000,
   ];
   const wait = candidates.find((ms) => Number.isFinite(ms) && ms > 0);
   return wait === undefined ? undefined : Math.ceil(wait);
 }
 
-function judge({ status: given, codes, text }: Evidence): [Kind, advice?: string] {
-  const status = given ?? STATUS_BY_CODE.find(([pattern]) => pattern.test(codes))?.[1];
-  if (status === 402 || QUOTA_SPENT.test(text) || (QUOTA_WORDING.test(text) && !GOOGLE_LIMIT.test(text))) {
+function isOverflow(text: string): boolean {
+  if (OUTPUT_LIMIT.test(text) && !/context|input|prompt/i.test(text)) return false;
+  return TOO_LONG.test(text) || text.split("\n").some((part) => SIZE.test(part) && PASSED.test(part));
+}
+
+function statusOf({ status, codes }: Evidence): number | undefined {
+  return status ?? STATUS_BY_CODE.find(([pattern]) => pattern.test(codes))?.[1];
+}
+
+function judge(evidence: Evidence, waitMs: number | undefined): [Kind, advice?: string] {
+  const { codes, words, text } = evidence;
+  const status = statusOf(evidence);
+  const passing = PASSING.test(text) || (waitMs !== undefined && waitMs <= THROTTLE_MS);
+  if (status === 402 || SPENT.test(text) || (QUOTA.test(text) && !passing)) {
     return ["fatal", "The account's quota is spent: check its plan and billing."];
   }
-  if (status === 429) return [OVER_ALLOWANCE.test(text) ? "overflow" : "rate_limit"];
-  if (status === 413 || OVERFLOW.test(text)) return ["overflow"];
+  if (OVER_ALLOWANCE.test(text) || status === 413) return ["overflow"];
+  const throttled = QUOTA.test(text) || ((status === 400 || status === 403) && THROTTLED.test(`${codes} ${words}`));
+  if (status === 429 || throttled) return ["rate_limit"];
+  if (isOverflow(text)) return ["overflow"];
   if (status === undefined) return [LASTING.test(codes) ? "fatal" : "transient"];
   if (status === 408) return ["timeout"];
   if (status >= 500) return ["transient"];
-  return ["fatal", status < 400 ? "Redirects are not followed: check the base URL." : ADVICE[status]];
+  if (status < 400) return ["fatal", "Redirects are not followed: check the base URL."];
+  if (WANTS_RESPONSES.test(text)) return ["fatal", USE_RESPONSES];
+  return ["fatal", status !== 401 && MODEL_GONE.test(text) ? CHOOSE_ANOTHER : ADVICE[status]];
+}
+
+/** What `error` says, if it is a refusal that a request in another form might not meet. */
+export function refusalIn(error: unknown): Refusal | undefined {
+  const evidence = evidenceOf(error);
+  const { text } = evidence;
+  const status = statusOf(evidence) ?? 0;
+  // Some gateways pass a refusal on as their own fault, as llama.cpp does with one from a chat template.
+  const refused =
+    status >= 500
+      ? /unsupported|not (support|implement)|\broles?\b|alternat/i.test(text)
+      : [400, 404, 405, 422].includes(status);
+  const [kind] = judge(evidence, undefined);
+  return refused && (kind === "fatal" || kind === "transient") ? { status, text } : undefined;
 }
 
 function blot(text: string, secrets: readonly string[]): string {
@@ -162,10 +229,11 @@ export function classify(error: unknown, model: string, secrets: readonly string
     return { kind: "fault", fault, message: `The request to ${model} failed: ${say(error.message)}` };
   }
   const evidence = evidenceOf(error);
-  const [fault, advice] = judge(evidence);
+  const asked = retryAfterMs(evidence, now);
+  const [fault, advice] = judge(evidence, asked);
   const status = evidence.status === undefined ? "" : ` with HTTP ${evidence.status}`;
   const words = say(evidence.words || "no reason was given");
   const message = `The request to ${model} failed${status}: ${words}${advice ? ` ${advice}` : ""}`;
-  const wait = fault === "fatal" || fault === "overflow" ? undefined : retryAfterMs(evidence, now);
+  const wait = fault === "fatal" || fault === "overflow" ? undefined : asked;
   return { kind: "fault", fault, message, ...(wait !== undefined && { retryAfterMs: wait }) };
 }

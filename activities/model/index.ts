@@ -1,41 +1,29 @@
 import { CurfewError } from "../../src/core/errors.js";
 import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
-import { clip, didYouMean } from "../../src/core/text.js";
-import type { Copilot } from "../copilot/index.js";
-import type { AiSdkModel } from "./ai-sdk.js";
-import { type Connection, connectCustom, connectEndpoint, type Target } from "./connect.js";
+import { didYouMean } from "../../src/core/text.js";
+import type { Provider } from "./connection.js";
+import { DEFAULT_MODELS } from "./defaults.js";
 import { effortFitter } from "./effort.js";
-import { credentialVariables, endpointFor, firstSet, type HttpProvider, secretsIn } from "./endpoints.js";
+import { firstSet, secretsIn } from "./endpoint.js";
 import { createModel } from "./model.js";
 import { Pace } from "./pace.js";
 import { Tariff } from "./prices.js";
-import type { Model } from "./types.js";
+import { azure } from "./providers/azure.js";
+import { claude } from "./providers/claude.js";
+import { createCopilot } from "./providers/copilot.js";
+import { connectCustom } from "./providers/custom.js";
+import { google } from "./providers/google.js";
+import { openai } from "./providers/openai.js";
+import type { AiSdkModel, Model } from "./types.js";
+import { withWorkarounds } from "./workarounds.js";
 
-export type { AiSdkModel };
-
-const HTTP_PROVIDERS = PROVIDERS.filter((name) => name !== "copilot");
-const ENDPOINT_TYPES = { openai: "openai", azure: "azure", anthropic: "claude" } satisfies Record<string, HttpProvider>;
-
-const COPILOT_CREDENTIALS = [
-  "COPILOT_GITHUB_TOKEN",
-  "GH_TOKEN",
-  "GITHUB_TOKEN",
-  "COPILOT_PROVIDER_API_KEY",
-  "COPILOT_PROVIDER_BEARER_TOKEN",
-];
-
-const FALLBACK_MODELS: Record<ProviderName, string> = {
-  openai: "gpt-5-mini",
-  claude: "claude-sonnet-4-6",
-  google: "gemini-3.5-flash",
-  azure: "gpt-5-mini",
-  copilot: "gpt-4o",
-};
+/** Those that a key alone sets up, in the order in which a key is looked for. */
+const KEYED = { openai, claude, google, azure };
 
 /** The settings of a worker that serves no file. */
 export function defaultModelSettings(env: NodeJS.ProcessEnv): ModelSettings {
-  const provider = HTTP_PROVIDERS.find((name) => firstSet(env, credentialVariables(name))) ?? "openai";
-  return { provider, providers: {}, timeoutSeconds: 600, prices: new Map() };
+  const [name = "openai"] = Object.entries(KEYED).find(([, { credentials }]) => firstSet(env, credentials)) ?? [];
+  return { provider: knownProvider(name), providers: {}, timeoutSeconds: 600, prices: new Map() };
 }
 
 export interface ModelRef {
@@ -71,7 +59,7 @@ export class Models {
   readonly #warn: (message: string) => void;
   readonly #models = new Map<string, Promise<Model>>();
   readonly #paces: Map<string, Pace>;
-  #copilot: Promise<Copilot> | undefined;
+  readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
 
   constructor(
     settings: ModelSettings,
@@ -103,39 +91,24 @@ export class Models {
 
   /** Every key or token that might be sent. */
   secrets(): string[] {
-    const variables = [...HTTP_PROVIDERS.flatMap(credentialVariables), ...COPILOT_CREDENTIALS];
+    const variables = Object.values(this.#providers).flatMap(({ credentials }) => credentials);
     const ambient = variables.flatMap((name) => firstSet(this.#env, [name]) ?? []);
     return [...new Set([...ambient, ...Object.values(this.#settings.providers).flatMap(secretsIn)])];
   }
 
   async close(): Promise<void> {
-    await (await this.#copilot?.catch(() => undefined))?.close();
+    await Promise.all(Object.values(this.#providers).map((provider) => provider.close?.()));
   }
 
   #choose({ provider: word, model }: ModelRef): Choice {
     const { provider: standard, defaultModel } = this.#settings;
     const provider = word ? knownProvider(word) : standard;
-    const name = model || (provider === standard && defaultModel) || FALLBACK_MODELS[provider];
+    const name = model || (provider === standard && defaultModel) || DEFAULT_MODELS[provider];
     const custom = word && model ? undefined : this.#custom.get(name);
     if (custom) return { provider: "custom", name, model: custom };
     const [, prefix = "", rest = ""] = (!word && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
     const named = providerNamed(prefix);
     return named ? { provider: named, name: rest } : { provider, name };
-  }
-
-  async #connect(choice: Choice, target: Target): Promise<Connection> {
-    if (choice.provider === "custom") return connectCustom(choice.model, target);
-    // These two have the name in the request's path, where it must not lead to another of the host's addresses.
-    if (["google", "azure"].includes(choice.provider) && /\.\.|[?#%\\\s]/.test(choice.name)) {
-      throw new CurfewError(`${JSON.stringify(clip(choice.name, 100))} cannot name a model of ${choice.provider}.`);
-    }
-    const settings = this.#settings.providers[choice.provider] ?? {};
-    const provider = choice.provider === "copilot" ? ENDPOINT_TYPES[settings.type ?? "openai"] : choice.provider;
-    if (choice.provider === "copilot" && settings.baseUrl === undefined) {
-      this.#copilot ??= import("../copilot/index.js").then(({ openCopilot }) => openCopilot(this.#env));
-      return (await this.#copilot).connect(target);
-    }
-    return connectEndpoint(endpointFor(provider, settings, this.#env, choice.name), target);
   }
 
   #paceOf(id: string, { provider }: Choice): Pace {
@@ -148,25 +121,24 @@ export class Models {
   }
 
   async #create(id: string, choice: Choice): Promise<Model> {
-    const { temperature, maxTokens, timeoutSeconds } = this.#settings;
-    const { name } = choice;
+    const { provider, name } = choice;
+    const { providers, temperature, maxTokens, timeoutSeconds } = this.#settings;
     const warn = (message: string) => this.#warn(`${id}: ${message}`);
-    const { wire, levels, listing } = await this.#connect(choice, {
-      id,
-      name,
-      temperature,
-      maxTokens,
-      warn,
-    });
+    const target = { id, name, settings: (provider !== "custom" && providers[provider]) || {}, env: this.#env, warn };
+    const connection =
+      provider === "custom" ? connectCustom(choice.model, target) : await this.#providers[provider].connect(target);
+    const { levels, listing, scripted } = connection;
     return createModel({
       id,
-      wire,
-
+      wire: withWorkarounds(connection, warn),
+      sampling: { temperature, maxTokens },
       timeoutSeconds,
       pace: this.#paceOf(id, choice),
       tariff: new Tariff(listing, [id, name, listing.name], this.#settings),
       fitEffort: effortFitter(id, levels, this.#warn),
+      estimates: !scripted,
       secrets: this.secrets(),
+      warn,
     });
   }
 }

@@ -2,22 +2,28 @@
 
 import type { Effort } from "../../src/core/plan.js";
 import { LONGEST_TIMER_MS } from "../process/wait.js";
+import type { Wire, WireReply, WireRequest } from "./connection.js";
 import { classify, KnownFault } from "./faults.js";
 import type { Pace } from "./pace.js";
 import type { Tariff } from "./prices.js";
 import { tidyCalls } from "./sendable.js";
+import { skipThinking } from "./thinking.js";
 import type { Model, ModelFault, ModelReply, ModelRequest } from "./types.js";
-import type { Wire, WireReply } from "./wire.js";
+import { estimate } from "./usage.js";
 
 export interface ModelParts {
   id: string;
   wire: Wire;
+  sampling: Pick<WireRequest, "temperature" | "maxTokens">;
   pace: Pace;
   tariff: Tariff;
   /** The level to send for the one asked for. */
   fitEffort(effort: Effort): Effort | undefined;
   timeoutSeconds: number;
+  /** Whether a count of zero is taken for one that is missing. */
+  estimates: boolean;
   secrets: readonly string[];
+  warn(message: string): void;
 }
 
 const LEAST_SILENCE_SECONDS = 120;
@@ -44,10 +50,10 @@ async function within(parts: ModelParts, request: ModelRequest): Promise<WireRep
   request.signal.addEventListener("abort", abort);
   try {
     const effort = request.effort && parts.fitEffort(request.effort);
-    return await Promise.race([
-      aborted,
-      parts.wire({ ...request, effort, signal, onActivity: () => silence.refresh() }),
-    ]);
+    const onText = request.onText && skipThinking(request.onText);
+    const onActivity = () => silence.refresh();
+    const sent = { ...request, ...parts.sampling, effort, signal, onText, onActivity, workarounds: new Set<never>() };
+    return await Promise.race([aborted, parts.wire(sent)]);
   } catch (error) {
     // A wire that gave up on a stream may have left its connection open.
     controller.abort(error);
@@ -62,14 +68,19 @@ async function within(parts: ModelParts, request: ModelRequest): Promise<WireRep
 async function call(parts: ModelParts, request: ModelRequest): Promise<ModelReply | ModelFault> {
   request.signal.throwIfAborted();
   try {
-    const { message, finish, tokens } = await within(parts, request);
+    const { message, finish, reason, tokens: reported } = await within(parts, request);
     parts.pace.replied();
-    return {
-      kind: "reply",
-      message: { ...message, calls: tidyCalls(message.calls, request.messages) },
-      finish,
-      usage: { ...tokens, cost_usd: parts.tariff.cost(tokens) },
-    };
+    const estimated = parts.estimates ? estimate(reported, request, message) : undefined;
+    if (estimated) parts.warn("the server reports no usage, so tokens and cost are estimates from the text's length.");
+    const tokens = estimated ?? reported;
+    const usage = { ...tokens, cost_usd: parts.tariff.cost(tokens) };
+    if (finish === "abandoned" || finish === "overflow") {
+      const words = `the server gave up on the reply, with the reason ${reason}`;
+      const fault = new KnownFault(finish === "overflow" ? finish : "transient", words);
+      return { ...classify(fault, parts.id, parts.secrets), usage };
+    }
+    const calls = tidyCalls(message.calls, request.messages);
+    return { kind: "reply", message: { ...message, calls }, finish, reason, usage };
   } catch (error) {
     request.signal.throwIfAborted();
     const fault = classify(error, parts.id, parts.secrets);

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
 import type { ModelSettings, Price } from "../../src/core/served.js";
 import { addUsd } from "../../src/core/usage.js";
-import type { Tokens } from "./wire.js";
+import type { Tokens } from "./usage.js";
 
 /** How to find a model in the price table. */
 export interface Listing {

@@ -34,12 +34,6 @@ export function sendableArguments(args: string): JsonObject {
   return isObject(parsed) ? (parsed as JsonObject) : { invalid_arguments: wellFormed(args) };
 }
 
-/** A tool's schema with the two keys that some providers insist on. */
-export function sendableSchema(schema: JsonObject): JsonObject {
-  const { $schema: _dialect, ...rest } = schema;
-  return { type: "object", properties: {}, ...rest };
-}
-
 /** `calls` with ids that no other call of the conversation has, and with `{}` where a model gave no arguments. */
 export function tidyCalls(calls: readonly ToolCall[], earlier: readonly Message[]): ToolCall[] {
   if (calls.length === 0) return [];

@@ -3,6 +3,14 @@ import type { AssistantMessage, Message } from "../../src/core/messages.js";
 import type { Effort } from "../../src/core/plan.js";
 import type { Usage } from "../../src/core/usage.js";
 
+/** A language model of any AI SDK provider. It is described by its shape, so that no version of `ai` is needed. */
+export interface AiSdkModel {
+  readonly specificationVersion: "v2" | "v3" | "v4";
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<{ stream: object }>;
+}
+
 export interface OfferedTool {
   name: string;
   description: string;
@@ -26,8 +34,10 @@ export interface ModelRequest {
 export interface ModelReply {
   kind: "reply";
   message: AssistantMessage;
-  /** `length`: cut off by the limit on output tokens. `filtered`: withheld by the provider. */
+  /** `length`: cut off by the limit on output tokens. `filtered`: withheld by the provider, or refused by the model. */
   finish: "complete" | "length" | "filtered";
+  /** In the provider's words. */
+  reason?: string;
   usage: Usage;
 }
 
@@ -41,6 +51,8 @@ export interface ModelFault {
   /** For a person: the model, the HTTP status, the provider's words and what to do. */
   message: string;
   retryAfterMs?: number;
+  /** What a reply that was of no use has cost. */
+  usage?: Usage;
 }
 
 export interface Model {
@@ -54,6 +66,6 @@ export interface Model {
    * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.
    */
   admit(waited: boolean): number;
-  /** Makes one request and never retries. It rejects only if `signal` aborts. A `rate_limit` holds `admit` back. */
+  /** Makes one request, and repeats it only in another form. It rejects only if `signal` aborts. A `rate_limit` holds `admit` back. */
   call(request: ModelRequest): Promise<ModelReply | ModelFault>;
 }

@@ -1,6 +1,7 @@
 // What each keyword of a JSON Schema must hold. The validator takes that on trust, and would let a mistyped rule pass
 // every value or none. Unknown keywords are allowed, as the standard says.
-import { isObject } from "../../src/core/json.js";
+import { unescape as decode } from "node:querystring";
+import { isObject, type JsonObject } from "../../src/core/json.js";
 
 interface Shape {
   wants: string;
@@ -73,4 +74,15 @@ export function schemasIn(keyword: string, value: unknown): [PropertyKey[], Reco
   if (holds === "schemas" && isObject(value)) return [[[keyword], value]];
   const entries: [PropertyKey, unknown][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value ?? {});
   return entries.flatMap(([key, each]) => (isObject(each) ? [[[keyword, key], each]] : []));
+}
+
+/** The part of `root` that a `$ref` such as `#/$defs/name` points at, if there is one. */
+export function pointedAt(ref: unknown, root: JsonObject): JsonObject | undefined {
+  if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined;
+  let part: unknown = root;
+  for (const step of ref.split("/").slice(1)) {
+    const key = decode(step).replaceAll("~1", "/").replaceAll("~0", "~");
+    part = typeof part === "object" && part !== null ? Reflect.get(part, key) : undefined;
+  }
+  return isObject(part) ? (part as JsonObject) : undefined;
 }

@@ -1,6 +1,6 @@
 import type { ModelOutcome } from "../../src/core/activities.js";
 import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
-import type { ToolCall } from "../../src/core/messages.js";
+import type { Message, ToolCall } from "../../src/core/messages.js";
 import type { Wire } from "../../src/core/plan.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import { FINAL_RESULT, type PlannedCall } from "../../src/core/transcript.js";
@@ -8,7 +8,9 @@ import { dumpJson, parseJson } from "../../src/template/json.js";
 import { isDict } from "../../src/template/values.js";
 import type { ModelReply, OfferedTool } from "../model/types.js";
 import { checkSchema } from "../schema/index.js";
+import { unquote } from "../schema/unquote.js";
 import type { RunnableTool } from "../tools/types.js";
+import { isWrittenCall } from "./written-calls.js";
 
 type Judgement = Pick<Extract<ModelOutcome, { kind: "reply" }>, "answer" | "fault"> & { calls: PlannedCall[] };
 type Checked = { json: Wire } | { problem: string };
@@ -17,6 +19,20 @@ type Checked = { json: Wire } | { problem: string };
 const MAX_CALLS = 200;
 const CUT_OFF =
   "Your reply was cut off at the limit on output tokens, so none of it was used. Reply again, more briefly.";
+const SILENT = "Your reply had no text and no tool call. Go on with the task, or give your answer now.";
+const WRITTEN_CALL =
+  "You wrote a tool call as text, so it did not run. Make it as a real tool call, or give your answer. " +
+  "To show a call in your answer, put it in a code fence between sentences.";
+/** Some models end every task in silence. One that has worked, and is silent this often in a row, has finished. */
+const SILENCES = 3;
+
+/** Whether one more silent reply after `messages` ends the session. */
+export function maySayNothing(messages: readonly Message[]): boolean {
+  const task = messages.slice(messages.findLastIndex((message) => message.role === "user" && !message.by));
+  const replies = task.filter((message) => message.role === "assistant");
+  const silences = replies.length - 1 - replies.findLastIndex(({ text, calls }) => text.trim() || calls.length > 0);
+  return silences + 1 >= SILENCES && replies.some(({ calls }) => calls.length > 0);
+}
 
 /** Providers take only objects as a tool's arguments, so any other answer goes under `result`. */
 const isWrapped = (schema: JsonObject): boolean =>
@@ -42,18 +58,31 @@ function wrap(schema: JsonObject): JsonObject {
 }
 
 /** A call's arguments, if they are an object. Some models send nothing for a tool that takes none. */
-export function argumentsOf({ args }: ToolCall): JsonObject | undefined {
-  const value = args.trim() === "" ? {} : tryParseJson(args);
+export function argumentsOf({ args }: ToolCall, { schema }: OfferedTool): JsonObject | undefined {
+  const value = args.trim() === "" ? {} : tryParseJson(unquote(args, schema));
   return isObject(value) ? (value as JsonObject) : undefined;
 }
 
-/** Says of each call whether it can run, and of the reply whether it ends the session. */
-export function judge(reply: ModelReply, tools: ReadonlyMap<string, RunnableTool>, schema?: JsonObject): Judgement {
+/**
+ * Says of each call whether it can run, and of the reply whether it ends the session. With `maySayNothing`, a reply with
+ * no text does so too.
+ */
+export function judge(
+  reply: ModelReply,
+  tools: ReadonlyMap<string, RunnableTool>,
+  schema?: JsonObject,
+  maySayNothing = false,
+): Judgement {
   const { text, calls } = reply.message;
   if (reply.finish === "length") {
     return { calls: calls.map((call) => ({ ...call, problem: CUT_OFF })), fault: { kind: "cut_off", text: CUT_OFF } };
   }
-  if (calls.length === 0) return { calls, ...(schema ? answerInText(text, schema) : { answer: {} }) };
+  if (calls.length === 0) {
+    const offered = [...tools.keys(), ...(schema ? [FINAL_RESULT] : [])];
+    if (isWrittenCall(text, offered, schema)) return { calls, fault: { kind: "no_answer", text: WRITTEN_CALL } };
+    if (schema) return { calls, ...answerInText(text, schema) };
+    return text.trim() || maySayNothing ? { calls, answer: {} } : { calls, fault: { kind: "no_answer", text: SILENT } };
+  }
   const judgement: Judgement = { calls: [] };
   for (const [index, call] of calls.entries()) {
     if (!schema || call.tool !== FINAL_RESULT) {
@@ -77,7 +106,7 @@ function plan(call: ToolCall, index: number, tools: ReadonlyMap<string, Runnable
       tools.size === 0 ? " You have no tools." : ` Your tools are: ${clip([...tools.keys()].join(", "), 2000)}.`;
     return { problem: `Error: unknown tool "${clip(call.tool, 100)}".${didYouMean(call.tool, tools.keys()) || names}` };
   }
-  if (argumentsOf(call)) return { effect: tool.effect };
+  if (argumentsOf(call, tool)) return { effect: tool.effect };
   return {
     problem: `Error: invalid arguments, so the call did not run. They must be one JSON object, and were: ${clip(call.args, 200)}`,
   };
@@ -92,7 +121,7 @@ function checkEither(text: string, schema: JsonObject, expected: "wrapped" | "ba
 }
 
 function check(text: string, schema: JsonObject, wrapped: boolean): Checked {
-  const read = readAnswer(text, wrapped);
+  const read = readAnswer(unquote(text, wrapped ? wrap(schema) : schema), wrapped);
   // What is checked is what will be stored, in which a number that is out of range has become null.
   const problems = "json" in read ? checkSchema(schema, JSON.parse(read.json) as Json) : [read.problem];
   if (problems.length === 0) return read;

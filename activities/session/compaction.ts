@@ -3,6 +3,7 @@ import { clip } from "../../src/core/text.js";
 import type { Compaction, Entry } from "../../src/core/transcript.js";
 import { NO_USAGE, type Usage } from "../../src/core/usage.js";
 import type { Model, ModelFault } from "../model/types.js";
+import { endsOf } from "../tools/output.js";
 import { messagesOf } from "./conversation.js";
 import { sizeOf } from "./transcripts.js";
 
@@ -102,11 +103,12 @@ export async function compact(
     if (outcome.kind === "fault" && chars > LEAST_CHARS) continue;
     // The summary is smaller than what it replaces, and than what the model has just shown that it can read.
     const room = Math.floor(Math.min(Math.max(size / 4, LEAST_CHARS), chars / 2));
-    const summary = (outcome.kind === "reply" && outcome.message.text.trim()) || excerpt(messages, room * 0.9);
+    const written = outcome.kind === "reply" && outcome.finish !== "filtered" && outcome.message.text.trim();
+    const summary = written || excerpt(messages, room * 0.9);
     const latest = said.slice(-1).map((words) => `The last that a person said in it: ${clip(words, room)}`);
     return {
       compaction: { role: "compaction", from, to, text: [LEAD, clip(summary, room), ...latest].join("\n\n") },
-      usage: outcome.kind === "reply" ? outcome.usage : NO_USAGE,
+      usage: outcome.usage ?? NO_USAGE,
     };
   }
 }
@@ -128,7 +130,7 @@ function excerpt(messages: readonly Message[], chars: number): string {
     left -= length;
   }
   return lines
-    .map((line) => clip(line, Math.max(200, Math.floor(share))))
+    .map((line) => endsOf(line, Math.max(200, Math.floor(share))).join("…"))
     .join("\n")
     .slice(-Math.ceil(chars * 1.1))
     .replace(/^[\udc00-\udfff]/, "");

@@ -2,15 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { activityInfo } from "@temporalio/activity";
 import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
-import { clip, didYouMean } from "../../src/core/text.js";
+import { clip, didYouMean, oneLine } from "../../src/core/text.js";
 import { type Entry, FINAL_RESULT, type Reply, type Setup } from "../../src/core/transcript.js";
 import { totalTokens } from "../../src/core/usage.js";
-import type { Model, ModelFault } from "../model/types.js";
+import type { Model, ModelFault, ModelReply } from "../model/types.js";
 import { schemaProblem } from "../schema/index.js";
 import type { RunnableTool } from "../tools/types.js";
 import { DELEGATE } from "../worker/holdings.js";
 import type { Resources } from "../worker/resources.js";
-import { answerTool, judge } from "./answers.js";
+import { answerTool, judge, maySayNothing } from "./answers.js";
 import { charge, requirePrice, spentBudget } from "./budgets.js";
 import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
@@ -55,7 +55,8 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     signal,
   });
   if ("entry" in outcome) transcripts.put(call.transcript.key, outcome.entry);
-  if ("usage" in outcome) await charge(resources.client(), call.budgets, outcome.usage.cost_usd, signal);
+  if ("usage" in outcome && outcome.usage)
+    await charge(resources.client(), call.budgets, outcome.usage.cost_usd, signal);
   if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
   if (!call.first) return outcome;
   const hostBound = [...tools.values()].some((tool) => tool.hostBound);
@@ -127,34 +128,34 @@ async function summarise(
 
 async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome> {
   const { call, session, setup, model, tools, signal } = turn;
-  const stream = secrets.filter(streams.begin(session, call.root ?? session, call.progress.counters.iterations));
+  const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations);
+  const messages = messagesOf(turn.current);
   const reply = secrets.hide(
     await model.call({
       conversation: call.transcript.key,
       system: setup.system,
-      messages: messagesOf(turn.current),
+      messages,
       tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
       effort: setup.effort,
       signal,
-      onText: stream.write,
+      onText: secrets.filter(stream.write),
     }),
   );
   if (reply.kind === "fault") return faultOutcome(model, reply);
-  stream.end();
-  streams.finish(session);
-  if (reply.finish === "filtered") {
-    return {
-      kind: "fault",
-      fault: "fatal",
-      message: `The provider withheld the reply of ${model.id}: its content filter stopped it.`,
-    };
-  }
-  const { calls, answer, fault } = judge(reply, tools, setup.output);
-  const entry = newEntry<Reply>(call.transcript.count, { ...reply.message, calls, tokens: totalTokens(reply.usage) });
-  return { kind: "reply", entry, usage: reply.usage, answer, fault };
+  stream.end(reply.message.text);
+  const { usage } = reply;
+  if (reply.finish === "filtered") return { kind: "fault", fault: "fatal", message: refusal(model, reply), usage };
+  const { calls, answer, fault } = judge(reply, tools, setup.output, maySayNothing(messages));
+  const entry = newEntry<Reply>(call.transcript.count, { ...reply.message, calls, tokens: totalTokens(usage) });
+  return { kind: "reply", entry, usage, answer, fault };
 }
 
-function faultOutcome(model: Model, { fault, message, retryAfterMs }: ModelFault): ModelOutcome {
-  if (fault !== "rate_limit") return { kind: "fault", fault, message, retryAfterMs };
+function refusal({ id }: Model, { reason = "content filter", message: { text } }: ModelReply): string {
+  const words = text.trim() && ` It said: ${oneLine(text, 600)}`;
+  return `${id} refused to reply, or the provider's content filter withheld the reply (${oneLine(reason, 600)}).${words}`;
+}
+
+function faultOutcome(model: Model, { fault, message, retryAfterMs, usage }: ModelFault): ModelOutcome {
+  if (fault !== "rate_limit") return { kind: "fault", fault, message, retryAfterMs, usage };
   return { kind: "wait", ms: Math.max(model.admit(false), SHORT_WAIT_MS) };
 }

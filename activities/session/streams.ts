@@ -18,20 +18,29 @@ export class TextStreams {
     return () => this.listeners.delete(listener);
   }
 
-  /** Marks the start of an attempt, and gives the function that takes its pieces. */
-  begin(session: string, root: string, turn: number): (text: string) => void {
-    if (this.unfinished.delete(session)) this.emit({ type: "text_restart", session, root, turn });
-    let pieces = 0;
-    return (text) => {
-      const first = pieces++ === 0;
-      if (this.listeners.size === 0) return;
+  /** Marks the start of an attempt. `end` takes the reply's text, and makes up for what the pieces lacked or had too many. */
+  begin(session: string, root: string, turn: number): { write(piece: string): void; end(text: string): void } {
+    let written = "";
+    const restart = (): void => {
+      if (this.unfinished.delete(session)) this.emit({ type: "text_restart", session, root, turn });
+      written = "";
+    };
+    const write = (text: string): void => {
+      const first = written === "";
+      written += text;
+      if (this.listeners.size === 0 || text === "") return;
       this.unfinished.add(session);
       this.emit({ type: "text", session, root, turn, text, first });
     };
-  }
-
-  finish(session: string): void {
-    this.unfinished.delete(session);
+    restart();
+    return {
+      write,
+      end: (text) => {
+        if (!text.startsWith(written)) restart();
+        write(text.slice(written.length));
+        this.unfinished.delete(session);
+      },
+    };
   }
 
   private emit(piece: StreamedText): void {

@@ -21,9 +21,9 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
   };
 
   const tool = tools.get(call.tool);
-  const args = argumentsOf(call) ?? {};
   if (!tool)
     return finish({ text: `Error: the tool "${call.tool}" is not available just now.`, error: true, denied: false });
+  const args = argumentsOf(call, tool) ?? {};
   // The worker that offered the tool may have taken it to be safe to repeat, where this one does not.
   if (tool.effect === "once" && activityInfo().attempt > 1) {
     return finish({ text: INTERRUPTED, error: true, denied: false });

@@ -39,18 +39,13 @@ export class Secrets {
   }
 
   /** Cleans text that arrives in pieces, holding back an ending that may be the start of a secret. */
-  filter(pass: (text: string) => void): { write(piece: string): void; end(): void } {
+  filter(pass: (text: string) => void): (piece: string) => void {
     let held = "";
-    const release = (length: number): void => {
-      if (length > 0) pass(held.slice(0, length));
-      held = held.slice(length);
-    };
-    return {
-      write: (piece) => {
-        held = this.hide(held + piece);
-        release(Math.min(held.length, ...this.hidden.map((secret) => startOfPart(secret, held))));
-      },
-      end: () => release(held.length),
+    return (piece) => {
+      held = this.hide(held + piece);
+      const safe = Math.min(held.length, ...this.hidden.map((secret) => startOfPart(secret, held)));
+      if (safe > 0) pass(held.slice(0, safe));
+      held = held.slice(safe);
     };
   }
 }

@@ -2,9 +2,9 @@ import { CurfewError } from "../../src/core/errors.js";
 import type { ModelSettings, Served, ToolSettings } from "../../src/core/served.js";
 import type { HeldCall } from "../../src/core/session.js";
 import type { Setup } from "../../src/core/transcript.js";
-import { type AiSdkModel, Models } from "../model/index.js";
+import { Models } from "../model/index.js";
 import type { Pace } from "../model/pace.js";
-import type { Model } from "../model/types.js";
+import type { AiSdkModel, Model } from "../model/types.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
 import type { RunnableTool } from "../tools/types.js";
@@ -44,7 +44,7 @@ export class Site {
     options.secrets.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
   }
 
-  /** In a file, a model's name is taken as it stands: `openai/gpt-4o` may be what a gateway calls it. */
+  /** In a file, a model's name is taken as it stands: `openai/gpt-oss-120b` may be what a gateway calls it. */
   model({ provider, model }: Pick<Setup, "provider" | "model">): Promise<Model> {
     const standard = this.settings.models.provider;
     const custom = model !== undefined && this.options.customModels.has(model);

@@ -69,6 +69,8 @@ export type ModelOutcome = (
       fault: "transient" | "timeout" | "overflow" | "too_long" | "fatal";
       message: string;
       retryAfterMs?: number;
+      /** What a reply that was refused, or given up on, has cost. */
+      usage?: Usage;
     }
 ) & {
   /** `hostBound`: the session's tools work on this host's disk. `priced`: its model has a price. */

@@ -1,4 +1,4 @@
-import { secretsIn } from "../../activities/model/endpoints.js";
+import { secretsIn } from "../../activities/model/endpoint.js";
 import { toRunnable } from "../../activities/tools/define.js";
 import { existingFolder } from "../../activities/worker/held.js";
 import { defined } from "../core/json.js";

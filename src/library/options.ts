@@ -1,4 +1,4 @@
-import type { AiSdkModel } from "../../activities/model/ai-sdk.js";
+import type { AiSdkModel } from "../../activities/model/types.js";
 import type { Tool } from "../../activities/tools/define.js";
 import type { BuiltinGroup, McpServer, Price, ProviderName, ProviderSettings, ToolOutput } from "../core/served.js";
 import type { ServerOptions } from "../runtime/server-options.js";

@@ -4,6 +4,7 @@ import type { DataConverter } from "@temporalio/common";
 import type { NativeConnectionOptions } from "@temporalio/worker";
 import { homePath } from "./home.js";
 import { attachServer } from "./server/embedded.js";
+import { isLoopback } from "./server/ports.js";
 import { configuredTarget, type Target } from "./server/target.js";
 import type { ServerOptions } from "./server-options.js";
 import { scopeOf } from "./store/format.js";
@@ -48,15 +49,14 @@ export async function openLink(target: Target, options: ConnectOptions, ui?: str
   const store = { blobs, scope: scopeOf(namespaceId) };
   const dataConverter = { payloadCodecs: options.payloadCodecs ?? [], externalStorage: externalStorage(store) };
   const workflows = ui && `${ui.replace(/\/+$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows`;
-  // On loopback, compressing costs time and saves none.
-  const local = /^(127\.0\.0\.1|localhost|\[::1\])(:|$)/.test(target.address);
   return {
     client: new Client({ connection, namespace, dataConverter, interceptors: options.interceptors }),
     namespace,
     address: target.address,
     embedded: false,
     home,
-    native: local ? { ...native, grpcCompression: { codec: "none" } } : native,
+    // On loopback, compressing costs time and saves none.
+    native: isLoopback(target.address) ? { ...native, grpcCompression: { codec: "none" } } : native,
     dataConverter,
     store,
     uiLink: (workflowId) => (workflows ? `${workflows}/${encodeURIComponent(workflowId)}` : undefined),

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LanguageModelV3CallOptions, LanguageModelV3Message, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import type { AiSdkModel } from "../../activities/model/ai-sdk.js";
 import { HttpError } from "../../activities/model/faults.js";
 import { cached } from "../../activities/model/sendable.js";
+import type { AiSdkModel } from "../../activities/model/types.js";
 import { CurfewError } from "../core/errors.js";
 import type { Message } from "../core/messages.js";
 import { messageOf } from "../core/text.js";

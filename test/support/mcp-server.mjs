@@ -2,6 +2,7 @@
 //
 // Each call is appended to LOG when it arrives, as one line of JSON: { tool, args, pid }. A call that the client
 // cancels adds { cancelled: tool, pid }. `--stubborn` ignores SIGTERM and the end of input; `--page-size` pages the list.
+// `--also=JSON` adds those entries to the list as they are.
 //
 //   Tool        Kind         Arguments        Result
 //   echo        read-only    text, error      `text`, with the error flag if `error` is true
@@ -22,7 +23,7 @@ import { parseArgs } from "node:util";
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { stubborn: { type: "boolean" }, "page-size": { type: "string", default: "100" } },
+  options: { stubborn: { type: "boolean" }, "page-size": { type: "string", default: "100" }, also: { type: "string" } },
 });
 const [logFile] = positionals;
 const running = new Map();
@@ -76,7 +77,10 @@ function list({ cursor = "0" }) {
     const properties = Object.fromEntries(Object.entries(fields).map(([field, type]) => [field, { type }]));
     return { name, description: `The test tool ${name}.`, inputSchema: { type: "object", properties }, annotations };
   });
-  return { tools: listed, nextCursor: end < tools.size ? String(end) : undefined };
+  return {
+    tools: [...JSON.parse(flags.also ?? "[]"), ...listed],
+    nextCursor: end < tools.size ? String(end) : undefined,
+  };
 }
 
 function call({ name, arguments: args = {} }, signal) {

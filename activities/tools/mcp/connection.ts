@@ -4,9 +4,11 @@ import type { ToolResult } from "../../../src/core/messages.js";
 import { messageOf } from "../../../src/core/text.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../process/wait.js";
 import type { Fault, Link } from "./link.js";
+import { listTools } from "./list.js";
 import { toolResult } from "./result.js";
 
 type Sdk = typeof import("@modelcontextprotocol/client");
+type Warn = (what: string) => void;
 
 export type Outcome = { kind: "answered"; result: ToolResult } | { kind: "timed out" } | Fault;
 
@@ -18,6 +20,7 @@ export class Connection {
   readonly #sdk: Sdk;
   readonly #link: Link;
   readonly #client: Client;
+  readonly #warn: Warn;
   #tools: Tool[] = [];
   #listings = 0;
   #calls = 0;
@@ -28,9 +31,9 @@ export class Connection {
    * If it fails, it closes the link and rejects with the reason in words. `negotiate` costs a round trip, and reaches
    * servers that speak only the revisions that have no `initialize`.
    */
-  static async open(link: Link, negotiate: boolean, signal: AbortSignal): Promise<Connection> {
+  static async open(link: Link, negotiate: boolean, warn: Warn, signal: AbortSignal): Promise<Connection> {
     const sdk = await import("@modelcontextprotocol/client");
-    const connection = new Connection(sdk, link, negotiate);
+    const connection = new Connection(sdk, link, negotiate, warn);
     try {
       await untilAborted(connection.#greet(), signal);
       return connection;
@@ -44,11 +47,12 @@ export class Connection {
     }
   }
 
-  private constructor(sdk: Sdk, link: Link, negotiate: boolean) {
+  private constructor(sdk: Sdk, link: Link, negotiate: boolean, warn: Warn) {
+    this.#warn = warn;
     this.#sdk = sdk;
     this.#link = link;
     const versionNegotiation = { mode: negotiate ? "auto" : "legacy" } as const;
-    this.#client = new sdk.Client({ name: "curfew", version: "1" }, { listMaxPages: 1000, versionNegotiation });
+    this.#client = new sdk.Client({ name: "curfew", version: "1" }, { versionNegotiation });
     this.#client.onclose = () => void this.close();
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => this.#list().catch(() => {}));
   }
@@ -99,7 +103,7 @@ export class Connection {
   async #list(): Promise<void> {
     if (!this.#client.getServerCapabilities()?.tools) return;
     const listing = ++this.#listings;
-    const { tools } = await this.#client.listTools(undefined, { timeout: LONGEST_TIMER_MS, cacheMode: "bypass" });
+    const tools = await listTools(this.#sdk, this.#client, this.#warn);
     if (listing === this.#listings || this.#tools.length === 0) this.#tools = tools;
   }
 

@@ -34,6 +34,8 @@ interface Entry {
   instances: Map<string, Instance>;
   /** Its trouble has been reported, in whichever folder. */
   warned: boolean;
+  /** Those that have been reported. */
+  flaws: Set<string>;
 }
 
 /** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder. */
@@ -46,7 +48,13 @@ export class McpPool {
   #closed = false;
 
   constructor(servers: ReadonlyMap<string, McpServer>, options: PoolOptions) {
-    this.#entries = [...servers].map(([name, server]) => ({ name, server, instances: new Map(), warned: false }));
+    this.#entries = [...servers].map(([name, server]) => ({
+      name,
+      server,
+      instances: new Map(),
+      warned: false,
+      flaws: new Set(),
+    }));
     this.#options = options;
     this.#times = { ...TIMES, ...options.times };
   }
@@ -85,6 +93,10 @@ export class McpPool {
       trouble: (what) => {
         if (!entry.warned) this.#options.warn(`The MCP server "${entry.name}" ${what}`);
         entry.warned = true;
+      },
+      flaw: (what) => {
+        if (!entry.flaws.has(what)) this.#options.warn(`The MCP server "${entry.name}" ${what}`);
+        entry.flaws.add(what);
       },
       recovered: () => {
         entry.warned = false;

@@ -20,6 +20,8 @@ const LONGEST_RETRY_MS = 300_000;
 
 export interface Report {
   trouble(what: string): void;
+  /** Something is wrong with a server that works. */
+  flaw(what: string): void;
   /** The server is up after there was trouble. */
   recovered(): void;
 }
@@ -122,7 +124,7 @@ export class Instance {
     this.#link = undefined;
     // A stdio server starts up while the SDK loads.
     this.#link = await openLink(this.#server, this.#folder);
-    return Connection.open(this.#link, negotiate, signal);
+    return Connection.open(this.#link, negotiate, this.#report.flaw, signal);
   }
 
   #lastWords(): string {

@@ -1,7 +1,6 @@
-// This file loads the SDK and undici, so it is itself loaded only when needed.
+// This file loads the SDK, so it is itself loaded only when needed.
 import { STATUS_CODES } from "node:http";
 import {
-  type FetchLike,
   type JSONRPCMessage,
   SdkHttpError,
   SSEClientTransport,
@@ -9,9 +8,9 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { Agent, fetch, type RequestInit } from "undici";
 import type { McpServer } from "../../../src/core/served.js";
 import { messageOf, oneLine } from "../../../src/core/text.js";
+import { httpFetch } from "../../../src/system/http.js";
 import { settlesWithin } from "../../process/wait.js";
 import type { Fault, Link } from "./link.js";
 
@@ -19,10 +18,7 @@ const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONN
 const GOODBYE_MS = 1000;
 
 export function remoteLink(server: Extract<McpServer, { url: string }>): Link {
-  // The built-in fetch gives up on a server that is silent for five minutes.
-  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-  const patient = (url: string | URL, init?: object) => fetch(url, { ...(init as RequestInit), dispatcher });
-  const options = { requestInit: { headers: server.headers }, fetch: patient as unknown as FetchLike };
+  const options = { requestInit: { headers: server.headers }, fetch: httpFetch };
   const url = new URL(server.url);
   const transport: Transport =
     server.type === "sse" ? new SSEClientTransport(url, options) : new HttpTransport(url, options);
@@ -36,7 +32,7 @@ export function remoteLink(server: Extract<McpServer, { url: string }>): Link {
     stderr: () => "",
     async close() {
       if (transport instanceof HttpTransport) await settlesWithin(transport.terminateSession(), GOODBYE_MS);
-      await Promise.allSettled([transport.close(), dispatcher.destroy()]);
+      await transport.close().catch(() => {});
     },
   };
 }

@@ -1,15 +1,27 @@
+import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult } from "@modelcontextprotocol/client";
+import { isObject, tryParseJson } from "../../../src/core/json.js";
 import type { ToolResult } from "../../../src/core/messages.js";
 import { plural } from "../../../src/core/text.js";
 
 type Part = CallToolResult["content"][number];
 
-export function toolResult({ content = [], structuredContent, isError }: CallToolResult): ToolResult {
+export function toolResult({ content = [], structuredContent: data, isError }: CallToolResult): ToolResult {
   const lines = content.map(describe);
+  if (data !== undefined && !holds(content, data)) lines.push(JSON.stringify(data));
   const hasText = content.some((part) => part.type === "text" && part.text !== "");
-  if (!hasText && structuredContent !== undefined) lines.push(JSON.stringify(structuredContent));
   const text = (hasText ? lines : lines.filter(Boolean)).join("\n");
   return isError ? { text, error: true } : { text };
+}
+
+/** Whether `content` already says what `data` does. SDKs put a result that is no object under a key of their own. */
+function holds(content: Part[], data: unknown): boolean {
+  const texts = content.flatMap((part) => (part.type === "text" ? part.text : []));
+  const parsed = texts.map((text) => tryParseJson(text) ?? text);
+  const values = isObject(data) ? Object.values(data) : [];
+  const meant = values.length === 1 ? [data, values[0]] : [data];
+  const said = [...texts, ...parsed, texts, parsed, content];
+  return content.length > 0 && meant.some((value) => said.some((each) => isDeepStrictEqual(each, value)));
 }
 
 function describe(part: Part): string {

@@ -20,7 +20,7 @@ workflow:
   runtime:
     # Reads OPENAI_API_KEY, and OPENAI_BASE_URL for a compatible endpoint. Others: claude, google, azure, copilot.
     provider: openai
-    default_model: gpt-5-mini
+    # default_model: NAME # Without it, curfew chooses a current model of the provider's.
     # An agent is stopped at these limits, and sooner if it repeats itself or its tools keep denying it.
     max_session_seconds: 300
     max_agent_iterations: 30

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryInterceptor } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
+import { isLoopback } from "./ports.js";
 import type { Target } from "./target.js";
 
 const GREETING_MS = 8000;
@@ -78,7 +79,9 @@ export async function dial(target: Target): Promise<{ connection: Connection; na
   try {
     // The SDK writes into the metadata that it is given.
     const metadata = { ...options.metadata };
-    const connection = Connection.lazy({ ...options, metadata, channelArgs: CHANNEL, interceptors: [retries] });
+    // gRPC would send even the embedded server's calls to a proxy that the environment names.
+    const channelArgs = { ...CHANNEL, "grpc.enable_http_proxy": isLoopback(target.address) ? 0 : 1 };
+    const connection = Connection.lazy({ ...options, metadata, channelArgs, interceptors: [retries] });
     opened = connection;
     releaseAbortListeners(connection);
     const { namespaceInfo } = await connection.withDeadline(Date.now() + GREETING_MS, () =>

@@ -4,6 +4,7 @@ import { chmod, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../core/text.js";
+import { httpFetch } from "../../system/http.js";
 
 const RELEASES = "https://github.com/temporalio/cli/releases/download";
 const SYSTEMS: Record<string, string> = { linux: "linux", darwin: "darwin", win32: "windows" };
@@ -20,7 +21,7 @@ export function archiveUrl(version: string): URL {
 
 async function fetchBytes(url: URL): Promise<Buffer> {
   try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
+    const response = await httpFetch(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) });
     if (!response.ok) throw new Error(`HTTP ${response.status}`);
     return Buffer.from(await response.arrayBuffer());
   } catch (error) {

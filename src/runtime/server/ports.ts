@@ -23,3 +23,8 @@ export async function freePort(...wanted: (number | undefined)[]): Promise<numbe
   for (const port of wanted) if (port && (await isFree(port))) return port;
   return bind(0);
 }
+
+/** Whether `address`, a host with or without a port, is this machine's own. */
+export function isLoopback(address: string): boolean {
+  return /^(127\.0\.0\.1|localhost|\[::1\])(:|$)/.test(address);
+}

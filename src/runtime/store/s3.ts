@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AwsClient } from "aws4fetch";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
+import { httpFetch } from "../../system/http.js";
 import { sha256 } from "./format.js";
 import type { Blobs } from "./store.js";
 
@@ -46,7 +47,7 @@ function signer(location: string, region: string): AwsClient {
     throw new CurfewError(`The payload store ${location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.`);
   }
   const sessionToken = AWS_SESSION_TOKEN || undefined;
-  return new AwsClient({ accessKeyId, secretAccessKey, sessionToken, region, service: "s3", retries: 0 });
+  return new AwsClient({ accessKeyId, secretAccessKey, sessionToken, region, service: "s3" });
 }
 
 /** Every request here is safe to repeat, and a failed one would fail a whole task, so brief faults are ridden out. */
@@ -56,7 +57,8 @@ async function request(aws: AwsClient, method: string, url: string, body?: Uint8
   for (let attempt = 1; ; attempt++) {
     const signal = AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT_MS), ...(abort ? [abort] : [])]);
     try {
-      const response = await aws.fetch(url, { method, headers, body, signal, redirect: "manual" });
+      const signed = Object.fromEntries((await aws.sign(url, { method, headers, body })).headers);
+      const response = await httpFetch(url, { method, headers: signed, body, signal, redirect: "manual" });
       const reply: Reply = { status: response.status, body: Buffer.from(await response.arrayBuffer()) };
       if ((reply.status < 500 && reply.status !== 429) || attempt === ATTEMPTS) return reply;
     } catch (error) {

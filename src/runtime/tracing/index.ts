@@ -1,6 +1,6 @@
 // The switch for tracing. OpenTelemetry is loaded only when it is on.
 import type { Client } from "@temporalio/client";
-import type { AiSdkModel } from "../../../activities/model/ai-sdk.js";
+import type { AiSdkModel } from "../../../activities/model/types.js";
 import { CurfewError } from "../../core/errors.js";
 import { clip } from "../../core/text.js";
 import type { TracingSetting } from "./setting.js";

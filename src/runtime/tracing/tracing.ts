@@ -3,8 +3,7 @@ import { type Attributes, context, type Span, SpanKind, SpanStatusCode, trace } 
 import { activityInfo } from "@temporalio/activity";
 import type { Client } from "@temporalio/client";
 import type { WorkflowInfo } from "@temporalio/workflow";
-import type { AiSdkModel } from "../../../activities/model/ai-sdk.js";
-import type { Model, ModelFault, ModelReply } from "../../../activities/model/types.js";
+import type { AiSdkModel, Model, ModelFault, ModelReply } from "../../../activities/model/types.js";
 import type { Tracer } from "../../../activities/worker/tracer.js";
 import type { ToolCall, ToolResult } from "../../core/messages.js";
 import type { ChildMemo } from "../../core/run.js";

@@ -98,7 +98,7 @@ export class SessionReading {
     const { activityTaskScheduledEventAttributes: scheduled, activityTaskCompletedEventAttributes: completed } = event;
     if (completed && String(completed.scheduledEventId) === modelCall?.eventId) {
       const outcome = await reader.value<ModelOutcome>(completed.result, id, modelCall.activityId);
-      if (outcome && "usage" in outcome) this.usage = addUsage(this.usage, outcome.usage);
+      if (outcome && "usage" in outcome && outcome.usage) this.usage = addUsage(this.usage, outcome.usage);
       if (outcome?.kind === "reply") this.counts = { ...this.counts, iterations: this.counts.iterations + 1 };
     }
     const name = scheduled?.activityType?.name;

@@ -132,14 +132,16 @@ export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): Tool
   };
 }
 
-function builtinTools({ builtin_tools: own }: RuntimeData, { options, providers, report }: Load): BuiltinGroup[] {
-  const copilot = providers.get("copilot");
-  if (own || options.builtinTools || !copilot) return [...new Set([...(own ?? []), ...(options.builtinTools ?? [])])];
-  const message =
-    "This file was written for copilot, so its agents get the built-in tools that read files, and no others.";
+/** Copilot, and the providers that curfew cannot call, are agents with tools of their own, which a file counts on. */
+function builtinTools(
+  { builtin_tools: own }: RuntimeData,
+  { options, override, providers, report }: Load,
+): BuiltinGroup[] {
+  const [name, place] = [...providers].find(([each]) => each === "copilot" || (override && !providerNamed(each))) ?? [];
+  if (own || options.builtinTools || !place) return [...new Set([...(own ?? []), ...(options.builtinTools ?? [])])];
   report.warn(
-    copilot,
-    message,
+    place,
+    `This file was written for ${name}, so its agents get the built-in tools that read files, and no others.`,
     "Choose with workflow.runtime.builtin_tools or --builtin-tools: read, write, shell, delegate.",
   );
   return ["read"];

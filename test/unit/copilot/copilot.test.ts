@@ -4,7 +4,7 @@ import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { loadSdk } from "../../../activities/copilot/runtime.js";
+import { loadSdk } from "../../../activities/model/copilot-sdk/runtime.js";
 import type { Message } from "../../../src/core/messages.js";
 import type { ServerReply } from "../../support/model-server.js";
 import { answered, ask, chatServer, KEY, modelsWith, PROMPT, rawServer, replyOf, tool } from "../model/kit.js";

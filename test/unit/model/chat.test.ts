@@ -79,6 +79,8 @@ it("uses a connection again, and takes another if the server has dropped it", as
     else response.end(events([chatChunk({ content: "Hi." }, "stop"), "[DONE]"]));
   });
   await replyOf(model);
+  // A reply is handed over at its end mark, a moment before its connection is free.
+  await new Promise((resolve) => setTimeout(resolve, 100));
   await replyOf(model);
   expect(ports).toEqual([ports[0], ports[0], expect.any(Number)]);
 });

@@ -32,6 +32,9 @@ describe("the kind of a fault", () => {
     "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
     "prompt token count of 130000 exceeds the limit of 128000",
     "request (5000 tokens) exceeds the available context size (4096 tokens)",
+    "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+    "Your request exceeded model token limit: 262144",
+    "invalid params, context window exceeds limit",
   ])("is overflow for %j", (error) => {
     expect(judge(http(400, error)).fault).toBe("overflow");
   });
@@ -41,6 +44,8 @@ describe("the kind of a fault", () => {
     [{ code: "credit_balance_exhausted", message: "No." }, "fatal"],
     [{ type: "rate_limit_error", details: { error_code: "enforced_spend_limit_reached" } }, "fatal"],
     ["You exceeded your current quota.", "fatal"],
+    [{ code: "token_quota_exceeded", message: "Tokens per minute limit exceeded." }, "rate_limit"],
+    [{ code: "insufficient_quota", message: "Allocated quota exceeded, see error-code#token-limit" }, "rate_limit"],
     [googleLimit("GenerateRequestsPerDayPerProjectPerModel"), "fatal"],
     [googleLimit("GenerateRequestsPerMinutePerProjectPerModel"), "rate_limit"],
     ["Rate limit reached. To raise it, add a payment method on the billing page.", "rate_limit"],
@@ -87,6 +92,16 @@ it("gives the model, the status, the provider's words and advice, but no key", (
   expect(judge(http(401, "The latest key sk-0123456789 or test is wrong"), ["sk-0123456789", "test"]).message).toBe(
     "The request to openai/m failed with HTTP 401: The latest key *** or *** is wrong. Check the API key.",
   );
+});
+
+it("shows the cause that a gateway wraps, and goes by it", () => {
+  const raw = JSON.stringify({ error: { message: "prompt is too long: 210000 tokens > 200000 maximum" } });
+  const fault = judge(http(400, { message: "Provider returned error", metadata: { raw } }));
+  expect(fault).toMatchObject({ fault: "overflow", message: expect.stringContaining("prompt is too long") });
+});
+
+it("does not compact for a limit on the reply", () => {
+  expect(judge(http(400, "max_tokens is too large: 99999. At most 16384 completion tokens.")).fault).toBe("fatal");
 });
 
 it("keeps a page of HTML to one short line", () => {

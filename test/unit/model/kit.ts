@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { expect, onTestFinished } from "vitest";
 import { defaultModelSettings, Models, type ModelsOptions } from "../../../activities/model/index.js";
 import type { Model, ModelFault, ModelReply, ModelRequest, OfferedTool } from "../../../activities/model/types.js";
@@ -8,7 +6,9 @@ import type { JsonObject } from "../../../src/core/json.js";
 import type { Message } from "../../../src/core/messages.js";
 import type { ModelSettings, ProviderName, ProviderSettings } from "../../../src/core/served.js";
 import { type ServerScript, startModelServer } from "../../support/model-server.js";
+import { events, listen } from "../../support/providers.js";
 
+export { events };
 export const KEY = "sk-test-0123456789";
 export const PROMPT: Message = { role: "user", text: "Go." };
 
@@ -77,18 +77,5 @@ export async function rawServer(reply: (object | string)[] | ((response: ServerR
     if (Array.isArray(reply)) response.end(events(reply));
     else reply(response, requests.length - 1);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.close();
-    server.closeAllConnections();
-  });
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
-}
-
-export function events(list: (object | string)[]): string {
-  const event = (data: object | string) => {
-    if (typeof data === "string") return `data: ${data}\n\n`;
-    return `${"type" in data ? `event: ${data.type}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
-  };
-  return list.map(event).join("");
+  return { url: await listen(server), requests };
 }

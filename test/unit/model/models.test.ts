@@ -2,8 +2,12 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import type { LanguageModelV2, LanguageModelV2StreamPart } from "@ai-sdk/provider";
 import { describe, expect, it } from "vitest";
-import { endpointFor, type HttpProvider } from "../../../activities/model/endpoints.js";
-import { type AiSdkModel, defaultModelSettings, type ModelRef } from "../../../activities/model/index.js";
+import { endpointFor } from "../../../activities/model/endpoint.js";
+import { defaultModelSettings, type ModelRef } from "../../../activities/model/index.js";
+import { azureEndpoint } from "../../../activities/model/providers/azure.js";
+import { claudeEndpoint } from "../../../activities/model/providers/claude.js";
+import { OPENAI } from "../../../activities/model/providers/openai.js";
+import type { AiSdkModel } from "../../../activities/model/types.js";
 import { CurfewError } from "../../../src/core/errors.js";
 import type { ModelSettings, ProviderSettings } from "../../../src/core/served.js";
 import { scriptedModel } from "../../../src/testing/scripted-model.js";
@@ -15,7 +19,7 @@ const custom = new Map([["mine", scriptedModel([])]]);
 
 describe("choosing a model", () => {
   it.each<[ModelRef, Partial<ModelSettings>, string]>([
-    [{}, {}, "openai/gpt-5-mini"],
+    [{}, {}, "openai/gpt-5.6-terra"],
     [{ model: "o3" }, {}, "openai/o3"],
     [{ model: "anthropic/claude-x" }, {}, "claude/claude-x"],
     [{ model: "meta/llama" }, {}, "openai/meta/llama"],
@@ -59,8 +63,10 @@ describe("choosing a model", () => {
 describe("endpoints", () => {
   const azure = { AZURE_OPENAI_ENDPOINT: "https://r.openai.azure.com/", AZURE_OPENAI_API_KEY: "k" };
 
-  it.each<[HttpProvider, ProviderSettings, object, object]>([
-    ["openai", {}, env, { format: "responses", baseUrl: "https://api.openai.com/v1" }],
+  const endpoints = { openai: (target) => endpointFor(OPENAI, target), claude: claudeEndpoint, azure: azureEndpoint };
+
+  it.each<[keyof typeof endpoints, ProviderSettings, object, object]>([
+    ["openai", {}, env, { official: true, baseUrl: "https://api.openai.com/v1" }],
     ["claude", {}, { ANTHROPIC_BASE_URL: "http://gateway.test/claude/" }, { baseUrl: "http://gateway.test/claude/v1" }],
     ["claude", { baseUrl: "http://gateway.test/v1" }, {}, { baseUrl: "http://gateway.test/v1" }],
     ["claude", { bearerToken: "t" }, env, { headers: { authorization: "Bearer t" } }],
@@ -73,7 +79,8 @@ describe("endpoints", () => {
       { baseUrl: "https://r.openai.azure.com/openai", query: "?api-version=2025-04-01-preview" },
     ],
   ])("of %s with %j", (provider, settings, variables, endpoint) => {
-    expect(endpointFor(provider, settings, { ...variables }, "m")).toEqual(expect.objectContaining(endpoint));
+    const target = { name: "m", settings, env: variables };
+    expect(endpoints[provider](target, settings.wireApi ?? "completions")).toEqual(expect.objectContaining(endpoint));
   });
 
   it("sends the environment's key to the environment's address", async () => {

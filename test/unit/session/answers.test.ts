@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkSchema } from "../../../activities/schema/index.js";
-import { answerTool, judge } from "../../../activities/session/answers.js";
+import { answerTool, judge, maySayNothing } from "../../../activities/session/answers.js";
 import type { RunnableTool } from "../../../activities/tools/types.js";
 import type { JsonObject } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/messages.js";
@@ -71,4 +71,51 @@ test("a wrapped schema's references still lead where they did", () => {
   const { schema } = answerTool(tree);
   expect(checkSchema(schema, { result: [[{ n: 1 }], { n: 2 }] })).toEqual([]);
   expect(checkSchema(schema, { result: [[1]] })).not.toEqual([]);
+});
+
+test.each([
+  "",
+  " \n",
+  '<tool_call>\n{"name": "read", "arguments": {}}\n</tool_call>',
+  "I will look.\n<function=read>\n<parameter=path>a</parameter>\n</function>",
+  '[TOOL_CALLS]read{"path": "a"}',
+  '{"name": "read", "parameters": {"path": "a"}}',
+  '```json\n{"name": "read", "arguments": {}}\n```',
+  '[read(path="a")]',
+])("the text %j is no answer", (text) => {
+  expect(outcome(judged(text, []))).toBe("no_answer");
+});
+
+test.each([
+  "Qwen wraps a call in <tool_call> tags, such as one to read.",
+  'The log shows:\n```\n<tool_call>{"name": "read", "arguments": {}}</tool_call>\n```\nSo the parser is off.',
+  '{"name": "Ada", "arguments": []}',
+])("the text %j only quotes a call, and stands", (text) => {
+  expect(judged(text, []).answer).toEqual({});
+});
+
+test("silence ends a session only after work, and the third time", () => {
+  const prompt = { role: "user", text: "Go." };
+  const work = { role: "assistant", text: "", calls: [{ id: "1", tool: "read", args: "" }] };
+  const silence = [
+    { role: "assistant", text: "", calls: [] },
+    { role: "user", by: "curfew", text: "Go on." },
+  ];
+  const conversations = [
+    [prompt, work, ...silence],
+    [prompt, work, ...silence, ...silence],
+    [prompt, ...silence, ...silence],
+    [prompt, work, prompt, ...silence, ...silence],
+  ];
+  expect(conversations.map(maySayNothing)).toEqual([false, true, false, false]);
+});
+
+test.each<[JsonObject, string, string]>([
+  [{ type: "number" }, '"2.0"', "2.0"],
+  [LIST, JSON.stringify('[{"n": "1"}]'), '[{"n":1}]'],
+  [{ type: ["string", "number"] }, '"1"', '"1"'],
+  [{ type: "string" }, '"[1]"', '"[1]"'],
+])("where the schema wants %j, %s is taken as %s", (schema, given, taken) => {
+  const whole = { type: "object", properties: { v: schema } };
+  expect(outcome(judged("", [final(`{"v": ${given}}`)], whole))).toBe(`{"v":${taken}}`);
 });

@@ -18,11 +18,10 @@ test("a key is hidden at any depth and within JSON text, and a placeholder is no
 test("a stream comes out as the whole text would, wherever it is split", () => {
   const parts = fc.array(fc.constantFrom(KEY, "sk-", "s", " and ", KEY.slice(0, -1)));
   const holds = (words: string[], size: number) => {
-    const text = words.join("");
+    const text = `${words.join("")}.`;
     const passed: string[] = [];
     const stream = secrets.filter((piece) => passed.push(piece));
-    for (let at = 0; at < text.length; at += size) stream.write(text.slice(at, at + size));
-    stream.end();
+    for (let at = 0; at < text.length; at += size) stream(text.slice(at, at + size));
     expect(passed.join("")).toBe(secrets.hide(text));
   };
   fc.assert(fc.property(parts, fc.integer({ min: 1, max: 30 }), holds), { seed: 1 });
@@ -30,6 +29,6 @@ test("a stream comes out as the whole text would, wherever it is split", () => {
 
 test("text that cannot start a key is passed on at once", () => {
   const passed: string[] = [];
-  secrets.filter((piece) => passed.push(piece)).write("Yes, ask-");
+  secrets.filter((piece) => passed.push(piece))("Yes, ask-");
   expect(passed).toEqual(["Yes, a"]);
 });

@@ -206,7 +206,7 @@ describe("providers", () => {
     expect(said(withProvider(name))).toEqual([expect.stringMatching(/^error: .*--provider/)]);
     expect(said(oneStep({ provider: name }))).toEqual([expect.stringMatching(/^error: .*--provider/)]);
     expect(validated(withProvider(name))).toEqual([expect.stringMatching(/^warning: .*--provider/)]);
-    expect(said(withProvider(name), { provider: "openai" })).toEqual([]);
+    expect(said(withProvider(name), { provider: "openai" })).toEqual([expect.stringMatching(/^warning: .*tools/)]);
     expect(said(withProvider(name, script))).toEqual([]);
   });
 
@@ -275,6 +275,12 @@ describe("tools", () => {
       expect(served(copilot(), { provider }).tools.builtinTools).toEqual(["read"]);
       expect(said(copilot(), { provider })).toEqual([expect.stringMatching(/^warning: .*--builtin-tools/)]);
     }
+  });
+
+  test("so does a file for the Claude agent SDK", () => {
+    const file = copilot({}, { provider: "claude-agent-sdk" });
+    expect(served(file, { provider: "claude" }).tools.builtinTools).toEqual(["read"]);
+    expect(said(file, { provider: "claude" })).toEqual([expect.stringMatching(/^warning: .*claude-agent-sdk/)]);
   });
 
   test("unless it has no model step, or the groups are chosen", () => {

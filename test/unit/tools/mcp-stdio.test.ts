@@ -28,7 +28,22 @@ afterEach(() => {
   vi.useRealTimers();
 });
 
+test.each([
+  ["Found 1 order.", 'Found 1 order.\n{"ids":[7]}'],
+  ['{ "ids": [7] }', '{ "ids": [7] }'],
+])("structured content beside the text %j gives %j", async (text, expected) => {
+  const result = { content: [{ type: "text", text }], structuredContent: { ids: [7] } };
+  expect(await (await start()).call("s__raw", { result })).toEqual({ text: expected });
+});
+
 describe("the list", () => {
+  test("loses only the tool that is malformed", async () => {
+    const also = [{ name: "bad", inputSchema: { type: "array" } }, { name: "untyped", inputSchema: {} }, null];
+    const { tools, warnings } = await start({}, [`--also=${JSON.stringify(also)}`]);
+    expect([tools.length, tools[0]?.name]).toEqual([11, "s__untyped"]);
+    expect(warnings).toEqual([expect.stringContaining('"bad"'), expect.stringContaining("malformed")]);
+  });
+
   test("is read over pages, with prefixed names and effects", async () => {
     const { tools } = await start({ tools: ["*"] }, ["--page-size=3"]);
     expect(tools).toHaveLength(10);
@@ -88,6 +103,7 @@ describe("a result", () => {
       "inside",
       "[resource: x:2, binary, 1 byte]",
       "[resource link: three, x:3]",
+      '{"n":1}',
     ]);
     expect((await call("s__raw", { result: { content: [], structuredContent: { n: 1 } } })).text).toBe('{"n":1}');
   });

@@ -18,7 +18,7 @@ test("a result that fits, or any when disabled, is unchanged", async () => {
 test("a long one is cut, with its size and a private file", async () => {
   vi.stubEnv("TMPDIR", scratch());
   const result = await cutOutput(long, settings);
-  expect(result).toMatch(/^a{1000}\n\n\[.*1000 of 1004 characters/);
+  expect(result).toMatch(/^a{500}\n\n\[.*first 500 and the last 500 of 1004 characters.*\]\n\na{496}rest$/);
   const file = fileIn(result);
   expect(readFileSync(file, "utf8")).toBe(long);
   expect([file, dirname(file)].map((path) => statSync(path).mode & 0o777)).toEqual([0o600, 0o700]);
@@ -35,7 +35,7 @@ test.each([true, false])("equal results stay equal and others differ, with spill
 
 test("no character is split, and a shell's exit code stays last", async () => {
   const result = await cutOutput(`a${"😀".repeat(600)}\n[exit code 2]`, { ...settings, spillToFile: false });
-  expect(result).toMatch(/^a😀{499}\n\n\[.*\]\n\[exit code 2\]$/u);
+  expect(result).toMatch(/^a😀{249}\n\n\[.*\]\n\n😀{243}\n\[exit code 2\]$/u);
 });
 
 test("a failure to spill only changes the note", async () => {

@@ -44,7 +44,7 @@ describe("agent", () => {
       agents: chain({ name: "a", prompt: "a", ...only }, { name: "sub", type: "workflow", workflow: "child.yaml" }),
     };
     const other = flow.addModel();
-    flow.script = ({ tools, prompt }) => (tools.length ? { answer: { passed: true } } : prompt);
+    flow.script = ({ tools, prompt }) => (tools.includes("final_result") ? { answer: { passed: true } } : prompt);
     await flow.run(file, { load: { provider: "claude", model: other.name } });
     expect([other.requests.length, flow.prompts]).toEqual([3, []]);
   });

@@ -104,6 +104,6 @@ test("tool_output cuts a long result, and keeps the whole in a file", async () =
   await run.result();
   const [fits, long = ""] = run.requests()[1]?.results ?? [];
   expect(fits).toHaveLength(1000);
-  expect(long).toContain("first 1000 of 1001 characters");
+  expect(long).toContain("first 500 and the last 500 of 1001 characters");
   expect(readFileSync(/is in (.*)\]/.exec(long)?.[1] ?? "", "utf8")).toHaveLength(1001);
 });

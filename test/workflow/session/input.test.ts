@@ -60,7 +60,7 @@ test.concurrent.each<[string, unknown[], RegExp]>([
 
 describe.concurrent("a session", () => {
   test("needs only a prompt, and takes null for what is left out", async () => {
-    const { requests } = rig.model(["Hello."], "gpt-5-mini");
+    const { requests } = rig.model(["Hello."], "gpt-5.6-terra");
     const nulls = ["system", "model", "tools", "output", "limits", "context", "continue_from", "curfew"];
     const session = await rig.raw([{ prompt, ...Object.fromEntries(nulls.map((key) => [key, null])) }]);
     expect(await session.result()).toEqual({
@@ -79,7 +79,7 @@ describe.concurrent("a session", () => {
 
   test("fails after one request for a model that the provider does not know", async () => {
     const session = await rig.start(() => ({ error: { status: 404, message: "no such model" } }));
-    expect((await session.failure()).message).toMatch(/404: no such model.*model's name/);
+    expect((await session.failure()).message).toMatch(/404: no such model.*--model NAME/);
     expect(session.requests()).toHaveLength(1);
   });
 

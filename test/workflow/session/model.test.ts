@@ -27,7 +27,7 @@ describe.concurrent("a structured answer", () => {
   });
 
   test("is corrected in the same conversation", async () => {
-    const session = await rig.start([{ answer: { n: "1" } }, "It is one.", { answer: { n: 1 } }], { output });
+    const session = await rig.start([{ answer: { n: "one" } }, "It is one.", { answer: { n: 1 } }], { output });
     expect(await session.output()).toEqual({ n: 1 });
     expect(session.requests().map(({ messages }) => messages.at(-1))).toMatchObject([
       { text: "Go." },
@@ -37,7 +37,7 @@ describe.concurrent("a structured answer", () => {
   });
 
   test.each<[string, ServerReply]>([
-    ["ValidationError", { answer: { n: "1" } }],
+    ["ValidationError", { answer: { n: "one" } }],
     ["ProviderError", { text: "No." }],
   ])("fails as %s after nine requests", async (type, reply) => {
     const session = await rig.start(() => reply, { output });

@@ -1,11 +1,14 @@
 // One reply from the Copilot runtime. Left alone it would retry, answer bad calls itself and ask the model again, all
 // unseen by the guards. So its first request to the model is sent on, and no other.
 import type { SessionEvent } from "@github/copilot-sdk";
-import type { ToolCall } from "../../src/core/messages.js";
-import { endedEarly, KnownFault } from "../model/faults.js";
-import { relay } from "../model/fetch.js";
-import { offeredName } from "../model/sendable.js";
-import { count, type WireReply, type WireRequest } from "../model/wire.js";
+import type { ToolCall } from "../../../src/core/messages.js";
+import type { WireReply, WireRequest } from "../connection.js";
+import { endedEarly, KnownFault } from "../faults.js";
+import { finishOf } from "../finish.js";
+import { relay } from "../http.js";
+import { offeredName } from "../sendable.js";
+import { withoutThinking } from "../thinking.js";
+import { count } from "../usage.js";
 import type { Kept } from "./event-log.js";
 import { refusal } from "./runtime.js";
 
@@ -15,6 +18,9 @@ type DataOf<Type> = Extract<SessionEvent, { type: Type }>["data"];
 function withoutMarks(body: string): string {
   return JSON.stringify(JSON.parse(body), (key, value) => (key === "__copilotMessageSource" ? undefined : value));
 }
+
+/** These describe the runtime's own connection, and its body as it wrote it. */
+const HOP_HEADERS = ["accept-encoding", "connection", "content-length", "transfer-encoding"];
 
 export class Turn {
   readonly reply: Promise<WireReply>;
@@ -50,8 +56,8 @@ export class Turn {
     }
     this.#mayRequest = false;
     try {
-      const { "accept-encoding": _encoding, ...headers } = Object.fromEntries(request.headers);
-      const body = [Buffer.from(withoutMarks(await request.text()))];
+      const headers = Object.fromEntries([...request.headers].filter(([name]) => !HOP_HEADERS.includes(name)));
+      const body = withoutMarks(await request.text());
       const { signal, onActivity } = this.request;
       return await relay({ url: new URL(request.url), headers, body, signal, onActivity }, this.fail);
     } catch (error) {
@@ -115,13 +121,11 @@ export class Turn {
       this.fail(fault);
       return;
     }
-    const reason = usage?.finishReason ?? "";
-    const filtered = usage?.contentFilterTriggered || /content_filter|refusal/.test(reason);
-    const text = this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed;
+    const text = withoutThinking(this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed);
     const native: Kept = { copilot: this.id, prefixes: this.#prefixes };
     this.#succeed({
       message: { role: "assistant", text, calls: this.#calls(), native },
-      finish: /length|max_(output_)?tokens/.test(reason) ? "length" : filtered ? "filtered" : "complete",
+      ...finishOf(usage?.contentFilterTriggered ? "content_filter" : (usage?.finishReason ?? "")),
       tokens: {
         input_tokens: count(usage?.inputTokens),
         output_tokens: count(usage?.outputTokens),

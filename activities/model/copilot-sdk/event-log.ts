@@ -1,8 +1,8 @@
 // A conversation as the log of events that the Copilot runtime resumes a session from.
 import { randomUUID } from "node:crypto";
-import { isObject, type JsonObject } from "../../src/core/json.js";
-import type { AssistantMessage, Message } from "../../src/core/messages.js";
-import { sendableArguments, sendableName, sendableText } from "../model/sendable.js";
+import { isObject, type JsonObject } from "../../../src/core/json.js";
+import type { AssistantMessage, Message } from "../../../src/core/messages.js";
+import { sendableArguments, sendableName, sendableText } from "../sendable.js";
 
 /** What a reply keeps in `native`, so that later requests begin exactly as its own did. */
 export type Kept = {

@@ -1,10 +1,14 @@
 // Reads a Chat Completions reply. Servers that call themselves compatible differ in details, so nothing is assumed.
-import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
-import type { ToolCall } from "../../src/core/messages.js";
-import { oneLine } from "../../src/core/text.js";
-import { endedEarly, KnownFault } from "./faults.js";
-import { eventData, type Posted, readText } from "./http.js";
-import { count, type Tokens, type WireReply } from "./wire.js";
+import { text as readText } from "node:stream/consumers";
+import { isObject, type Json, type JsonObject, tryParseJson } from "../../../src/core/json.js";
+import type { ToolCall } from "../../../src/core/messages.js";
+import { oneLine } from "../../../src/core/text.js";
+import type { WireReply } from "../connection.js";
+import { endedEarly, KnownFault } from "../faults.js";
+import { finishOf } from "../finish.js";
+import { eventData, type Posted } from "../http.js";
+import { withoutThinking } from "../thinking.js";
+import { count, type Tokens } from "../usage.js";
 
 const objectOf = (value: unknown) => (isObject(value) ? value : {}) as JsonObject;
 const listOf = (value: Json | undefined) => (Array.isArray(value) ? value : []);
@@ -61,7 +65,7 @@ class ChatReply {
 
   #addThinking(delta: JsonObject): void {
     for (const key of ["reasoning_content", "reasoning"] as const) {
-      if (stringOf(delta[key])) this.#thinking[key] = (this.#thinking[key] ?? "") + stringOf(delta[key]);
+      if (typeof delta[key] === "string") this.#thinking[key] = (this.#thinking[key] ?? "") + delta[key];
     }
     for (const detail of listOf(delta.reasoning_details).map(objectOf)) {
       this.#thinking.reasoning_details ??= [];
@@ -95,15 +99,18 @@ class ChatReply {
   finish(id: string, closed: boolean): WireReply {
     const reason = this.#finishReason;
     if (!reason && !(closed && (this.#text || this.#calls.length > 0))) throw endedEarly();
-    if (reason === "error" || reason === "insufficient_system_resource") throw endedEarly();
+    const text = withoutThinking(this.#text);
+    // Some models, such as MiniMax's, need it back in place. One that is not closed would swallow what follows.
+    const thought = text || this.#calls.length > 0 ? this.#text.slice(0, this.#text.length - text.length) : "";
     const calls = this.#calls.map((call) => ({ id: call.id, tool: call.tool, args: call.args }));
     const extras = this.#calls.map((call) => call.extra);
-    const kept = extras.some(Boolean) || Object.keys(this.#thinking).length > 0;
-    const native = kept && { native: { chat: id, fields: { ...this.#thinking }, calls: extras } };
-    const filtered = this.#refused || reason === "content_filter";
+    const kept = thought !== "" || extras.some(Boolean) || Object.keys(this.#thinking).length > 0;
+    const native = kept && {
+      native: { chat: id, fields: { ...this.#thinking }, calls: extras, ...(thought && { thought }) },
+    };
     return {
-      message: { role: "assistant", text: this.#text, calls, ...native },
-      finish: /length|max_tokens/i.test(reason) ? "length" : filtered ? "filtered" : "complete",
+      message: { role: "assistant", text, calls, ...native },
+      ...finishOf(this.#refused ? "refusal" : reason),
       tokens: tokensOf(this.#usage),
     };
   }

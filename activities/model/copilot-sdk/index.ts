@@ -5,18 +5,17 @@ import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
-import type { Message } from "../../src/core/messages.js";
-import type { Connection, Target } from "../model/connect.js";
-import { claudeLevels, geminiLevels, openAiLevels } from "../model/effort.js";
-import { KnownFault } from "../model/faults.js";
-import { sendableName, sendableSchema, sendableText } from "../model/sendable.js";
-import type { WireReply, WireRequest } from "../model/wire.js";
+import type { Message } from "../../../src/core/messages.js";
+import type { Target, Wire, WireReply, WireRequest } from "../connection.js";
+import { KnownFault } from "../faults.js";
+import { sendableName, sendableText } from "../sendable.js";
+import { sendableSchema } from "../sendable-schema.js";
 import { eventLog } from "./event-log.js";
 import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
 import { Turn } from "./turn.js";
 
-export interface Copilot {
-  connect(target: Target): Connection;
+export interface CopilotSdk {
+  wire(target: Target): Wire;
   close(): Promise<void>;
 }
 
@@ -42,7 +41,7 @@ const BARE: ResumeSessionConfig = {
 };
 
 /** An endpoint in place of GitHub's, from the variables that the Copilot CLI takes for one. */
-function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: Target): ProviderConfig | undefined {
+function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: WireRequest): ProviderConfig | undefined {
   if (!env.COPILOT_PROVIDER_BASE_URL) return undefined;
   return {
     baseUrl: env.COPILOT_PROVIDER_BASE_URL,
@@ -131,26 +130,20 @@ async function inFolder(use: (folder: string) => Promise<WireReply>): Promise<Wi
 }
 
 /** Rejects with a `CurfewError` if the SDK is not installed. */
-export async function openCopilot(env: NodeJS.ProcessEnv): Promise<Copilot> {
+export async function openCopilotSdk(env: NodeJS.ProcessEnv): Promise<CopilotSdk> {
   const runtime = new CopilotRuntime(await loadSdk(), env);
   const running = new Set<Promise<unknown>>();
   return {
-    connect(target) {
-      const { id, name } = target;
-      const config = { model: name, provider: ownProvider(env, target) };
-      if (target.temperature !== undefined) target.warn("the Copilot SDK takes no temperature.");
-      if (target.maxTokens !== undefined && !config.provider) target.warn("GitHub sets max_tokens itself.");
-      const levels = name.includes("claude") ? claudeLevels : name.includes("gemini") ? geminiLevels : openAiLevels;
-      return {
-        levels: levels(name),
-        listing: { name, sellers: config.provider ? [] : [{ providerId: "github-copilot" }] },
-        wire(request) {
-          const reply = inFolder((folder) => ask(runtime, id, config, request, folder));
-          running.add(reply);
-          return reply.finally(() => running.delete(reply));
-        },
-      };
-    },
+    wire:
+      ({ id, name, warn }) =>
+      (request) => {
+        const config = { model: name, provider: ownProvider(env, request) };
+        if (request.temperature !== undefined) warn("the Copilot SDK takes no temperature.");
+        if (request.maxTokens !== undefined && !config.provider) warn("GitHub sets max_tokens itself.");
+        const reply = inFolder((folder) => ask(runtime, id, config, request, folder));
+        running.add(reply);
+        return reply.finally(() => running.delete(reply));
+      },
     async close() {
       await runtime.close();
       // An aborted request has returned to its caller, but may still be removing its folder.

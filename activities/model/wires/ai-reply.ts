@@ -1,10 +1,13 @@
 // Puts a reply together from an AI SDK model's stream.
 import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart, SharedV3ProviderOptions } from "@ai-sdk/provider";
-import { isObject, type Json } from "../../src/core/json.js";
-import type { ToolCall } from "../../src/core/messages.js";
+import { isObject, type Json } from "../../../src/core/json.js";
+import type { ToolCall } from "../../../src/core/messages.js";
+import type { WireReply } from "../connection.js";
+import { endedEarly } from "../faults.js";
+import { finishOf } from "../finish.js";
+import { withoutThinking } from "../thinking.js";
+import { count, type Tokens } from "../usage.js";
 import type { Block } from "./ai-prompt.js";
-import { endedEarly, KnownFault } from "./faults.js";
-import { count, type Tokens, type WireReply } from "./wire.js";
 
 export type StreamPart = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
 type Finish = Extract<StreamPart, { type: "finish" }>;
@@ -31,17 +34,17 @@ function tokensOf({ usage, providerMetadata }: Finish): Tokens {
   };
 }
 
-function finishOf({ finishReason }: Finish, empty: boolean): WireReply["finish"] {
+function endingOf({ finishReason, providerMetadata }: Finish, empty: boolean): ReturnType<typeof finishOf> {
+  // Version 2 gives no raw reason, so its "other" may be any server's word for a reply that is whole.
   const { unified, raw } =
-    typeof finishReason === "string" ? { unified: finishReason, raw: finishReason } : finishReason;
-  if (unified === "length") return "length";
-  if (unified === "content-filter") return "filtered";
+    typeof finishReason === "string" ? { unified: finishReason, raw: empty ? finishReason : "" } : finishReason;
   // This is how the packages report a stream that stopped with no last event.
   if (unified === "unknown" || (unified === "other" && raw === undefined)) throw endedEarly();
-  if (["error", "interrupted"].includes(unified) || (unified === "other" && empty)) {
-    throw new KnownFault("transient", `the model gave up, with the reason ${raw ?? unified}`);
-  }
-  return "complete";
+  const own = finishOf(raw ?? "");
+  if (unified === "other" || own.finish === "overflow") return own;
+  const details = providerMetadata?.anthropic?.stopDetails;
+  const explained = isObject(details) ? [details.category, details.explanation] : [];
+  return { finish: finishOf(unified).finish, reason: [raw || unified, ...explained].filter(Boolean).join(", ") };
 }
 
 interface Passage {
@@ -104,7 +107,7 @@ export class AiReply {
 
   finish(owner: string): WireReply {
     if (!this.#finish) throw endedEarly();
-    const text = this.#parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+    const text = withoutThinking(this.#parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
     const blocks = this.#parts.map((part) =>
       part.type === "text" ? { type: part.type, length: part.text.length, meta: part.meta } : part,
     );
@@ -113,7 +116,7 @@ export class AiReply {
     const native = kept && { native: JSON.parse(JSON.stringify({ owner, blocks })) as Json };
     return {
       message: { role: "assistant", text, calls: this.#calls, ...native },
-      finish: finishOf(this.#finish, text === "" && this.#calls.length === 0),
+      ...endingOf(this.#finish, text === "" && this.#calls.length === 0),
       tokens: tokensOf(this.#finish),
     };
   }

@@ -1,7 +1,7 @@
 // The Copilot SDK's runtime: one child process for a worker, started when first needed and again if it dies.
 import type * as CopilotSdk from "@github/copilot-sdk";
-import { CurfewError } from "../../src/core/errors.js";
-import { messageOf, oneLine } from "../../src/core/text.js";
+import { CurfewError } from "../../../src/core/errors.js";
+import { messageOf, oneLine } from "../../../src/core/text.js";
 
 export type Sdk = typeof CopilotSdk;
 /** Answers a request that the runtime makes to a model. */

@@ -1,0 +1,69 @@
+// The seam between what all models share (time limits, faults, pace, prices) and one way of talking to a provider.
+import type { AssistantMessage } from "../../src/core/messages.js";
+import type { Effort } from "../../src/core/plan.js";
+import type { ProviderSettings } from "../../src/core/served.js";
+import type { Refusal } from "./faults.js";
+import type { Listing } from "./prices.js";
+import type { ModelReply, ModelRequest } from "./types.js";
+import type { Tokens } from "./usage.js";
+
+/** The model to connect to, and where it is set up. */
+export interface Target {
+  /** `provider/name`. */
+  id: string;
+  name: string;
+  settings: ProviderSettings;
+  env: NodeJS.ProcessEnv;
+  warn(message: string): void;
+}
+
+export interface WireRequest extends ModelRequest {
+  temperature?: number;
+  maxTokens?: number;
+  /** Those that are in force for this request. */
+  workarounds: ReadonlySet<Workaround>;
+  /** Called whenever the provider sends anything, a keep-alive too. */
+  onActivity(): void;
+}
+
+export interface WireReply {
+  /** Its calls have curfew's names for tools, and the provider's ids, which may be empty or repeated. */
+  message: AssistantMessage;
+  /** `overflow`: cut off by the context window. `abandoned`: the server gave up on it. */
+  finish: ModelReply["finish"] | "overflow" | "abandoned";
+  /** In the provider's words. */
+  reason?: string;
+  tokens: Tokens;
+}
+
+/** Makes one request. Whatever it throws goes to `classify`. */
+export type Wire = (request: WireRequest) => Promise<WireReply>;
+
+/** A change to requests that some servers need, and that shows only when one refuses. */
+export interface Workaround {
+  /** Whether it may get `request` past `refusal`. */
+  helps(refusal: Refusal, request: WireRequest): boolean;
+  /** Said once, if it takes away something that the user asked for. */
+  warning?: string;
+}
+
+export interface Connection {
+  wire: Wire;
+  /** The levels of reasoning effort that the model has. */
+  levels: readonly Effort[];
+  listing: Listing;
+  /** Those that the wire looks for in a request. They are tried in order, before any setting is left out. */
+  workarounds?: readonly Workaround[];
+  /** It is a test's script, which sees and counts exactly what its author wrote. */
+  scripted?: boolean;
+}
+
+/** Each file of `providers/` but `custom.ts` exports one. */
+export interface Provider {
+  /** The variables that may hold its key or token. */
+  credentials: readonly string[];
+  /** Rejects with a `CurfewError` if the model cannot be called as things are set up. */
+  connect(target: Target): Promise<Connection>;
+  /** Ends the processes that it has started. */
+  close?(): Promise<void>;
+}

@@ -1,0 +1,101 @@
+// Where a provider is and how to prove who we are, from a file's settings and the environment.
+import { unescape as decode } from "node:querystring";
+import { CurfewError } from "../../src/core/errors.js";
+import type { ProviderSettings } from "../../src/core/served.js";
+import { clip } from "../../src/core/text.js";
+import type { Target } from "./connection.js";
+
+export interface Endpoint {
+  /** What the format's own path is added to. It ends in no slash. */
+  baseUrl: string;
+  /** Empty, or it starts with a question mark. */
+  query: string;
+  /** With names in lower case. The key is among them. */
+  headers: Record<string, string>;
+  /** It is the provider's own service, so what is known of the provider's models holds. */
+  official: boolean;
+}
+
+/** How a provider's users are used to setting it up. */
+export interface Conventions {
+  name: string;
+  url?: string;
+  host: RegExp;
+  urlVariable: string;
+  keyVariables: string[];
+  tokenVariables: string[];
+  keyHeader?: string;
+  /** Headers, and the variables that give them. */
+  ambientHeaders?: Record<string, string>;
+}
+
+export function credentialsOf({ keyVariables, tokenVariables }: Conventions): string[] {
+  return [...keyVariables, ...tokenVariables];
+}
+
+/** The first of `variables` that is set and not blank. */
+export function firstSet(env: NodeJS.ProcessEnv, variables: readonly string[]): string | undefined {
+  return variables.map((name) => env[name]?.trim()).find(Boolean);
+}
+
+/** The keys, tokens and passwords within a provider's settings. */
+export function secretsIn({ apiKey, bearerToken, headers = {}, baseUrl = "" }: ProviderSettings): string[] {
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  const named = [...Object.entries(headers), ...(url?.searchParams ?? [])]
+    .filter(([name]) => /auth|key|token|secret|password|cookie|^sig/i.test(name))
+    .map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""));
+  return [apiKey, bearerToken, url?.password, ...named].flatMap((secret) => secret?.trim() || []);
+}
+
+/** For a provider that has the model's name in the request's path, where it must not lead to another address. */
+export function checkNameForPath({ name }: Target, provider: string): void {
+  if (!/\.\.|[?#%\\\s]/.test(name)) return;
+  throw new CurfewError(`${JSON.stringify(clip(name, 100))} cannot name a model of ${provider}.`);
+}
+
+function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: Target): URL {
+  const text = settings.baseUrl ?? firstSet(env, [urlVariable]) ?? url;
+  if (text === undefined) {
+    throw new CurfewError(`The ${name} provider has no address. Set ${urlVariable}, or give it a base_url.`);
+  }
+  if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return new URL(text);
+  const source = settings.baseUrl === undefined ? urlVariable : `The base_url of the ${name} provider`;
+  throw new CurfewError(`${source} is not an address that starts with http:// or https://.`);
+}
+
+function headersOf(conventions: Conventions, { settings, env }: Target, url: URL): Record<string, string> {
+  const { keyVariables, tokenVariables, keyHeader, ambientHeaders = {} } = conventions;
+  // Otherwise running somebody's file could hand them the user's key.
+  const ambient = settings.baseUrl !== undefined || settings.apiKey || settings.bearerToken ? {} : env;
+  const key = settings.apiKey?.trim() || firstSet(ambient, keyVariables);
+  const token = settings.bearerToken?.trim() || firstSet(ambient, tokenVariables);
+  const headers: Record<string, string> = {};
+  for (const [name, variable] of Object.entries(ambientHeaders)) {
+    const value = firstSet(ambient, [variable]);
+    if (value) headers[name] = value;
+  }
+  if (url.username || url.password) {
+    headers.authorization = `Basic ${Buffer.from(decode(`${url.username}:${url.password}`)).toString("base64")}`;
+  }
+  if (token || (key && !keyHeader)) headers.authorization = `Bearer ${token ?? key}`;
+  else if (key && keyHeader) headers[keyHeader] = key;
+  for (const [name, value] of Object.entries(settings.headers ?? {})) headers[name.toLowerCase()] = value;
+  return headers;
+}
+
+function missingKey({ name, keyVariables: [variable] }: Conventions, { settings }: Target): CurfewError {
+  const advice =
+    settings.baseUrl === undefined
+      ? `Set ${variable}, or give the provider an api_key.`
+      : `${variable} is never sent to a base_url, so give the provider an api_key, such as "\${${variable}}".`;
+  return new CurfewError(`The ${name} provider has no key. ${advice}`);
+}
+
+export function endpointFor(conventions: Conventions, target: Target): Endpoint {
+  const url = addressOf(conventions, target);
+  const { host, keyHeader = "authorization" } = conventions;
+  const official = host.test(url.hostname);
+  const headers = headersOf(conventions, target, url);
+  if (official && !headers.authorization && !headers[keyHeader]) throw missingKey(conventions, target);
+  return { baseUrl: url.origin + url.pathname.replace(/\/+$/, ""), query: url.search, headers, official };
+}

@@ -1,0 +1,51 @@
+// Azure OpenAI: OpenAI's two APIs at other paths, with a deployment's name for the model.
+import type { Provider, Target } from "../connection.js";
+import {
+  type Conventions,
+  checkNameForPath,
+  credentialsOf,
+  type Endpoint,
+  endpointFor,
+  firstSet,
+} from "../endpoint.js";
+import { type Api, connectOpenAi, gptVersion } from "./openai.js";
+
+const AZURE: Conventions = {
+  name: "azure",
+  host: /\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/,
+  urlVariable: "AZURE_OPENAI_ENDPOINT",
+  keyVariables: ["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
+  tokenVariables: ["AZURE_OPENAI_AD_TOKEN"],
+  keyHeader: "api-key",
+};
+
+/** Earlier dated versions have no Responses API. */
+const FIRST_WITH_RESPONSES = "2025-03-01";
+
+/** Azure has a path with no version, and dated ones, in which Chat Completions names the deployment. */
+export function azureEndpoint(target: Target, api: Api): Endpoint {
+  const endpoint = endpointFor(AZURE, target);
+  const { baseUrl } = endpoint;
+  if (baseUrl.endsWith("/openai/v1")) return endpoint;
+  const query = new URLSearchParams(endpoint.query);
+  const given = target.settings.apiVersion ?? firstSet(target.env, ["AZURE_OPENAI_API_VERSION", "OPENAI_API_VERSION"]);
+  if (given) query.set("api-version", given);
+  const date = /^\d{4}-\d\d-\d\d/.exec(query.get("api-version") ?? "")?.[0];
+  const root = `${baseUrl.replace(/\/openai(\/deployments\/.*)?$/, "")}/openai`;
+  const at = (url: string) => ({ ...endpoint, baseUrl: url, query: query.size > 0 ? `?${query}` : "" });
+  if (api === "completions" && baseUrl.includes("/openai/deployments/")) return at(baseUrl);
+  if (api === "completions" && date) return at(`${root}/deployments/${encodeURIComponent(target.name)}`);
+  if (date && date >= FIRST_WITH_RESPONSES) return at(root);
+  if (date) query.delete("api-version");
+  return at(`${root}/v1`);
+}
+
+export const azure: Provider = {
+  credentials: credentialsOf(AZURE),
+  async connect(target) {
+    checkNameForPath(target, "azure");
+    // From GPT-5.4 on, a model that reasons takes tools only over Responses.
+    const likely = gptVersion(target.name) >= 504 && !target.name.startsWith("gpt-35") ? "responses" : "completions";
+    return connectOpenAi(target, likely, (api) => azureEndpoint(target, api), "azure");
+  },
+};

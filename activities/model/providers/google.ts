@@ -1,0 +1,57 @@
+// Google's Gemini API.
+import type { Effort } from "../../../src/core/plan.js";
+import type { Provider } from "../connection.js";
+import { THREE_LEVELS, versionOf } from "../effort.js";
+import { type Conventions, checkNameForPath, credentialsOf, endpointFor } from "../endpoint.js";
+import { packageWire, type Tuning } from "../wires/ai-sdk.js";
+
+const GOOGLE: Conventions = {
+  name: "google",
+  url: "https://generativelanguage.googleapis.com/v1beta",
+  host: /^generativelanguage\.googleapis\.com$/,
+  urlVariable: "GOOGLE_GEMINI_BASE_URL",
+  keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
+  tokenVariables: [],
+  keyHeader: "x-goog-api-key",
+};
+
+/** For models before Gemini 3, which are told no level. */
+const BUDGETS: Partial<Record<Effort, number>> = { low: 1024, medium: 8192, high: 24_576 };
+
+const geminiVersion = (name: string) => versionOf(name, /gemini-(\d+)(?:\.(\d+))?/) ?? Infinity;
+
+export function geminiLevels(name: string): readonly Effort[] {
+  if (geminiVersion(name) < 205 || name.includes("gemma")) return [];
+  return name.includes("gemini-3-pro") ? ["low", "high"] : THREE_LEVELS;
+}
+
+export const geminiTuning: Tuning = {
+  levels: geminiLevels,
+  tune: (options, name, { effort }) => ({
+    ...options,
+    // The package passes over an error within a stream, which then shows only in the raw chunk.
+    includeRawChunks: true,
+    providerOptions: effort && {
+      google: {
+        thinkingConfig: geminiVersion(name) >= 300 ? { thinkingLevel: effort } : { thinkingBudget: BUDGETS[effort] },
+      },
+    },
+  }),
+};
+
+const load = async () => (await import("@ai-sdk/google")).createGoogleGenerativeAI;
+
+export const google: Provider = {
+  credentials: credentialsOf(GOOGLE),
+  async connect(target) {
+    checkNameForPath(target, "google");
+    const endpoint = endpointFor(GOOGLE, target);
+    // Google's own client takes an address without the version, and the AI SDK takes one with it.
+    if (!/\/v1\w*(\/|$)/.test(new URL(endpoint.baseUrl).pathname)) endpoint.baseUrl += "/v1beta";
+    return {
+      wire: packageWire("gemini", load, geminiTuning, endpoint, target),
+      levels: geminiLevels(target.name),
+      listing: { name: target.name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: "google" }] },
+    };
+  },
+};

@@ -1,0 +1,100 @@
+// OpenAI, and every server that speaks one of its two APIs: gateways, Ollama, vLLM and llama.cpp.
+import { hash } from "../../../src/core/hash.js";
+import { EFFORTS, type Effort } from "../../../src/core/plan.js";
+import type { ProviderSettings } from "../../../src/core/served.js";
+import type { Connection, Provider, Target, Wire, Workaround } from "../connection.js";
+import { THREE_LEVELS, versionOf } from "../effort.js";
+import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
+import { WANTS_RESPONSES } from "../faults.js";
+import { packageWire, type Tuning } from "../wires/ai-sdk.js";
+import { CHAT_WORKAROUNDS, chatWire } from "../wires/chat.js";
+
+export type Api = NonNullable<ProviderSettings["wireApi"]>;
+
+export const OPENAI: Conventions = {
+  name: "openai",
+  url: "https://api.openai.com/v1",
+  host: /(^|\.)api\.openai\.com$/,
+  urlVariable: "OPENAI_BASE_URL",
+  keyVariables: ["OPENAI_API_KEY"],
+  tokenVariables: [],
+  ambientHeaders: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
+};
+
+export const gptVersion = (name: string): number => versionOf(name, /^gpt-(\d\d?)(?:\.(\d+))?\b/) ?? 0;
+
+const reasons = (name: string): boolean => /^(o\d|codex|gpt-([5-9]|[1-2]\d)\b(?!-chat))/.test(name);
+
+export function openAiLevels(name: string): readonly Effort[] {
+  if (/^(gpt-[34]|gpt-5-chat|chatgpt)/.test(name)) return [];
+  if (name.startsWith("gpt-5-pro")) return ["high"];
+  if (gptVersion(name) >= 506) return EFFORTS;
+  return gptVersion(name) >= 502 || name.includes("codex-max") ? [...THREE_LEVELS, "xhigh"] : THREE_LEVELS;
+}
+
+export const responsesTuning: Tuning = {
+  levels: openAiLevels,
+  tune: (options, _name, { effort, conversation }) => ({
+    ...options,
+    // Left unsaid, the API makes a schema strict, and with that every optional argument required.
+    tools: options.tools?.map((tool) => ({ ...tool, strict: false })),
+    providerOptions: {
+      openai: {
+        store: false,
+        promptCacheKey: conversation && hash(conversation),
+        // The package goes by the model's name, which says nothing if it is a deployment's.
+        ...(effort && { reasoningEffort: effort, forceReasoning: true }),
+      },
+    },
+  }),
+};
+
+/** For a user's own model from the AI SDK's package. curfew's own client needs none. */
+export const chatTuning: Tuning = {
+  levels: openAiLevels,
+  tune: (options, _name, { effort }) => ({
+    ...options,
+    providerOptions: effort && { openai: { reasoningEffort: effort } },
+  }),
+};
+
+async function loadResponses() {
+  const { createOpenAI } = await import("@ai-sdk/openai");
+  return (settings: Parameters<typeof createOpenAI>[0]) => createOpenAI(settings).responses;
+}
+
+/**
+ * Speaks the API that `wire_api` names. Without it, starts with `likely`, changes to Responses if the server asks for
+ * that, and to Chat Completions for good if the server has no Responses.
+ */
+export function connectOpenAi(target: Target, likely: Api, endpointOf: (api: Api) => Endpoint, seller: string) {
+  const { name, settings } = target;
+  const endpoint = endpointOf("completions");
+  const wires: Record<Api, Wire> = {
+    completions: chatWire(endpoint, target, endpoint.official || reasons(name)),
+    responses: packageWire("responses", loadResponses, responsesTuning, endpointOf("responses"), target),
+  };
+  const apiOf = (inForce: ReadonlySet<Workaround>): Api =>
+    settings.wireApi ?? (inForce.has(noResponses) ? "completions" : inForce.has(responses) ? "responses" : likely);
+  const responses: Workaround = {
+    helps: ({ text }, { workarounds }) => apiOf(workarounds) === "completions" && WANTS_RESPONSES.test(text),
+  };
+  const noResponses: Workaround = {
+    helps: ({ status = 0 }, { workarounds }) => apiOf(workarounds) === "responses" && [404, 405, 501].includes(status),
+  };
+  const ownService = endpoint.official && seller === "openai";
+  return {
+    wire: (request) => wires[apiOf(request.workarounds)](request),
+    workarounds: [...(settings.wireApi || ownService ? [] : [responses, noResponses]), ...CHAT_WORKAROUNDS],
+    levels: openAiLevels(name),
+    listing: { name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: seller }] },
+  } satisfies Connection;
+}
+
+export const openai: Provider = {
+  credentials: credentialsOf(OPENAI),
+  async connect(target) {
+    const endpoint = endpointFor(OPENAI, target);
+    return connectOpenAi(target, endpoint.official ? "responses" : "completions", () => endpoint, "openai");
+  },
+};

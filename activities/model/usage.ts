@@ -1,0 +1,35 @@
+// What a reply consumed. Budgets must hold on servers that report nothing, so what is missing is estimated.
+import type { Message } from "../../src/core/messages.js";
+import type { Usage } from "../../src/core/usage.js";
+import { cached } from "./sendable.js";
+import type { ModelRequest } from "./types.js";
+
+export type Tokens = Omit<Usage, "cost_usd">;
+
+/** Of UTF-8, so that scripts which take more tokens for a character count for more. */
+const BYTES_PER_TOKEN = 4;
+
+/** A count from a provider, which may have left it out or sent nonsense. */
+export function count(value: unknown): number {
+  return typeof value === "number" && Number.isFinite(value) && value > 0 ? value : 0;
+}
+
+const bytesOf = cached((message: Message): number => {
+  if (message.role !== "assistant") return Buffer.byteLength(message.text);
+  const thinking = message.native ? JSON.stringify(message.native) : "";
+  return Buffer.byteLength(message.text + thinking + message.calls.map(({ tool, args }) => tool + args).join(""));
+});
+
+function bytesSent({ system = "", tools, messages }: ModelRequest): number {
+  const offered = JSON.stringify(tools.map(({ name, description, schema }) => [name, description, schema]));
+  return messages.reduce((sum, message) => sum + bytesOf(message), Buffer.byteLength(system + offered));
+}
+
+/** `tokens` with a guess for each count that is missing, or undefined if none is. */
+export function estimate(tokens: Tokens, request: ModelRequest, reply: Message): Tokens | undefined {
+  const guess = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN);
+  const input = tokens.input_tokens || guess(bytesSent(request));
+  const output = tokens.output_tokens || guess(bytesOf(reply));
+  const complete = input === tokens.input_tokens && output === tokens.output_tokens;
+  return complete ? undefined : { ...tokens, input_tokens: input, output_tokens: output };
+}

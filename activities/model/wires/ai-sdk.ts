@@ -1,0 +1,108 @@
+// Calls an AI SDK model's `doStream` directly: `streamText` would check the whole prompt again on every turn.
+import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { hash } from "../../../src/core/hash.js";
+import type { Effort } from "../../../src/core/plan.js";
+import type { Target, Wire, WireRequest } from "../connection.js";
+import type { Endpoint } from "../endpoint.js";
+import { relay } from "../http.js";
+import { offeredName, sendableName } from "../sendable.js";
+import { sendableSchema } from "../sendable-schema.js";
+import type { AiSdkModel } from "../types.js";
+import { type PromptStyle, promptWriter } from "./ai-prompt.js";
+import { AiReply, type StreamPart } from "./ai-reply.js";
+
+type CallOptions = LanguageModelV3CallOptions & {
+  /** Version 4's setting for effort. */
+  reasoning?: string;
+};
+
+/** What one provider's package has to be told. */
+export interface Tuning {
+  levels(name: string): readonly Effort[];
+  /** Adds what is particular to the provider, such as effort and marks for its prompt cache. */
+  tune(options: CallOptions, name: string, request: WireRequest): CallOptions;
+}
+
+interface AiSdkWireOptions extends PromptStyle {
+  /** The model for one request, so that its `fetch` can report to that request. */
+  model(request: WireRequest): Promise<AiSdkModel>;
+  tuning: Tuning;
+  warn(message: string): void;
+}
+
+function warnOfIgnored(part: StreamPart, wire: AiSdkWireOptions): void {
+  if (part.type !== "stream-start") return;
+  for (const warning of part.warnings ?? []) {
+    if (warning.type === "unsupported") wire.warn(warning.details ?? `${warning.feature} is not supported.`);
+  }
+}
+
+export function aiSdkWire(wire: AiSdkWireOptions): Wire {
+  const writePrompt = promptWriter(wire);
+  return async (request) => {
+    const tools = request.tools.map(({ name, description, schema }) => ({
+      type: "function" as const,
+      name: wire.toolName(name),
+      description,
+      inputSchema: sendableSchema(schema),
+    }));
+    const options: CallOptions = {
+      prompt: writePrompt(request.system, request.messages),
+      abortSignal: request.signal,
+      temperature: request.temperature,
+      maxOutputTokens: request.maxTokens,
+      ...(tools.length > 0 && { tools, toolChoice: { type: "auto" } }),
+    };
+    const model = await wire.model(request);
+    const { stream } = await model.doStream(wire.tuning.tune(options, model.modelId, request) as never);
+    const reply = new AiReply(request.onText);
+    for await (const part of stream as AsyncIterable<StreamPart>) {
+      request.signal.throwIfAborted();
+      request.onActivity();
+      warnOfIgnored(part, wire);
+      reply.add(part);
+    }
+    const finished = reply.finish(wire.owner);
+    for (const call of finished.message.calls) call.tool = offeredName(call.tool, request.tools);
+    return finished;
+  };
+}
+
+const KEY_HEADERS = ["authorization", "x-api-key", "x-goog-api-key"];
+
+/** The `fetch` that a package makes one request with. It puts the endpoint's credentials in place of any. */
+function fetchFor(endpoint: Endpoint, { signal, onActivity }: WireRequest): typeof fetch {
+  return (input, init) => {
+    const url = new URL(String(input));
+    for (const [name, value] of new URLSearchParams(endpoint.query)) url.searchParams.set(name, value);
+    const given = [...new Headers(init?.headers)].filter(([name]) => !KEY_HEADERS.includes(name));
+    const headers = { ...Object.fromEntries(given), ...endpoint.headers };
+    return relay({ url, headers, body: String(init?.body), signal, onActivity });
+  };
+}
+
+type Package = (settings: { baseURL: string; apiKey: string; fetch: typeof fetch }) => (name: string) => AiSdkModel;
+
+/** Speaks `format` through a provider's package, which is loaded at the first request. `format` is stored in replies. */
+export function packageWire(
+  format: string,
+  load: () => Promise<Package>,
+  tuning: Tuning,
+  endpoint: Endpoint,
+  { id, name, warn }: Target,
+): Wire {
+  let loaded: Promise<Package> | undefined;
+  return aiSdkWire({
+    owner: `${format}:${id}`,
+    toolName: sendableName,
+    // An id from another provider, earlier in the conversation, may have a form that these refuse.
+    callId: (call) => (/^[\w-]{1,64}$/.test(call) ? call : `call_${hash(call)}`),
+    async model(request) {
+      loaded ??= load();
+      // Given no key, a package would take the environment's. The real one, if any, is added by `fetchFor`.
+      return (await loaded)({ baseURL: endpoint.baseUrl, apiKey: "unused", fetch: fetchFor(endpoint, request) })(name);
+    },
+    tuning,
+    warn,
+  });
+}

@@ -1,0 +1,54 @@
+// What a server takes often shows only when it refuses. A refused request costs nothing, so it is changed and sent again.
+import type { Connection, Wire, Workaround } from "./connection.js";
+import { refusalIn } from "./faults.js";
+import { alternate, isAlternating } from "./roles.js";
+
+const NO_TEMPERATURE: Workaround = {
+  helps: ({ text }, { temperature }) => temperature !== undefined && /temperature/i.test(text),
+  warning: "the server refuses this temperature, so none is sent.",
+};
+
+export const NO_EFFORT: Workaround = {
+  helps: ({ text }, { effort }) => effort !== undefined && /effort|think|reasoning/i.test(text),
+  warning: "the server refuses this reasoning effort, so none is sent.",
+};
+
+/** Each chat template refuses an order in words of its own, so this is the last resort for any refusal. */
+const ALTERNATE_ROLES: Workaround = {
+  helps: ({ status }, { messages }) => status !== 404 && !isAlternating(messages),
+};
+/** These are known to need it. */
+const STRICT_MODELS = /(mis|mix|minis|magis|codes|devs|pix)tral|gemma|gemini/i;
+
+/** The connection's wire, which mends what is refused. A change is kept for later requests only once it has worked. */
+export function withWorkarounds(
+  { wire, workarounds = [], listing }: Connection,
+  warn: (message: string) => void,
+): Wire {
+  const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES])];
+  const kept = new Set(STRICT_MODELS.test(listing.name) ? [ALTERNATE_ROLES] : []);
+  return async (given) => {
+    for (const inForce = new Set(kept); ; ) {
+      const request = {
+        ...given,
+        workarounds: inForce,
+        messages: inForce.has(ALTERNATE_ROLES) ? alternate(given.messages) : given.messages,
+        temperature: inForce.has(NO_TEMPERATURE) ? undefined : given.temperature,
+        effort: inForce.has(NO_EFFORT) ? undefined : given.effort,
+      };
+      try {
+        const reply = await wire(request);
+        for (const each of inForce) {
+          if (each.warning && !kept.has(each)) warn(each.warning);
+          kept.add(each);
+        }
+        return reply;
+      } catch (error) {
+        const refusal = refusalIn(error);
+        const next = refusal && candidates.find((each) => !inForce.has(each) && each.helps(refusal, request));
+        if (!next) throw error;
+        inForce.add(next);
+      }
+    }
+  };
+}

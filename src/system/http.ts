@@ -1,0 +1,73 @@
+// The one HTTP client: for models, MCP servers, the payload store and downloads. It is undici, which loads on first use.
+import { BlockList, isIPv4 } from "node:net";
+import type { Dispatcher, RequestInit as UndiciInit } from "undici";
+import { CurfewError } from "../core/errors.js";
+
+/** Callers set their own time limits. By default undici gives up on a server that is silent for five minutes. */
+const PATIENT = { headersTimeout: 0, bodyTimeout: 0 };
+
+/** By the proxy's address, which is empty for a direct connection. */
+const dispatchers = new Map<string, Dispatcher>();
+
+function variable(env: NodeJS.ProcessEnv, name: string): string {
+  return (env[name.toLowerCase()] || env[name] || "").trim();
+}
+
+/** Whether an entry of NO_PROXY covers `url`: `*`, a range of addresses, or a host and all below it, with any port. */
+function covers(entry: string, url: URL): boolean {
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const [network = "", bits = ""] = entry.split("/");
+  if (isIPv4(network) && /^([12]?\d|3[0-2])$/.test(bits)) {
+    const range = new BlockList();
+    range.addSubnet(network, Number(bits));
+    return range.check(host);
+  }
+  const name = entry.toLowerCase().replace(/^\*?\./, "");
+  const port = url.port || (url.protocol === "https:" ? 443 : 80);
+  const spellings = [host, url.hostname, `${url.hostname}:${port}`];
+  return name === "*" || spellings.some((each) => each === name || each.endsWith(`.${name}`));
+}
+
+/**
+ * The proxy for `url`, by the variables as curl reads them. undici's own reading of them prints a warning, refuses a
+ * proxy with no scheme, and takes no range or parent domain in NO_PROXY.
+ */
+export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
+  const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const given = variable(env, name);
+  const exceptions = variable(env, "NO_PROXY").match(/[^\s,]+/g) ?? [];
+  if (!given || exceptions.some((entry) => covers(entry, url))) return undefined;
+  const proxy = given.includes("://") ? given : `http://${given}`;
+  if (/^https?:/i.test(proxy) && URL.canParse(proxy)) return proxy;
+  // The value is not shown, since it may hold a password.
+  throw new CurfewError(`${name} must be the address of an HTTP proxy, such as http://proxy.example.com:3128.`);
+}
+
+export async function dispatcherFor(url: URL): Promise<Dispatcher> {
+  const uri = proxyFor(url) ?? "";
+  const { Agent, Pool, ProxyAgent } = (await import("undici")).default;
+  const factory = (origin: string | URL, options: object) => new Pool(origin, { ...options, ...PATIENT });
+  // Most proxies open a tunnel only for HTTPS.
+  const dispatcher =
+    dispatchers.get(uri) ?? (uri ? new ProxyAgent({ uri, factory, proxyTunnel: false }) : new Agent(PATIENT));
+  dispatchers.set(uri, dispatcher);
+  return dispatcher;
+}
+
+/** The standard `fetch`, through the proxy if there is one, and with no time limit but the signal's. */
+export async function httpFetch(url: string | URL, init?: RequestInit): Promise<Response> {
+  const { Dispatcher, fetch } = (await import("undici")).default;
+  // `fetch` would hide the reason why the proxy cannot be used.
+  proxyFor(new URL(url));
+  // Chosen for each request that is sent, since a redirect may lead to a host that needs another route.
+  const dispatcher = Object.assign(new Dispatcher(), {
+    dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandlers) {
+      dispatcherFor(new URL(options.origin ?? url)).then(
+        (route) => route.dispatch(options, handler),
+        (error) => handler.onError?.(error),
+      );
+      return true;
+    },
+  });
+  return (await fetch(url, { ...(init as UndiciInit), dispatcher })) as Response;
+}

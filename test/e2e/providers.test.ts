@@ -1,0 +1,44 @@
+import { fileURLToPath } from "node:url";
+import { describe, expect, test } from "vitest";
+import { commandWorld } from "../support/command.js";
+import { strictProviders } from "../support/providers.js";
+import { startProxy } from "../support/proxy.js";
+
+const DEMO = fileURLToPath(new URL("../../examples/demo/flow.yaml", import.meta.url));
+
+describe.each([
+  ["openai", "/v1/responses"],
+  ["azure", "/openai/v1/responses"],
+  ["claude", "/v1/messages"],
+  ["google", "/v1beta/models/gemini-3.5-flash:streamGenerateContent?alt=sse"],
+  ["copilot", "/v1/responses"],
+])("against a strict mock of %s", (provider, path) => {
+  test("the README's command and the file that init writes both finish", async () => {
+    const [w, { env, served, refusals }] = await Promise.all([commandWorld([]), strictProviders()]);
+    const run = (file: string) =>
+      w.curfew(["-s", "run", file, "--provider", provider], { env: { ...env, HOME: w.dir } });
+    expect((await run(DEMO)).json).toEqual({ checked: 10, stopped: {} });
+    await w.curfew(["init"]);
+    expect(await run("flow.yaml")).toMatchObject({ code: 0, json: { explanation: "auth" }, stderr: "" });
+    expect(served).toEqual(Array(21).fill(path));
+    // At an address that is not OpenAI's own, only a refusal shows which API the server wants.
+    expect(refusals.filter((each) => provider !== "openai" || !each.includes("/v1/responses"))).toEqual([]);
+  });
+});
+
+test("a model that is gone is reported with the way to choose another", async () => {
+  const [w, { env }] = await Promise.all([commandWorld([]), strictProviders()]);
+  await w.curfew(["init"]);
+  const result = await w.curfew(["run", "flow.yaml", "--provider", "claude", "--model", "claude-sonnet-4-5"], { env });
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("pass --model NAME") });
+});
+
+test("a run behind a proxy reaches its model through it, and its own server directly", async () => {
+  const [w, providers] = await Promise.all([commandWorld([]), strictProviders()]);
+  const proxy = await startProxy(providers.url);
+  const proxies = Object.fromEntries(["http_proxy", "https_proxy"].map((name) => [name, proxy.url]));
+  const env = { ...providers.env, ...proxies, no_proxy: "", NO_PROXY: "" };
+  await w.curfew(["init"]);
+  expect((await w.curfew(["-s", "run", "flow.yaml", "--provider", "claude"], { env })).code).toBe(0);
+  expect(proxy.asked.map(({ host }) => host)).toEqual([new URL(providers.url).host]);
+});
