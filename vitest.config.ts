@@ -1,17 +1,18 @@
 import { defineConfig } from "vitest/config";
 
+const patient = { testTimeout: 120_000, hookTimeout: 120_000 };
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 } },
+      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], ...patient } },
       {
         test: {
-          name: "temporal",
-          include: ["test/{workflow,replay,e2e}/**/*.test.ts"],
+          name: "real",
+          include: ["test/{integration,workflow,replay,e2e}/**/*.test.ts"],
           globalSetup: "test/support/global-setup.ts",
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
+          ...patient,
         },
       },
     ],

@@ -1,18 +1,11 @@
-import { Client, Connection } from "@temporalio/client";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { freePort } from "../../src/runtime/server/ports.js";
 import { commandWorld } from "../support/command.js";
 import { DONE, heldBack, oneAgent } from "../support/flows.js";
 import { until } from "../support/scratch.js";
-import { temporalAddress } from "../support/temporal.js";
+import { plainClient } from "../support/temporal.js";
 
 const NO_KEYS = { env: { MODEL_KEY: undefined, MODEL_URL: undefined } };
-
-async function plainClient(): Promise<Client> {
-  const connection = await Connection.connect({ address: temporalAddress() });
-  onTestFinished(() => connection.close());
-  return new Client({ connection });
-}
 
 test("a run with no key waits for a worker, which is healthy until it drains", async () => {
   const { held, release } = heldBack(DONE);

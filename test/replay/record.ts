@@ -10,11 +10,13 @@ import { historyToJSON } from "@temporalio/common/proto-utils";
 import { openLink } from "../../src/runtime/connection.js";
 import { startScratchServer } from "../../src/runtime/server/scratch.js";
 import { CurfewWorker } from "../../src/runtime/worker.js";
+import { buildIfStale } from "../support/build.js";
 import { holdings, TASK_QUEUE, tour } from "./tour.js";
 
 const target = fileURLToPath(new URL(`histories/${process.argv[2] ?? ""}`, import.meta.url));
 if (!process.argv[2] || existsSync(target)) throw new Error("Give a name that no set of histories has yet.");
 
+buildIfStale();
 process.env.CURFEW_HOST = "host";
 const folder = mkdtempSync(join(tmpdir(), "tour-"));
 const server = await startScratchServer();

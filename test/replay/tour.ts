@@ -40,6 +40,13 @@ const PARTS: Record<string, (request: ScriptedRequest) => ScriptedReply | string
   loop: () => ({ calls: [call("write", "same")] }),
   denied: ({ turn }) =>
     mended ? "done" : { calls: [call("write", turn % 2 ? "Permission denied" : "403 Forbidden")] },
+  slow: ({ turn }) => ({ calls: [call(turn === 5 ? "pay" : "read", `page ${turn}`)] }),
+  locked: ({ turn }) =>
+    turn < 6 ? { calls: [call("fail", `touch: cannot touch '${turn}': Read-only file system`)] } : "done",
+  hasty: ({ turn }) => ({ calls: [...(turn ? [] : [call("fail", "No match.")]), { tool: "final_result", args: {} }] }),
+  boss: ({ turn }) => (turn ? "done" : { calls: [{ tool: "delegate", args: { prompt: "wordy" } }] }),
+  wordy: ({ turn }) => (turn ? "word ".repeat(11_000) : { calls: [call("pay", "below")] }),
+  muddled: ({ turn }) => (turn % 2 ? { calls: [call("read", `page ${turn}`)] } : turn < 20 ? "No." : { answer: {} }),
   hang: () => ({ hang: true }),
   straggle: () => ({ text: "done", delayMs: 15_000 }),
 };
@@ -54,7 +61,12 @@ export const holdings: Omit<EngineOptions, "warn"> = {
   customModels: new Map([["scripted", model]]),
   models: { defaultModel: "scripted" },
   tools: { builtinTools: ["delegate"] },
-  library: [tool("read", { readOnly: true }), tool("write", {}), tool("pay", { needsApproval: true })],
+  library: [
+    tool("fail", { run: ({ text }) => Promise.reject(new Error(text)) }),
+    tool("read", { readOnly: true }),
+    tool("write", {}),
+    tool("pay", { needsApproval: true }),
+  ],
 };
 
 const HEAD = `
@@ -89,14 +101,30 @@ for_each:
   input: {prompts: {type: array}, pad: {type: number, default: 0}}${HEAD}
 agents: []
 for_each: [{name: each, type: for_each, source: workflow.input.prompts, as: p, agent: {name: one, prompt: "{{ p }} {{ 'x' * workflow.input.pad }}"}}]`,
+  "twins.yaml": `workflow:
+  name: twins
+  entry_point: each
+  input: {items: {type: array}}
+  limits: {max_run_usd: 0.0005}${HEAD}
+agents: []
+for_each: [{name: each, type: for_each, source: workflow.input.items, as: it, key_by: k, max_concurrent: 2, failure_mode: continue_on_error, agent: {name: one, prompt: "{{ it.p }}"}}]`,
+  "checked.yaml": `workflow:
+  name: checked
+  entry_point: fix
+  input: {task: {type: string}}${HEAD}
+agents:
+  - {name: fix, prompt: "{{ workflow.input.task }}", routes: [{to: check}]}
+  - {name: check, type: script, command: sh, args: [-c, "exit 128"], routes: [{to: stop, when: "{{ workflow.input.task == 'stop' }}"}, {to: $end}]}
+  - {name: stop, type: terminate, status: failed, reason: No good., output_template: {x: "{{ missing.output.x }}"}}`,
   "rounds.yaml": `workflow: {name: rounds, entry_point: tick, limits: {max_iterations: 500}}
 agents: [{name: tick, type: set, values: {a: "1"}, output: {a: {type: number}}, routes: [{to: tick, when: "context_iteration < 400"}, {to: $end}]}]`,
 };
 
 export async function tour(client: Client, worker: CurfewWorker, folder: string): Promise<void> {
   const handle = (id: string) => client.workflow.getHandle(id);
+  const closed = (id: string) => new HistoryReader(client).ending({ id });
   const ends = async (id: string, expected: string | null | undefined) => {
-    const ending = await new HistoryReader(client).ending({ id });
+    const ending = await closed(id);
     assert.equal("failure" in ending ? ending.failure.reason : undefined, expected, `${id}: ${JSON.stringify(ending)}`);
   };
   const answer = async (id: string, value: string) => {
@@ -111,7 +139,7 @@ export async function tour(client: Client, worker: CurfewWorker, folder: string)
       await sleep(50);
   };
   const session = (id: string, more = {}) =>
-    startSession(client, { prompt: id, tools: ["read", "write", "pay", "delegate"], ...more }, TASK_QUEUE, id);
+    startSession(client, { prompt: id, tools: ["read", "write", "pay", "fail", "delegate"], ...more }, TASK_QUEUE, id);
 
   await session("busy", {
     output: { type: "object", properties: { verdict: { type: "string" } }, required: ["verdict"] },
@@ -137,6 +165,17 @@ export async function tour(client: Client, worker: CurfewWorker, folder: string)
   };
   for (const [id, reason] of Object.entries(expected)) await ends(id, reason);
 
+  await session("slow", { limits: { max_agent_iterations: 7 } });
+  while ((await handle("slow").query("status")).questions.length === 0) await sleep(50);
+  await handle("slow").executeUpdate("set_limits", { args: [{ max_agent_iterations: 12 }] });
+  await answer("slow", "No.");
+  await ends("slow", "max_agent_iterations");
+  await session("locked");
+  for (const id of ["hasty", "muddled"]) await session(id, { output: { type: "object" } });
+  await session("boss");
+  await answer("boss/delegate/1", "approve");
+  for (const id of ["locked", "hasty", "muddled", "boss"]) await closed(id);
+
   for (const [name, text] of Object.entries(FILES)) writeFileSync(join(folder, name), text);
   const request = async (id: string, file: string, inputs = {}) => {
     const { served } = loadFile(join(folder, file));
@@ -150,6 +189,18 @@ export async function tour(client: Client, worker: CurfewWorker, folder: string)
   mended = true;
   await resumeRun(client, await resumable(client, "steps"), steps);
   await ends("steps", undefined);
+
+  const item = (k: string, p: string) => new Map(Object.entries({ k, p }));
+  await startRun(client, await request("twins", "twins.yaml", { items: [item("a", "one"), item("a", "two")] }));
+  await startRun(client, await request("spent", "twins.yaml", { items: [..."abcd"].map((k) => item(k, "long")) }));
+  await startRun(client, await request("checked", "checked.yaml", { task: "one" }));
+  for (const id of ["twins", "spent", "checked"]) await closed(id);
+  await resumeRun(
+    client,
+    await resumable(client, "checked"),
+    await request("checked", "checked.yaml", { task: "stop" }),
+  );
+  await closed("checked");
 
   await startRun(client, await request("fast", "fan.yaml", { prompts: ["hang", "loop"] }));
   await ends("fast", "max_repeats");

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { type ServerScript, startModelServer } from "./model-server.js";
 import { uniqueId, workspace } from "./scratch.js";
-import { temporalAddress } from "./temporal.js";
+import { plainClient, temporalAddress } from "./temporal.js";
 
 export const BIN = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 export const API_KEY = "sk-test-4f9d2b7c1a";
@@ -58,6 +58,7 @@ export async function commandWorld(script: ServerScript) {
     ...space,
     ...{ model, env, start },
     id: uniqueId(),
+    describe: async (id: string) => (await plainClient()).workflow.getHandle(id).describe(),
     curfew: (args: string[], options?: Parameters<typeof start>[1]) => start(args, options).done,
     /** Writes a file named `flow` that starts at its first group or step. Its MCP server is `t`. */
     define({ workflow = {}, runtime = {}, ...rest }: Record<string, object>, name = "flow.yaml") {

@@ -1,9 +1,12 @@
 import type { TestProject } from "vitest/node";
 import { findTemporal } from "../../src/runtime/server/program.js";
 import { startScratchServer } from "../../src/runtime/server/scratch.js";
+import { buildIfStale } from "./build.js";
 
-/** Starts the one server that the tests of the `temporal` project share. */
+/** Builds today's source, and starts the one server that all but the unit tests share. */
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
+  buildIfStale();
+  project.onTestsRerun(buildIfStale);
   // The tests inherit this, so none of them looks for the program again or gets as far as the download.
   process.env.CURFEW_TEMPORAL_BIN = await findTemporal({ download: false, notify: console.error });
   const server = await startScratchServer();

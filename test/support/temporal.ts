@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { inject } from "vitest";
+import { Client, Connection } from "@temporalio/client";
+import { inject, onTestFinished } from "vitest";
 import { cachePath } from "../../src/runtime/home.js";
 import { findConda, inEnvironment, installEnvironment, onPath } from "../../src/runtime/server/conda.js";
 import { withLock } from "../../src/runtime/server/lock.js";
@@ -10,9 +11,16 @@ declare module "vitest" {
   }
 }
 
-/** The address of the server that the tests of the `temporal` project share. */
+/** The address of the server that all but the unit tests share. */
 export function temporalAddress(): string {
   return inject("temporalAddress");
+}
+
+/** Temporal's own client for that server, which closes when the test ends. */
+export async function plainClient(): Promise<Client> {
+  const connection = await Connection.connect({ address: temporalAddress() });
+  onTestFinished(() => connection.close());
+  return new Client({ connection });
 }
 
 /** The path of a program: from PATH, or else from conda-forge's package, installed once into curfew's cache. */

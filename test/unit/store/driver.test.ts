@@ -4,7 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { storageDriver } from "../../../src/runtime/store/driver.js";
 import { folderBlobs } from "../../../src/runtime/store/folder.js";
 import { openStore } from "../../../src/runtime/store/store.js";
-import { scratchFolder } from "../server/support.js";
+import { scratchFolder } from "../../integration/server/support.js";
 
 const context = { limiter: { permit: <T>(_: unknown, operation: () => Promise<T>) => operation() } };
 const payload = { metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from('"hello"') };

@@ -2,7 +2,7 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, 
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { cutOutput } from "../../../activities/tools/output.js";
-import { scratch } from "../process/support.js";
+import { scratch } from "../../support/processes.js";
 
 const settings = { enabled: true, maxChars: 1000, spillToFile: true };
 const long = `${"a".repeat(1000)}rest`;

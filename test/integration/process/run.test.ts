@@ -5,7 +5,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { Capture } from "../../../activities/process/capture.js";
 import { endAllProcesses, type ProcessOptions, runProcess } from "../../../activities/process/index.js";
 import { CurfewError } from "../../../src/core/errors.js";
-import { alive, eventually, gone, pidIn, scratch } from "./support.js";
+import { alive, eventually, gone, pidIn, scratch } from "../../support/processes.js";
 
 const sh = (script: string, options: Partial<ProcessOptions> = {}) =>
   runProcess({ command: "sh", args: ["-c", script], ...options });

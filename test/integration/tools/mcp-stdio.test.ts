@@ -4,8 +4,8 @@ import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import type { PoolTimes } from "../../../activities/tools/mcp/index.js";
 import type { McpServer } from "../../../src/core/served.js";
-import { alive, eventually, gone, pidIn, scratch, TEST_SERVER } from "../process/support.js";
-import { caller, openPool } from "./support.js";
+import { alive, eventually, gone, pidIn, scratch, TEST_SERVER } from "../../support/processes.js";
+import { caller, openPool } from "../../support/tools.js";
 
 const lines = (file: string) => (existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : []);
 const sh = (script: string): McpServer => ({ command: "sh", args: ["-c", script, process.execPath, TEST_SERVER] });

@@ -7,8 +7,8 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { loadSdk } from "../../../activities/model/copilot-sdk/runtime.js";
 import type { Message } from "../../../src/core/messages.js";
 import type { ServerReply } from "../../support/model-server.js";
-import { answered, ask, chatServer, KEY, modelsWith, PROMPT, rawServer, replyOf, tool } from "../model/kit.js";
-import { claudeStream } from "../model/streams.js";
+import { answered, ask, chatServer, KEY, modelsWith, PROMPT, rawServer, replyOf, tool } from "../../unit/model/kit.js";
+import { claudeStream } from "../../unit/model/streams.js";
 
 async function copilotAt(url: string, model = "gpt-4o", variables = {}) {
   const home = mkdtempSync(join(tmpdir(), "curfew-test-"));

@@ -6,8 +6,8 @@ import { describe, expect, test } from "vitest";
 import { globMatcher } from "../../../activities/tools/builtin/glob.js";
 import { builtinTools } from "../../../activities/tools/builtin/index.js";
 import { cutOutput } from "../../../activities/tools/output.js";
-import { scratch, startWorker } from "../process/support.js";
-import { caller } from "./support.js";
+import { scratch, startWorker } from "../../support/processes.js";
+import { caller } from "../../support/tools.js";
 
 /** A working folder with these files, beside a folder whose name starts the same. */
 function setUp(files: Record<string, string | Buffer> = {}) {

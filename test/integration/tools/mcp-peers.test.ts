@@ -8,8 +8,8 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { eventually, scratch } from "../process/support.js";
-import { caller, openPool } from "./support.js";
+import { eventually, scratch } from "../../support/processes.js";
+import { caller, openPool } from "../../support/tools.js";
 
 const main = (name: string) => createRequire(import.meta.url).resolve(`@modelcontextprotocol/${name}/dist/index.js`);
 const LONG = "e__trigger-long-running-operation";

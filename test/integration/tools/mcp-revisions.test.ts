@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { caller, openPool } from "./support.js";
+import { caller, openPool } from "../../support/tools.js";
 
 test.each(["serve", "reject"])("over stdio, with legacy: %s", async (legacy) => {
   const script = `

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { onTestFinished, vi } from "vitest";
 
-const ROOT = resolve(import.meta.dirname, "../../..");
+const ROOT = resolve(import.meta.dirname, "../..");
 export const TEST_SERVER = join(ROOT, "test/support/mcp-server.mjs");
 
 /** A folder that goes when the test ends. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { type Dict, dumpJson, inspect, pyStr, render, toPlain, type Value } from "../../../src/template/index.js";
-import { faultOf, outcomeOf, scopeOf } from "./support.js";
+import { faultOf, outcomeOf, scopeOf } from "../../unit/template/support.js";
 
 const WORK = /too much work/;
 const LONG = /text is too long/;

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { endAllProcesses } from "../../../activities/process/index.js";
 import { builtinTools } from "../../../activities/tools/builtin/index.js";
-import { gone, pidIn, scratch } from "../process/support.js";
-import { caller } from "./support.js";
+import { gone, pidIn, scratch } from "../../support/processes.js";
+import { caller } from "../../support/tools.js";
 
 function setUp(secrets: string[] = [], folder = scratch()) {
   const call = caller(builtinTools(["shell"], { folder, secrets }));

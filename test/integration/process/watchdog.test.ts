@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { alive, eventually, gone, pidIn, startWorker, TEST_SERVER } from "./support.js";
+import { alive, eventually, gone, pidIn, startWorker, TEST_SERVER } from "../../support/processes.js";
 
 const ENTRIES = ["activities/process/index.ts", "activities/tools/mcp/index.ts"];
 const linux = process.platform === "linux";

@@ -1,0 +1,68 @@
+// Runs that each release's own code has left open are finished by today's.
+import { expect, test } from "vitest";
+import { commandWorld, launch } from "../support/command.js";
+import { call, DONE, fanOut, oneAgent } from "../support/flows.js";
+import { hasCommit, RELEASES, releasedCommand } from "../support/releases.js";
+import { until } from "../support/scratch.js";
+
+const pages = (turn: number) => ({
+  calls: [..."abcdefgh"].flatMap((text) => call("page", { text: text + turn }).calls),
+});
+
+for (const [version, commit] of Object.entries(RELEASES)) {
+  test.skipIf(!hasCommit(commit))(`runs that ${version} left open finish`, { timeout: 300_000 }, async () => {
+    const released = await releasedCommand(commit);
+    let upgraded = false;
+    const parked = new Set<string>();
+    const w = await commandWorld(({ prompt, turn, results }) => {
+      if (prompt === "Pay.") return turn === 0 ? call("charge", { text: "once" }) : DONE;
+      if (prompt === "Repeat." && !results.at(-1)?.includes("Warning")) return call("echo", { text: "same" });
+      if (prompt === "Read." && turn < 45) return pages(turn);
+      if (upgraded || /Item [01]/.test(prompt)) return DONE;
+      parked.add(prompt);
+      return { hang: true };
+    });
+    const priced = {
+      limits: { max_run_usd: 100 },
+      cost: { pricing: { scripted: { input_per_mtok: 10_000, output_per_mtok: 0 } } },
+    };
+    const files = {
+      fan: { ...fanOut(5), workflow: { ...fanOut(5).workflow, ...priced } },
+      // It waits within its last replies, of which the model has been told.
+      approval: oneAgent({ prompt: "Pay.", max_agent_iterations: 3 }, { needs_approval: ["t__charge"] }),
+      warned: oneAgent({ prompt: "Repeat." }),
+      long: oneAgent({ prompt: "Read." }),
+    };
+    const id = (name: string) => `${w.id}-${name}`;
+    const old = (...args: string[]) => launch(process.execPath, [released, ...args], { cwd: w.dir, env: w.env });
+    const paths = Object.entries(files).map(([name, file]) =>
+      w.define({ ...file, workflow: { ...file.workflow, name } }, `${name}.yaml`),
+    );
+    const queue = ["--task-queue", w.id];
+    const status = async (name: string) => (await w.curfew(["status", id(name), "--json"])).json;
+
+    const worker = old("worker", ...paths, ...queue);
+    for (const name of Object.keys(files))
+      await old("run", `${name}.yaml`, "--id", id(name), "--detach", ...queue).done;
+    await until(
+      "every run to be parked",
+      async () => parked.size === 5 && (await status("approval")).state === "waiting",
+    );
+    worker.crash();
+    const { firstRunId, execution } = (await w.describe(id("long/worker"))).raw.workflowExecutionInfo;
+    expect(firstRunId).not.toBe(execution.runId);
+    expect((await status("warned")).sessions[0].counters.warnings).toBe(1);
+
+    upgraded = true;
+    w.start(["worker", ...paths, ...queue]);
+    await until("the approval", async () => (await w.curfew(["answer", id("approval"), "approve"])).code === 0);
+    const outputs = [];
+    for (const name of Object.keys(files)) outputs.push((await w.curfew(["resume", id(name)])).json);
+    expect(outputs).toEqual([{ done: 5 }, ...Array(3).fill({ verdict: "done" })]);
+    expect((await status("fan")).usage.cost_usd).toBe(5);
+    const calls = (tool: string) => w.toolCalls().filter((each) => each.tool === tool).length;
+    expect(["charge", "echo", "page"].map(calls)).toEqual([1, 3, 360]);
+    // The release's command still reads what today's worker wrote.
+    expect((await old("status", id("long"), "--json").done).json.state).toBe("completed");
+  });
+}
