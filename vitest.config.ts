@@ -10,7 +10,7 @@ export default defineConfig({
       {
         test: {
           name: "real",
-          include: ["test/{integration,workflow,replay,e2e}/**/*.test.ts"],
+          include: ["test/{fuzz,integration,workflow,replay,e2e}/**/*.test.ts"],
           globalSetup: "test/support/global-setup.ts",
           ...patient,
         },

@@ -3,13 +3,13 @@ import { isGrpcServiceError, ServiceError } from "@temporalio/client";
 import type { Activities } from "../src/core/activities.js";
 import { CurfewError } from "../src/core/errors.js";
 import { clip, messageOf } from "../src/core/text.js";
+import { readJournal } from "../src/history/journal.js";
+import { MissingHistory } from "../src/history/reader.js";
+import { checkSchema } from "../src/schema/index.js";
+import { untilAborted } from "../src/system/wait.js";
 import { parseJson, toPlain } from "../src/template/json.js";
-import { readJournal } from "./history/journal.js";
-import { MissingHistory } from "./history/reader.js";
-import { untilAborted } from "./process/wait.js";
 import { openRun } from "./run/open-run.js";
 import { runScript } from "./run/script-activity.js";
-import { checkSchema } from "./schema/index.js";
 import { loadTranscript } from "./session/load-transcript.js";
 import { callModel } from "./session/model-activity.js";
 import { runTool } from "./session/tool-activity.js";
@@ -17,7 +17,7 @@ import { Heartbeats } from "./worker/heartbeats.js";
 import type { Resources } from "./worker/resources.js";
 
 export function createActivities(resources: Resources): Activities {
-  const { flights, reader, client } = resources;
+  const { calls, reader, client } = resources;
   const heartbeats = new Heartbeats();
   const activity =
     <Input, Output>(work: (input: Input) => Promise<Output>) =>
@@ -27,9 +27,9 @@ export function createActivities(resources: Resources): Activities {
         .catch((error) => Promise.reject(asFailure(resources, error)));
 
   return {
-    curfewModel: activity((call) => flights.run(call, (signal) => callModel(resources, call, signal))),
-    curfewTool: activity((run) => flights.run(run, (signal) => runTool(resources, run, signal))),
-    curfewScript: activity((run) => flights.run(run, (signal) => runScript(resources, run, signal))),
+    curfewModel: activity((call) => calls.run(call, (signal) => callModel(resources, call, signal))),
+    curfewTool: activity((run) => calls.run(run, (signal) => runTool(resources, run, signal))),
+    curfewScript: activity((run) => calls.run(run, (signal) => runScript(resources, run, signal))),
     curfewOpenRun: activity((input) => openRun(resources, input)),
     curfewLocate: activity(() => resources.facts()),
     curfewLoadTranscript: activity(({ id, optional }) => loadTranscript(reader(), id, optional)),
@@ -44,7 +44,7 @@ export function createActivities(resources: Resources): Activities {
     curfewCheck: activity(async ({ schema, value }) => checkSchema(schema, toPlain(parseJson(value)))),
     curfewHalt: activity(async ({ root, cancel }) => {
       const { workflowId = "", runId } = activityInfo().workflowExecution ?? {};
-      flights.halt(root, workflowId);
+      calls.halt(root, workflowId);
       if (cancel) await client().workflow.getHandle(workflowId, runId).cancel();
     }),
     curfewRecord: async () => undefined,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
-import { HistoryReader } from "../activities/history/reader.js";
+import { HistoryReader } from "../src/history/reader.js";
 import { type Link, openLink } from "../src/runtime/connection.js";
 import { freePort } from "../src/runtime/server/ports.js";
 import { type ScratchOptions, type ScratchServer, startScratchServer } from "../src/runtime/server/scratch.js";

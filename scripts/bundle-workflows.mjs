@@ -8,18 +8,17 @@ const SOURCE_MAP = "//# sourceMappingURL=data:application/json;charset=utf-8;bas
 
 /**
  * In a `vm` context each read of a global goes through a slow interceptor, so the built-ins are bound once. And the SDK
- * takes a stack trace for every promise, for a call stack that says less than our workflows' current details do.
+ * takes a stack trace for every promise, through the global `Error`, for a call stack that says less than our workflows'
+ * current details do. So that global becomes one that takes none, while the bundle's errors keep theirs.
  */
 function withQuickStart(code) {
   const opening = "(() => { // webpackBootstrap";
   if (!code.includes(opening)) throw new Error("The bundle does not open as expected.");
-  return code.replace(
-    opening,
-    `(() => { const {${BUILT_INS}} = globalThis; Error.stackTraceLimit = 0; // webpackBootstrap`,
-  );
+  const traceless = "globalThis.Error = Object.assign(function () {}, { prototype: Error.prototype })";
+  return code.replace(opening, `(() => { const {${BUILT_INS}} = globalThis; ${traceless}; // webpackBootstrap`);
 }
 
-/** A worker parses the bundle three times at its start. With no stack traces, the source map that it needs can be empty. */
+/** A worker parses the bundle three times at its start. A stack trace names its functions, so the source map that it needs can be empty. */
 async function compact(code) {
   const header = code.slice(0, code.indexOf("\n"));
   const minified = await transform(code.slice(0, code.lastIndexOf(SOURCE_MAP)), { minifyWhitespace: true });

@@ -13,23 +13,16 @@ export const Curfew: {
   connect(options?: ConnectOptions): Promise<Curfew>;
 } = Object.freeze({ start: startCurfew, connect: connectCurfew });
 
-export {
-  defineTool,
-  type Tool,
-  type ToolContext,
-  type ToolDefinition,
-  ToolDenied,
-} from "../activities/tools/define.js";
 export { CurfewError } from "./core/errors.js";
 export type { CurfewEvent, Transcript, TranscriptMessage } from "./core/events.js";
 export type { StopReason } from "./core/failure.js";
 export type { Json, JsonObject } from "./core/json.js";
-export type { Limits, RunLimits } from "./core/limits.js";
+export type { Limits, RunLimits } from "./core/limits/settings.js";
 export type { Question } from "./core/questions.js";
 export type { RunInput } from "./core/run.js";
-export type { Counters, SessionInput, SessionResult } from "./core/session.js";
+export type { Counters, SessionInput, SessionResult } from "./core/session/input.js";
 export type { Usage } from "./core/usage.js";
-export type { ConnectOptions, StartOptions, WorkerOptions } from "./library/options.js";
+export type { ConnectOptions, StartOptions, WorkerOptions, WorkflowFile } from "./library/options.js";
 export type {
   FollowUpOptions,
   ResumeOptions,
@@ -40,6 +33,13 @@ export type {
   SessionOptions,
   SessionOutcome,
 } from "./library/types.js";
-export { type LoadOptions, loadWorkflow, type WorkflowFile } from "./library/workflow-file.js";
+export { type LoadOptions, loadWorkflow } from "./library/workflow-file.js";
 export type { Status } from "./runtime/watch/index.js";
 export { type Diagnostic, WorkflowFileError } from "./spec/diagnostic.js";
+export {
+  defineTool,
+  type Tool,
+  type ToolContext,
+  type ToolDefinition,
+  ToolDenied,
+} from "./tools/define.js";

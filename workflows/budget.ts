@@ -7,7 +7,7 @@ import {
   setHandler,
   startChild,
 } from "@temporalio/workflow";
-import type { Budget } from "../src/core/session.js";
+import type { Budget } from "../src/core/lineage.js";
 import { addUsd } from "../src/core/usage.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong } from "./common/lifecycle.js";
@@ -38,13 +38,13 @@ export async function keepBudget(input: { spent: number }): Promise<number> {
 }
 
 /** The run's side of its budget. */
-export interface Keeper {
+export interface OpenBudget {
   budget: Budget;
   /** Gives the total. */
   close(): Promise<number>;
 }
 
-export async function openBudget(usd: number, spent: number): Promise<Keeper> {
+export async function openBudget(usd: number, spent: number): Promise<OpenBudget> {
   const id = childId("$budget");
   const handle = await startChild("curfewBudget", {
     workflowId: id,

@@ -6,29 +6,22 @@ import {
   setCurrentDetails,
   setHandler,
   sleep,
-  upsertMemo,
 } from "@temporalio/workflow";
-import { failureOf } from "../src/core/failure.js";
+import { YEAR_MS } from "../src/core/limits/clock.js";
 import type { Done } from "../src/core/run.js";
-import { type GroupStatus, type GroupTotals, MEMO } from "../src/core/status.js";
+import type { GroupInput, GroupState, ItemFailure } from "../src/core/run-state.js";
+import type { GroupStatus } from "../src/core/status.js";
 import { addUsage, dollars, NO_USAGE } from "../src/core/usage.js";
-import { errand, YEAR_MS } from "./common/dispatch.js";
-import { raise, spendsBudget } from "./common/failures.js";
+import { shortActivity } from "./common/dispatch.js";
+import { failureIn, raise, spendsBudget } from "./common/failures.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
-import { table } from "./common/visibility.js";
-import { type GroupInput, Items } from "./group/items.js";
-import {
-  failedFast,
-  type GroupState,
-  type ItemFailure,
-  MAX_GATHERED,
-  overfull,
-  resultOf,
-  verdictOn,
-} from "./group/results.js";
+import { setMemos, table } from "./common/visibility.js";
+import { Items } from "./group/items.js";
+import { failedFast, MAX_GATHERED, overfull, resultOf, verdictOn } from "./group/results.js";
 import { inputOf, reused, startJob } from "./run/children.js";
-import { loadJournal, Precedents } from "./run/journal.js";
+import { EarlierWork, loadJournal } from "./run/journal.js";
+import { enterChild } from "./run/state.js";
 
 const EVENTS_PER_RUN = 8000;
 /** A group of this many items fits in one history, however large they are. */
@@ -44,16 +37,17 @@ const INSTANT_ITEMS = 2000;
 export function runGroup(input: GroupInput): Promise<Done> {
   const life = new Lifecycle("parent");
   return life.run(async () => {
-    life.lineage = input.setting.lineage;
+    enterChild(life, input.setting);
+    life.place = () => `the group "${input.group.name}"`;
     const fresh = { next: 0, running: [], outputs: [], failures: [], usage: NO_USAGE, flawed: false };
     const state = input.state ?? { ...fresh, precedents: (await loadJournal(input.previous)).entries };
-    return new Window(input, state, life).run();
+    return new GroupRun(input, state, life).run();
   });
 }
 
-class Window {
+class GroupRun {
   private readonly items: Items;
-  private readonly precedents: Precedents;
+  private readonly precedents: EarlierWork;
   private readonly running: Set<number>;
   /** Of the children that the server has not yet said it has started. */
   private startingBytes = 0;
@@ -69,7 +63,7 @@ class Window {
     private readonly life: Lifecycle,
   ) {
     this.items = new Items(input);
-    this.precedents = new Precedents(state.precedents);
+    this.precedents = new EarlierWork(state.precedents);
     this.running = new Set(state.running);
     this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
@@ -130,14 +124,14 @@ class Window {
     if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
     const job = await items.job(index).catch((error) => this.failed(index, error));
     if (!job || this.closed) return;
-    const precedent = this.precedents.take({ slot: items.slot(index), hash: job.hash }, true);
-    const earlier = reused(job, precedent);
+    const match = this.precedents.take({ slot: items.slot(index), hash: job.hash }, true);
+    const earlier = reused(job, match);
     if (earlier) return this.completed(index, earlier);
 
-    const input = inputOf(job, precedent);
+    const input = inputOf(job, match);
     const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
     // An item that takes over from another keeps that slot, so that its new entry replaces the old.
-    const slot = precedent?.same ? precedent.entry.slot : items.slot(index);
+    const slot = match?.same ? match.entry.slot : items.slot(index);
     const place = {
       id: childId(items.path(index)),
       slot,
@@ -169,7 +163,12 @@ class Window {
       retry: { maximumInterval: "5s" },
     } as const;
     const ending = async (): Promise<Done> => {
-      const ended = await errand("curfewAwaitChild", { id }, "wait for an item that was started earlier", options);
+      const ended = await shortActivity(
+        "curfewAwaitChild",
+        { id },
+        "wait for an item that was started earlier",
+        options,
+      );
       if ("failure" in ended) throw raise(ended.failure);
       return (await this.items.job(index)).done(ended.result);
     };
@@ -194,7 +193,7 @@ class Window {
 
   private failed(index: number, error: unknown): undefined {
     const { input, items, state, life } = this;
-    const { type, message, reason, budget, usage = NO_USAGE } = failureOf(error);
+    const { type, message, reason, budget, usage = NO_USAGE } = failureIn(error, input.setting.lineage);
     const failure = { type, message, reason, budget };
     state.failures.push([index, failure]);
     this.count(index, { usage, flawed: true });
@@ -212,7 +211,7 @@ class Window {
 
   private publishTotals(): void {
     const { completed, failed } = this.status.counters;
-    upsertMemo({ [MEMO.totals]: { completed, failed } satisfies GroupTotals });
+    setMemos({ curfewTotals: { completed, failed } });
   }
 
   private show(): void {

@@ -2,14 +2,14 @@
 // only its own code: a session never pays for the template language.
 import type { Json, JsonObject } from "../src/core/json.js";
 import type { RunInput } from "../src/core/run.js";
-import type { SessionInput, SessionResult } from "../src/core/session.js";
+import type { SessionInput, SessionResult } from "../src/core/session/input.js";
+import type { StoredSessionInput } from "../src/core/session/state.js";
 import { announced } from "./common/closing.js";
-import type { StoredInput } from "./session/state.js";
 
 /** One guarded agent session. */
 export async function agentSession(input: SessionInput): Promise<SessionResult> {
   const { runSession } = await import(/* webpackMode: "eager" */ "./session.js");
-  return announced(runSession(input), (input as StoredInput | undefined)?.curfew?.agent);
+  return announced(runSession(input), (input as StoredSessionInput | undefined)?.curfew?.agent);
 }
 
 /** Runs a workflow file that the worker serves, and gives its output. */

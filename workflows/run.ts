@@ -1,18 +1,20 @@
 import { RawValue } from "@temporalio/common";
-import { CancellationScope, upsertMemo } from "@temporalio/workflow";
-import { type Failure, failureOf } from "../src/core/failure.js";
+import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import type { Failure } from "../src/core/failure.js";
 import { END, type Node } from "../src/core/plan.js";
 import type { Done } from "../src/core/run.js";
-import { MEMO, type RunSummary } from "../src/core/status.js";
+import type { RunState, StoredRunInput, SubworkflowInput } from "../src/core/run-state.js";
 import { oneLine } from "../src/core/text.js";
 import { type Dict, dumpJson, evaluateWhen, parseJson, type Value } from "../src/template/index.js";
-import { fail, raise, spendsBudget } from "./common/failures.js";
+import { fail, failureIn, raise, spendsBudget } from "./common/failures.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
 import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
+import { setMemos } from "./common/visibility.js";
 import { Run } from "./run/run.js";
-import { beginRun, beginSubworkflow, type RunState, type StoredRunInput, type SubworkflowInput } from "./run/state.js";
+import { beginRun, beginSubworkflow, enter, enterChild } from "./run/state.js";
 import { trim } from "./run/trim.js";
-import { type Outcome, runNode } from "./steps/index.js";
+import type { StepOutcome } from "./run/visit.js";
+import { runNode } from "./steps/index.js";
 
 const EVENTS_PER_RUN = 2000;
 /** What a node costs besides its templates. */
@@ -25,7 +27,9 @@ type Next = { to: string } | { result: () => Promise<Dict> };
 export function runFile(input: StoredRunInput): Promise<RawValue> {
   const life = new Lifecycle("parent");
   return live(life, async () => {
-    const state = input?.curfew?.state ?? (await beginRun(input));
+    const carried = workflowInfo().continuedFromExecutionRunId ? input?.curfew?.state : undefined;
+    if (carried) enter(life, carried.setting);
+    const state = carried ?? (await beginRun(input, life));
     const next = (later: RunState): StoredRunInput => ({ ...input, curfew: { ...input.curfew, state: later } });
     const data = new TextEncoder().encode(dumpJson(await follow(state, life, next), { strict: true }));
     return RawValue.fromPayload({ metadata: { encoding: new TextEncoder().encode("json/plain") }, data });
@@ -35,6 +39,7 @@ export function runFile(input: StoredRunInput): Promise<RawValue> {
 export function runSubworkflow(input: SubworkflowInput): Promise<Done> {
   const life = new Lifecycle("parent");
   return live(life, async () => {
+    enterChild(life, input.state?.setting ?? input.setting);
     const state = input.state ?? (await beginSubworkflow(input));
     const output = await follow(state, life, (later) => ({ state: later }));
     return { output: dumpJson(output), usage: state.usage, flawed: state.flawed };
@@ -53,7 +58,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
   const end = async (ending: string): Promise<void> => {
     await run.closeBudget();
     run.show(ending);
-    upsertMemo({ [MEMO.summary]: { usage: state.usage, flawed: state.flawed } satisfies RunSummary });
+    setMemos({ curfewSummary: { usage: state.usage, flawed: state.flawed } });
   };
   life.onFailure = async (failure) => {
     await end(failure.message);
@@ -93,12 +98,12 @@ async function step(run: Run): Promise<Next> {
   run.show();
   trim(context, file.context.trim);
   const go = (to: string): Next => (to === END ? { result: () => resultOf(file.output, context.whole()) } : { to });
-  let outcome: Outcome;
+  let outcome: StepOutcome;
   try {
     outcome = await runNode(run, node);
   } catch (error) {
     if (CancellationScope.current().consideredCancelled) throw error;
-    const failure = failureOf(tooLarge(`"${node.name}"`, error));
+    const failure = failureIn(tooLarge(`"${node.name}"`, error), run.setting.lineage);
     const terminated = node.type === "terminate" && failure.output !== undefined;
     if (node.onError === undefined || terminated || spendsBudget(failure, run.setting.lineage))
       throw raise(located(node, failure));

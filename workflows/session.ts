@@ -1,35 +1,106 @@
-import type { ExactSessionResult } from "../src/core/session.js";
-import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
-import { askModel, correct, type Replied } from "./session/model.js";
-import { openSession } from "./session/open.js";
-import type { Session } from "./session/session.js";
-import type { StoredInput } from "./session/state.js";
-import { limitReached } from "./session/stops.js";
-import { runCalls } from "./session/tools.js";
+// The workflow around the agent loop, which is in src/core/session/loop.ts.
+import { CancellationScope, uuid4, workflowInfo } from "@temporalio/workflow";
+import { isObject, type Json } from "../src/core/json.js";
+import { RULES_VERSION } from "../src/core/rules/index.js";
+import { areStepOptions, type ExactSessionResult, sessionInputProblem } from "../src/core/session/input.js";
+import { runLoop } from "../src/core/session/loop.js";
+import { Session } from "../src/core/session/session.js";
+import { initialState, type StoredSessionInput } from "../src/core/session/state.js";
+import { shortActivity } from "./common/dispatch.js";
+import { fail, raise } from "./common/failures.js";
+import { Lifecycle } from "./common/lifecycle.js";
+import { ignoreLoss, TemporalEffects } from "./session/effects.js";
+import { listen } from "./session/handlers.js";
 
-/** About 100 turns, which a worker replays in well under a second. */
-const EVENTS_PER_RUN = 1300;
-
-export function runSession(input: StoredInput): Promise<ExactSessionResult> {
+export function runSession(given: StoredSessionInput): Promise<ExactSessionResult> {
   const life = new Lifecycle("leaf");
   return life.run(async () => {
-    const session = await openSession(input, life);
-    return session.finish(await converse(session));
+    const session = open(given, life);
+    const { input, options, state } = session;
+    const effects = new TemporalEffects(session);
+    let leaving = false;
+    const leave = async (ending: string): Promise<void> => {
+      leaving = true;
+      await saveAndReport(session, effects);
+      effects.show(ending);
+    };
+    life.place = () => effects.lastDoing;
+    life.onFailure = async (failure) => {
+      const { counters } = session;
+      await leave(failure.message);
+      return { ...failure, counters, usage: state.usage, last_text: state.lastText, last_calls: state.lastCalls };
+    };
+    listen(state, effects, () => life.ending || leaving);
+    effects.deadline().then(
+      () => life.abort(effects.outOfTime()),
+      () => undefined,
+    );
+    if (!input.curfew?.state) await beginTranscript(session);
+
+    const end = await runLoop(session, effects);
+    if (end.kind === "failed") throw raise(end.failure);
+    // The prompt is in the transcript by now.
+    if (end.kind === "history_is_long")
+      return life.continueAsNew(() => ({ ...input, prompt: "", curfew: { ...options, state } }));
+    await CancellationScope.nonCancellable(() => leave("Finished."));
+    const json = end.reply.answer?.json;
+    const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);
+    const exact = options.file && json !== undefined && json !== JSON.stringify(output);
+    return { output, usage: state.usage, counters: session.counters, ...(exact && { exact: json }) };
   });
 }
 
-/** The agent loop. A limit ends it by throwing; the deadline does so from its timer. */
-async function converse(session: Session): Promise<Replied> {
-  for (;;) {
-    if (historyIsLong(EVENTS_PER_RUN)) await session.continueAsNew();
-    const stop = limitReached(session);
-    if (stop) throw stop;
-    const reply = await askModel(session);
-    if (!reply) continue;
-    const { refused } = await runCalls(session, reply);
-    if (reply.fault) correct(session, reply.entry, reply.fault);
-    if (!reply.answer || refused) continue;
-    // A person's message that came too late for the answer gets a reply of its own, if the limits leave room.
-    if (session.state.inbox.length === 0 || limitReached(session)) return reply;
+function open(given: StoredSessionInput, life: Lifecycle): Session {
+  const problem = sessionInputProblem(given) ?? originProblem(given);
+  if (problem) throw fail("ValidationError", problem);
+  // Clients in other languages send null for what they leave out.
+  const input = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null)) as StoredSessionInput;
+  const { curfew = {} } = input;
+  const key = (): string => uuid4().replaceAll("-", "").slice(0, 20);
+  const state = curfew.state ?? initialState(input, { id: workflowInfo().workflowId, at: Date.now(), key: key() });
+  if (!curfew.state && curfew.root === undefined) {
+    // No workflow of ours started it.
+    Object.assign(state.lineage, { rules: RULES_VERSION, unchecked: !areStepOptions(curfew) || undefined });
   }
+  life.adopt(state.lineage);
+  return new Session(input, state, { now: () => Date.now(), newId: () => uuid4().slice(0, 8) });
+}
+
+/** The `curfew` key is taken on trust only from a parent workflow, or from this one's earlier run. */
+function originProblem({ curfew, continue_from }: StoredSessionInput): string | undefined {
+  const { workflowId, parent, continuedFromExecutionRunId } = workflowInfo();
+  const trusted = continuedFromExecutionRunId || (parent && isObject(curfew) && !curfew.state);
+  if (!trusted && !areStepOptions(curfew ?? {})) return `The input's "curfew" is for curfew's own use. Leave it out.`;
+  if (continue_from !== workflowId) return undefined;
+  return `continue_from: "${workflowId}" is this session's own id. Give the follow-up a new one.`;
+}
+
+async function beginTranscript({ input, options, log }: Session): Promise<void> {
+  const { continue_from: id, model, output } = input;
+  const { file, folder, depth, provider, effort, resume } = options;
+  const { entries, ending } = id
+    ? await shortActivity("curfewLoadTranscript", { id, optional: resume }, "copy the earlier conversation")
+    : { entries: [] };
+  for (const entry of entries) log.accept(entry);
+  // It is kept in the input, for sub-agents.
+  input.system ??= entries.findLast((entry) => entry.role === "setup")?.system;
+  const tools = options.allTools ? "all" : (input.tools ?? []);
+  log.write({ role: "setup", system: input.system, model, tools, output, file, folder, depth, provider, effort });
+  log.write({ role: "user", text: resume && entries.length > 0 ? resumption(ending) : input.prompt });
+}
+
+function resumption(ending: string | undefined): string {
+  const why = ending === undefined ? "." : `: ${ending}`;
+  return `This session was stopped${why}\n\nA person has now resumed it, with fresh limits. Go on from where you were.`;
+}
+
+/** Puts what is unsent in the history, for a follow-up to find, and tells the parent session what was spent. */
+async function saveAndReport({ state, log }: Session, effects: TemporalEffects): Promise<void> {
+  // With no transcript yet, a follow-up goes on from this session's own `continue_from`.
+  if (log.ref.count > 0) for (const text of state.inbox.splice(0)) log.write({ role: "user", text });
+  const entries = log.take();
+  await Promise.all([
+    effects.report({ usage: state.usage, denials: state.guards.denials }),
+    entries.length > 0 && shortActivity("curfewRecord", { entries }, "save the last messages").catch(ignoreLoss),
+  ]);
 }

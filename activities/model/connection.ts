@@ -8,7 +8,7 @@ import type { ModelReply, ModelRequest } from "./types.js";
 import type { Tokens } from "./usage.js";
 
 /** The model to connect to, and where it is set up. */
-export interface Target {
+export interface ModelTarget {
   /** `provider/name`. */
   id: string;
   name: string;
@@ -63,7 +63,7 @@ export interface Provider {
   /** The variables that may hold its key or token. */
   credentials: readonly string[];
   /** Rejects with a `CurfewError` if the model cannot be called as things are set up. */
-  connect(target: Target): Promise<Connection>;
+  connect(target: ModelTarget): Promise<Connection>;
   /** Ends the processes that it has started. */
   close?(): Promise<void>;
 }

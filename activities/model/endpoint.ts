@@ -3,7 +3,7 @@ import { unescape as decode } from "node:querystring";
 import { CurfewError } from "../../src/core/errors.js";
 import type { ProviderSettings } from "../../src/core/served.js";
 import { clip } from "../../src/core/text.js";
-import type { Target } from "./connection.js";
+import type { ModelTarget } from "./connection.js";
 
 export interface Endpoint {
   /** What the format's own path is added to. It ends in no slash. */
@@ -48,12 +48,12 @@ export function secretsIn({ apiKey, bearerToken, headers = {}, baseUrl = "" }: P
 }
 
 /** For a provider that has the model's name in the request's path, where it must not lead to another address. */
-export function checkNameForPath({ name }: Target, provider: string): void {
+export function checkNameForPath({ name }: ModelTarget, provider: string): void {
   if (!/\.\.|[?#%\\\s]/.test(name)) return;
   throw new CurfewError(`${JSON.stringify(clip(name, 100))} cannot name a model of ${provider}.`);
 }
 
-function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: Target): URL {
+function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: ModelTarget): URL {
   const text = settings.baseUrl ?? firstSet(env, [urlVariable]) ?? url;
   if (text === undefined) {
     throw new CurfewError(`The ${name} provider has no address. Set ${urlVariable}, or give it a base_url.`);
@@ -63,7 +63,7 @@ function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: T
   throw new CurfewError(`${source} is not an address that starts with http:// or https://.`);
 }
 
-function headersOf(conventions: Conventions, { settings, env }: Target, url: URL): Record<string, string> {
+function headersOf(conventions: Conventions, { settings, env }: ModelTarget, url: URL): Record<string, string> {
   const { keyVariables, tokenVariables, keyHeader, ambientHeaders = {} } = conventions;
   // Otherwise running somebody's file could hand them the user's key.
   const ambient = settings.baseUrl !== undefined || settings.apiKey || settings.bearerToken ? {} : env;
@@ -83,7 +83,7 @@ function headersOf(conventions: Conventions, { settings, env }: Target, url: URL
   return headers;
 }
 
-function missingKey({ name, keyVariables: [variable] }: Conventions, { settings }: Target): CurfewError {
+function missingKey({ name, keyVariables: [variable] }: Conventions, { settings }: ModelTarget): CurfewError {
   const advice =
     settings.baseUrl === undefined
       ? `Set ${variable}, or give the provider an api_key.`
@@ -91,7 +91,7 @@ function missingKey({ name, keyVariables: [variable] }: Conventions, { settings 
   return new CurfewError(`The ${name} provider has no key. ${advice}`);
 }
 
-export function endpointFor(conventions: Conventions, target: Target): Endpoint {
+export function endpointFor(conventions: Conventions, target: ModelTarget): Endpoint {
   const url = addressOf(conventions, target);
   const { host, keyHeader = "authorization" } = conventions;
   const official = host.test(url.hostname);

@@ -1,4 +1,5 @@
 import { CurfewError } from "../../src/core/errors.js";
+import type { AiSdkModel } from "../../src/core/served.js";
 import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
 import { didYouMean } from "../../src/core/text.js";
 import type { Provider } from "./connection.js";
@@ -14,7 +15,7 @@ import { createCopilot } from "./providers/copilot.js";
 import { connectCustom } from "./providers/custom.js";
 import { google } from "./providers/google.js";
 import { openai } from "./providers/openai.js";
-import type { AiSdkModel, Model } from "./types.js";
+import type { Model } from "./types.js";
 import { withWorkarounds } from "./workarounds.js";
 
 /** Those that a key alone sets up, in the order in which a key is looked for. */

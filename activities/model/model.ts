@@ -1,7 +1,7 @@
 // What every model does around its requests: time limits, faults, pace and cost.
 
 import type { Effort } from "../../src/core/plan.js";
-import { LONGEST_TIMER_MS } from "../process/wait.js";
+import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
 import type { Wire, WireReply, WireRequest } from "./connection.js";
 import { classify, KnownFault } from "./faults.js";
 import type { Pace } from "./pace.js";
@@ -38,7 +38,6 @@ function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {
 async function within(parts: ModelParts, request: ModelRequest): Promise<WireReply> {
   const controller = new AbortController();
   const { signal } = controller;
-  const aborted = new Promise<never>((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   const limit = (seconds: number, what: string) => {
     const fault = () =>
       new KnownFault("timeout", `${what} ${seconds} s. Raise runtime.timeout if the model needs longer`);
@@ -53,7 +52,7 @@ async function within(parts: ModelParts, request: ModelRequest): Promise<WireRep
     const onText = request.onText && skipThinking(request.onText);
     const onActivity = () => silence.refresh();
     const sent = { ...request, ...parts.sampling, effort, signal, onText, onActivity, workarounds: new Set<never>() };
-    return await Promise.race([aborted, parts.wire(sent)]);
+    return await untilAborted(parts.wire(sent), signal);
   } catch (error) {
     // A wire that gave up on a stream may have left its connection open.
     controller.abort(error);

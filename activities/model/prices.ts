@@ -25,12 +25,12 @@ function costAt(price: Price, tokens: Tokens): number {
   return ((input_tokens - read - written) * price.input + cached + output_tokens * price.output) / 1e6;
 }
 
-interface Entry {
+interface PriceEntry {
   options: GenaiPrices.PriceOptions;
   contextWindow?: number;
 }
 
-function lookUp({ name, sellers }: Listing): Entry | null {
+function lookUp({ name, sellers }: Listing): PriceEntry | null {
   for (const options of [...sellers, {}]) {
     const found = loadTable().calcPrice({}, name, options);
     if (found) return { options: { provider: found.provider }, contextWindow: found.model.context_window };
@@ -43,7 +43,7 @@ export class Tariff {
   readonly #listing: Listing;
   readonly #price: Price | undefined;
   readonly #givenWindow: number | undefined;
-  #entry: Entry | null | undefined;
+  #entry: PriceEntry | null | undefined;
 
   /** `names` are those under which the settings may give its price. */
   constructor(listing: Listing, names: readonly string[], settings: ModelSettings) {
@@ -52,7 +52,7 @@ export class Tariff {
     this.#givenWindow = settings.contextWindow;
   }
 
-  #listed(): Entry | null {
+  #listed(): PriceEntry | null {
     if (this.#entry === undefined) this.#entry = lookUp(this.#listing);
     return this.#entry;
   }
@@ -66,7 +66,7 @@ export class Tariff {
     return this.#givenWindow ?? this.#listed()?.contextWindow;
   }
 
-  cost(reported: Tokens): number {
+  cost({ estimated: _, ...reported }: Tokens): number {
     // Some gateways leave cached tokens out of the input's count.
     const cached = reported.cache_read_tokens + reported.cache_write_tokens;
     const tokens = { ...reported, input_tokens: Math.max(reported.input_tokens, cached) };

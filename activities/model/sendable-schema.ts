@@ -1,9 +1,10 @@
 // One schema that a provider dislikes fails the whole request, so each is sent in a form that all of them take. That
 // form may allow more than the original does. Answers are checked against the original, and tools check their own input.
+
+import { cached } from "../../src/core/cached.js";
 import { isObject, type Json, type JsonObject } from "../../src/core/json.js";
 import { clip } from "../../src/core/text.js";
-import { KEYWORDS, pointedAt } from "../schema/keywords.js";
-import { cached } from "./sendable.js";
+import { KEYWORDS, pointedAt } from "../../src/schema/keywords.js";
 
 const CHOICES = ["anyOf", "oneOf"];
 const MAX_DEPTH = 100;

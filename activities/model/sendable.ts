@@ -1,4 +1,3 @@
-// Whatever a model or a tool once wrote is sent again with every later request, so none of it may be refusable.
 import { hash } from "../../src/core/hash.js";
 import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
 import type { Message, ToolCall } from "../../src/core/messages.js";
@@ -48,16 +47,4 @@ export function tidyCalls(calls: readonly ToolCall[], earlier: readonly Message[
     taken.add(unique);
     return { id: unique, tool, args: /\S/.test(args) ? args : "{}" };
   });
-}
-
-/** Remembers `convert`'s result for as long as its argument lives. */
-export function cached<From extends object, To>(convert: (from: From) => To): (from: From) => To {
-  const results = new WeakMap<From, To>();
-  return (from) => {
-    const known = results.get(from);
-    if (known !== undefined) return known;
-    const result = convert(from);
-    results.set(from, result);
-    return result;
-  };
 }

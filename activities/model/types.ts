@@ -3,14 +3,6 @@ import type { AssistantMessage, Message } from "../../src/core/messages.js";
 import type { Effort } from "../../src/core/plan.js";
 import type { Usage } from "../../src/core/usage.js";
 
-/** A language model of any AI SDK provider. It is described by its shape, so that no version of `ai` is needed. */
-export interface AiSdkModel {
-  readonly specificationVersion: "v2" | "v3" | "v4";
-  readonly provider: string;
-  readonly modelId: string;
-  doStream(options: never): PromiseLike<{ stream: object }>;
-}
-
 export interface OfferedTool {
   name: string;
   description: string;

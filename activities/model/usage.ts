@@ -1,7 +1,8 @@
 // What a reply consumed. Budgets must hold on servers that report nothing, so what is missing is estimated.
+
+import { cached } from "../../src/core/cached.js";
 import type { Message } from "../../src/core/messages.js";
 import type { Usage } from "../../src/core/usage.js";
-import { cached } from "./sendable.js";
 import type { ModelRequest } from "./types.js";
 
 export type Tokens = Omit<Usage, "cost_usd">;
@@ -31,5 +32,5 @@ export function estimate(tokens: Tokens, request: ModelRequest, reply: Message):
   const input = tokens.input_tokens || guess(bytesSent(request));
   const output = tokens.output_tokens || guess(bytesOf(reply));
   const complete = input === tokens.input_tokens && output === tokens.output_tokens;
-  return complete ? undefined : { ...tokens, input_tokens: input, output_tokens: output };
+  return complete ? undefined : { ...tokens, input_tokens: input, output_tokens: output, estimated: true };
 }

@@ -2,10 +2,10 @@ import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
+import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import { Capture } from "./capture.js";
 import { type Command, type Group, startGroup } from "./groups.js";
 import { inputFile, takePipe } from "./pipes.js";
-import { settlesWithin, untilAborted } from "./wait.js";
 
 export { endAllProcesses } from "./groups.js";
 

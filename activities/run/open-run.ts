@@ -1,18 +1,20 @@
 import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
-import type { RunLimits } from "../../src/core/limits.js";
+import { runLimitsOf, stepLimits } from "../../src/core/limits/layers.js";
+import type { RunLimits } from "../../src/core/limits/settings.js";
+import { layerLimits } from "../../src/core/limits/settings.js";
 import type { AgentStep, FilePlan, Node, Plan, Template } from "../../src/core/plan.js";
 import { requirePrice } from "../session/budgets.js";
+import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
-import type { Site } from "../worker/site.js";
 
 type OpenRun = Activities["curfewOpenRun"];
 
 export async function openRun(resources: Resources, input: Parameters<OpenRun>[0]): ReturnType<OpenRun> {
-  const site = resources.holdings.site({ name: input.workflow, path: input.plan?.files[0].file });
-  const plan = input.plan ?? site.served?.plan;
+  const integrations = resources.registry.of({ name: input.workflow, path: input.plan?.files[0].file });
+  const plan = input.plan ?? integrations.served?.plan;
   if (!plan) throw new CurfewError(`This worker does not serve "${input.workflow}".`);
-  const [facts] = await Promise.all([resources.facts(), checkModels(site, plan, input.limits)]);
+  const [facts] = await Promise.all([resources.facts(), checkModels(integrations, plan, input.limits)]);
   return { ...facts, plan: input.plan ? undefined : plan };
 }
 
@@ -20,22 +22,21 @@ export async function openRun(resources: Resources, input: Parameters<OpenRun>[0
  * Fails, before anything is spent, for a model that cannot be called and that the run is sure to need, and for one
  * with no price under a limit in dollars. A model that a template picks is checked when its session starts.
  */
-async function checkModels(site: Site, plan: Plan, overrides: RunLimits): Promise<void> {
+async function checkModels(integrations: Integrations, plan: Plan, overrides: RunLimits): Promise<void> {
   const [root] = plan.files;
   const certain = new Set(certainNodes(root).flatMap(agentsIn));
   for (const file of plan.files) {
     for (const step of file.nodes.flatMap(agentsIn)) {
-      const { max_session_usd, max_run_usd } = {
-        max_run_usd: root.maxRunUsd ?? file.maxRunUsd,
-        ...root.sessionLimits,
-        ...file.sessionLimits,
-        ...step.limits,
-        ...overrides,
-      };
-      const priced = Boolean(max_session_usd ?? max_run_usd);
+      const { max_session_usd } = stepLimits(
+        { inherited: layerLimits(root.sessionLimits, file.sessionLimits), overrides },
+        step,
+      );
+      const capped = runLimitsOf(root, overrides).max_run_usd ?? (file === root ? null : file.maxRunUsd);
+      const priced = Boolean(max_session_usd ?? capped);
       if (!priced && !certain.has(step)) continue;
       const provider = plan.override.provider ?? step.provider;
-      const resolve = (model: string | undefined) => site.model({ provider, model: plan.override.model ?? model });
+      const resolve = (model: string | undefined) =>
+        integrations.model({ provider, model: plan.override.model ?? model });
       const own = isFixed(step.model) ? resolve(step.model) : undefined;
       // A validator that cannot be reached does not fail its step.
       const judge = step.validator?.model === undefined ? undefined : resolve(step.validator.model);

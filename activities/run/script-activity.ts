@@ -2,13 +2,13 @@ import { createHash } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
 import type { ScriptOutcome, ScriptRun } from "../../src/core/activities.js";
 import type { FailureType } from "../../src/core/failure.js";
-import type { Template, Wire } from "../../src/core/plan.js";
+import type { JsonText, Template } from "../../src/core/plan.js";
 import type { HeldScript } from "../../src/core/served.js";
 import { clip, messageOf } from "../../src/core/text.js";
+import { checkSchema } from "../../src/schema/index.js";
 import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import { type Dict, isDict, type Value } from "../../src/template/values.js";
 import { runProcess } from "../process/index.js";
-import { checkSchema } from "../schema/index.js";
 import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
 
@@ -18,13 +18,13 @@ function failure(type: FailureType, { step }: HeldScript, what: string): Applica
 
 /** Renders the worker's own copy of a script and runs it, unless an earlier attempt of the run has finished it. */
 export async function runScript(resources: Resources, run: ScriptRun, signal: AbortSignal): Promise<ScriptOutcome> {
-  const { holdings, secrets } = resources;
-  const { digest, values } = run.script;
-  const { served } = holdings.site(run.file, ({ scripts }) => scripts.has(digest));
+  const { registry, secrets } = resources;
+  const { digest } = run.script;
+  const { served } = registry.of(run.file, ({ scripts }) => scripts.has(digest));
   const script = served?.scripts.get(digest);
   if (!served || !script) throw fileChanged(run.file.name, "script");
 
-  const rendered = renderScript(script, await heldRenderer(served.plan, script.origin, values));
+  const rendered = renderScript(script, await heldRenderer(served.plan, script.origin, run.script));
   // With its secrets blotted out, so that a new key does not make finished work run again.
   const identity = JSON.stringify(secrets.hide([rendered, script.env, script.output]));
   const hash = createHash("sha256").update(identity).digest("hex").slice(0, 16);
@@ -56,7 +56,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   throw failure("ExecutionError", script, "printed more than a run can hold. Have it write to a file.");
 }
 
-function wireOf(output: Dict): Wire | undefined {
+function wireOf(output: Dict): JsonText | undefined {
   try {
     return dumpJson(output);
   } catch {

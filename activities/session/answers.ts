@@ -1,19 +1,19 @@
-import type { ModelOutcome } from "../../src/core/activities.js";
+import type { ModelReplied } from "../../src/core/activities.js";
 import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
 import type { Message, ToolCall } from "../../src/core/messages.js";
-import type { Wire } from "../../src/core/plan.js";
+import type { JsonText } from "../../src/core/plan.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import { FINAL_RESULT, type PlannedCall } from "../../src/core/transcript.js";
+import { checkSchema } from "../../src/schema/index.js";
+import { unquote } from "../../src/schema/unquote.js";
 import { dumpJson, parseJson } from "../../src/template/json.js";
 import { isDict } from "../../src/template/values.js";
+import type { RunnableTool } from "../../src/tools/types.js";
 import type { ModelReply, OfferedTool } from "../model/types.js";
-import { checkSchema } from "../schema/index.js";
-import { unquote } from "../schema/unquote.js";
-import type { RunnableTool } from "../tools/types.js";
 import { isWrittenCall } from "./written-calls.js";
 
-type Judgement = Pick<Extract<ModelOutcome, { kind: "reply" }>, "answer" | "fault"> & { calls: PlannedCall[] };
-type Checked = { json: Wire } | { problem: string };
+type Judgement = Pick<ModelReplied, "answer" | "fault"> & { calls: PlannedCall[] };
+type Checked = { json: JsonText } | { problem: string };
 
 /** Each is an activity, and a run's history holds 51,200 events. */
 const MAX_CALLS = 200;
@@ -26,12 +26,12 @@ const WRITTEN_CALL =
 /** Some models end every task in silence. One that has worked, and is silent this often in a row, has finished. */
 const SILENCES = 3;
 
-/** Whether one more silent reply after `messages` ends the session. */
-export function maySayNothing(messages: readonly Message[]): boolean {
+/** Whether one more silent reply after `messages` ends the session. With `last`, there will be no other. */
+export function maySayNothing(messages: readonly Message[], last = false): boolean {
   const task = messages.slice(messages.findLastIndex((message) => message.role === "user" && !message.by));
   const replies = task.filter((message) => message.role === "assistant");
   const silences = replies.length - 1 - replies.findLastIndex(({ text, calls }) => text.trim() || calls.length > 0);
-  return silences + 1 >= SILENCES && replies.some(({ calls }) => calls.length > 0);
+  return (last || silences + 1 >= SILENCES) && replies.some(({ calls }) => calls.length > 0);
 }
 
 /** Providers take only objects as a tool's arguments, so any other answer goes under `result`. */

@@ -1,7 +1,8 @@
-import { type Client, WorkflowNotFoundError } from "@temporalio/client";
+import type { Client } from "@temporalio/client";
 import type { ModelOutcome } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
-import type { Budget } from "../../src/core/session.js";
+import type { Budget } from "../../src/core/lineage.js";
+import { throughOutage } from "../../src/system/outage.js";
 import type { Model } from "../model/types.js";
 
 export function requirePrice(model: Model): void {
@@ -21,7 +22,7 @@ export async function spentBudget(client: Client, budgets: readonly Budget[] = [
   return undefined;
 }
 
-/** Tells each budget's keeper of a call. A paid reply is never thrown away for want of a server, so it keeps trying. */
+/** Tells each budget of a call. A paid reply is never thrown away for want of a server, so it keeps trying. */
 export async function charge(
   client: Client,
   budgets: readonly Budget[] = [],
@@ -29,14 +30,6 @@ export async function charge(
   signal: AbortSignal,
 ): Promise<void> {
   for (const { id } of usd > 0 ? budgets : []) {
-    const told = (): Promise<boolean> =>
-      client.workflow
-        .getHandle(id)
-        .signal("curfewSpend", usd)
-        .then(
-          () => true,
-          (error) => error instanceof WorkflowNotFoundError,
-        );
-    while (!(await told()) && !signal.aborted) await new Promise((resolve) => setTimeout(resolve, 500));
+    await throughOutage(client, signal, () => client.workflow.getHandle(id).signal("curfewSpend", usd)).catch(() => {});
   }
 }

@@ -1,9 +1,8 @@
 import type { Message } from "../../src/core/messages.js";
-import { clip } from "../../src/core/text.js";
+import { clip, endsOf } from "../../src/core/text.js";
 import type { Compaction, Entry } from "../../src/core/transcript.js";
 import { NO_USAGE, type Usage } from "../../src/core/usage.js";
 import type { Model, ModelFault } from "../model/types.js";
-import { endsOf } from "../tools/output.js";
 import { messagesOf } from "./conversation.js";
 import { sizeOf } from "./transcripts.js";
 

@@ -1,9 +1,10 @@
 import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
-import type { SessionInput } from "../../src/core/session.js";
+import type { SessionInput } from "../../src/core/session/input.js";
 import { clip } from "../../src/core/text.js";
-import { readTranscript } from "../history/entries.js";
-import { type HistoryReader, isUnknownId, MissingHistory } from "../history/reader.js";
+import { readTranscript } from "../../src/history/entries.js";
+import { describe } from "../../src/history/executions.js";
+import { type HistoryReader, MissingHistory } from "../../src/history/reader.js";
 
 type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
 
@@ -20,26 +21,20 @@ export async function loadTranscript(reader: HistoryReader, id: string, optional
 }
 
 async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loaded> {
-  const { client } = reader;
-  const request = { namespace: client.options.namespace, execution: { workflowId: id } };
   const refuse = (why: string): CurfewError => new CurfewError(`continue_from: "${clip(id, 300)}" ${why}`);
-  const { workflowExecutionInfo: info } = await client.workflowService
-    .describeWorkflowExecution(request)
-    .catch((error) => {
-      // Temporal keeps no trace of what it has deleted, so the two cannot be told apart.
-      throw isUnknownId(error) ? refuse("is unknown: no session has that id, or its history has expired.") : error;
-    });
-  if (info?.type?.name !== "agentSession") throw refuse(`is a ${info?.type?.name} workflow, not a session.`);
-  if (!info.closeTime) throw refuse("is still open. Wait for its result, or add to it with steer.");
+  const execution = await describe(reader, id);
+  // Temporal keeps no trace of what it has deleted, so the two cannot be told apart.
+  if (!execution) throw refuse("is unknown: no session has that id, or its history has expired.");
+  if (execution.type !== "agentSession") throw refuse(`is a ${execution.type} workflow, not a session.`);
+  if (execution.open) throw refuse("is still open. Wait for its result, or add to it with steer.");
 
-  const execution = { id, runId: info.execution?.runId ?? undefined };
   const entries = await readTranscript(reader, execution).catch((error) => {
     throw error instanceof MissingHistory
       ? refuse("has expired: the earlier part of its history is no longer kept.")
       : error;
   });
   if (entries.length === 0) {
-    const earlier = (await reader.value<SessionInput>((await reader.start(execution)).input, id))?.continue_from;
+    const earlier = (await execution.input<SessionInput>())?.continue_from;
     if (typeof earlier === "string" && !seen.includes(earlier)) return load(reader, earlier, [...seen, earlier]);
     throw refuse("has no conversation: it ended before its first message.");
   }

@@ -5,10 +5,10 @@ import { CurfewError } from "../../src/core/errors.js";
 import { clip, didYouMean, oneLine } from "../../src/core/text.js";
 import { type Entry, FINAL_RESULT, type Reply, type Setup } from "../../src/core/transcript.js";
 import { totalTokens } from "../../src/core/usage.js";
+import { schemaProblem } from "../../src/schema/index.js";
+import type { RunnableTool } from "../../src/tools/types.js";
 import type { Model, ModelFault, ModelReply } from "../model/types.js";
-import { schemaProblem } from "../schema/index.js";
-import type { RunnableTool } from "../tools/types.js";
-import { DELEGATE } from "../worker/holdings.js";
+import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { answerTool, judge, maySayNothing } from "./answers.js";
 import { charge, requirePrice, spentBudget } from "./budgets.js";
@@ -33,13 +33,17 @@ interface Turn {
 }
 
 export async function callModel(resources: Resources, call: ModelCall, signal: AbortSignal): Promise<ModelOutcome> {
-  const { holdings, transcripts } = resources;
+  const { registry, transcripts } = resources;
   const { workflowId: session = "", runId } = activityInfo().workflowExecution ?? {};
   const entries = await transcripts.get(call.transcript, call.entries ?? [], { id: session, runId });
+  if (!Array.isArray(entries)) {
+    const message = `The workflow counts a message ${entries.missing} in its transcript, and the history has none.`;
+    return { kind: "wait", ms: SHORT_WAIT_MS, mismatch: { ...call.transcript, message } };
+  }
   const setup = setupOf(entries);
   const [model, { tools }] = await Promise.all([
-    holdings.site(setup.file).model(setup),
-    holdings.toolbox(setup, setup.tools),
+    registry.of(setup.file).model(setup),
+    registry.toolbox(setup, setup.tools),
   ]);
   if (call.first) await checkSetup(resources, setup, tools);
   if (call.priced) requirePrice(model);
@@ -65,7 +69,7 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
 
 /** A name that no tool has is an error from a client, and a warning from a file, as the format has it. */
 async function checkSetup(
-  { holdings }: Resources,
+  { registry }: Resources,
   setup: Setup,
   tools: ReadonlyMap<string, RunnableTool>,
 ): Promise<void> {
@@ -75,17 +79,17 @@ async function checkSetup(
     throw new CurfewError(`"${FINAL_RESULT}" names the answer, and cannot name a tool.`);
   if (setup.tools === "all" && !setup.depth) {
     // A mistyped name here leaves the tool that was meant unguarded.
-    for (const name of holdings.site(setup.file).settings.tools.needsApproval.filter((each) => !tools.has(each))) {
-      holdings.warnOnce(`needs_approval lists "${name}", but nothing offers it.${didYouMean(name, tools.keys())}`);
+    for (const name of registry.of(setup.file).settings.tools.needsApproval.filter((each) => !tools.has(each))) {
+      registry.warnOnce(`needs_approval lists "${name}", but nothing offers it.${didYouMean(name, tools.keys())}`);
     }
   }
   const named = setup.tools === "all" ? [] : setup.tools;
   for (const name of named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && setup.depth))) {
     if (setup.file) {
-      holdings.warnOnce(`The tool "${name}" is listed, but nothing offers it.`);
+      registry.warnOnce(`The tool "${name}" is listed, but nothing offers it.`);
       continue;
     }
-    const hint = await holdings.toolbox(setup, "all").then(
+    const hint = await registry.toolbox(setup, "all").then(
       ({ tools: all }) =>
         didYouMean(name, all.keys()) || ` It has ${clip([...all.keys()].join(", "), 1000) || "none"}.`,
       () => "",
@@ -145,7 +149,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
   stream.end(reply.message.text);
   const { usage } = reply;
   if (reply.finish === "filtered") return { kind: "fault", fault: "fatal", message: refusal(model, reply), usage };
-  const { calls, answer, fault } = judge(reply, tools, setup.output, maySayNothing(messages));
+  const { calls, answer, fault } = judge(reply, tools, setup.output, maySayNothing(messages, call.last));
   const entry = newEntry<Reply>(call.transcript.count, { ...reply.message, calls, tokens: totalTokens(usage) });
   return { kind: "reply", entry, usage, answer, fault };
 }

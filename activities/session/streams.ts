@@ -1,11 +1,4 @@
-/** A piece of the reply that a model is writing, or the mark that what it had written of that reply is void. */
-export type StreamedText = {
-  session: string;
-  root: string;
-  /** How many replies the session has had before this one. */
-  turn: number;
-} & ({ type: "text"; text: string /** The first piece of an attempt. */; first: boolean } | { type: "text_restart" });
-
+import type { StreamedText } from "../../src/core/events.js";
 /** Hands models' text, as it arrives, to listeners in this process. None of it enters a history. */
 export class TextStreams {
   private readonly listeners = new Set<(piece: StreamedText) => void>();

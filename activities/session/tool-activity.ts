@@ -3,15 +3,15 @@ import type { ToolOutcome, ToolRun } from "../../src/core/activities.js";
 import type { ToolResult } from "../../src/core/messages.js";
 import { INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { cutOutput } from "../tools/output.js";
-import { DELEGATE } from "../worker/holdings.js";
+import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { argumentsOf } from "./answers.js";
 import { newEntry } from "./transcripts.js";
 
 export async function runTool(resources: Resources, run: ToolRun, signal: AbortSignal): Promise<ToolOutcome> {
-  const { holdings, secrets, transcripts } = resources;
+  const { registry, secrets, transcripts } = resources;
   const { call, context = {}, idempotencyKey } = run;
-  const { tools, output } = await holdings.toolbox(run, [call.tool]);
+  const { tools, output } = await registry.toolbox(run, [call.tool]);
   const finish = async (result: ToolResult): Promise<ToolOutcome> => {
     // Secrets go first, so that the cut neither splits one nor spills one.
     const text = await cutOutput(secrets.hide(result.text), output);
@@ -29,7 +29,7 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
     return finish({ text: INTERRUPTED, error: true, denied: false });
   }
   if (!run.approved) {
-    const { listed, seconds } = holdings.approval(call.tool, run.file);
+    const { listed, seconds } = registry.approval(call.tool, run.file);
     if (listed || (await tool.needsApproval?.(args, context))) {
       return { kind: "needs_approval", args: JSON.stringify(args), seconds };
     }

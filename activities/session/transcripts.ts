@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
 import type { Execution } from "../../src/core/run.js";
 import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
-import { readEntries } from "../history/entries.js";
-import { type HistoryReader, MissingHistory } from "../history/reader.js";
+import { readEntries } from "../../src/history/entries.js";
+import { type HistoryReader, MissingHistory } from "../../src/history/reader.js";
 
 /** Past this many characters, the transcripts that were used longest ago are dropped. They can be read again. */
 const MAX_CACHED = 200_000_000;
@@ -38,12 +38,12 @@ export class Transcripts {
 
   constructor(private readonly reader: () => HistoryReader) {}
 
-  /** The entries below `ref.count`. `sent` came with the activity's input. */
-  async get(ref: TranscriptRef, sent: readonly Entry[], execution: Execution): Promise<Entry[]> {
+  /** The entries below `ref.count`, or the number of the first that there is not. `sent` came with the activity's input. */
+  async get(ref: TranscriptRef, sent: readonly Entry[], execution: Execution): Promise<Entry[] | { missing: number }> {
     const cached = this.touch(ref.key);
     for (const entry of sent) this.store(cached, entry);
-    if (!verify(cached, ref)) await this.fill(cached, ref, sent, execution);
-    return cached.entries.slice(0, ref.count);
+    const missing = verify(cached, ref) ? undefined : await this.fill(cached, ref, sent, execution);
+    return missing === undefined ? cached.entries.slice(0, ref.count) : { missing };
   }
 
   /** Caches an entry that an activity here has made. */
@@ -61,15 +61,28 @@ export class Transcripts {
   }
 
   /** Reads the tail, and all of it if that does not help: a workflow that was reset has other entries further back. */
-  private async fill(cached: Cached, ref: TranscriptRef, sent: readonly Entry[], execution: Execution): Promise<void> {
-    for (const from of new Set([cached.verified < ref.count ? cached.verified : 0, 0])) {
-      if (from === 0) Object.assign(cached, { verified: 0, checksum: 0 });
+  private async fill(
+    cached: Cached,
+    ref: TranscriptRef,
+    sent: readonly Entry[],
+    execution: Execution,
+  ): Promise<number | undefined> {
+    const read = async (from: number): Promise<(n: number) => boolean> => {
       const known = new Set(sent.map(({ n }) => n).filter((n) => n >= from));
       const found = await readEntries(this.reader(), execution, { from, to: ref.count, known }).catch(expired);
       for (const entry of found.values()) this.store(cached, entry);
-      if (verify(cached, ref)) return;
+      return (n) => known.has(n) || found.has(n);
+    };
+    if (cached.verified > 0 && cached.verified < ref.count) {
+      await read(cached.verified);
+      if (verify(cached, ref)) return undefined;
     }
-    throw lost("This session's history does not hold the transcript that its workflow expects.");
+    Object.assign(cached, { verified: 0, checksum: 0 });
+    const has = await read(0);
+    for (let n = 0; n < ref.count; n++) if (!has(n)) return n;
+    // The history is what the model has read. If the checksum still differs, replay has only drawn other ids.
+    Object.assign(cached, { verified: ref.count, checksum: ref.checksum });
+    return undefined;
   }
 
   private store(cached: Cached, entry: Entry): void {
@@ -107,14 +120,11 @@ function verify(cached: Cached, ref: TranscriptRef): boolean {
   return true;
 }
 
-function lost(message: string): Error {
-  return ApplicationFailure.nonRetryable(message, "ExecutionError");
-}
-
 function expired(error: unknown): never {
   if (!(error instanceof MissingHistory)) throw error;
-  throw lost(
+  throw ApplicationFailure.nonRetryable(
     "The earlier part of this session's history has expired, and its transcript with it. " +
       "The namespace's retention must outlast the longest session.",
+    "ExecutionError",
   );
 }

@@ -3,6 +3,7 @@ import { lstat, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { ToolOutput } from "../../src/core/served.js";
+import { cutMiddle } from "../../src/core/text.js";
 
 const KEEP_MS = 7 * 24 * 3600_000;
 const PRUNE_EVERY_MS = 3600_000;
@@ -11,29 +12,14 @@ const SPILL_NAME = /^tool-output-[0-9a-f]{32}\.txt(\.[0-9a-f-]{36})?$/;
 
 const lastPruned = new Map<string, number>();
 
-/** `text` alone if it fits in `length`, or else its start and its end, which do. No character is split. */
-export function endsOf(text: string, length: number): string[] {
-  if (text.length <= length) return [text];
-  const half = Math.floor(length / 2);
-  return [
-    text.slice(0, length - half).replace(/[\ud800-\udbff]$/, ""),
-    text.slice(-half).replace(/^[\udc00-\udfff]/, ""),
-  ];
-}
-
-/**
- * `text`, or if it is too long its start, a note and its end, which is where a command sums up. Equal texts give equal
- * results, so repeats stay visible.
- */
+/** Equal texts give equal results, so repeats stay visible. */
 export async function cutOutput(text: string, settings: ToolOutput): Promise<string> {
-  const [head = "", tail] = settings.enabled ? endsOf(text, settings.maxChars) : [];
-  if (tail === undefined) return text;
+  if (!settings.enabled || text.length <= settings.maxChars) return text;
   const digest = createHash("sha256").update(text).digest("hex").slice(0, 32);
   const file = settings.spillToFile ? await spill(text, digest, settings).catch(() => undefined) : undefined;
   // With no file to name, the digest still tells apart two results that differ only within the cut.
   const rest = file ? `The whole result is in ${file}` : `The rest was not kept (digest ${digest.slice(0, 12)}).`;
-  const kept = `these are the first ${head.length} and the last ${tail.length} of ${text.length} characters`;
-  return `${head}\n\n[Output truncated: ${kept}. ${rest}]\n\n${tail}`;
+  return cutMiddle(text, settings.maxChars, ` ${rest}`);
 }
 
 /** Whether `path` is of the kind that `cutOutput` names. Such a name cannot be guessed without the text. */

@@ -2,7 +2,9 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { CurfewError } from "../../src/core/errors.js";
-import type { InputPlan, Node, Plan, Template, Wire } from "../../src/core/plan.js";
+import type { HeldCall } from "../../src/core/lineage.js";
+import type { InputPlan, Node, Plan, Template } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import type { Origin } from "../../src/core/served.js";
 
 /**
@@ -10,10 +12,15 @@ import type { Origin } from "../../src/core/served.js";
  * the worker's too: a command built on `workflow.dir` must not be pointed elsewhere by whoever starts the workflow.
  * Nor may they slip text into it through an input that the file declares as a number.
  */
-export async function heldRenderer(plan: Plan, origin: Origin, values: Wire): Promise<(template: Template) => string> {
-  const [{ isDict, parseJson, render }, { mistypedInputs }] = await Promise.all([
+export async function heldRenderer(
+  plan: Plan,
+  origin: Origin,
+  { values, rules }: Omit<HeldCall, "digest">,
+): Promise<(template: Template) => string> {
+  const [{ isDict, parseJson, render }, { mistypedInputs }, { followRules }] = await Promise.all([
     import("../../src/template/index.js"),
     import("../../src/template/inputs.js"),
+    import("../../src/template/bounds.js"),
   ]);
   const sent = parseJson(values);
   const scope = isDict(sent) ? sent : new Map();
@@ -23,7 +30,14 @@ export async function heldRenderer(plan: Plan, origin: Origin, values: Wire): Pr
   const problems = mistypedInputs(typedInputs(plan, origin), inputs);
   if (problems.length > 0) throw new CurfewError(problems.join(" "));
   scope.set("workflow", new Map([...workflow, ...Object.entries(origin)]));
-  return (template) => render(template, scope);
+  return (template) => {
+    const before = followRules(rulesOf(rules));
+    try {
+      return render(template, scope);
+    } finally {
+      followRules(before);
+    }
+  };
 }
 
 /** The inputs that are sure to be of their declared types. The format lets a sub-workflow be given any. */

@@ -1,10 +1,10 @@
 import type { Client } from "@temporalio/client";
 import type { WorkerFacts } from "../../src/core/activities.js";
-import type { HistoryReader } from "../history/reader.js";
+import type { HistoryReader } from "../../src/history/reader.js";
 import type { TextStreams } from "../session/streams.js";
 import type { Transcripts } from "../session/transcripts.js";
-import type { Flights } from "./flights.js";
-import type { Holdings } from "./holdings.js";
+import type { Registry } from "./registry.js";
+import type { RunningCalls } from "./running-calls.js";
 import type { Secrets } from "./secrets.js";
 import type { Tracer } from "./tracer.js";
 
@@ -13,9 +13,9 @@ export interface Resources {
   client(): Client;
   reader(): HistoryReader;
   facts(): Promise<WorkerFacts>;
-  holdings: Holdings;
+  registry: Registry;
   secrets: Secrets;
-  flights: Flights;
+  calls: RunningCalls;
   transcripts: Transcripts;
   streams: TextStreams;
   /** Absent unless tracing is on. */

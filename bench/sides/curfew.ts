@@ -5,13 +5,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { continuedRun, HistoryReader } from "../../activities/history/reader.js";
-import { defineTool, toRunnable } from "../../activities/tools/define.js";
+import { HistoryReader } from "../../src/history/reader.js";
 import { openLink } from "../../src/runtime/connection.js";
 import { startRun, startSession } from "../../src/runtime/start.js";
-import { CurfewWorker } from "../../src/runtime/worker.js";
 import { loadFile } from "../../src/spec/index.js";
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "../../src/testing/scripted-model.js";
+import { defineTool, toRunnable } from "../../src/tools/define.js";
+import { CurfewWorker } from "../../src/worker/curfew-worker.js";
 
 const { address, home, work, input } = JSON.parse(process.argv[2] ?? "{}");
 const taskQueue = randomUUID();
@@ -50,7 +50,7 @@ async function historyBytes(id: string): Promise<number> {
   let [bytes, runId]: [number, string | undefined] = [0, undefined];
   do {
     bytes += (await client.workflow.getHandle(id, runId).describe()).historySize ?? 0;
-    runId = continuedRun(await reader.start({ id, runId }));
+    runId = (await reader.start({ id, runId })).continues;
   } while (runId);
   return bytes;
 }

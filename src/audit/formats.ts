@@ -1,8 +1,8 @@
 // Reads one message of any known format as what the guards need of it.
 
-import type { GuardedCall } from "../core/guards/index.js";
 import { hash } from "../core/hash.js";
 import { isObject } from "../core/json.js";
+import type { GuardedCall } from "../core/limits/guards/index.js";
 import type { ToolResult } from "../core/messages.js";
 import { FINAL_RESULT } from "../core/transcript.js";
 

@@ -1,15 +1,15 @@
 // Finds the transcripts in a file, and replays each.
 
 import { isObject } from "../core/json.js";
-import type { Limits } from "../core/limits.js";
+import type { Limits } from "../core/limits/settings.js";
 import { logStepsOf, type Step, stepsOf } from "./formats.js";
-import { Replay, type Report } from "./replay.js";
+import { type AuditReport, Replay } from "./replay.js";
 import { type Piece, split } from "./split.js";
 import { decode } from "./text.js";
 
-export type { AuditStop, Report } from "./replay.js";
+export type { AuditReport, AuditStop } from "./replay.js";
 
-export type Audited = { kind: "report"; report: Report } | { kind: "problem"; line: number; problem: string };
+export type Audited = { kind: "report"; report: AuditReport } | { kind: "problem"; line: number; problem: string };
 
 type Fields = Record<string, unknown>;
 

@@ -1,8 +1,8 @@
 // Shows one recorded conversation to the guards, a step at a time.
 
-import { callKey, describe } from "../core/guards/fingerprint.js";
-import { type GuardEvent, type GuardStop, guard, initialGuards, type Verdict } from "../core/guards/index.js";
-import type { Limits } from "../core/limits.js";
+import { callKey, describe } from "../core/limits/guards/fingerprint.js";
+import { type GuardEvent, type GuardStop, guard, initialGuards, type Verdict } from "../core/limits/guards/index.js";
+import type { Limits } from "../core/limits/settings.js";
 import type { ToolResult } from "../core/messages.js";
 import { plural } from "../core/text.js";
 import type { RecordedCall, RecordedResult, Step } from "./formats.js";
@@ -15,7 +15,7 @@ export interface AuditStop {
 }
 
 /** What the guards would have done with one transcript. */
-export interface Report {
+export interface AuditReport {
   id: string;
   stop: AuditStop | null;
   /** The first hundred warnings before the stop. */
@@ -30,7 +30,7 @@ const RESULTS_KEPT = 100;
 
 export class Replay {
   private state = initialGuards();
-  private readonly warnings: Report["warnings"] = [];
+  private readonly warnings: AuditReport["warnings"] = [];
   private stop: AuditStop | null = null;
   private calls = 0;
   private replies = 0;
@@ -53,7 +53,7 @@ export class Replay {
     }
   }
 
-  finish(id: string): Report {
+  finish(id: string): AuditReport {
     this.closeReply();
     const { stop, warnings, calls } = this;
     return { id, stop, warnings, calls, calls_saved: stop ? calls - stop.call : 0 };

@@ -2,7 +2,7 @@
 
 import { stripVTControlCharacters } from "node:util";
 import { oneLine, plural } from "../core/text.js";
-import type { Report } from "./replay.js";
+import type { AuditReport } from "./replay.js";
 
 /** Recorded text must not be able to move the cursor, retitle the window or reorder a line. */
 export function printable(text: string): string {
@@ -12,7 +12,7 @@ export function printable(text: string): string {
 const MOST_LISTED = 12;
 
 /** What would have happened to a run, or undefined if the guards would have left it alone. */
-export function describeReport({ id, stop, warnings, calls, calls_saved }: Report): string | undefined {
+export function describeReport({ id, stop, warnings, calls, calls_saved }: AuditReport): string | undefined {
   const [first] = warnings;
   if (!stop && !first) return undefined;
   const fate = stop
@@ -34,7 +34,7 @@ export class Totals {
   private calls = 0;
   private saved = 0;
 
-  add(report: Report): void {
+  add(report: AuditReport): void {
     this.transcripts++;
     if (report.stop) this.stopped++;
     else if (report.warnings.length > 0) this.warned++;

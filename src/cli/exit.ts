@@ -1,14 +1,8 @@
 import { CurfewError } from "../core/errors.js";
 import { messageOf, oneLine } from "../core/text.js";
+import { grpcFailure } from "../system/outage.js";
 
 export const EXIT = { done: 0, failed: 1, usage: 2, cancelled: 130 } as const;
-
-/** The gRPC failure that `error` is or wraps. It is known by its shape, so that the SDK need not be loaded. */
-export function grpcFailure(error: unknown): { code: number; details: string } | undefined {
-  if (!(error instanceof Error)) return undefined;
-  const { code, details } = error as { code?: unknown; details?: unknown };
-  return typeof code === "number" && typeof details === "string" ? { code, details } : grpcFailure(error.cause);
-}
 
 /** What a person is told of an error that ends a command. */
 export function explain(error: unknown): string {

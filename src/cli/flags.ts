@@ -1,7 +1,7 @@
 // How the text of flags is read. What is thrown here is bad usage.
 import { InvalidArgumentError } from "commander";
 import { idProblem } from "../core/ids.js";
-import { limitFromText, limitsProblem, type RunLimits } from "../core/limits.js";
+import { limitFromText, limitsProblem, type RunLimits } from "../core/limits/settings.js";
 import { BUILTIN_GROUPS, type BuiltinGroup, PROVIDERS, providerNamed } from "../core/served.js";
 import { clip, didYouMean } from "../core/text.js";
 
@@ -98,4 +98,11 @@ export function whole(least: number, most = Number.MAX_SAFE_INTEGER) {
     const range = most === Number.MAX_SAFE_INTEGER ? `${least} or more` : `from ${least} to ${most}`;
     throw new InvalidArgumentError(`It must be a whole number, ${range}.`);
   };
+}
+
+/** As Temporal writes a deployment's version. A build's id may hold dots, and a deployment's name may not. */
+export function deployment(text: string): { name: string; buildId: string } {
+  const [, name, buildId] = /^([^.]+)\.(.+)$/.exec(text.trim()) ?? [];
+  if (!name || !buildId) throw new InvalidArgumentError("Write it as NAME.BUILD, such as agents.2027-01-05.");
+  return { name, buildId };
 }

@@ -48,13 +48,3 @@ export class Interrupted extends Error {
 export function exitCodeFor(signal: StopSignal): number {
   return signal === "SIGINT" ? EXIT.cancelled : EXIT.failed;
 }
-
-/** Waits for `work`, but no longer than `ms`. Its failure is of no interest. */
-export async function atMost(ms: number, work: Promise<unknown> | undefined): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise((resolve) => {
-    timer = setTimeout(resolve, ms);
-  });
-  await Promise.race([work?.catch(() => {}), late]);
-  clearTimeout(timer);
-}

@@ -1,16 +1,17 @@
 // The contract between the workflows and the worker. These shapes are stored in histories.
 import type { Failure } from "./failure.js";
 import type { Json, JsonObject } from "./json.js";
-import type { RunLimits } from "./limits.js";
+import type { RunLimits } from "./limits/settings.js";
+import type { Budget, FileRef, HeldCall, Host } from "./lineage.js";
 import type { ToolCall } from "./messages.js";
-import type { Plan, Wire } from "./plan.js";
+import type { JsonText, Plan } from "./plan.js";
 import type { Execution, Journal, Mark } from "./run.js";
-import type { Budget, Counters, FileRef, HeldCall, Host } from "./session.js";
+import type { Counters } from "./session/input.js";
 import type { Compaction, Entry, Reply, Result, ToolScope, TranscriptRef } from "./transcript.js";
 import type { Usage } from "./usage.js";
 
 /** What every long call carries. */
-export interface Flight {
+export interface LongCall {
   /** The id of the outermost workflow, where that is another one. */
   root?: string;
   /** In ms since 1970. The worker aborts the call then, without waiting to be told. */
@@ -32,13 +33,15 @@ export interface WorkerFacts {
   host?: Host;
 }
 
-export interface ModelCall extends Flight {
+export interface ModelCall extends LongCall {
   transcript: TranscriptRef;
   entries?: Entry[];
   /** For readers of the history, who need no worker. */
   progress: { counters: Counters; usage: Usage };
   /** The session has had no reply yet: check its setup strictly, and tell it about this worker. */
   first?: boolean;
+  /** The model will not be asked again. */
+  last?: boolean;
   /** A dollar limit applies, so the model must have a price. */
   priced?: boolean;
   budgets?: Budget[];
@@ -50,18 +53,26 @@ export interface ModelCall extends Flight {
   compacted?: boolean;
 }
 
+/** Why a reply that was meant to end the session cannot. */
+export interface AnswerFault {
+  kind: "no_answer" | "wrong_answer" | "cut_off";
+  text: string;
+}
+
+export interface ModelReplied {
+  kind: "reply";
+  entry: Entry<Reply>;
+  usage: Usage;
+  /** The reply ends the session: with its text, or with a structured answer that fits the schema. */
+  answer?: { json?: JsonText };
+  fault?: AnswerFault;
+}
+
 export type ModelOutcome = (
-  | {
-      kind: "reply";
-      entry: Entry<Reply>;
-      usage: Usage;
-      /** The reply ends the session: with its text, or with a structured answer that fits the schema. */
-      answer?: { json?: Wire };
-      /** The reply was meant to end the session, and cannot. */
-      fault?: { kind: "no_answer" | "wrong_answer" | "cut_off"; text: string };
-    }
+  | ModelReplied
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
-  | { kind: "wait"; ms: number }
+  /** `mismatch`: the history lacks this transcript. Any release's workflow can go on from a wait. */
+  | { kind: "wait"; ms: number; mismatch?: TranscriptRef & { message: string } }
   | { kind: "over_budget"; budget: Budget; spent: number }
   /** `too_long`: after an overflow, there is nothing to compact. */
   | {
@@ -77,7 +88,7 @@ export type ModelOutcome = (
   worker?: WorkerFacts & { hostBound: boolean; priced: boolean };
 };
 
-export interface ToolRun extends Flight, ToolScope {
+export interface ToolRun extends LongCall, ToolScope {
   /** The transcript's key, and the number of the entry to make. */
   key: string;
   n: number;
@@ -86,6 +97,8 @@ export interface ToolRun extends Flight, ToolScope {
   context?: JsonObject;
   /** A person has approved this call. */
   approved?: boolean;
+  /** For readers of the history. */
+  counters?: Counters;
 }
 
 export type ToolOutcome =
@@ -97,7 +110,7 @@ export type ToolOutcome =
     }
   | { kind: "delegate"; prompt: string /** Where its answer is cut, if it is. */; maxChars?: number };
 
-export interface ScriptRun extends Flight {
+export interface ScriptRun extends LongCall {
   file: FileRef;
   script: HeldCall;
   /** The step's slot. The worker makes the hash, since only it renders the command. */
@@ -106,7 +119,7 @@ export interface ScriptRun extends Flight {
   known: string[];
 }
 
-export type ScriptOutcome = { kind: "ran"; hash: string; output: Wire } | { kind: "unchanged"; hash: string };
+export type ScriptOutcome = { kind: "ran"; hash: string; output: JsonText } | { kind: "unchanged"; hash: string };
 
 export interface Activities {
   curfewModel(call: ModelCall): Promise<ModelOutcome | Cut>;
@@ -127,7 +140,7 @@ export interface Activities {
   /** Waits for a child that an earlier run of this workflow started. */
   curfewAwaitChild(input: { id: string }): Promise<{ result: Json } | { failure: Failure }>;
   /** What is wrong with a value, by a JSON Schema. */
-  curfewCheck(input: { schema: JsonObject; value: Wire }): Promise<string[]>;
+  curfewCheck(input: { schema: JsonObject; value: JsonText }): Promise<string[]>;
   /** Aborts this worker's calls for the workflow and all below it. With `cancel`, asks Temporal to cancel it. */
   curfewHalt(input: { root: string; cancel: boolean }): Promise<void>;
   /** Does nothing: its input is in the history for later readers. */

@@ -2,7 +2,7 @@ import type { Failure, FailureDetails, StopReason } from "./failure.js";
 import { defined } from "./json.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Question } from "./questions.js";
-import type { Counters } from "./session.js";
+import type { Counters } from "./session/input.js";
 import type { GroupTotals } from "./status.js";
 import type { Usage } from "./usage.js";
 
@@ -91,3 +91,11 @@ export type CurfewEvent = {
       | UnfinishedEvent
     ))
 );
+
+/** A piece of the reply that a model is writing, or the mark that what it had written of that reply is void. */
+export type StreamedText = {
+  session: string;
+  root: string;
+  /** How many replies the session has had before this one. */
+  turn: number;
+} & ({ type: "text"; text: string /** The first piece of an attempt. */; first: boolean } | { type: "text_restart" });

@@ -1,6 +1,6 @@
 import { isObject } from "./json.js";
-import type { Wire } from "./plan.js";
-import type { Counters } from "./session.js";
+import type { JsonText } from "./plan.js";
+import type { Counters } from "./session/input.js";
 import { messageOf } from "./text.js";
 import type { Usage } from "./usage.js";
 
@@ -44,7 +44,7 @@ export interface FailureDetails {
 /** What our workflows add to the details for each other. It is no part of the public contract. */
 export interface InnerDetails extends FailureDetails {
   /** What a failed group had gathered, or what a `terminate` step gave. */
-  output?: Wire;
+  output?: JsonText;
   /** With `max_run_usd`: the id of the budget that was spent. */
   budget?: string;
 }
@@ -52,6 +52,10 @@ export interface InnerDetails extends FailureDetails {
 export interface Failure extends InnerDetails {
   type: string;
   message: string;
+}
+
+export function failure(type: FailureType, message: string, details: Partial<InnerDetails> = {}): Failure {
+  return { reason: null, ...details, type, message };
 }
 
 export const CANCELLED: Readonly<Failure> = { type: "CancelledError", message: "Cancelled.", reason: "cancelled" };
@@ -64,7 +68,7 @@ const WRAPPERS = ["WorkflowFailedError", "ChildWorkflowFailure", "ActivityFailur
 
 /** What an error from Temporal says, as plain data. Errors are told apart by name, since this module is pure. */
 export function failureOf(error: unknown): Failure {
-  if (!(error instanceof Error)) return { type: "InternalError", message: messageOf(error), reason: null };
+  if (!(error instanceof Error)) return failure("InternalError", messageOf(error));
   if (WRAPPERS.includes(error.name) && error.cause) return failureOf(error.cause);
   switch (error.name) {
     case "CancelledFailure":
@@ -72,18 +76,18 @@ export function failureOf(error: unknown): Failure {
     case "TerminatedFailure":
       return { type: "TerminatedError", message: `Terminated in Temporal: ${error.message}`, reason: null };
     case "TimeoutFailure":
-      return { type: "TimeoutError", message: `Temporal timed it out: ${error.message}`, reason: null };
+      return failure("TimeoutError", `Temporal timed it out: ${error.message}`);
     case "WorkflowExecutionAlreadyStartedError": {
       const id = "workflowId" in error ? error.workflowId : "";
-      return { type: "ExecutionError", message: `A workflow with the id "${id}" is already open.`, reason: null };
+      return failure("ExecutionError", `A workflow with the id "${id}" is already open.`);
     }
     case "ApplicationFailure": {
       const { type, details } = error as Error & { type?: string; details?: unknown[] };
       const known = isObject(details?.[0]) ? (details[0] as Partial<InnerDetails>) : {};
-      if (type === "PayloadsTooLarge") return { type: "ExecutionError", message: tooLarge("A result"), reason: null };
+      if (type === "PayloadsTooLarge") return failure("ExecutionError", tooLarge("A result"));
       return { reason: null, ...known, type: type ?? "InternalError", message: error.message };
     }
     default:
-      return { type: "InternalError", message: error.message, reason: null };
+      return failure("InternalError", error.message);
   }
 }

@@ -2,13 +2,13 @@
 // secret and no capability: those stay in `Served`. Users' names are never keys of an object here, because JavaScript
 // reorders keys that look like integers.
 import type { JsonObject } from "./json.js";
-import type { Limits } from "./limits.js";
+import type { Limits } from "./limits/settings.js";
 
 /** Template source. One that was read with `!file` carries the sources that it includes, imports or extends. */
 export type Template = string | { source: string; includes: Pairs<string> };
 export type Pairs<T> = [name: string, value: T][];
 /** A template value as JSON text, which keeps the order of keys and tells `2.0` from `2`. */
-export type Wire = string;
+export type JsonText = string;
 /** A chain of names that a template reads, such as `["split", "output", "title"]`. */
 export type Path = string[];
 
@@ -19,6 +19,8 @@ export type Affinity = "run" | "item" | "none";
 export type InputType = "string" | "number" | "boolean" | "array" | "object";
 
 export interface Plan {
+  /** The version of the rules that it was compiled for. Absent: 0.1.0's. */
+  rules?: number;
   /** The root file first, then each sub-workflow file once. */
   files: [FilePlan, ...FilePlan[]];
   affinity: Affinity;
@@ -55,7 +57,7 @@ export interface InputPlan {
   name: string;
   type: InputType;
   /** The declared default, or the empty value of an optional input's type. */
-  fallback?: Wire;
+  fallback?: JsonText;
   /** True if the input is required, has no default, and the file reads it somewhere without a guard. */
   needed: boolean;
 }

@@ -1,7 +1,8 @@
+import { hash } from "./hash.js";
 import type { Json, JsonObject } from "./json.js";
-import type { Limits, RunLimits } from "./limits.js";
-import type { Plan, Wire } from "./plan.js";
-import type { Host, Lineage } from "./session.js";
+import type { Limits, RunLimits } from "./limits/settings.js";
+import type { Host, Lineage } from "./lineage.js";
+import type { JsonText, Plan } from "./plan.js";
 import type { Usage } from "./usage.js";
 
 /** The input of the `curfewRun` workflow. */
@@ -14,11 +15,11 @@ export interface RunInput {
 }
 
 /** What the command and the library add to a run's input. It is no part of the public contract. */
-export interface RunOptions {
+export interface RunExtras {
   /** The starter's own compilation of the file. Absent: the worker's. */
   plan?: Plan;
   /** In place of `inputs`, with nothing lost. */
-  inputs?: Wire;
+  inputs?: JsonText;
   skipGates?: boolean;
   /** A person is at the terminal, and is offered more iterations at the limit. */
   interactive?: boolean;
@@ -26,9 +27,13 @@ export interface RunOptions {
   previous?: Execution;
   /** Stopped sessions start again, and do not go on. */
   fresh?: boolean;
+  /** A hash of the rest, which shows that curfew wrote it. */
+  seal?: string;
   /** How the file was loaded, so that `curfew resume` loads it the same way. The workflow does not read it. */
   launch?: { cwd: string; builtinTools?: string[]; instructions?: string[]; metadata?: Record<string, string> };
 }
+
+export const sealOf = ({ seal: _, ...extras }: RunExtras): string => hash(JSON.stringify(extras));
 
 export interface Execution {
   id: string;
@@ -58,7 +63,7 @@ export interface Setting {
 
 /** The result of a group, a sub-workflow or an item. */
 export interface Done {
-  output: Wire;
+  output: JsonText;
   usage: Usage;
   /** Some item within it failed, so a resume has work to do there. */
   flawed?: boolean;

@@ -118,3 +118,11 @@ export interface Served {
   /** Texts to blot out of all that the worker returns: keys, tokens and the like from the file's held settings. */
   secrets: string[];
 }
+
+/** A language model of any AI SDK provider. It is described by its shape, so that no version of `ai` is needed. */
+export interface AiSdkModel {
+  readonly specificationVersion: "v2" | "v3" | "v4";
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<{ stream: object }>;
+}

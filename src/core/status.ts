@@ -1,6 +1,8 @@
-import type { Limits } from "./limits.js";
+import type { DenialState } from "./limits/guards/index.js";
+import type { Limits } from "./limits/settings.js";
 import type { Question } from "./questions.js";
-import type { Counters } from "./session.js";
+import type { ChildMemo } from "./run.js";
+import type { Counters } from "./session/input.js";
 import type { Usage } from "./usage.js";
 
 /** What a session answers to the `status` query. */
@@ -37,17 +39,27 @@ export interface GroupStatus {
   usage: Usage;
 }
 
-/** Keys of the memos that let a reader with no worker see what a workflow waits for and what it spent. */
-export const MEMO = {
-  /** `ChildMemo`. */
-  child: "curfew",
-  /** `Question[]`, while any is open. */
-  questions: "curfewQuestions",
-  /** `RunSummary`, once a run has ended. */
-  summary: "curfewSummary",
-  /** `GroupTotals`, once a group has ended. */
-  totals: "curfewTotals",
-} as const;
+/** The memos that let a reader with no worker see what a workflow waits for and what it spent. */
+export interface Memos {
+  curfew: ChildMemo;
+  curfewQuestions: Question[];
+  /** A session's, as its latest question was asked or answered. */
+  curfewCounters: Counters;
+  /** The name of the wait step whose timer comes next. */
+  curfewWait: string;
+  /** Once a run has ended. */
+  curfewSummary: RunSummary;
+  /** Once a group has ended. */
+  curfewTotals: GroupTotals;
+}
+
+/** What a sub-agent tells its parent, after its own id. It is a signal, since a cancelled workflow has no result. */
+export type SubAgentReport = { questions: Question[] } | { usage: Usage; denials: DenialState };
+export const REPORT_SIGNAL = "curfewReport";
+export const SET_LIMITS = "set_limits";
+
+/** The summaries of the timers that only bound something else. */
+export const TIMERS = { deadline: "deadline", run: "the run's timeout", answer: "time to answer" };
 
 /** Items that a resume reused, or that could not be rendered, count too. No child shows those. */
 export interface GroupTotals {

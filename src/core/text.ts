@@ -56,3 +56,20 @@ export function shellWord(word: string): string {
   const plain = /^[\p{L}\p{N}_@%+=:,./-][\p{L}\p{N}_@%+=:,./~-]*$/u.test(word);
   return plain ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
+
+/** `text` alone if it fits in `length`, or else its start and its end, which do. No character is split. */
+export function endsOf(text: string, length: number): string[] {
+  if (text.length <= length) return [text];
+  const half = Math.floor(length / 2);
+  return [
+    text.slice(0, length - half).replace(/[\ud800-\udbff]$/, ""),
+    text.slice(-half).replace(/^[\udc00-\udfff]/, ""),
+  ];
+}
+
+/** The ends of a text that is longer than `length`, around a note. The end is where a command sums up. */
+export function cutMiddle(text: string, length: number, more = ""): string {
+  const [head = "", tail = ""] = endsOf(text, length);
+  const kept = `these are the first ${head.length} and the last ${tail.length} of ${text.length} characters`;
+  return `${head}\n\n[Output truncated: ${kept}.${more}]\n\n${tail}`;
+}

@@ -2,9 +2,9 @@
 // of the activity that made it or, if the workflow made it, in the input of the next activity.
 import { hash } from "./hash.js";
 import type { JsonObject } from "./json.js";
+import type { FileRef, HeldCall } from "./lineage.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Effort } from "./plan.js";
-import type { FileRef, HeldCall } from "./session.js";
 
 /** The tool through which a model gives a structured answer. */
 export const FINAL_RESULT = "final_result";

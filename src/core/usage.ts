@@ -8,6 +8,8 @@ export interface Usage {
   cache_write_tokens: number;
   /** US dollars. A model with no known price adds nothing. */
   cost_usd: number;
+  /** A server reported no usage, so some of these figures are estimates from the length of the text. */
+  estimated?: true;
 }
 
 export const NO_USAGE: Readonly<Usage> = {
@@ -25,6 +27,7 @@ export function addUsage(a: Usage, b: Usage): Usage {
     cache_read_tokens: a.cache_read_tokens + b.cache_read_tokens,
     cache_write_tokens: a.cache_write_tokens + b.cache_write_tokens,
     cost_usd: addUsd(a.cost_usd, b.cost_usd),
+    ...((a.estimated || b.estimated) && { estimated: true }),
   };
 }
 

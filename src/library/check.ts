@@ -1,11 +1,11 @@
 // Checks what JavaScript callers pass. A message never quotes a value, since that may be a key.
 import { z } from "zod";
-import { pathText } from "../../activities/schema/wording.js";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { BUILTIN_GROUPS, PROVIDERS } from "../core/served.js";
-import { isName } from "../core/session.js";
+import { isName } from "../core/session/input.js";
 import { clip, didYouMean } from "../core/text.js";
+import { pathText } from "../schema/wording.js";
 import type { ConnectOptions, WorkerOptions } from "./options.js";
 
 const is = (wants: string, fits: (value: unknown) => boolean) => z.custom(fits, `must be ${wants}`);
@@ -41,6 +41,7 @@ const count = is("a whole number above 0", (value) => Number.isInteger(value) &&
 const url = is("an address that starts with http:// or https://", (value) => {
   return typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value);
 });
+const deployment = is("a name with no dot", (value) => isName(value) && !String(value).includes("."));
 const warn = is("a function", (value) => typeof value === "function");
 
 const provider = shape({
@@ -110,7 +111,11 @@ const RUN = { inputs: byName(z.unknown()), limits: z.unknown(), skipGates: flag 
 
 const CALLS = {
   "Curfew.connect": shape(CONNECT),
-  "Curfew.start": shape({ ...CONNECT, ...WORKER }),
+  "Curfew.start": shape({
+    ...CONNECT,
+    ...WORKER,
+    deployment: shape({ name: deployment, buildId: name }, "name", "buildId"),
+  }),
   startTestCurfew: shape({ ...WORKER, address: name }),
   curfewPlugin: shape(WORKER),
   loadWorkflow: shape({ env: byName(text.optional()), provider: name, model: name, remote: flag }),

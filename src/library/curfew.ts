@@ -1,53 +1,53 @@
 import type { Client } from "@temporalio/client";
-import { LONGEST_TIMER_MS } from "../../activities/process/wait.js";
 import { CurfewError } from "../core/errors.js";
 import type { Served } from "../core/served.js";
 import { connect, type Link } from "../runtime/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../runtime/request.js";
-import type { CurfewWorker } from "../runtime/worker.js";
+import { LONGEST_TIMER_MS } from "../system/wait.js";
+import type { CurfewWorker } from "../worker/curfew-worker.js";
 import { checkOptions } from "./check.js";
-import { Line } from "./line.js";
+import type { WorkflowFile } from "./options.js";
 import { type ConnectOptions, GRACE_SECONDS, type StartOptions, warnerOf } from "./options.js";
 import { Replies } from "./replies.js";
 import { beginRun, Run, resume } from "./runs.js";
 import { beginSession, Session } from "./sessions.js";
+import { SharedConnection } from "./shared-connection.js";
 import type { Curfew, ResumeOptions, RunOptions, SessionOptions } from "./types.js";
-import type { WorkflowFile } from "./workflow-file.js";
 
 class OpenCurfew implements Curfew {
   readonly taskQueue: string;
-  readonly #line: Line;
+  readonly #connection: SharedConnection;
   readonly #worker: CurfewWorker | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(line: Line, worker?: CurfewWorker) {
-    this.taskQueue = line.taskQueue;
-    this.#line = line;
+  constructor(connection: SharedConnection, worker?: CurfewWorker) {
+    this.taskQueue = connection.taskQueue;
+    this.#connection = connection;
     this.#worker = worker;
   }
 
   get client(): Client {
-    return this.#line.link.client;
+    return this.#connection.link.client;
   }
 
   startSession(options: SessionOptions): Promise<Session> {
-    return beginSession(this.#line, options);
+    return beginSession(this.#connection, options);
   }
 
   startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<Run> {
-    return beginRun(this.#line, this.#serve, workflow, options);
+    return beginRun(this.#connection, this.#serve, workflow, options);
   }
 
   resume(id: string, options?: ResumeOptions): Promise<Run> {
-    return resume(this.#line, this.#serve, id, options);
+    return resume(this.#connection, this.#serve, id, options);
   }
 
   session(id: string, options?: { output?: unknown }): Session {
-    return new Session(this.#line, id, options?.output);
+    return new Session(this.#connection, id, options?.output);
   }
 
   run(id: string): Run {
-    return new Run(this.#line, id);
+    return new Run(this.#connection, id);
   }
 
   async close(options: { graceSeconds?: number } = {}): Promise<void> {
@@ -58,11 +58,11 @@ class OpenCurfew implements Curfew {
 
   async #close(graceSeconds: number): Promise<void> {
     const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
-    this.#line.end(new CurfewError(`This Curfew was closed. ${advice}`));
+    this.#connection.end(new CurfewError(`This Curfew was closed. ${advice}`));
     try {
       await this.#worker?.close(Math.min(graceSeconds * 1000, LONGEST_TIMER_MS));
     } finally {
-      await this.#line.link.close();
+      await this.#connection.link.close();
     }
   }
 
@@ -76,7 +76,7 @@ function linkFor(options: ConnectOptions): Promise<Link> {
 
 export async function connectCurfew(options: ConnectOptions = {}): Promise<Curfew> {
   checkOptions("Curfew.connect", options);
-  return new OpenCurfew(new Line(await linkFor(options), options.taskQueue ?? DEFAULT_TASK_QUEUE));
+  return new OpenCurfew(new SharedConnection(await linkFor(options), options.taskQueue ?? DEFAULT_TASK_QUEUE));
 }
 
 export async function startCurfew(options: StartOptions = {}): Promise<Curfew> {
@@ -86,22 +86,22 @@ export async function startCurfew(options: StartOptions = {}): Promise<Curfew> {
 
 /** Starts a worker on the link that `open` gives, once the options have proved usable. */
 export async function startOn(open: (options: StartOptions) => Promise<Link>, options: StartOptions): Promise<Curfew> {
-  const { taskQueue = DEFAULT_TASK_QUEUE } = options;
-  const held = await (await import("./engine-options.js")).engineOptions(options);
-  const loading = import("../runtime/worker.js");
+  const { taskQueue = DEFAULT_TASK_QUEUE, deployment } = options;
+  const held = await (await import("../worker/engine-options.js")).engineOptions(options);
+  const loading = import("../worker/curfew-worker.js");
   // A failure to load shows again below.
   loading.catch(() => undefined);
   const link = await open(options);
   try {
-    const worker = await (await loading).CurfewWorker.start(link, { ...held, taskQueue });
+    const worker = await (await loading).CurfewWorker.start(link, { ...held, taskQueue, deployment });
     const replies = new Replies();
-    const line = new Line(link, taskQueue, replies);
+    const connection = new SharedConnection(link, taskQueue, replies);
     worker.engine.streams.listen((piece) => replies.add(piece));
     worker.failed.catch((error: Error) => {
       held.warn(error.message);
-      line.end(error);
+      connection.end(error);
     });
-    return new OpenCurfew(line, worker);
+    return new OpenCurfew(connection, worker);
   } catch (error) {
     await link.close();
     throw error;

@@ -1,17 +1,17 @@
 import type { Client } from "@temporalio/client";
-import { HistoryReader } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
 import { type CurfewEvent, unfinished, unfinishedEvent } from "../core/events.js";
 import type { Failure } from "../core/failure.js";
 import type { Json } from "../core/json.js";
-import type { Limits } from "../core/limits.js";
+import type { Limits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
+import { HistoryReader } from "../history/reader.js";
 import { type Recorded, recorded } from "../runtime/start.js";
 import * as watch from "../runtime/watch/index.js";
-import { persist } from "../runtime/watch/requests.js";
-import type { Line } from "./line.js";
+import { throughOutage } from "../system/outage.js";
+import { mergeText } from "./merge-text.js";
+import type { SharedConnection } from "./shared-connection.js";
 import type { Handle, Unfinished } from "./types.js";
-import { weave } from "./weave.js";
 
 export function outcomeOf(failure: Failure): Unfinished {
   const ending = unfinished(failure);
@@ -27,20 +27,20 @@ export function invalid(message: string): Failure {
 export abstract class BaseHandle<Completed> implements Handle<Completed | Unfinished> {
   readonly url: string | undefined;
   // Private to the language, so that logging a handle prints neither the connection nor its key.
-  readonly #line: Line;
+  readonly #connection: SharedConnection;
   readonly #refusal: string | undefined;
 
   /** With a `refusal`, the input was bad and nothing was started, so that a slip does not use up the id. */
   constructor(
-    line: Line,
+    connection: SharedConnection,
     readonly id: string,
     refusal?: string,
   ) {
     if (typeof id !== "string" || (id === "" && !refusal))
       throw new CurfewError("An id must be a text, and not empty.");
-    this.#line = line;
+    this.#connection = connection;
     this.#refusal = refusal;
-    this.url = refusal ? undefined : line.link.uiLink(id);
+    this.url = refusal ? undefined : connection.link.uiLink(id);
   }
 
   /** Throws if the workflow is not of this handle's kind. */
@@ -50,18 +50,18 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
   async result(): Promise<Completed | Unfinished> {
     if (this.#refusal) return outcomeOf(invalid(this.#refusal));
     return this.call(async (client) => {
-      const { link, ended } = this.#line;
+      const { link, ended } = this.#connection;
       const reader = new HistoryReader(client);
       const workflow = await this.find(client);
       const wait = () => reader.ending(workflow);
       // The work outlasts an outage, so the wait does too. An embedded server that stays away has been stopped.
-      const ending = await (link.embedded ? wait() : persist(reader, ended, wait));
+      const ending = await (link.embedded ? wait() : throughOutage(reader.client, ended, wait));
       return "failure" in ending ? outcomeOf(ending.failure) : this.completed(ending.result, client);
     });
   }
 
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<CurfewEvent, void, undefined> {
-    const { link, replies, ended } = this.#line;
+    const { link, replies, ended } = this.#connection;
     if (this.#refusal) {
       yield { id: this.id, at: new Date().toISOString(), type: "ended", ...unfinishedEvent(invalid(this.#refusal)) };
       return;
@@ -73,10 +73,10 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
     for (const each of [ended, signal]) each?.addEventListener("abort", stop, { signal: reading.signal });
     const history = watch.follow(link.client, this.id, { signal: reading.signal, detail: "all" });
     try {
-      yield* replies ? weave(history, replies) : history;
+      yield* replies ? mergeText(history, replies) : history;
       if (reading.signal.aborted && !signal?.aborted) ended.throwIfAborted();
     } catch (error) {
-      if (!signal?.aborted) throw this.#line.explain(error);
+      if (!signal?.aborted) throw this.#connection.explain(error);
     } finally {
       stop();
       await history.return(undefined).catch(() => undefined);
@@ -107,13 +107,13 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
     await this.call((client) => watch.setLimits(client, this.id, limits));
   }
 
-  protected get line(): Line {
-    return this.#line;
+  protected get connection(): SharedConnection {
+    return this.#connection;
   }
 
   protected async call<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
     if (this.#refusal) throw new CurfewError(`"${this.id}" was never started. ${this.#refusal}`);
-    return this.#line.call(work);
+    return this.#connection.call(work);
   }
 
   protected async find<Input>(client: Client): Promise<Recorded<Input>> {

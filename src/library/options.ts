@@ -1,9 +1,16 @@
-import type { AiSdkModel } from "../../activities/model/types.js";
-import type { Tool } from "../../activities/tools/define.js";
-import type { BuiltinGroup, McpServer, Price, ProviderName, ProviderSettings, ToolOutput } from "../core/served.js";
+import type {
+  AiSdkModel,
+  BuiltinGroup,
+  McpServer,
+  Price,
+  ProviderName,
+  ProviderSettings,
+  ToolOutput,
+} from "../core/served.js";
 import type { ServerOptions } from "../runtime/server-options.js";
-import type { TracingSetting } from "../runtime/tracing/setting.js";
-import type { WorkflowFile } from "./workflow-file.js";
+import type { Diagnostic } from "../spec/diagnostic.js";
+import type { Tool } from "../tools/define.js";
+import type { TracingSetting } from "../worker/tracing/setting.js";
 
 /** Which Temporal server to use, and how. */
 export interface ConnectOptions extends ServerOptions {
@@ -55,11 +62,22 @@ export interface WorkerOptions {
   warn?(message: string): void;
 }
 
-export interface StartOptions extends ConnectOptions, WorkerOptions {}
+export interface StartOptions extends ConnectOptions, WorkerOptions {
+  /** Joins this Temporal Worker Deployment. The worker gets work once its build is made the current one. */
+  deployment?: { name: string; buildId: string };
+}
 
 /** How long calls in flight have to finish when a worker closes. */
 export const GRACE_SECONDS = 5;
 
 export function warnerOf({ warn }: Pick<ConnectOptions, "warn">): (message: string) => void {
   return warn ?? ((message) => console.error(`curfew: ${message}`));
+}
+
+/** A workflow file that has been read and checked. It shows none of the file's keys or commands. */
+export interface WorkflowFile {
+  /** Its `workflow.name`. */
+  readonly name: string;
+  readonly path: string;
+  readonly warnings: readonly Diagnostic[];
 }

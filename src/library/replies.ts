@@ -1,4 +1,4 @@
-import type { StreamedText } from "../../activities/session/streams.js";
+import type { StreamedText } from "../core/events.js";
 
 export type Piece = { at: number } & ({ type: "text"; text: string } | { type: "text_restart" });
 

@@ -1,12 +1,12 @@
 import type { Client } from "@temporalio/client";
-import { HistoryReader } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
-import { defined, type Json, type JsonObject } from "../core/json.js";
-import { limitsProblem } from "../core/limits.js";
+import type { Json, JsonObject } from "../core/json.js";
+import { checkLimits, layerLimits } from "../core/limits/settings.js";
 import type { Served } from "../core/served.js";
 import { messageOf } from "../core/text.js";
 import { NO_USAGE } from "../core/usage.js";
+import { HistoryReader } from "../history/reader.js";
 import { checkId, checkRun, newId, type RunRequest } from "../runtime/request.js";
 import { type Recorded, resumable, resumeRun, startRun } from "../runtime/start.js";
 import { transcriptsOf } from "../runtime/watch/index.js";
@@ -14,10 +14,11 @@ import { fromPlain, parseJson } from "../template/json.js";
 import { type Dict, isDict } from "../template/values.js";
 import { checkOptions } from "./check.js";
 import { BaseHandle, refusalOf } from "./handle.js";
-import type { Line } from "./line.js";
+import type { WorkflowFile } from "./options.js";
 import { asJson } from "./plain.js";
+import type { SharedConnection } from "./shared-connection.js";
 import type { ResumeOptions, RunHandle, RunOptions, RunOutcome } from "./types.js";
-import { servedOf, type WorkflowFile } from "./workflow-file.js";
+import { servedOf } from "./workflow-file.js";
 
 /** Has the worker here serve a file, if there is one here. */
 export type Serve = (served: Served) => Promise<void>;
@@ -38,7 +39,7 @@ export class Run extends BaseHandle<RunOutcome> implements RunHandle {
 }
 
 export async function beginRun(
-  line: Line,
+  connection: SharedConnection,
   serve: Serve,
   file: WorkflowFile | string,
   options: RunOptions = {},
@@ -47,7 +48,7 @@ export async function beginRun(
   const id = options?.id ?? newId(typeof file === "string" ? file : file.name);
   const request: RunRequest = {
     id,
-    taskQueue: line.taskQueue,
+    taskQueue: connection.taskQueue,
     workflow: served?.plan ?? String(file),
     inputs: new Map(),
   };
@@ -56,17 +57,22 @@ export async function beginRun(
     checkId(id);
     checkRun(Object.assign(request, layOver(request, options)));
   });
-  line.ended.throwIfAborted();
-  if (refusal) return new Run(line, String(id), refusal);
+  connection.ended.throwIfAborted();
+  if (refusal) return new Run(connection, String(id), refusal);
   if (served) await serve(served);
-  await line.call((client) => startRun(client, request));
-  return new Run(line, id);
+  await connection.call((client) => startRun(client, request));
+  return new Run(connection, id);
 }
 
-export async function resume(line: Line, serve: Serve, id: string, options: ResumeOptions = {}): Promise<Run> {
-  const handle = new Run(line, id);
+export async function resume(
+  connection: SharedConnection,
+  serve: Serve,
+  id: string,
+  options: ResumeOptions = {},
+): Promise<Run> {
+  const handle = new Run(connection, id);
   const served = options?.workflow && servedOf(options.workflow);
-  return line.call(async (client) => {
+  return connection.call(async (client) => {
     const earlier = await resumable(client, id);
     const { workflow = "", inputs = {}, limits, curfew = {} } = (await earlier.input()) ?? {};
     const kept = curfew.inputs === undefined ? fromPlain(inputs) : parseJson(curfew.inputs);
@@ -75,7 +81,7 @@ export async function resume(line: Line, serve: Serve, id: string, options: Resu
       limits,
       skipGates: curfew.skipGates,
       launch: curfew.launch,
-      taskQueue: line.taskQueue,
+      taskQueue: connection.taskQueue,
       workflow: served?.plan ?? workflow,
       inputs: isDict(kept) ? kept : new Map(),
     };
@@ -83,7 +89,7 @@ export async function resume(line: Line, serve: Serve, id: string, options: Resu
       checkOptions("resume", options);
       checkRun(Object.assign(request, layOver(request, options)));
     });
-    if (refusal) return new Run(line, id, refusal);
+    if (refusal) return new Run(connection, id, refusal);
     if (served) await serve(served);
     if (earlier.open) return handle;
     const finished = "result" in (await new HistoryReader(client).ending(earlier)) && !earlier.summary?.flawed;
@@ -93,11 +99,10 @@ export async function resume(line: Line, serve: Serve, id: string, options: Resu
 }
 
 function layOver(request: RunRequest, { inputs = {}, limits = {}, skipGates }: RunOptions): Partial<RunRequest> {
-  const problem = limitsProblem(limits, "run");
-  if (problem) throw new CurfewError(problem);
+  checkLimits(limits, "run");
   return {
     inputs: new Map([...request.inputs, ...dictOf(inputs)]),
-    limits: { ...request.limits, ...defined(limits) },
+    limits: layerLimits(request.limits, limits),
     skipGates: skipGates ?? request.skipGates,
   };
 }

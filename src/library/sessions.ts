@@ -1,23 +1,18 @@
-import { type InputSchema, jsonSchemaOf, parseArguments } from "../../activities/tools/input.js";
 import { CurfewError } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
-import {
-  type SessionOptions as Held,
-  type SessionInput,
-  type SessionResult,
-  sessionInputProblem,
-} from "../core/session.js";
+import { layerLimits } from "../core/limits/settings.js";
+import { checkSessionInput, type SessionInput, type SessionResult } from "../core/session/input.js";
+import type { StoredSessionInput } from "../core/session/state.js";
 import { messageOf } from "../core/text.js";
 import { checkId, newId } from "../runtime/request.js";
 import { type Recorded, startSession } from "../runtime/start.js";
 import { transcriptsOf } from "../runtime/watch/index.js";
+import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
 import { BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
-import type { Line } from "./line.js";
 import { asJson } from "./plain.js";
+import type { SharedConnection } from "./shared-connection.js";
 import type { FollowUpOptions, SessionHandle, SessionOutcome } from "./types.js";
-
-type Stored = SessionInput & { curfew?: Partial<Held> };
 
 const isSchema = (output: unknown): output is InputSchema =>
   isObject(output) && isObject(output["~standard"]) && typeof output["~standard"].validate === "function";
@@ -26,8 +21,8 @@ const isSchema = (output: unknown): output is InputSchema =>
 export class Session extends BaseHandle<SessionOutcome<never>> implements SessionHandle<never> {
   readonly #schema: InputSchema | undefined;
 
-  constructor(line: Line, id: string, output?: unknown, refusal?: string) {
-    super(line, id, refusal);
+  constructor(connection: SharedConnection, id: string, output?: unknown, refusal?: string) {
+    super(connection, id, refusal);
     this.#schema = isSchema(output) ? output : undefined;
   }
 
@@ -42,14 +37,14 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
   async followUp(next: string | FollowUpOptions): Promise<Session> {
     const options = typeof next === "string" ? { prompt: next } : next;
     const { open, input } = await this.call(async (client) => {
-      const earlier = await this.find<Stored>(client);
+      const earlier = await this.find<StoredSessionInput>(client);
       return { open: earlier.open, input: await earlier.input() };
     });
-    const lay = (own: SessionInput): Stored => {
+    const lay = (own: SessionInput): StoredSessionInput => {
       if (open) throw new CurfewError(`"${this.id}" is still open. Wait for its result, or add to it with steer.`);
       return { ...carried(input, own), continue_from: this.id };
     };
-    return beginSession(this.line, options, lay, options?.output === undefined ? this.#schema : undefined);
+    return beginSession(this.connection, options, lay, options?.output === undefined ? this.#schema : undefined);
   }
 
   protected expect({ id, type }: Recorded): void {
@@ -68,27 +63,21 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
 
 /** Starts a session or, for bad input, gives a handle that says so. `lay` completes the checked input. */
 export async function beginSession(
-  line: Line,
+  connection: SharedConnection,
   options: FollowUpOptions,
-  lay: (input: SessionInput) => Stored = (input) => input,
+  lay: (input: SessionInput) => StoredSessionInput = (input) => input,
   schema?: InputSchema,
 ): Promise<Session> {
   const id = options?.id ?? newId("session");
-  let input: Stored = { prompt: "" };
+  let input: StoredSessionInput = { prompt: "" };
   const refusal = refusalOf(() => {
     if (typeof id !== "string") throw new CurfewError("An id must be a text.");
     checkId(id);
-    input = checked(lay(inputOf(options)));
+    input = checkSessionInput(lay(inputOf(options)));
   });
-  line.ended.throwIfAborted();
-  if (!refusal) await line.call((client) => startSession(client, input, line.taskQueue, id));
-  return new Session(line, String(id), schema ?? options?.output, refusal);
-}
-
-function checked(input: Stored): Stored {
-  const problem = sessionInputProblem(input);
-  if (problem) throw new CurfewError(problem);
-  return input;
+  connection.ended.throwIfAborted();
+  if (!refusal) await connection.call((client) => startSession(client, input, connection.taskQueue, id));
+  return new Session(connection, String(id), schema ?? options?.output, refusal);
 }
 
 function inputOf(options: FollowUpOptions): SessionInput {
@@ -98,7 +87,7 @@ function inputOf(options: FollowUpOptions): SessionInput {
   const { id: _, output, ...rest } = options;
   const input = { ...rest, output: isSchema(output) ? describe(output) : output } as SessionInput;
   // Checked first, since JSON would turn a limit of NaN into null, which means none.
-  return asJson(checked(input), "The input");
+  return asJson(checkSessionInput(input), "The input");
 }
 
 function describe(schema: InputSchema): JsonObject {
@@ -110,9 +99,9 @@ function describe(schema: InputSchema): JsonObject {
 }
 
 /** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
-function carried(earlier: Stored | undefined, own: SessionInput): Stored {
+function carried(earlier: StoredSessionInput | undefined, own: SessionInput): StoredSessionInput {
   const { model, tools, context, output, limits, curfew } = earlier ?? {};
-  const input = { model, tools, context, output, ...own, limits: { ...limits, ...own.limits } };
+  const input = { model, tools, context, output, ...own, limits: layerLimits(limits, own.limits) };
   if (!curfew?.file) return input;
   // A step of a workflow file keeps that file's providers and tools.
   const { file, agent, folder, effort, retry } = curfew;

@@ -1,14 +1,14 @@
 import type { Client } from "@temporalio/client";
-import type { InputSchema } from "../../activities/tools/input.js";
 import type { CurfewEvent, Transcript } from "../core/events.js";
 import type { FailureDetails, StopReason } from "../core/failure.js";
 import type { Json, JsonObject } from "../core/json.js";
-import type { Limits, RunLimits } from "../core/limits.js";
+import type { Limits, RunLimits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
-import type { SessionInput, SessionResult } from "../core/session.js";
+import type { SessionInput, SessionResult } from "../core/session/input.js";
 import type { Usage } from "../core/usage.js";
 import type { Status } from "../runtime/watch/index.js";
-import type { WorkflowFile } from "./workflow-file.js";
+import type { InputSchema } from "../tools/input.js";
+import type { WorkflowFile } from "./options.js";
 
 /** How a session or a run ended without a result, with as much as is known of what it had done. */
 export type Unfinished = { message: string } & Pick<FailureDetails, "usage" | "counters" | "last_text" | "last_calls"> &

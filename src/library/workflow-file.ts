@@ -1,16 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { CurfewError } from "../core/errors.js";
 import type { Served } from "../core/served.js";
-import type { Diagnostic } from "../spec/diagnostic.js";
 import { checkOptions } from "./check.js";
-
-/** A workflow file that has been read and checked. It shows none of the file's keys or commands. */
-export interface WorkflowFile {
-  /** Its `workflow.name`. */
-  readonly name: string;
-  readonly path: string;
-  readonly warnings: readonly Diagnostic[];
-}
+import type { WorkflowFile } from "./options.js";
 
 export interface LoadOptions {
   /** For `${NAME}` in the file. Default: this process's environment. */

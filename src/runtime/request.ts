@@ -2,9 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { CurfewError } from "../core/errors.js";
 import { idProblem } from "../core/ids.js";
-import { limitsProblem, type RunLimits } from "../core/limits.js";
+import { checkLimits, type RunLimits } from "../core/limits/settings.js";
 import type { Plan } from "../core/plan.js";
-import type { RunOptions } from "../core/run.js";
+import type { RunExtras } from "../core/run.js";
 import { inputProblems } from "../template/inputs.js";
 import type { Dict } from "../template/values.js";
 
@@ -25,7 +25,7 @@ export function checkId(id: string): void {
   if (problem) throw new CurfewError(problem);
 }
 
-export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive" | "launch"> {
+export interface RunRequest extends Pick<RunExtras, "skipGates" | "interactive" | "launch"> {
   id: string;
   taskQueue: string;
   /** A file that the caller has loaded, or the name of one that the worker serves. */
@@ -37,6 +37,7 @@ export interface RunRequest extends Pick<RunOptions, "skipGates" | "interactive"
 /** Throws if a run could not start with these, so that a slip does not use up the id. */
 export function checkRun({ workflow, inputs, limits = {} }: Pick<RunRequest, "workflow" | "inputs" | "limits">): void {
   const declared = typeof workflow === "string" ? [] : workflow.files[0].inputs;
-  const problem = limitsProblem(limits, "run") ?? inputProblems(declared, inputs).join("\n");
+  checkLimits(limits, "run");
+  const problem = inputProblems(declared, inputs).join("\n");
   if (problem) throw new CurfewError(problem);
 }

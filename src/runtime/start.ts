@@ -1,9 +1,11 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
-import { HistoryReader, isUnknownId } from "../../activities/history/reader.js";
 import { CurfewError } from "../core/errors.js";
-import type { RunInput, RunOptions } from "../core/run.js";
-import { type SessionInput, sessionInputProblem } from "../core/session.js";
-import { MEMO, type RunSummary } from "../core/status.js";
+import type { RunExtras, RunInput } from "../core/run.js";
+import { sealOf } from "../core/run.js";
+import { checkSessionInput, type SessionInput } from "../core/session/input.js";
+import type { RunSummary } from "../core/status.js";
+import { type Described, describe } from "../history/executions.js";
+import { HistoryReader } from "../history/reader.js";
 import { dumpJson } from "../template/json.js";
 import { checkId, checkRun, newId, type RunRequest } from "./request.js";
 
@@ -14,38 +16,24 @@ export interface Start {
 }
 
 /** A workflow as the server has it. */
-export interface Recorded<Input = unknown> {
-  id: string;
-  runId: string;
-  type: string;
-  taskQueue: string;
-  open: boolean;
+export interface Recorded<Input = unknown> extends Omit<Described, "input"> {
   /** Of a run that has ended. */
   summary?: RunSummary;
   input(): Promise<Input | undefined>;
 }
 
-export type RecordedRun = Recorded<RunInput & { curfew?: RunOptions }>;
+export type RecordedRun = Recorded<RunInput & { curfew?: RunExtras }>;
 
 /** The latest execution with this id, if there is one. */
 export async function recorded<Input>(client: Client, id: string): Promise<Recorded<Input> | undefined> {
-  const request = { namespace: client.options.namespace, execution: { workflowId: id } };
-  const description = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
-    if (!isUnknownId(error)) throw error;
-  });
-  const info = description?.workflowExecutionInfo;
-  if (!info) return undefined;
-  const reader = new HistoryReader(client);
-  const runId = info.execution?.runId ?? "";
-  return {
-    id,
-    runId,
-    type: info.type?.name ?? "",
-    taskQueue: info.taskQueue ?? "",
-    open: !info.closeTime,
-    summary: await reader.memo<RunSummary>(info.memo, MEMO.summary, id),
-    input: async () => reader.value<Input>((await reader.start({ id, runId })).input, id),
-  };
+  const found = await describe(new HistoryReader(client), id);
+  return (
+    found && {
+      ...found,
+      summary: await found.memo("curfewSummary"),
+      input: async () => (await found.input<Input>()) ?? undefined,
+    }
+  );
 }
 
 async function startOnce(client: Client, type: string, options: WorkflowStartOptions): Promise<Start> {
@@ -69,18 +57,17 @@ export function startSession(
   taskQueue: string,
   id = newId("session"),
 ): Promise<Start> {
-  const problem = sessionInputProblem(input);
-  if (problem) throw new CurfewError(problem);
+  checkSessionInput(input);
   // A session's tasks are short, so one that is lost with its worker can be given up on soon.
   return startOnce(client, "agentSession", { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" });
 }
 
-function runStart(request: RunRequest, more: RunOptions = {}): WorkflowStartOptions {
+function runStart(request: RunRequest, more: RunExtras = {}): WorkflowStartOptions {
   checkRun(request);
   const { id, taskQueue, workflow, inputs, limits, skipGates, interactive, launch } = request;
   const [name, plan] = typeof workflow === "string" ? [workflow] : [workflow.files[0].name, workflow];
-  const curfew: RunOptions = { plan, inputs: dumpJson(inputs), skipGates, interactive, launch, ...more };
-  return { workflowId: id, taskQueue, args: [{ workflow: name, limits, curfew }] };
+  const curfew: RunExtras = { plan, inputs: dumpJson(inputs), skipGates, interactive, launch, ...more };
+  return { workflowId: id, taskQueue, args: [{ workflow: name, limits, curfew: { ...curfew, seal: sealOf(curfew) } }] };
 }
 
 export function startRun(client: Client, request: RunRequest): Promise<Start> {
@@ -89,7 +76,7 @@ export function startRun(client: Client, request: RunRequest): Promise<Start> {
 
 /** The run with this id, if it can be resumed or is still open. Throws, saying why, if not. */
 export async function resumable(client: Client, id: string): Promise<RecordedRun> {
-  const run = await recorded<RunInput & { curfew?: RunOptions }>(client, id);
+  const run = await recorded<RunInput & { curfew?: RunExtras }>(client, id);
   if (!run) throw new CurfewError(`There is no run "${id}": it is unknown to this server, or has expired.`);
   if (run.type !== "curfewRun") {
     const advice = id.includes("/")

@@ -1,7 +1,9 @@
 // One load from start to end: the root file, its sub-workflows, and the settings that hold for all of them.
+
 import { resolve } from "node:path";
 import { CurfewError } from "../core/errors.js";
 import type { Plan } from "../core/plan.js";
+import { RULES_VERSION } from "../core/rules/index.js";
 import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served } from "../core/served.js";
 import { type CompiledFile, compileFile } from "./compile/file.js";
 import { link } from "./compile/link.js";
@@ -12,7 +14,7 @@ import type { Diagnostic } from "./diagnostic.js";
 import type { LoadOptions } from "./options.js";
 import { Reader } from "./read/reader.js";
 import { readSource } from "./read/source.js";
-import { Aborted, quote, Report, suggest } from "./report.js";
+import { Aborted, Diagnostics, quote, suggest } from "./report.js";
 
 /** `served` is absent if there is an error among the diagnostics. */
 export function load(
@@ -20,7 +22,7 @@ export function load(
   options: LoadOptions,
   checking: boolean,
 ): { served?: Served; diagnostics: Diagnostic[] } {
-  const report = new Report();
+  const report = new Diagnostics();
   const state: Load = {
     options,
     checking,
@@ -73,6 +75,7 @@ function compile(path: string, state: Load): Served | undefined {
   const plan: Plan = {
     files: [root.plan, ...children.map((child) => child.plan)],
     affinity: runtime.affinity ?? (usesHost ? "run" : "none"),
+    rules: RULES_VERSION,
     affinitySeconds: runtime.affinity_timeout_seconds ?? 120,
     override: { provider: state.override, model: options.model },
   };
@@ -91,7 +94,7 @@ function compile(path: string, state: Load): Served | undefined {
 function defaultFolder(scope: FileScope): HeldFolder | undefined {
   const at = scope.at.get("workflow", "runtime", "working_dir");
   if (!at.text) return undefined;
-  const { digest, reads } = holdFolder(at, { ...scope, uses: [], site: {} });
+  const { digest, reads } = holdFolder(at, { ...scope, uses: [], where: {} });
   const fixed = reads.every(([name, field = ""]) => name === "workflow" && ["name", "dir", "file"].includes(field));
   return fixed ? scope.load.folders.get(digest) : undefined;
 }

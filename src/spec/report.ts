@@ -21,7 +21,7 @@ const WIDTH = 160;
 /** Control characters, and the marks that reorder text on a terminal. */
 const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
-export class Report {
+export class Diagnostics {
   /** By place and message, because an alias brings one mistake to many steps. */
   private readonly findings = new Map<string, Finding>();
   errors = 0;

@@ -1,9 +1,8 @@
 // Work is counted, never timed, so that a template which passes a bound does so again when its workflow is replayed.
 // Evaluation is synchronous, so one meter serves the module and no function has to pass it on.
+import { CURRENT_RULES, type Rules } from "../core/rules/index.js";
 import { BoundError } from "./errors.js";
 
-/** A step is about a tenth of a microsecond: one node evaluated, one item visited, or 16 characters copied. */
-const MAX_STEPS = 15_000_000;
 /** Levels of evaluation or of data. They fit in Node's stack with room to spare. */
 export const MAX_DEPTH = 1000;
 /** UTF-16 units in one string, the output included. */
@@ -12,6 +11,16 @@ const MAX_TEXT = 64 * 1024 * 1024;
 // Reading a global is slow inside a `vm` context, where workflows run.
 const { min } = Math;
 
+let rules = CURRENT_RULES;
+
+/** Has all that is evaluated from now on follow `given`. Gives the rules that held before. */
+export function followRules(given: Rules): Rules {
+  const before = rules;
+  rules = given;
+  return before;
+}
+
+/** A step is one node evaluated, one item visited, or 16 characters copied. */
 const meter = {
   running: false,
   stepsLeft: 0,
@@ -25,7 +34,7 @@ const meter = {
 export function bounded<T>(work: () => T): T {
   if (meter.running) return work();
   meter.running = true;
-  meter.stepsLeft = MAX_STEPS;
+  meter.stepsLeft = rules.templateSteps;
   meter.depth = 0;
   meter.longestJoined = 0;
   try {
@@ -36,12 +45,12 @@ export function bounded<T>(work: () => T): T {
     throw error;
   } finally {
     meter.running = false;
-    meter.stepsTaken += MAX_STEPS - Math.max(meter.stepsLeft, 0);
+    meter.stepsTaken += rules.templateSteps - Math.max(meter.stepsLeft, 0);
     for (const cleanup of meter.cleanups.splice(0)) cleanup();
   }
 }
 
-/** The steps of all bounded work so far. Workflows pause by it, so a change in what a step costs needs `patched()`. */
+/** The steps of all bounded work so far. Workflows pause by it, so a change in what a step costs needs new rules. */
 export function stepsTaken(): number {
   return meter.stepsTaken;
 }
@@ -54,7 +63,7 @@ export function afterwards(cleanup: () => void): void {
 export function spend(steps: number): void {
   meter.stepsLeft -= steps;
   if (meter.stepsLeft < 0) {
-    throw new BoundError(`The template does too much work: the limit is ${MAX_STEPS / 1e6} million steps.`);
+    throw new BoundError(`The template does too much work: the limit is ${rules.templateSteps / 1e6} million steps.`);
   }
 }
 

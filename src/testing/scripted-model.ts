@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LanguageModelV3CallOptions, LanguageModelV3Message, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { HttpError } from "../../activities/model/faults.js";
-import { cached } from "../../activities/model/sendable.js";
-import type { AiSdkModel } from "../../activities/model/types.js";
+import { APICallError } from "@ai-sdk/provider";
+import { cached } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import type { Message } from "../core/messages.js";
+import type { AiSdkModel } from "../core/served.js";
 import { messageOf } from "../core/text.js";
 import {
   callsOf,
@@ -78,7 +78,8 @@ async function respond(script: Script, request: ScriptedRequest): Promise<Readab
   signal.throwIfAborted();
   if (reply.error) {
     const { status, message = "scripted error", retryAfterSeconds } = reply.error;
-    throw new HttpError(status, message, { "retry-after": retryAfterSeconds });
+    const responseHeaders = { "retry-after": String(retryAfterSeconds) };
+    throw new APICallError({ message, url: "", requestBodyValues: {}, statusCode: status, responseHeaders });
   }
   return new ReadableStream({
     start(controller) {

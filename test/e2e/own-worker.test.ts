@@ -10,8 +10,8 @@ import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker, type Worke
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { type WorkerOptions as CurfewOptions, defineTool } from "../../src/index.js";
-import { installRuntime } from "../../src/runtime/logging.js";
 import { scriptedModel } from "../../src/testing.js";
+import { installRuntime } from "../../src/worker/logging.js";
 import { curfewPlugin, payloadStore } from "../../src/worker.js";
 import { heldCharge, libraryWorld, questionOf } from "../support/library.js";
 import { uniqueId, until } from "../support/scratch.js";

@@ -9,9 +9,9 @@ import { gzipSync } from "node:zlib";
 import { historyToJSON } from "@temporalio/common/proto-utils";
 import { openLink } from "../../src/runtime/connection.js";
 import { startScratchServer } from "../../src/runtime/server/scratch.js";
-import { CurfewWorker } from "../../src/runtime/worker.js";
+import { CurfewWorker } from "../../src/worker/curfew-worker.js";
 import { buildIfStale } from "../support/build.js";
-import { holdings, TASK_QUEUE, tour } from "./tour.js";
+import { TASK_QUEUE, tour, workerOptions } from "./tour.js";
 
 const target = fileURLToPath(new URL(`histories/${process.argv[2] ?? ""}`, import.meta.url));
 if (!process.argv[2] || existsSync(target)) throw new Error("Give a name that no set of histories has yet.");
@@ -21,7 +21,7 @@ process.env.CURFEW_HOST = "host";
 const folder = mkdtempSync(join(tmpdir(), "tour-"));
 const server = await startScratchServer();
 const link = await openLink({ address: server.address, namespace: "default" }, { home: folder });
-const worker = await CurfewWorker.start(link, { taskQueue: TASK_QUEUE, warn: console.error, ...holdings });
+const worker = await CurfewWorker.start(link, { taskQueue: TASK_QUEUE, warn: console.error, ...workerOptions });
 await tour(link.client, worker, folder);
 // The list of workflows lags behind.
 await sleep(2000);

@@ -1,7 +1,7 @@
 // Today's workflow code must replay every saved history, since users have open runs like them.
 import { DefaultLogger, Runtime } from "@temporalio/worker";
 import { expect, test } from "vitest";
-import { bundlePath } from "../../src/runtime/worker.js";
+import { bundlePath } from "../../src/worker/curfew-worker.js";
 import * as workflows from "../../workflows/index.js";
 import { faultsInReplay, load, SETS } from "./replay.js";
 

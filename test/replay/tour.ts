@@ -5,13 +5,13 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { z } from "zod";
-import { HistoryReader } from "../../activities/history/reader.js";
-import { defineTool, toRunnable } from "../../activities/tools/define.js";
-import type { EngineOptions } from "../../src/runtime/engine.js";
+import { HistoryReader } from "../../src/history/reader.js";
 import { resumable, resumeRun, startRun, startSession } from "../../src/runtime/start.js";
-import type { CurfewWorker } from "../../src/runtime/worker.js";
 import { loadFile } from "../../src/spec/index.js";
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "../../src/testing/scripted-model.js";
+import { defineTool, toRunnable } from "../../src/tools/define.js";
+import type { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import type { EngineOptions } from "../../src/worker/engine.js";
 
 export const TASK_QUEUE = "tour";
 
@@ -57,7 +57,7 @@ const model = scriptedModel((request) => {
   return PARTS[request.prompt.split(" ")[0] ?? ""]?.(request) ?? "done";
 });
 
-export const holdings: Omit<EngineOptions, "warn"> = {
+export const workerOptions: Omit<EngineOptions, "warn"> = {
   customModels: new Map([["scripted", model]]),
   models: { defaultModel: "scripted" },
   tools: { builtinTools: ["delegate"] },

@@ -3,19 +3,20 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync,
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, test } from "vitest";
-import { type Ending, type HistoryEvent, HistoryReader, MissingHistory } from "../../activities/history/reader.js";
 import type { Failure } from "../../src/core/failure.js";
 import type { Json, JsonObject } from "../../src/core/json.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Served } from "../../src/core/served.js";
-import { MEMO, type RunSummary } from "../../src/core/status.js";
+import type { RunSummary } from "../../src/core/status.js";
+import type { Ending, HistoryEvent } from "../../src/history/events.js";
+import { HistoryReader, MissingHistory } from "../../src/history/reader.js";
 import { type Link, openLink } from "../../src/runtime/connection.js";
 import type { RunRequest } from "../../src/runtime/request.js";
 import { recorded, resumable, resumeRun, startRun } from "../../src/runtime/start.js";
-import { CurfewWorker } from "../../src/runtime/worker.js";
 import { type LoadOptions, loadFile } from "../../src/spec/index.js";
 import { type Dict, fromPlain, parseJson } from "../../src/template/index.js";
 import { type Script, type ScriptedModel, scriptedModel } from "../../src/testing/scripted-model.js";
+import { CurfewWorker } from "../../src/worker/curfew-worker.js";
 import { uniqueId, until } from "./scratch.js";
 import { temporalAddress } from "./temporal.js";
 
@@ -197,7 +198,7 @@ export class Flow {
       const found = await this.client.workflowService.describeWorkflowExecution(request).catch(() => undefined);
       const info = found?.workflowExecutionInfo;
       if (info?.closeTime) throw new Error(`It has ended: ${JSON.stringify(await this.ending(path)).slice(0, 500)}`);
-      return (await this.reader.memo<Question[]>(info?.memo, MEMO.questions, id))?.[0];
+      return (await this.reader.payloads.memo(info?.memo, "curfewQuestions", id))?.[0];
     });
   }
 

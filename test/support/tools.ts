@@ -1,8 +1,8 @@
 import { onTestFinished } from "vitest";
 import { McpPool, type PoolTimes } from "../../activities/tools/mcp/index.js";
-import type { RunnableTool } from "../../activities/tools/types.js";
 import type { JsonObject } from "../../src/core/json.js";
 import type { McpServer } from "../../src/core/served.js";
+import type { RunnableTool } from "../../src/tools/types.js";
 
 /** Gives a function that calls one of `tools` by name. */
 export function caller(tools: RunnableTool[]) {

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { type CurfewEvent, defineTool, loadWorkflow, type ToolContext } from "../../src/index.js";
+import { mergeText } from "../../src/library/merge-text.js";
 import { Replies } from "../../src/library/replies.js";
-import { weave } from "../../src/library/weave.js";
 import { scriptedModel } from "../../src/testing.js";
 import { eventsOf, gate, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
@@ -212,7 +212,7 @@ test("pieces are taken back if the reply that counts was another worker's", asyn
   const replies = new Replies();
   replies.add({ type: "text", session: id, root: id, turn: 0, text: "abc", first: true });
   const history = (await world.connect()).session(id).events();
-  const events = await eventsOf({ events: () => weave(history, replies) });
+  const events = await eventsOf({ events: () => mergeText(history, replies) });
   expect(story(events)).toEqual(["user: Go.", "abc", "(again)", "xyz", "assistant: xyz"]);
 });
 

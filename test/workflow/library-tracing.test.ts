@@ -9,8 +9,8 @@ import { Worker } from "@temporalio/worker";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { defineTool, loadWorkflow, ToolDenied } from "../../src/index.js";
-import { bundlePath } from "../../src/runtime/worker.js";
 import { scriptedModel } from "../../src/testing.js";
+import { bundlePath } from "../../src/worker/curfew-worker.js";
 import { commandWorld } from "../support/command.js";
 import { libraryWorld, questionOf } from "../support/library.js";
 

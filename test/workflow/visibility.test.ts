@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import { msToTs } from "@temporalio/common";
 import { expect } from "vitest";
+import { summaryOf } from "../../src/history/executions.js";
 import { openLink } from "../../src/runtime/connection.js";
-import { summaryOf } from "../../src/runtime/watch/executions.js";
 import { answer, listRuns } from "../../src/runtime/watch/index.js";
-import { CurfewWorker } from "../../src/runtime/worker.js";
+import { CurfewWorker } from "../../src/worker/curfew-worker.js";
 import { chain, Flow, fanOut, flowTests, sh } from "../support/runs.js";
 import { uniqueId, until } from "../support/scratch.js";
 import { calling, numbers, oneAgent, watching, withTools } from "../support/watching.js";

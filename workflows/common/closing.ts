@@ -1,4 +1,4 @@
-import { ContinueAsNew, proxySinks, workflowInfo } from "@temporalio/workflow";
+import { proxySinks, TemporalFailure, workflowInfo } from "@temporalio/workflow";
 import { failureOf } from "../../src/core/failure.js";
 import { isObject } from "../../src/core/json.js";
 import type { Closing } from "../../src/core/tracing.js";
@@ -18,7 +18,7 @@ export async function announced<Result>(work: Promise<Result>, name?: unknown): 
     return result;
   } catch (error) {
     const { reason, type, usage } = failureOf(error);
-    if (!(error instanceof ContinueAsNew)) tell({ usage, error: reason ?? type });
+    if (error instanceof TemporalFailure) tell({ usage, error: reason ?? type });
     throw error;
   }
 }

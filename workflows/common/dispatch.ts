@@ -6,17 +6,16 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Activities, Cut, Flight } from "../../src/core/activities.js";
-import type { Lineage } from "../../src/core/session.js";
+import type { Activities, Cut, LongCall } from "../../src/core/activities.js";
+import { YEAR_MS } from "../../src/core/limits/clock.js";
+import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
+import type { Lineage } from "../../src/core/lineage.js";
 import { fail } from "./failures.js";
 import { summary } from "./visibility.js";
 
 type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
-/** Temporal needs every timer and timeout to be finite. */
-export const YEAR_MS = 365 * 24 * 3600 * 1000;
-export const DEFAULT_HOST_SECONDS = 120;
 const CUT: Cut = { kind: "cut" };
 /** The second is the SDK's, for an activity that the worker has not registered. */
 const HOPELESS = ["PayloadsTooLarge", "NotFoundError"];
@@ -27,7 +26,7 @@ export function patienceMs({ crowd = 1 }: Lineage): number {
 }
 
 /** Runs a short activity that is safe to repeat, on any worker. */
-export function errand<Name extends keyof Activities>(
+export function shortActivity<Name extends keyof Activities>(
   name: Name,
   input: Input<Name>,
   label: string,
@@ -43,7 +42,7 @@ export function errand<Name extends keyof Activities>(
   });
 }
 
-export interface Route {
+export interface Placement {
   lineage: Lineage;
   label: string;
   /** Told each time that the host has let the call wait. */
@@ -57,52 +56,44 @@ export interface Route {
 export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curfewScript">(
   name: Name,
   input: Input<Name>,
-  route: Route,
+  placement: Placement,
 ): Promise<Output<Name> | Cut> {
-  const { root, host, hostSeconds = DEFAULT_HOST_SECONDS } = route.lineage;
-  const flight: Flight = { ...input, root: root === workflowInfo().workflowId ? undefined : root };
+  const { root, host, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
+  const call: LongCall = { ...input, root: root === workflowInfo().workflowId ? undefined : root };
   let awayMs = 0;
   for (;;) {
-    const leftMs = Math.min((flight.deadline ?? Number.POSITIVE_INFINITY) - Date.now(), YEAR_MS);
+    const leftMs = Math.min((call.deadline ?? Number.POSITIVE_INFINITY) - Date.now(), YEAR_MS);
     if (leftMs <= 0) return CUT;
     // The wait for a host comes in slices. Only a live worker ends one, so time with no worker at all does not count.
     const sliceMs = Math.ceil(Math.max(500, Math.min(10_000, hostSeconds * 500, leftMs / 2)));
     try {
-      return await scheduleActivity<Output<Name>>(name, [flight], {
-        ...optionsFor(flight, route, leftMs),
+      return await scheduleActivity<Output<Name>>(name, [call], {
+        ...optionsFor(call, placement, leftMs),
         ...(host && { taskQueue: host.queue, scheduleToStartTimeout: sliceMs }),
       });
     } catch (error) {
       const loss = lossIn(error);
       if (loss === "late") return CUT;
       if (loss === "lost") {
-        if (!flight.once || flight.rejoin) return CUT;
-        flight.rejoin = true;
+        if (!call.once || call.rejoin) return CUT;
+        call.rejoin = true;
         continue;
       }
-      route.onHostAway?.();
+      placement.onHostAway?.();
       awayMs += sliceMs;
-      if (awayMs >= hostSeconds * 1000) throw fail("ExecutionError", hostAway(route.lineage));
+      if (awayMs >= hostSeconds * 1000) throw fail("ExecutionError", hostAway(placement.lineage));
     }
   }
 }
 
-export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage): string {
-  return (
-    `The host "${host?.name}" stayed away: this work is tied to it (affinity), and no worker there took it up. ` +
-    `Start a worker on that host and resume, or raise affinity_timeout_seconds (${hostSeconds}). ` +
-    "To go on elsewhere, without the files that are there, resume with --fresh."
-  );
-}
-
-function optionsFor(flight: Flight, { lineage, label }: Route, leftMs: number): ActivityOptions {
+function optionsFor(call: LongCall, { lineage, label }: Placement, leftMs: number): ActivityOptions {
   return {
     summary: summary(label),
     // So that nothing runs after the deadline when a worker comes back.
     scheduleToCloseTimeout: Math.ceil(leftMs),
-    heartbeatTimeout: patienceMs(lineage) * (flight.once ? 2 : 1),
+    heartbeatTimeout: patienceMs(lineage) * (call.once ? 2 : 1),
     retry:
-      flight.once && !flight.rejoin
+      call.once && !call.rejoin
         ? { maximumAttempts: 1 }
         : { initialInterval: 100, maximumInterval: "5s", nonRetryableErrorTypes: HOPELESS },
     cancellationType: "TRY_CANCEL",

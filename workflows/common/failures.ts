@@ -1,6 +1,7 @@
-import { ApplicationFailure } from "@temporalio/workflow";
+import { ApplicationFailure, TemporalFailure } from "@temporalio/workflow";
 import type { Failure, FailureType, InnerDetails } from "../../src/core/failure.js";
-import type { Lineage } from "../../src/core/session.js";
+import { failure, failureOf } from "../../src/core/failure.js";
+import type { Lineage } from "../../src/core/lineage.js";
 import { clip } from "../../src/core/text.js";
 
 /** The server cuts down a failure that is too large, details and all. */
@@ -8,7 +9,7 @@ const MAX_MESSAGE = 8000;
 
 /** A failure that closes a workflow and is never retried. */
 export function fail(type: FailureType, message: string, details: Partial<InnerDetails> = {}): ApplicationFailure {
-  return raise({ reason: null, ...details, type, message });
+  return raise(failure(type, message, details));
 }
 
 /** The error that `failureOf` reads back as `failure`. */
@@ -22,4 +23,16 @@ export function raise({ type, message, ...details }: Failure): ApplicationFailur
 /** Whether `failure` says that a `max_run_usd` around this work is spent. No route or failure mode goes on from that. */
 export function spendsBudget(failure: Failure, { budgets = [] }: Lineage): boolean {
   return budgets.some(({ id }) => id === failure.budget);
+}
+
+/** Our own failures are Temporal's. Data that is too large or too deep gives one of the other two. */
+export function isBug(error: unknown, { unchecked }: Lineage): boolean {
+  const fromData = error instanceof RangeError || (error instanceof Error && error.name === "TemplateError");
+  return !(unchecked || fromData || error instanceof TemporalFailure);
+}
+
+/** What a caught error says. A bug is thrown on: no route or failure mode may go on from it. */
+export function failureIn(error: unknown, lineage: Lineage): Failure {
+  if (isBug(error, lineage)) throw error;
+  return failureOf(error);
 }

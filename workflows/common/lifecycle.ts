@@ -6,13 +6,15 @@ import {
   condition,
   defineSignal,
   makeContinueAsNewFunc,
+  patched,
   setHandler,
   workflowInfo,
 } from "@temporalio/workflow";
 import { CANCELLED, type Failure, failureOf } from "../../src/core/failure.js";
-import type { Lineage } from "../../src/core/session.js";
-import { errand } from "./dispatch.js";
-import { raise } from "./failures.js";
+import type { Lineage } from "../../src/core/lineage.js";
+import { RULES_VERSION } from "../../src/core/rules/index.js";
+import { shortActivity } from "./dispatch.js";
+import { isBug, raise } from "./failures.js";
 import { index } from "./visibility.js";
 
 /** Whether this run's history has grown past `events`, or has grown heavy. */
@@ -22,12 +24,25 @@ export function historyIsLong(events: number): boolean {
 }
 
 /**
- * How each of our workflows ends. Whatever is thrown closes it: a plain error would leave it retrying for ever. The
- * `cancel` signal closes it as Cancelled, as Temporal's own cancellation does.
+ * The version of the rules that this workflow follows: `wanted`, unless a worker that lacked it began the history. In
+ * a rolling deploy that can be any workflow of a run, so each records its own. Call it before the first command.
+ */
+export function settleRules(wanted = 1): number | undefined {
+  for (let version = Math.min(wanted, RULES_VERSION); version > 1; version--) {
+    if (patched(`curfew-rules-${version}`)) return version;
+  }
+  return undefined;
+}
+
+/**
+ * How each of our workflows ends. Whatever is thrown closes it, except a bug of ours: that fails only the workflow's
+ * task, which Temporal tries again until a worker has mended code. The `cancel` signal closes it as Cancelled, as
+ * Temporal's own cancellation does.
  */
 export class Lifecycle {
-  /** Set it once the input has been read. */
-  lineage: Lineage = { root: workflowInfo().workflowId };
+  /** What the workflow is at, for the report of a bug. */
+  place: () => string | undefined = () => undefined;
+  private lineage: Lineage = { root: workflowInfo().workflowId, unchecked: true };
   /** Called when the work has unwound after a failure or a cancellation. It may add to the failure. */
   onFailure: (failure: Failure) => Failure | Promise<Failure> = (failure) => failure;
   private readonly outer = CancellationScope.current();
@@ -40,6 +55,12 @@ export class Lifecycle {
   constructor(private readonly kind: "leaf" | "parent") {
     setHandler(defineSignal("cancel"), () => this.onCancelSignal(), { description: "Cancels it, and all below it." });
     this.outer.cancelRequested.catch(() => this.kind === "parent" && this.halt());
+  }
+
+  /** Call it once the input has been read. It settles the lineage's rules. */
+  adopt(lineage: Lineage): void {
+    lineage.rules = settleRules(lineage.rules);
+    this.lineage = lineage;
   }
 
   /** Ends the work in flight, and fails the workflow with `cause`. */
@@ -64,6 +85,7 @@ export class Lifecycle {
     } catch (error) {
       if (error instanceof ContinueAsNew) throw error;
       const cancelled = !this.cause && (this.signalled || this.outer.consideredCancelled);
+      if (!cancelled && !this.cause && isBug(error, this.lineage)) throw this.located(error);
       this.scope.cancel();
       return CancellationScope.nonCancellable(() => this.close(cancelled ? undefined : (this.cause ?? error)));
     }
@@ -76,6 +98,13 @@ export class Lifecycle {
     return makeContinueAsNewFunc({ workflowTaskTimeout: workflowInfo().taskTimeoutMs })(input());
   }
 
+  private located(bug: unknown): Error {
+    const place = this.place();
+    const error = new Error(`${bug}${place ? ` (at ${place})` : ""}`);
+    error.stack = bug instanceof Error ? bug.stack : "";
+    return error;
+  }
+
   private onCancelSignal(): void {
     if (this.ending) return;
     this.signalled = true;
@@ -86,9 +115,9 @@ export class Lifecycle {
   /** A workflow cannot cancel itself, so for the signal an activity asks Temporal to. */
   private halt(): void {
     const input = { root: this.lineage.root, cancel: this.signalled };
-    this.halting ??= CancellationScope.nonCancellable(() => errand("curfewHalt", input, "abort calls in flight")).catch(
-      () => undefined,
-    );
+    this.halting ??= CancellationScope.nonCancellable(() =>
+      shortActivity("curfewHalt", input, "abort calls in flight"),
+    ).catch(() => undefined);
   }
 
   /** With no error, the workflow was cancelled. */
@@ -96,7 +125,10 @@ export class Lifecycle {
     const cancelled = error === undefined;
     const plain = cancelled ? CANCELLED : failureOf(error);
     const explain = async (): Promise<Failure> => this.onFailure(plain);
-    const failure = await explain().catch(() => plain);
+    const failure = await explain().catch((trouble) => {
+      if (!cancelled && isBug(trouble, this.lineage)) throw this.located(trouble);
+      return plain;
+    });
     await this.halting;
     index(this.lineage, { CurfewStopReason: failure.reason ?? undefined });
     if (!cancelled) throw raise(failure);

@@ -1,9 +1,10 @@
 import { sleep, workflowInfo } from "@temporalio/workflow";
 import { hash } from "../../src/core/hash.js";
+import type { HeldCall, Lineage } from "../../src/core/lineage.js";
 import type { Held, Pairs, Template } from "../../src/core/plan.js";
-import type { HeldCall } from "../../src/core/session.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import { clip } from "../../src/core/text.js";
-import { MAX_DEPTH, stepsTaken } from "../../src/template/bounds.js";
+import { followRules, MAX_DEPTH, stepsTaken } from "../../src/template/bounds.js";
 import {
   type Dict,
   dumpJson,
@@ -20,6 +21,13 @@ const STEPS_PER_TASK = 5_000_000;
 
 /** Each workflow has its own copy of this module. `charged` is work that the templates' meter does not see. */
 const task = { historyLength: 0, startedAt: 0, charged: 0 };
+let version: number | undefined;
+
+/** Has this workflow's templates follow that version of the rules, here and on the worker. */
+export function useRules({ rules }: Lineage): void {
+  version = rules;
+  followRules(rulesOf(rules));
+}
 
 /**
  * One template or value is bounded, but many in one workflow task are not, and a task that takes too long is retried
@@ -89,7 +97,7 @@ export function resultOf(templates: Pairs<Template>, scope: Dict): Promise<Dict>
 
 /** What the worker needs to render templates that only it holds. */
 export function heldCall({ digest, reads }: Held, scope: Dict): HeldCall {
-  return { digest, values: dumpJson(prune(scope, reads)) };
+  return { digest, values: dumpJson(prune(scope, reads)), rules: version };
 }
 
 /** `error`, or a failure that says whose value it was if it is a value that passed the bounds. */

@@ -1,7 +1,9 @@
 // What the Web UI shows. It renders summaries and details as Markdown, so text from outside goes in code spans.
-import { upsertSearchAttributes } from "@temporalio/workflow";
+
+import { upsertMemo, upsertSearchAttributes } from "@temporalio/workflow";
 import { defined } from "../../src/core/json.js";
-import type { Lineage } from "../../src/core/session.js";
+import type { Lineage } from "../../src/core/lineage.js";
+import type { Memos } from "../../src/core/status.js";
 import { clip, oneLine } from "../../src/core/text.js";
 
 /** The server refuses a summary of over 400 bytes, and a character takes up to 3. */
@@ -67,3 +69,5 @@ export function index(lineage: Lineage, attributes: Attributes): void {
   const values = searchAttributes(lineage, attributes);
   if (Object.keys(values).length > 0) upsertSearchAttributes(values);
 }
+
+export const setMemos = (memos: Partial<Memos>): void => upsertMemo(defined(memos));

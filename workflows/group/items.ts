@@ -1,30 +1,16 @@
-import type { ForEachGroup, Member, ParallelGroup, Path, Wire } from "../../src/core/plan.js";
-import type { Execution, Setting } from "../../src/core/run.js";
+import type { ForEachGroup, Member, Path } from "../../src/core/plan.js";
+import type { Setting } from "../../src/core/run.js";
+import type { GroupInput, ItemInput } from "../../src/core/run-state.js";
 import { type Dict, dumpJson, parseJson, prune, pyStr, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import { fingerprint, pace, tooLarge } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import type { ItemInput } from "../item.js";
 import { asDone, type Job } from "../run/children.js";
 import { valueAt } from "../run/context.js";
 import { membersOf, readsOf } from "../steps/group.js";
-import { briefOf, sessionJob } from "../steps/session-job.js";
+import { renderAgent, sessionJob } from "../steps/session-job.js";
 import { subworkflowJob } from "../steps/subworkflow.js";
-import type { GroupState } from "./results.js";
-
-/** What a member's templates read; or why it fails, since an entry of its `input` has no value. */
-export type MemberScope = Wire | { missing: string };
-
-export interface GroupInput {
-  setting: Setting;
-  group: ParallelGroup | ForEachGroup;
-  /** A `for_each` has one member. */
-  scopes: MemberScope[];
-  items?: Wire;
-  previous?: Execution;
-  state?: GroupState;
-}
 
 /** A group's items by index: a `for_each`'s list, or a parallel group's members. */
 export class Items {
@@ -99,7 +85,8 @@ export class Items {
     if (each) scope.set(each.as, this.list[index] ?? null).set("_index", index);
     if (each?.keyBy) scope.set("_key", this.key(index));
     if (step.type === "workflow") return subworkflowJob(setting, step, scope);
-    if (step.type === "agent" && !step.validator) return sessionJob(setting, step, await briefOf(setting, step, scope));
+    if (step.type === "agent" && !step.validator)
+      return sessionJob(setting, step, await renderAgent(setting, step, scope));
     member.reads ??= readsOf(step);
     const sent = dumpJson(prune(scope, member.reads));
     return {

@@ -1,24 +1,8 @@
-import type { Failure } from "../../src/core/failure.js";
-import type { ForEachGroup, ParallelGroup, Wire } from "../../src/core/plan.js";
-import type { JournalEntry } from "../../src/core/run.js";
+import type { ForEachGroup, JsonText, ParallelGroup } from "../../src/core/plan.js";
+import type { GroupState, ItemFailure } from "../../src/core/run-state.js";
 import { clip } from "../../src/core/text.js";
 import { fail, raise } from "../common/failures.js";
-import type { Tally } from "../run/visit.js";
 import type { Items } from "./items.js";
-
-export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget">;
-
-/** All that a group remembers. It travels through continue-as-new. */
-export interface GroupState extends Tally {
-  /** The index of the next item to start. */
-  next: number;
-  /** Indexes of the items whose children are open. */
-  running: number[];
-  /** In the order that they ended. */
-  outputs: [index: number, output: Wire][];
-  failures: [index: number, failure: ItemFailure][];
-  precedents: JournalEntry[];
-}
 
 type Group = ParallelGroup | ForEachGroup;
 
@@ -28,15 +12,15 @@ export const MAX_GATHERED = 60 * 2 ** 20;
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
 /** JSON text for a mapping. Of equal keys the later value wins, in the earlier's place. */
-function mappingOf(items: Items, pairs: [number, Wire][]): Wire {
+function mappingOf(items: Items, pairs: [number, JsonText][]): JsonText {
   const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.key(index), value]));
   return `{${[...keyed].map(([key, value]) => `${JSON.stringify(key)}:${value}`).join(",")}}`;
 }
 
 /** The group's result as templates see it. The outputs are joined as text, and never parsed here. */
-export function resultOf(group: Group, items: Items, { outputs, failures }: GroupState): Wire {
+export function resultOf(group: Group, items: Items, { outputs, failures }: GroupState): JsonText {
   const parallel = group.type === "parallel";
-  const errors = failures.map(([index, { type, message, reason }]): [number, Wire] => {
+  const errors = failures.map(([index, { type, message, reason }]): [number, JsonText] => {
     const entry = {
       [parallel ? "agent_name" : "item_key"]: items.key(index),
       exception_type: type,

@@ -1,12 +1,12 @@
 import { type ChildWorkflowHandle, startChild, type Workflow } from "@temporalio/workflow";
 import type { Json } from "../../src/core/json.js";
 import type { ChildMemo, Done, Setting } from "../../src/core/run.js";
-import type { ExactSessionResult } from "../../src/core/session.js";
-import { MEMO } from "../../src/core/status.js";
+import type { ExactSessionResult } from "../../src/core/session/input.js";
+import type { Memos } from "../../src/core/status.js";
 import { NO_USAGE } from "../../src/core/usage.js";
 import { patienceMs } from "../common/dispatch.js";
 import { searchAttributes, summary } from "../common/visibility.js";
-import type { Precedent } from "./journal.js";
+import type { EarlierAttempt } from "./journal.js";
 
 /** A child workflow to start, unless an earlier attempt has finished the same work. */
 export interface Job {
@@ -24,27 +24,27 @@ export interface Job {
   done(result: Json): Done;
 }
 
-export type Place = Omit<ChildMemo, "hash" | "total"> & { id: string };
+export type ChildPlace = Omit<ChildMemo, "hash" | "total"> & { id: string };
 
 export const asDone = (result: Json): Done => result as unknown as Done;
 export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
 
 /** The result of `job`, if an earlier attempt has it. That attempt has counted what it cost. */
-export function reused(job: Job, precedent: Precedent | undefined): Done | undefined {
-  if (!precedent?.same || precedent.entry.result === undefined) return undefined;
-  return { ...job.done(precedent.entry.result), usage: NO_USAGE };
+export function reused(job: Job, match: EarlierAttempt | undefined): Done | undefined {
+  if (!match?.same || match.entry.result === undefined) return undefined;
+  return { ...job.done(match.entry.result), usage: NO_USAGE };
 }
 
-export function inputOf(job: Job, precedent: Precedent | undefined): object {
-  const id = precedent?.entry.id;
-  return job.input(precedent && id !== undefined ? { id, same: precedent.same } : undefined);
+export function inputOf(job: Job, match: EarlierAttempt | undefined): object {
+  const id = match?.entry.id;
+  return job.input(match && id !== undefined ? { id, same: match.same } : undefined);
 }
 
 /** With `outlive`, the child goes on when this workflow continues as new. */
 export function startJob(
   { lineage, plan }: Setting,
   job: Job,
-  { id, ...place }: Place,
+  { id, ...place }: ChildPlace,
   input: object,
   outlive = false,
 ): Promise<ChildWorkflowHandle<Workflow>> {
@@ -52,7 +52,7 @@ export function startJob(
   return startChild(job.type, {
     workflowId: id,
     args: [input],
-    memo: { [MEMO.child]: memo },
+    memo: { curfew: memo } satisfies Partial<Memos>,
     searchAttributes: searchAttributes(lineage, { CurfewFile: plan.files[0].name, CurfewAgent: job.agent }),
     staticSummary: summary(job.label),
     parentClosePolicy: outlive ? "ABANDON" : "REQUEST_CANCEL",

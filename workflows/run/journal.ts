@@ -1,23 +1,23 @@
 import type { Execution, Journal, JournalEntry, Mark } from "../../src/core/run.js";
-import { errand } from "../common/dispatch.js";
+import { shortActivity } from "../common/dispatch.js";
 
 const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
 
 export async function loadJournal(previous: Execution | undefined, anyHost?: boolean): Promise<Journal> {
   return previous
-    ? errand("curfewReadJournal", { ...previous, anyHost }, "read what the last attempt finished")
+    ? shortActivity("curfewReadJournal", { ...previous, anyHost }, "read what the last attempt finished")
     : EMPTY;
 }
 
 /** What an earlier attempt did with a piece of work. */
-export interface Precedent {
+export interface EarlierAttempt {
   entry: JournalEntry;
   /** False if the definition or the rendered input has changed since. */
   same: boolean;
 }
 
 /** The work of earlier attempts that this one has not come to yet. */
-export class Precedents {
+export class EarlierWork {
   private readonly left: Set<JournalEntry>;
   private readonly bySlot = new Map<string, JournalEntry[]>();
   private readonly byHash = new Map<string, Set<JournalEntry>>();
@@ -39,7 +39,7 @@ export class Precedents {
   }
 
   /** With `anywhere`, equal work in another slot counts too: an item may have changed where no template reads it. */
-  take({ slot, hash }: Mark, anywhere = false): Precedent | undefined {
+  take({ slot, hash }: Mark, anywhere = false): EarlierAttempt | undefined {
     const here = this.inSlot(slot);
     const equal = here.filter((each) => this.left.has(each) && sameWork(each.hash, hash));
     const [elsewhere] = (anywhere && this.byHash.get(hash)) || [];

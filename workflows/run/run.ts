@@ -1,20 +1,22 @@
 import { defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { YEAR_MS } from "../../src/core/limits/clock.js";
+import { runOutOfTime } from "../../src/core/limits/stops.js";
 import type { FilePlan, Node } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
+import type { RunState } from "../../src/core/run-state.js";
 import type { RunStatus } from "../../src/core/status.js";
+import { TIMERS } from "../../src/core/status.js";
 import { plural } from "../../src/core/text.js";
 import { addUsd, dollars, totalTokens } from "../../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
-import { type Keeper, openBudget } from "../budget.js";
-import { Desk } from "../common/desk.js";
-import { YEAR_MS } from "../common/dispatch.js";
-import { fail } from "../common/failures.js";
+import { type OpenBudget, openBudget } from "../budget.js";
+import { Asker } from "../common/asker.js";
+import { fail, raise } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import type { Lifecycle } from "../common/lifecycle.js";
 import { code, quote, table } from "../common/visibility.js";
 import { Context } from "./context.js";
-import { Precedents } from "./journal.js";
-import type { RunState } from "./state.js";
+import { EarlierWork } from "./journal.js";
 import { fileOf, notice, Visit } from "./visit.js";
 
 /** The most iterations that one answer adds. */
@@ -24,12 +26,12 @@ const MAX_GRANT = 10_000;
 export class Run {
   readonly file: FilePlan;
   readonly context: Context;
-  readonly desk: Desk;
+  readonly asker: Asker;
   /** With this run's own budget, while that is open. */
   setting: Setting;
-  private readonly precedents: Precedents;
+  private readonly precedents: EarlierWork;
   private readonly visits: Map<string, number>;
-  private keeper?: Keeper;
+  private ownBudget?: OpenBudget;
 
   constructor(
     readonly state: RunState,
@@ -43,16 +45,15 @@ export class Run {
       parseJson(state.nodes) as Dict,
       state.history,
     );
-    this.precedents = new Precedents(state.precedents);
+    this.precedents = new EarlierWork(state.precedents);
     this.visits = new Map(state.visits);
-    this.desk = new Desk(state, state.setting.lineage, () => this.show());
-    life.lineage = state.setting.lineage;
+    this.asker = new Asker(state, state.setting.lineage, () => this.show());
+    life.place = () => `the step "${state.next}"`;
     setHandler(defineQuery("status"), () => this.status, { description: "The node in progress, and the limits." });
     const { deadline, file } = this;
     if (deadline === undefined) return;
-    const message = `The run ran out of time (timeout_seconds: ${file.timeoutSeconds}). Raise workflow.limits.timeout_seconds.`;
-    sleep(Math.max(1, deadline - Date.now()), { summary: "the run's timeout" }).then(
-      () => life.abort(fail("TimeoutError", message, { reason: "timeout_seconds" })),
+    sleep(Math.max(1, deadline - Date.now()), { summary: TIMERS.run }).then(
+      () => life.abort(raise(runOutOfTime(file.timeoutSeconds))),
       () => undefined,
     );
   }
@@ -77,7 +78,7 @@ export class Run {
       counters: { iterations: history.length },
       limits: { max_iterations: allowed, timeout_seconds: file.timeoutSeconds ?? null, max_run_usd: maxRunUsd },
       deadline: deadline === undefined ? null : new Date(deadline).toISOString(),
-      questions: this.desk.open,
+      questions: this.asker.open,
       usage,
     };
   }
@@ -90,7 +91,7 @@ export class Run {
       ["Cost", dollars(this.cost), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
     ];
     const now = ending ? quote("Ended", ending, 1000) : `**Now:** ${code(next)}`;
-    setCurrentDetails([now, ...this.desk.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
+    setCurrentDetails([now, ...this.asker.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
   }
 
   visit({ name }: Node): Visit {
@@ -108,7 +109,7 @@ export class Run {
     const reached = `The run has used its ${plural(state.allowed, "iteration")} before "${state.next}" (max_iterations: ${state.allowed}).`;
     if (state.history.length >= state.allowed && setting.interactive && !setting.skipGates) {
       const text = `${reached} How many more may it have? 0 ends it.`;
-      const { value } = await this.desk.ask({ kind: "iterations", text, choices: [], free_text: true });
+      const { value } = await this.asker.ask({ kind: "iterations", text, choices: [], free_text: true });
       if (/^\d+$/.test(value.trim())) state.allowed += Math.min(Number(value), MAX_GRANT);
     }
     if (state.history.length < state.allowed) return;
@@ -130,15 +131,15 @@ export class Run {
   async openBudget(): Promise<void> {
     const { maxRunUsd, spent, setting } = this.state;
     if (maxRunUsd === undefined) return;
-    this.keeper = await openBudget(maxRunUsd, spent);
-    const budgets = [...(setting.lineage.budgets ?? []), this.keeper.budget];
+    this.ownBudget = await openBudget(maxRunUsd, spent);
+    const budgets = [...(setting.lineage.budgets ?? []), this.ownBudget.budget];
     this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
   }
 
   async closeBudget(): Promise<void> {
-    const { keeper } = this;
-    this.keeper = undefined;
-    if (keeper) this.state.spent = await keeper.close();
+    const open = this.ownBudget;
+    this.ownBudget = undefined;
+    if (open) this.state.spent = await open.close();
   }
 
   snapshot(): RunState {

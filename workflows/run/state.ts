@@ -1,49 +1,22 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { isObject, type JsonObject } from "../../src/core/json.js";
-import { limitsProblem } from "../../src/core/limits.js";
-import type { Wire } from "../../src/core/plan.js";
-import type { Execution, JournalEntry, RunInput, RunOptions, Setting } from "../../src/core/run.js";
+import { runLimitsOf } from "../../src/core/limits/layers.js";
+import { limitsProblem } from "../../src/core/limits/settings.js";
+import { RULES_VERSION } from "../../src/core/rules/index.js";
+import type { Execution, Setting } from "../../src/core/run.js";
+import { sealOf } from "../../src/core/run.js";
+import type { RunState, StoredRunInput, SubworkflowInput } from "../../src/core/run-state.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import { NO_USAGE } from "../../src/core/usage.js";
 import { type Dict, dumpJson, fromPlain, parseJson } from "../../src/template/index.js";
 import { inputProblems, withDefaults } from "../../src/template/inputs.js";
-import { errand } from "../common/dispatch.js";
+import { shortActivity } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
+import { type Lifecycle, settleRules } from "../common/lifecycle.js";
+import { useRules } from "../common/templates.js";
 import { index } from "../common/visibility.js";
 import { loadJournal } from "./journal.js";
-import { fileOf, type Tally } from "./visit.js";
-
-/** All that a run or a sub-workflow remembers between two nodes. It travels through continue-as-new. */
-export interface RunState extends Tally {
-  setting: Setting;
-  inputs: Wire;
-  nodes: Wire;
-  history: string[];
-  /** The node to run. */
-  next: string;
-  /** `limits.max_iterations`, and what a person has added. */
-  allowed: number;
-  /** The highest number that each node's children have had in their ids. */
-  visits: [node: string, last: number][];
-  precedents: JournalEntry[];
-  maxRunUsd?: number;
-  /** Against `maxRunUsd`, earlier attempts included. */
-  spent: number;
-  /** In US dollars, by earlier attempts. `usage` is this attempt's alone. */
-  spentBefore: number;
-  warnedOfBudget?: boolean;
-  startedAt: number;
-  asked: number;
-}
-
-export type StoredRunInput = RunInput & { curfew?: RunOptions & { state?: RunState } };
-
-export interface SubworkflowInput {
-  setting: Setting;
-  inputs: Wire;
-  previous?: Execution;
-  state?: RunState;
-}
+import { fileOf } from "./visit.js";
 
 const KEYS = ["workflow", "inputs", "limits"];
 
@@ -57,15 +30,28 @@ function runInputProblem(input: unknown): string | undefined {
   return limitsProblem(input.limits ?? {}, "run");
 }
 
+/** Has the workflow follow the rules of the run that it is part of. */
+export function enter(life: Lifecycle, { lineage }: Pick<Setting, "lineage">): void {
+  life.adopt(lineage);
+  useRules(lineage);
+}
+
+export function enterChild(life: Lifecycle, setting: Setting): void {
+  const { parent, workflowType } = workflowInfo();
+  if (!parent) throw fail("ValidationError", `Only a run may start a ${workflowType}. Start curfewRun.`);
+  enter(life, setting);
+}
+
 /** The state that a run starts in. */
-export async function beginRun(input: StoredRunInput): Promise<RunState> {
+export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<RunState> {
   const problem = runInputProblem(input);
   if (problem) throw fail("ValidationError", problem);
   const { workflow } = input;
   const options = input.curfew ?? {};
   const limits = input.limits ?? {};
-  const { max_run_usd, ...overrides } = limits;
-  const opened = await errand(
+  const { max_run_usd: _, ...overrides } = limits;
+  const known = settleRules(RULES_VERSION);
+  const opened = await shortActivity(
     "curfewOpenRun",
     { workflow, plan: options.plan, limits },
     "find the file and check its models",
@@ -75,10 +61,14 @@ export async function beginRun(input: StoredRunInput): Promise<RunState> {
   const [file] = plan.files;
   const lineage = {
     root: workflowInfo().workflowId,
+    rules: known && plan.rules && Math.min(known, plan.rules),
+    // 0.1.0 sealed nothing, and would have failed a run with a bad plan at once.
+    unchecked: known && input.curfew && options.seal !== sealOf(options) ? true : undefined,
     indexed: opened.indexed,
     host: plan.affinity === "none" ? undefined : opened.host,
     hostSeconds: plan.affinitySeconds,
   };
+  enter(life, { lineage });
   index(lineage, { CurfewFile: file.name });
 
   const given = (options.inputs ? parseJson(options.inputs) : fromPlain((input.inputs ?? {}) as JsonObject)) as Dict;
@@ -98,7 +88,7 @@ export async function beginRun(input: StoredRunInput): Promise<RunState> {
     inherited: file.sessionLimits,
   };
   const state = await begin(setting, given, options.previous);
-  return max_run_usd === undefined ? state : { ...state, maxRunUsd: max_run_usd ?? undefined };
+  return { ...state, maxRunUsd: runLimitsOf(file, limits).max_run_usd ?? undefined };
 }
 
 export async function beginSubworkflow({ setting, inputs, previous }: SubworkflowInput): Promise<RunState> {
@@ -109,7 +99,7 @@ export async function beginSubworkflow({ setting, inputs, previous }: Subworkflo
 export async function settled(setting: Setting): Promise<Setting> {
   const { lineage, plan } = setting;
   if (lineage.host || plan.affinity !== "item") return setting;
-  const { host } = await errand("curfewLocate", {}, "pick the item's host");
+  const { host } = await shortActivity("curfewLocate", {}, "pick the item's host");
   return { ...setting, lineage: { ...lineage, host } };
 }
 

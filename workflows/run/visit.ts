@@ -1,22 +1,17 @@
 import { failureOf } from "../../src/core/failure.js";
 import type { Json } from "../../src/core/json.js";
-import type { FilePlan, Wire } from "../../src/core/plan.js";
+import type { FilePlan, JsonText } from "../../src/core/plan.js";
 import type { Done, Setting } from "../../src/core/run.js";
+import type { RunTotals } from "../../src/core/run-state.js";
 import { clip } from "../../src/core/text.js";
-import { addUsage, NO_USAGE, type Usage } from "../../src/core/usage.js";
-import { errand } from "../common/dispatch.js";
+import { addUsage, NO_USAGE } from "../../src/core/usage.js";
+import type { Dict, Value } from "../../src/template/index.js";
+import { shortActivity } from "../common/dispatch.js";
 import { childId } from "../common/ids.js";
 import { inputOf, type Job, reused, startJob } from "./children.js";
-import type { Precedents } from "./journal.js";
+import type { EarlierWork } from "./journal.js";
 
 const MAX_NOTICE = 4000;
-
-/** What the nodes of one workflow have added up to in this attempt. */
-export interface Tally {
-  usage: Usage;
-  /** Something failed and the run went on, so a resume has work to do. */
-  flawed: boolean;
-}
 
 export function fileOf({ plan, file }: Setting): FilePlan {
   return plan.files[file] ?? plan.files[0];
@@ -31,23 +26,23 @@ export class Visit {
     readonly node: string,
     /** The node and the number of this pass, which are the same in every attempt of the run. */
     readonly slot: string,
-    readonly precedents: Precedents,
-    private readonly tally: Tally,
+    readonly precedents: EarlierWork,
+    private readonly totals: RunTotals,
     /** Gives the path of this visit's children, which is new in every attempt. It is called once, if at all. */
     private readonly name: () => { path: string; visit?: number },
   ) {}
 
   /** Runs a child workflow, and gives its output. `part` names one of several, such as a step's validator. */
-  async child(job: Job, part?: string): Promise<Wire> {
+  async child(job: Job, part?: string): Promise<JsonText> {
     const slot = part ? `${this.slot}/${part}` : this.slot;
-    const precedent = this.precedents.take({ slot, hash: job.hash });
-    const earlier = reused(job, precedent);
+    const match = this.precedents.take({ slot, hash: job.hash });
+    const earlier = reused(job, match);
     if (earlier) return earlier.output;
     this.named ??= this.name();
     const { path, visit } = this.named;
     const id = childId(part ? `${path}/${part}` : path);
     try {
-      const handle = await startJob(this.setting, job, { id, slot, node: this.node, visit }, inputOf(job, precedent));
+      const handle = await startJob(this.setting, job, { id, slot, node: this.node, visit }, inputOf(job, match));
       const done = job.done(await handle.result());
       this.count(done);
       return done.output;
@@ -60,20 +55,23 @@ export class Visit {
   /** Does `work`, such as asking a person, unless an earlier attempt has its result. */
   async remember<Result extends Json>(hash: string, work: () => Promise<Result>, part?: string): Promise<Result> {
     const mark = { slot: part ? `${this.slot}/${part}` : this.slot, hash };
-    const precedent = this.precedents.take(mark);
-    if (precedent?.same && precedent.entry.result !== undefined) return precedent.entry.result as Result;
+    const match = this.precedents.take(mark);
+    if (match?.same && match.entry.result !== undefined) return match.entry.result as Result;
     const result = await work();
-    await errand("curfewRecord", { mark, result }, "save the step's result");
+    await shortActivity("curfewRecord", { mark, result }, "save the step's result");
     return result;
   }
 
   private count({ usage, flawed = false }: Omit<Done, "output">): void {
-    this.tally.usage = addUsage(this.tally.usage, usage);
-    this.tally.flawed ||= flawed;
+    this.totals.usage = addUsage(this.totals.usage, usage);
+    this.totals.flawed ||= flawed;
   }
 }
 
 /** Says something to whoever follows the run. */
 export function notice(text: string): Promise<void> {
-  return errand("curfewRecord", { notice: clip(text, MAX_NOTICE) }, "a notice");
+  return shortActivity("curfewRecord", { notice: clip(text, MAX_NOTICE) }, "a notice");
 }
+
+/** What a node gave, and with `to` where it sends the run; or the result that it ends the run with. */
+export type StepOutcome = { output: Value; to?: string } | { result: () => Promise<Dict> };

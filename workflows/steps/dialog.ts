@@ -1,10 +1,10 @@
-import type { AgentStep, Wire } from "../../src/core/plan.js";
+import type { AgentStep, JsonText } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
-import type { Desk } from "../common/desk.js";
+import type { Asker } from "../common/asker.js";
 import { fingerprint } from "../common/templates.js";
 import type { Visit } from "../run/visit.js";
-import { answerOf, aside } from "./agent.js";
-import { type Brief, briefOf, sessionJob } from "./session-job.js";
+import { answerOf, optionalSession } from "./agent.js";
+import { type RenderedAgent, renderAgent, sessionJob } from "./session-job.js";
 
 const DONE = "done";
 /** The run cannot continue as new within a step. */
@@ -20,24 +20,29 @@ const DECISION = {
 };
 
 /** Runs a model step. If its `dialog` leads to a chat with a person, the step runs again with what was said. */
-export async function runWithDialog(visit: Visit, step: AgentStep, scope: Dict, desk: Desk): Promise<Value> {
-  const brief = await briefOf(visit.setting, step, scope);
-  const output = await answerOf(visit, step, brief);
+export async function runWithDialog(visit: Visit, step: AgentStep, scope: Dict, asker: Asker): Promise<Value> {
+  const agent = await renderAgent(visit.setting, step, scope);
+  const output = await answerOf(visit, step, agent);
   if (!step.dialog || visit.setting.skipGates) return parseJson(output);
 
-  const prompt = `Decide whether an agent's output calls for a chat with its user.\n\n<when>\n${step.dialog.trigger}\n</when>\n\n${work(brief, output)}`;
-  const decision = await aside(visit, step, { prompt, model: brief.model, tools: [], output: DECISION }, "dialog");
+  const prompt = `Decide whether an agent's output calls for a chat with its user.\n\n<when>\n${step.dialog.trigger}\n</when>\n\n${work(agent, output)}`;
+  const decision = await optionalSession(
+    visit,
+    step,
+    { prompt, model: agent.model, tools: [], output: DECISION },
+    "dialog",
+  );
   const { trigger, question } = JSON.parse(decision ?? "{}") as { trigger?: boolean; question?: string };
-  const said = trigger ? await chat(visit, step, desk, work(brief, output), brief.model, question) : [];
+  const said = trigger ? await chat(visit, step, asker, work(agent, output), agent.model, question) : [];
   if (said.length === 0) return parseJson(output);
   const again = {
-    ...brief,
-    prompt: `${brief.prompt}\n\nYou have since had this chat with the user. Answer in its light:\n\n${said.join("\n\n")}`,
+    ...agent,
+    prompt: `${agent.prompt}\n\nYou have since had this chat with the user. Answer in its light:\n\n${said.join("\n\n")}`,
   };
   return parseJson(await visit.child(sessionJob(visit.setting, step, again), "after-dialog"));
 }
 
-function work({ prompt }: Brief, output: Wire): string {
+function work({ prompt }: RenderedAgent, output: JsonText): string {
   return `<task>\n${prompt}\n</task>\n\n<output>\n${output}\n</output>`;
 }
 
@@ -45,7 +50,7 @@ function work({ prompt }: Brief, output: Wire): string {
 async function chat(
   visit: Visit,
   step: AgentStep,
-  desk: Desk,
+  asker: Asker,
   subject: string,
   model?: string,
   opening?: string,
@@ -56,12 +61,12 @@ async function chat(
     const text = line;
     const choices = [{ value: DONE, label: "End the chat" }];
     const ask = async (): Promise<string> =>
-      (await desk.ask({ kind: "dialog", name: step.name, text, choices, free_text: true })).value;
+      (await asker.ask({ kind: "dialog", name: step.name, text, choices, free_text: true })).value;
     const words = await visit.remember(fingerprint(subject, ...said, text), ask, `said-${turn}`);
     if (words === DONE || words.trim() === "") return turn === 1 ? [] : [...said, `Agent: ${text}`];
     said.push(`Agent: ${text}`, `User: ${words}`);
     const prompt = `You are the agent that did this work, and are talking it over with your user. Write your next line.\n\n${subject}\n\n${said.join("\n\n")}`;
-    const reply = await aside(visit, step, { prompt, model, tools: [] }, `chat-${turn}`);
+    const reply = await optionalSession(visit, step, { prompt, model, tools: [] }, `chat-${turn}`);
     if (reply === undefined) break;
     line = (JSON.parse(reply) as { result: string }).result;
   }

@@ -1,13 +1,13 @@
 import type { GateStep } from "../../src/core/plan.js";
 import type { Dict, Value } from "../../src/template/index.js";
-import type { Desk } from "../common/desk.js";
+import type { Asker } from "../common/asker.js";
 import { fingerprint, text } from "../common/templates.js";
+import type { StepOutcome } from "../run/visit.js";
 import { notice, type Visit } from "../run/visit.js";
-import type { Outcome } from "./index.js";
 
 type Choice = { value: string; words?: string };
 
-export async function runGate(visit: Visit, step: GateStep, scope: Dict, desk: Desk): Promise<Outcome> {
+export async function runGate(visit: Visit, step: GateStep, scope: Dict, asker: Asker): Promise<StepOutcome> {
   const { name, options } = step;
   const prompt = await text(step.prompt, scope, `the prompt of "${name}"`);
   const optionFor = (value: string) => options.find((option) => option.value === value);
@@ -18,10 +18,10 @@ export async function runGate(visit: Visit, step: GateStep, scope: Dict, desk: D
       return { value };
     }
     const choices = options.map(({ value, label }) => ({ value, label }));
-    const { value } = await desk.ask({ kind: "gate", name, text: prompt, choices, free_text: false });
+    const { value } = await asker.ask({ kind: "gate", name, text: prompt, choices, free_text: false });
     const { promptFor, multiline } = optionFor(value) ?? {};
     if (promptFor === undefined) return { value };
-    const words = await desk.ask({ kind: "question", name, text: promptFor, choices: [], free_text: true, multiline });
+    const words = await asker.ask({ kind: "question", name, text: promptFor, choices: [], free_text: true, multiline });
     return { value, words: words.value };
   };
   const { value, words } = await visit.remember(fingerprint(step.digest, prompt), ask);

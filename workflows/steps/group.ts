@@ -1,10 +1,10 @@
 import type { ForEachGroup, Member, ParallelGroup, Path, Template } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
+import type { GroupInput, MemberScope } from "../../src/core/run-state.js";
 import { plural } from "../../src/core/text.js";
 import { dumpJson, inspect, prune } from "../../src/template/index.js";
 import { fingerprint } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import type { GroupInput, MemberScope } from "../group/items.js";
 import { asDone, type Job, withoutSteps } from "../run/children.js";
 import type { Context } from "../run/context.js";
 

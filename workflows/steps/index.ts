@@ -1,7 +1,7 @@
 import type { Member, Node } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import type { Run } from "../run/run.js";
-import type { Visit } from "../run/visit.js";
+import type { StepOutcome, Visit } from "../run/visit.js";
 import { runAgent } from "./agent.js";
 import { runWithDialog } from "./dialog.js";
 import { runGate } from "./gate.js";
@@ -13,15 +13,12 @@ import { subworkflowJob } from "./subworkflow.js";
 import { terminate } from "./terminate.js";
 import { runWait } from "./wait.js";
 
-/** What a node gave, and with `to` where it sends the run; or the result that it ends the run with. */
-export type Outcome = { output: Value; to?: string } | { result: () => Promise<Dict> };
-
-export async function runNode(run: Run, node: Node): Promise<Outcome> {
+export async function runNode(run: Run, node: Node): Promise<StepOutcome> {
   const { context } = run;
   const visit = run.visit(node);
   switch (node.type) {
     case "agent":
-      return { output: await runWithDialog(visit, node, context.of(node), run.desk) };
+      return { output: await runWithDialog(visit, node, context.of(node), run.asker) };
     case "script":
     case "set":
     case "workflow":
@@ -29,7 +26,7 @@ export async function runNode(run: Run, node: Node): Promise<Outcome> {
     case "wait":
       return { output: await runWait(visit, node, context.of(node)) };
     case "human_gate":
-      return runGate(visit, node, context.whole(), run.desk);
+      return runGate(visit, node, context.whole(), run.asker);
     case "questions":
       return runQuestions(visit, node, run);
     case "terminate":

@@ -2,16 +2,15 @@ import { workflowInfo } from "@temporalio/workflow";
 import type { QuestionsStep } from "../../src/core/plan.js";
 import { choiceFor, type Question } from "../../src/core/questions.js";
 import { fromPlain, type Value } from "../../src/template/index.js";
-import type { Desk } from "../common/desk.js";
+import type { Asker } from "../common/asker.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, optionalText } from "../common/templates.js";
 import type { Run } from "../run/run.js";
-import type { Visit } from "../run/visit.js";
-import type { Outcome } from "./index.js";
+import type { StepOutcome, Visit } from "../run/visit.js";
 import { type Asked, questionsOf } from "./question-list.js";
 
 type Reply = { answer: string | null; source: "choice" | "free_text" | "default" | "skipped" };
-type Sheet = { replies: Reply[]; outcome: "completed" | "skipped_remaining" | "aborted" };
+type AnswerSheet = { replies: Reply[]; outcome: "completed" | "skipped_remaining" | "aborted" };
 type Form = Omit<Question, "id">;
 type Ask = (form: Form) => Promise<{ value: string; terminal: boolean }>;
 
@@ -23,12 +22,12 @@ const SKIPPED: Reply = { answer: null, source: "skipped" };
 const skipped = (question: Asked): Reply =>
   question.default === undefined ? SKIPPED : { answer: question.default, source: "default" };
 
-export async function runQuestions(visit: Visit, step: QuestionsStep, run: Run): Promise<Outcome> {
+export async function runQuestions(visit: Visit, step: QuestionsStep, run: Run): Promise<StepOutcome> {
   const intro = await optionalText(step.prompt, run.context.whole(), `the prompt of "${step.name}"`);
   const questions = await questionsOf(step, run);
   const hash = fingerprint(step.digest, intro, JSON.stringify(questions));
-  const ask = asker(visit, run.desk, hash);
-  const fill = async (): Promise<Sheet> =>
+  const ask = asker(visit, run.asker, hash);
+  const fill = async (): Promise<AnswerSheet> =>
     visit.setting.skipGates && questions.length > 0
       ? { replies: questions.map(skipped), outcome: "skipped_remaining" }
       : interview(step, questions, ask, intro);
@@ -37,18 +36,18 @@ export async function runQuestions(visit: Visit, step: QuestionsStep, run: Run):
 }
 
 /** Each answer is saved as it comes, so a resumed run goes on from the question that was open. */
-function asker(visit: Visit, desk: Desk, hash: string): Ask {
+function asker(visit: Visit, asker: Asker, hash: string): Ask {
   let [turn, asked] = [0, 0];
   const ask: Ask = async (form) => {
     if (++asked > MAX_ANSWERS || workflowInfo().historySize > MAX_HISTORY_BYTES)
       throw fail("ExecutionError", `"${visit.node}" has taken all the answers that a history holds. Resume the run.`);
-    const { value, terminal = false } = await desk.ask(form);
+    const { value, terminal = false } = await asker.ask(form);
     return { value, terminal };
   };
   return (form) => visit.remember(hash, () => ask(form), `answer-${++turn}`);
 }
 
-async function interview(step: QuestionsStep, questions: Asked[], ask: Ask, intro?: string): Promise<Sheet> {
+async function interview(step: QuestionsStep, questions: Asked[], ask: Ask, intro?: string): Promise<AnswerSheet> {
   const replies: Reply[] = [];
   let atTerminal = false;
   for (;;) {
@@ -120,7 +119,7 @@ function review({ name, abortRoute }: QuestionsStep, questions: Asked[], replies
   return { kind: "question", name, text: ["Your answers:", ...lines].join("\n"), choices, free_text: false };
 }
 
-function outputOf(questions: Asked[], { replies, outcome }: Sheet): Value {
+function outputOf(questions: Asked[], { replies, outcome }: AnswerSheet): Value {
   // After an abort, the questions that were not reached are left out.
   const items = questions.slice(0, replies.length).map(({ id, text }, at) => {
     const { answer, source } = replies[at] ?? SKIPPED;

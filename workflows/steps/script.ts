@@ -1,5 +1,5 @@
 import { uuid4 } from "@temporalio/workflow";
-import type { ScriptStep, Wire } from "../../src/core/plan.js";
+import type { JsonText, ScriptStep } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import { dispatch } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
@@ -20,7 +20,7 @@ export async function runScript({ setting, slot, precedents }: Visit, step: Scri
   const outcome = await dispatch("curfewScript", run, { lineage: setting.lineage, label: `script ${code(step.name)}` });
   if (outcome.kind === "ran") return parseJson(outcome.output);
   if (outcome.kind === "unchanged")
-    return parseJson(precedents.take({ slot, hash: outcome.hash })?.entry.result as Wire);
+    return parseJson(precedents.take({ slot, hash: outcome.hash })?.entry.result as JsonText);
   throw fail(
     "ExecutionError",
     `The script "${step.name}" was interrupted, and its outcome is unknown, so it was not run again. ` +

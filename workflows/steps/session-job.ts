@@ -1,18 +1,18 @@
 import type { JsonObject } from "../../src/core/json.js";
-import { resolveLimits } from "../../src/core/limits.js";
+import { stepLimits } from "../../src/core/limits/layers.js";
+import type { HeldCall } from "../../src/core/lineage.js";
 import { type AgentStep, EFFORTS, type Effort } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
-import type { HeldCall } from "../../src/core/session.js";
+import type { StoredSessionInput } from "../../src/core/session/state.js";
 import { clip } from "../../src/core/text.js";
 import type { Dict } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, heldCall, optionalText, text } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asSession, type Job } from "../run/children.js";
-import type { StoredInput } from "../session/state.js";
 
 /** A model step, rendered. */
-export interface Brief {
+export interface RenderedAgent {
   prompt: string;
   system?: string;
   model?: string;
@@ -22,7 +22,7 @@ export interface Brief {
   folder?: HeldCall;
 }
 
-export async function briefOf({ instructions }: Setting, step: AgentStep, scope: Dict): Promise<Brief> {
+export async function renderAgent({ instructions }: Setting, step: AgentStep, scope: Dict): Promise<RenderedAgent> {
   const place = (field: string): string => `the ${field} of "${step.name}"`;
   const effort = (await optionalText(step.effort, scope, place("reasoning effort")))?.trim() || undefined;
   if (effort !== undefined && !EFFORTS.includes(effort as Effort)) {
@@ -44,18 +44,18 @@ export async function briefOf({ instructions }: Setting, step: AgentStep, scope:
   };
 }
 
-/** The session that carries out `brief` under the step's limits. */
-export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job {
-  const { plan, lineage, inherited, overrides, skipGates, fresh } = setting;
-  const { prompt, system, model, effort, output, tools, folder } = brief;
+/** The session that carries out `agent` under the step's limits. */
+export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAgent): Job {
+  const { plan, lineage, fresh } = setting;
+  const { prompt, system, model, effort, output, tools, folder } = agent;
   const [{ name, file: path }] = plan.files;
-  const input: StoredInput = {
+  const input: StoredSessionInput = {
     prompt,
     system,
     output,
     model: plan.override.model ?? model,
     tools: tools === "all" ? undefined : tools,
-    limits: resolveLimits(inherited, step.limits, overrides, skipGates ? { on_stuck: "stop" } : {}),
+    limits: stepLimits(setting, step),
     curfew: {
       ...lineage,
       effort,
@@ -71,7 +71,7 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
   };
   return {
     type: "agentSession",
-    hash: hashOf(step, brief),
+    hash: hashOf(step, agent),
     label: `agent ${code(step.name)}`,
     agent: step.name,
     input: (earlier) =>
@@ -86,7 +86,7 @@ export function sessionJob(setting: Setting, step: AgentStep, brief: Brief): Job
 }
 
 /** A model or an effort counts only if a template picked it. The model stands apart, for `--model` to leave out. */
-function hashOf(step: AgentStep, { prompt, system, model, effort, folder }: Brief): string {
+function hashOf(step: AgentStep, { prompt, system, model, effort, folder }: RenderedAgent): string {
   const work = fingerprint(step.digest, prompt, system, folder?.values, effort === step.effort ? undefined : effort);
   const picked = step.model !== undefined && step.model !== model;
   return picked ? `${work}.${fingerprint(model)}` : work;

@@ -1,5 +1,7 @@
+import { layerLimits } from "../../src/core/limits/settings.js";
 import type { WorkflowStep } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
+import type { SubworkflowInput } from "../../src/core/run-state.js";
 import { type Dict, dumpJson, mappedValue, typeName, type Value } from "../../src/template/index.js";
 import { missingInputs } from "../../src/template/inputs.js";
 import { fail } from "../common/failures.js";
@@ -7,7 +9,6 @@ import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asDone, type Job } from "../run/children.js";
 import { valueAt } from "../run/context.js";
-import type { SubworkflowInput } from "../run/state.js";
 import { fileOf } from "../run/visit.js";
 
 const MAX_DEPTH = 10;
@@ -38,7 +39,7 @@ export async function subworkflowJob(caller: Setting, step: WorkflowStep, scope:
     file: step.file,
     depth: caller.depth + 1,
     instructions: [...caller.instructions, ...file.instructions],
-    inherited: { ...caller.inherited, ...file.sessionLimits },
+    inherited: layerLimits(caller.inherited, file.sessionLimits),
   };
   const inputs = dumpJson(given);
   return {

@@ -1,12 +1,11 @@
-import { failureOf } from "../../src/core/failure.js";
 import type { TerminateStep } from "../../src/core/plan.js";
 import { dumpJson } from "../../src/template/index.js";
-import { fail, raise } from "../common/failures.js";
+import { fail, failureIn, raise } from "../common/failures.js";
 import { resultOf, text } from "../common/templates.js";
 import type { Run } from "../run/run.js";
-import type { Outcome } from "./index.js";
+import type { StepOutcome } from "../run/visit.js";
 
-export async function terminate({ context, file, setting }: Run, step: TerminateStep): Promise<Outcome> {
+export async function terminate({ context, file, setting }: Run, step: TerminateStep): Promise<StepOutcome> {
   const reason = await text(step.reason, context.of(step), `the reason of "${step.name}"`);
   context.store(
     step.name,
@@ -23,7 +22,7 @@ export async function terminate({ context, file, setting }: Run, step: Terminate
   const message = `"${step.name}" ended ${nested ? `the sub-workflow "${file.name}"` : "the run"} as failed: ${reason}`;
   const output = await result().catch((error) => {
     // The reason is what its reader needs most.
-    const failure = failureOf(error);
+    const failure = failureIn(error, setting.lineage);
     throw raise({ ...failure, message: `${message}\n${failure.message}` });
   });
   const details = { output: dumpJson(output, { strict: true }) };

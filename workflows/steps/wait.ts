@@ -1,10 +1,11 @@
 import { sleep } from "@temporalio/workflow";
 import type { WaitStep } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import { clip } from "../../src/core/text.js";
 import { type Dict, float, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, optionalText, text } from "../common/templates.js";
-import { code, summary } from "../common/visibility.js";
+import { code, setMemos, summary } from "../common/visibility.js";
 import type { Visit } from "../run/visit.js";
 
 const UNIT_MS = new Map([
@@ -26,6 +27,7 @@ export async function runWait(visit: Visit, step: WaitStep, scope: Dict): Promis
   }
   const seconds = await visit.remember(fingerprint(step.digest, String(ms)), async () => {
     const since = Date.now();
+    if (rulesOf(visit.setting.lineage.rules).tellsReaders) setMemos({ curfewWait: step.name });
     await sleep(Math.ceil(ms), { summary: summary(`wait ${code(step.name, 40)}${reason ? ` ${code(reason)}` : ""}`) });
     return (Date.now() - since) / 1000;
   });

@@ -6,16 +6,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
 import type { Message } from "../../../src/core/messages.js";
-import type { Target, Wire, WireReply, WireRequest } from "../connection.js";
+import type { ModelTarget, Wire, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
 import { sendableName, sendableText } from "../sendable.js";
 import { sendableSchema } from "../sendable-schema.js";
 import { eventLog } from "./event-log.js";
 import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
-import { Turn } from "./turn.js";
+import { SdkTurn } from "./turn.js";
 
 export interface CopilotSdk {
-  wire(target: Target): Wire;
+  wire(target: ModelTarget): Wire;
   close(): Promise<void>;
 }
 
@@ -97,7 +97,7 @@ async function ask(
   await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), id));
 
   const client = await runtime.client();
-  const turn = new Turn(id, request);
+  const turn = new SdkTurn(id, request);
   const abort = () => turn.fail(request.signal.reason);
   const watch = setInterval(async () => {
     if (!(await isAlive(client))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));

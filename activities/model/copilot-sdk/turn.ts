@@ -22,7 +22,7 @@ function withoutMarks(body: string): string {
 /** These describe the runtime's own connection, and its body as it wrote it. */
 const HOP_HEADERS = ["accept-encoding", "connection", "content-length", "transfer-encoding"];
 
-export class Turn {
+export class SdkTurn {
   readonly reply: Promise<WireReply>;
   fail: (error: unknown) => void = () => {};
   #succeed: (reply: WireReply) => void = () => {};

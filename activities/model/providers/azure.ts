@@ -1,5 +1,5 @@
 // Azure OpenAI: OpenAI's two APIs at other paths, with a deployment's name for the model.
-import type { Provider, Target } from "../connection.js";
+import type { ModelTarget, Provider } from "../connection.js";
 import {
   type Conventions,
   checkNameForPath,
@@ -23,7 +23,7 @@ const AZURE: Conventions = {
 const FIRST_WITH_RESPONSES = "2025-03-01";
 
 /** Azure has a path with no version, and dated ones, in which Chat Completions names the deployment. */
-export function azureEndpoint(target: Target, api: Api): Endpoint {
+export function azureEndpoint(target: ModelTarget, api: Api): Endpoint {
   const endpoint = endpointFor(AZURE, target);
   const { baseUrl } = endpoint;
   if (baseUrl.endsWith("/openai/v1")) return endpoint;

@@ -2,7 +2,7 @@
 import type { JSONObject, LanguageModelV3Message } from "@ai-sdk/provider";
 import type { JsonObject } from "../../../src/core/json.js";
 import { EFFORTS, type Effort } from "../../../src/core/plan.js";
-import type { Provider, Target } from "../connection.js";
+import type { ModelTarget, Provider } from "../connection.js";
 import { THREE_LEVELS, versionOf } from "../effort.js";
 import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
 import { withPlainKeys } from "../sendable-schema.js";
@@ -73,7 +73,7 @@ export const claudeTuning: Tuning = {
 };
 
 /** Anthropic's own client takes an address without the version, and the AI SDK takes one with it. */
-export function claudeEndpoint(target: Target): Endpoint {
+export function claudeEndpoint(target: ModelTarget): Endpoint {
   const endpoint = endpointFor(CLAUDE, target);
   return { ...endpoint, baseUrl: `${endpoint.baseUrl.replace(/\/v1$/, "")}/v1` };
 }

@@ -1,9 +1,9 @@
 // A user's own model from any AI SDK package. It brings its own key, address and HTTP client.
 import { CurfewError } from "../../../src/core/errors.js";
 import { EFFORTS } from "../../../src/core/plan.js";
-import type { Connection, Target } from "../connection.js";
+import type { AiSdkModel } from "../../../src/core/served.js";
+import type { Connection, ModelTarget } from "../connection.js";
 import { sendableName } from "../sendable.js";
-import type { AiSdkModel } from "../types.js";
 import { aiSdkWire, type Tuning } from "../wires/ai-sdk.js";
 import { claudeTuning } from "./claude.js";
 import { geminiTuning } from "./google.js";
@@ -18,7 +18,7 @@ function tuningOf({ provider, specificationVersion }: AiSdkModel): Tuning {
   return { levels: () => EFFORTS, tune: (options, _name, { effort }) => ({ ...options, reasoning: effort }) };
 }
 
-export function connectCustom(model: AiSdkModel, { name, warn }: Target): Connection {
+export function connectCustom(model: AiSdkModel, { name, warn }: ModelTarget): Connection {
   if (!["v2", "v3", "v4"].includes(model?.specificationVersion) || typeof model.doStream !== "function") {
     throw new CurfewError(`The model "${name}" is not an AI SDK language model of specification v2, v3 or v4.`);
   }

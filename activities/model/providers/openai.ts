@@ -2,7 +2,7 @@
 import { hash } from "../../../src/core/hash.js";
 import { EFFORTS, type Effort } from "../../../src/core/plan.js";
 import type { ProviderSettings } from "../../../src/core/served.js";
-import type { Connection, Provider, Target, Wire, Workaround } from "../connection.js";
+import type { Connection, ModelTarget, Provider, Wire, Workaround } from "../connection.js";
 import { THREE_LEVELS, versionOf } from "../effort.js";
 import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
 import { WANTS_RESPONSES } from "../faults.js";
@@ -67,7 +67,7 @@ async function loadResponses() {
  * Speaks the API that `wire_api` names. Without it, starts with `likely`, changes to Responses if the server asks for
  * that, and to Chat Completions for good if the server has no Responses.
  */
-export function connectOpenAi(target: Target, likely: Api, endpointOf: (api: Api) => Endpoint, seller: string) {
+export function connectOpenAi(target: ModelTarget, likely: Api, endpointOf: (api: Api) => Endpoint, seller: string) {
   const { name, settings } = target;
   const endpoint = endpointOf("completions");
   const wires: Record<Api, Wire> = {

@@ -1,8 +1,9 @@
 // Curfew's messages as an AI SDK prompt. Versions 2 to 4 of its specification agree on all that is used here.
 import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import { cached } from "../../../src/core/cached.js";
 import { isObject } from "../../../src/core/json.js";
 import type { AssistantMessage, Message, ToolCall } from "../../../src/core/messages.js";
-import { cached, sendableArguments, sendableText, wellFormed } from "../sendable.js";
+import { sendableArguments, sendableText, wellFormed } from "../sendable.js";
 
 /**
  * One part of a reply, in the order that it came, with what the provider attached to it. Texts and calls are

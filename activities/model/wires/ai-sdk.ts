@@ -2,12 +2,12 @@
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { hash } from "../../../src/core/hash.js";
 import type { Effort } from "../../../src/core/plan.js";
-import type { Target, Wire, WireRequest } from "../connection.js";
+import type { AiSdkModel } from "../../../src/core/served.js";
+import type { ModelTarget, Wire, WireRequest } from "../connection.js";
 import type { Endpoint } from "../endpoint.js";
 import { relay } from "../http.js";
 import { offeredName, sendableName } from "../sendable.js";
 import { sendableSchema } from "../sendable-schema.js";
-import type { AiSdkModel } from "../types.js";
 import { type PromptStyle, promptWriter } from "./ai-prompt.js";
 import { AiReply, type StreamPart } from "./ai-reply.js";
 
@@ -89,7 +89,7 @@ export function packageWire(
   load: () => Promise<Package>,
   tuning: Tuning,
   endpoint: Endpoint,
-  { id, name, warn }: Target,
+  { id, name, warn }: ModelTarget,
 ): Wire {
   let loaded: Promise<Package> | undefined;
   return aiSdkWire({

@@ -1,11 +1,13 @@
 // Chat Completions, spoken directly. It is the format of local models and gateways, and without a package in between
 // the first request leaves sooner and each message is serialised once, not once a turn.
+
+import { cached } from "../../../src/core/cached.js";
 import { isObject, type Json, type JsonObject } from "../../../src/core/json.js";
 import type { AssistantMessage, Message } from "../../../src/core/messages.js";
-import type { Target, Wire, WireRequest, Workaround } from "../connection.js";
+import type { ModelTarget, Wire, WireRequest, Workaround } from "../connection.js";
 import type { Endpoint } from "../endpoint.js";
 import { send } from "../http.js";
-import { cached, offeredName, sendableArguments, sendableName, sendableText } from "../sendable.js";
+import { offeredName, sendableArguments, sendableName, sendableText } from "../sendable.js";
 import { sendableSchema, withPlainKeys } from "../sendable-schema.js";
 import { NO_EFFORT } from "../workarounds.js";
 import { readChatReply } from "./chat-reply.js";
@@ -92,7 +94,7 @@ const BODY_END = Buffer.from("]}");
 const afterComma = (message: JsonObject) => Buffer.from(`,${JSON.stringify(message)}`);
 
 /** `modern`: the model is known to want `max_completion_tokens`. */
-export function chatWire(endpoint: Endpoint, { id, name }: Target, modern: boolean): Wire {
+export function chatWire(endpoint: Endpoint, { id, name }: ModelTarget, modern: boolean): Wire {
   const url = new URL(`${endpoint.baseUrl}/chat/completions${endpoint.query}`);
   const headers = { "content-type": "application/json", ...endpoint.headers };
   const writer = (standard: JsonObject) => cached((each: Message) => afterComma(messageOnWire(each, id, standard)));

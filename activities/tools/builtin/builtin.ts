@@ -1,10 +1,10 @@
 import type { ToolResult } from "../../../src/core/messages.js";
 import type { ToolOutput } from "../../../src/core/served.js";
 import { messageOf } from "../../../src/core/text.js";
-import { untilAborted } from "../../process/wait.js";
-import { ToolDenied } from "../define.js";
-import { type InputSchema, jsonSchemaOf, parseArguments } from "../input.js";
-import type { RunnableTool } from "../types.js";
+import { untilAborted } from "../../../src/system/wait.js";
+import { ToolDenied } from "../../../src/tools/define.js";
+import { type InputSchema, jsonSchemaOf, parseArguments } from "../../../src/tools/input.js";
+import type { RunnableTool } from "../../../src/tools/types.js";
 
 export interface BuiltinOptions {
   /** The working folder. */
@@ -15,7 +15,7 @@ export interface BuiltinOptions {
   toolOutput?: ToolOutput;
 }
 
-export type Call = BuiltinOptions & { signal: AbortSignal };
+export type BuiltinCall = BuiltinOptions & { signal: AbortSignal };
 export type Builtin = (options: BuiltinOptions) => RunnableTool;
 
 /** What a file tool returns at most. It is under the default `tool_output.max_chars`, so that its notes survive. */
@@ -24,13 +24,13 @@ export const MAX_RESULT_CHARS = 48_000;
 interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect"> {
   input: InputSchema<Args>;
   /** Plain text is a success, and no denial whatever it says. */
-  run(args: Args, call: Call): Promise<string | ToolResult>;
+  run(args: Args, call: BuiltinCall): Promise<string | ToolResult>;
 }
 
 export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builtin {
   let schema: RunnableTool["schema"] | undefined;
 
-  async function attempt(args: object, call: Call): Promise<ToolResult> {
+  async function attempt(args: object, call: BuiltinCall): Promise<ToolResult> {
     // Models often send null for an argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
     const parsed = await parseArguments(input, given);

@@ -1,5 +1,5 @@
 import type { BuiltinGroup } from "../../../src/core/served.js";
-import type { RunnableTool } from "../types.js";
+import type { RunnableTool } from "../../../src/tools/types.js";
 import type { Builtin, BuiltinOptions } from "./builtin.js";
 import { listFiles } from "./list.js";
 import { readFile } from "./read.js";

@@ -1,7 +1,7 @@
 // A model's regular expression may backtrack for years, so it runs on a thread that can be ended.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import { settlesWithin, untilAborted } from "../../process/wait.js";
+import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
 
 const BATCH_LIMIT_MS = 5000;
 /** A thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */

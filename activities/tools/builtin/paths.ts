@@ -2,12 +2,12 @@ import { constants, type Stats } from "node:fs";
 import { type FileHandle, open, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { clip } from "../../../src/core/text.js";
-import { ToolDenied } from "../define.js";
+import { ToolDenied } from "../../../src/tools/define.js";
 import { codeOf } from "./builtin.js";
 
 const MAX_LINKS = 40;
 
-export interface Place {
+export interface ResolvedPath {
   /** Absolute, with no link in it. Tools use this path and never the one that they were given. */
   real: string;
   /** The same, relative to the working folder. */
@@ -15,7 +15,7 @@ export interface Place {
 }
 
 /** Where `path` leads, whether or not anything is there. Throws `ToolDenied` if that is outside `folder`. */
-export async function confine(folder: string, path: string): Promise<Place> {
+export async function confine(folder: string, path: string): Promise<ResolvedPath> {
   if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   const root = await realpath(folder);
   const real = await follow(resolve(root, path), { links: 0 });
@@ -41,21 +41,24 @@ async function follow(path: string, seen: { links: number }): Promise<string> {
   return follow(resolve(parent, target), seen);
 }
 
-export async function statOf({ real }: Place): Promise<Stats | undefined> {
+export async function statOf({ real }: ResolvedPath): Promise<Stats | undefined> {
   return stat(real).catch((error: unknown) => {
     if (["ENOENT", "ENOTDIR"].includes(codeOf(error))) return undefined;
     throw error;
   });
 }
 
-export function checkIsFile({ shown }: Place, stats: Stats | undefined): asserts stats is Stats {
+export function checkIsFile({ shown }: ResolvedPath, stats: Stats | undefined): asserts stats is Stats {
   if (!stats) throw new Error(`${shown} does not exist.`);
   if (stats.isDirectory()) throw new Error(`${shown} is a folder, not a file.`);
   if (!stats.isFile()) throw new Error(`${shown} is not a regular file.`);
 }
 
 /** Lends out a regular file, opened for reading. */
-export async function withFile<T>(place: Place, use: (file: FileHandle, stats: Stats) => Promise<T>): Promise<T> {
+export async function withFile<T>(
+  place: ResolvedPath,
+  use: (file: FileHandle, stats: Stats) => Promise<T>,
+): Promise<T> {
   checkIsFile(place, await statOf(place));
   // Opening a FIFO would block one of Node's few I/O threads for good, and one may have just taken the file's place.
   const file = await open(place.real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);

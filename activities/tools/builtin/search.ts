@@ -4,7 +4,7 @@ import { messageOf } from "../../../src/core/text.js";
 import { builtin } from "./builtin.js";
 import { Listing } from "./listing.js";
 import { withMatcher } from "./matcher.js";
-import { confine, isBinary, type Place, statOf, withFile } from "./paths.js";
+import { confine, isBinary, type ResolvedPath, statOf, withFile } from "./paths.js";
 import { type Walk, walk } from "./walk.js";
 
 const MAX_HITS = 200;
@@ -52,8 +52,8 @@ function compile(pattern: string, ignoreCase: boolean): RegExp {
   }
 }
 
-async function* texts(start: Place, options: Walk): AsyncGenerator<Text> {
-  const read = (place: Place) =>
+async function* texts(start: ResolvedPath, options: Walk): AsyncGenerator<Text> {
+  const read = (place: ResolvedPath) =>
     withFile(place, async (file, { size }): Promise<Text[]> => {
       const { buffer, bytesRead } = await file.read({ position: 0, buffer: Buffer.allocUnsafe(8000) });
       if (isBinary(buffer.subarray(0, bytesRead))) return [];

@@ -2,13 +2,13 @@ import type { Dirent } from "node:fs";
 import { opendir } from "node:fs/promises";
 import { join } from "node:path";
 import { globMatcher } from "./glob.js";
-import type { Place } from "./paths.js";
+import type { ResolvedPath } from "./paths.js";
 
 /** These are entered only if a walk starts in them. */
 const SKIPPED = new Set([".git", "node_modules"]);
 const MAX_ENTRIES = 100_000;
 
-export interface Entry extends Place {
+export interface WalkEntry extends ResolvedPath {
   type: Dirent;
 }
 
@@ -22,10 +22,10 @@ export interface Walk {
 }
 
 /** What is under a folder, in order of name. Links are reported and never followed. */
-export async function* walk(start: Place, { depth, glob, signal, missed }: Walk): AsyncGenerator<Entry> {
+export async function* walk(start: ResolvedPath, { depth, glob, signal, missed }: Walk): AsyncGenerator<WalkEntry> {
   const fits = glob ? globMatcher(glob) : () => true;
 
-  async function* visit(folder: Place, levels: number): AsyncGenerator<Entry> {
+  async function* visit(folder: ResolvedPath, levels: number): AsyncGenerator<WalkEntry> {
     const types = await entriesOf(folder.real).catch((error: unknown) => {
       if (folder === start) throw error;
       return undefined;

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import { plural } from "../../../src/core/text.js";
 import { builtin } from "./builtin.js";
-import { checkIsFile, confine, isBinary, type Place, statOf, withFile } from "./paths.js";
+import { checkIsFile, confine, isBinary, type ResolvedPath, statOf, withFile } from "./paths.js";
 
 const MAX_EDIT_BYTES = 16 * 2 ** 20;
 
@@ -56,7 +56,7 @@ export const editFile = builtin({
   },
 });
 
-function readWhole(place: Place): Promise<string> {
+function readWhole(place: ResolvedPath): Promise<string> {
   return withFile(place, async (file, { size }) => {
     if (size > MAX_EDIT_BYTES) throw new Error(`${place.shown} is too large to edit: it has ${size} bytes.`);
     const bytes = await file.readFile();
@@ -66,7 +66,7 @@ function readWhole(place: Place): Promise<string> {
 }
 
 /** The new text takes the file's place in one step, so that a crash never leaves half of it. */
-async function replace(place: Place, content: string, signal: AbortSignal): Promise<void> {
+async function replace(place: ResolvedPath, content: string, signal: AbortSignal): Promise<void> {
   const old = await statOf(place);
   if (old) {
     checkIsFile(place, old);
@@ -95,7 +95,7 @@ async function replace(place: Place, content: string, signal: AbortSignal): Prom
 const queues = new Map<string, Promise<unknown>>();
 
 /** Sessions that share a folder may change one file at the same time. */
-async function inTurn<T>({ real }: Place, change: () => Promise<T>): Promise<T> {
+async function inTurn<T>({ real }: ResolvedPath, change: () => Promise<T>): Promise<T> {
   const mine = (queues.get(real) ?? Promise.resolve()).then(change, change);
   queues.set(real, mine);
   try {

@@ -2,15 +2,15 @@ import type { Client, Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../../src/core/json.js";
 import type { ToolResult } from "../../../src/core/messages.js";
 import { messageOf } from "../../../src/core/text.js";
-import { LONGEST_TIMER_MS, untilAborted } from "../../process/wait.js";
-import type { Fault, Link } from "./link.js";
+import { LONGEST_TIMER_MS, untilAborted } from "../../../src/system/wait.js";
+import type { Fault, McpLink } from "./link.js";
 import { listTools } from "./list.js";
 import { toolResult } from "./result.js";
 
 type Sdk = typeof import("@modelcontextprotocol/client");
 type Warn = (what: string) => void;
 
-export type Outcome = { kind: "answered"; result: ToolResult } | { kind: "timed out" } | Fault;
+export type CallOutcome = { kind: "answered"; result: ToolResult } | { kind: "timed out" } | Fault;
 
 /** The server is up, and did not accept the greeting. */
 export class Declined extends Error {}
@@ -18,7 +18,7 @@ export class Declined extends Error {}
 /** One live session with a server. */
 export class Connection {
   readonly #sdk: Sdk;
-  readonly #link: Link;
+  readonly #link: McpLink;
   readonly #client: Client;
   readonly #warn: Warn;
   #tools: Tool[] = [];
@@ -31,7 +31,7 @@ export class Connection {
    * If it fails, it closes the link and rejects with the reason in words. `negotiate` costs a round trip, and reaches
    * servers that speak only the revisions that have no `initialize`.
    */
-  static async open(link: Link, negotiate: boolean, warn: Warn, signal: AbortSignal): Promise<Connection> {
+  static async open(link: McpLink, negotiate: boolean, warn: Warn, signal: AbortSignal): Promise<Connection> {
     const sdk = await import("@modelcontextprotocol/client");
     const connection = new Connection(sdk, link, negotiate, warn);
     try {
@@ -47,7 +47,7 @@ export class Connection {
     }
   }
 
-  private constructor(sdk: Sdk, link: Link, negotiate: boolean, warn: Warn) {
+  private constructor(sdk: Sdk, link: McpLink, negotiate: boolean, warn: Warn) {
     this.#warn = warn;
     this.#sdk = sdk;
     this.#link = link;
@@ -67,7 +67,7 @@ export class Connection {
   }
 
   /** Rejects only if `signal` aborts. */
-  async call(tool: Tool, args: JsonObject, timeoutMs: number | undefined, signal: AbortSignal): Promise<Outcome> {
+  async call(tool: Tool, args: JsonObject, timeoutMs: number | undefined, signal: AbortSignal): Promise<CallOutcome> {
     this.#calls++;
     try {
       // The model only reads the result, so a mismatch with the output schema must not hide what a call did.
@@ -107,7 +107,7 @@ export class Connection {
     if (listing === this.#listings || this.#tools.length === 0) this.#tools = tools;
   }
 
-  #outcomeOf(error: unknown): Outcome {
+  #outcomeOf(error: unknown): CallOutcome {
     const { ProtocolError, SdkError, SdkErrorCode } = this.#sdk;
     const code = error instanceof SdkError ? error.code : undefined;
     if (code === SdkErrorCode.RequestTimeout) return { kind: "timed out" };

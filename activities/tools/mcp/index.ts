@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { Tool } from "@modelcontextprotocol/client";
 import type { McpServer } from "../../../src/core/served.js";
-import type { RunnableTool } from "../types.js";
-import type { Outcome } from "./connection.js";
+import type { RunnableTool } from "../../../src/tools/types.js";
+import type { CallOutcome } from "./connection.js";
 import { Instance, type StartTimes } from "./instance.js";
 import { runnableTools } from "./tool.js";
 
@@ -27,7 +27,7 @@ export interface PoolOptions {
   times?: Partial<PoolTimes>;
 }
 
-interface Entry {
+interface PoolEntry {
   name: string;
   server: McpServer;
   /** By folder. A remote server has one for all folders. */
@@ -40,7 +40,7 @@ interface Entry {
 
 /** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder. */
 export class McpPool {
-  readonly #entries: Entry[];
+  readonly #entries: PoolEntry[];
   readonly #options: PoolOptions;
   readonly #times: PoolTimes;
   readonly #runnable = new WeakMap<Tool[], RunnableTool[]>();
@@ -71,13 +71,13 @@ export class McpPool {
     await Promise.all(this.#entries.flatMap(({ instances }) => [...instances.values()].map((each) => each.close())));
   }
 
-  async #toolsOf(entry: Entry, folder: string): Promise<RunnableTool[]> {
+  async #toolsOf(entry: PoolEntry, folder: string): Promise<RunnableTool[]> {
     const listed = await this.#instance(entry, folder).tools();
     if (!listed) return [];
     const tools =
       this.#runnable.get(listed) ??
       // A tool may be kept for longer than its instance is, so each call looks the instance up.
-      runnableTools(entry.name, entry.server, listed, async (tool, args, signal): Promise<Outcome> => {
+      runnableTools(entry.name, entry.server, listed, async (tool, args, signal): Promise<CallOutcome> => {
         if (this.#closed) return { kind: "undelivered", why: "the worker is closing" };
         return this.#instance(entry, folder).call(tool, args, signal);
       });
@@ -85,7 +85,7 @@ export class McpPool {
     return tools;
   }
 
-  #instance(entry: Entry, folder: string): Instance {
+  #instance(entry: PoolEntry, folder: string): Instance {
     const key = "url" in entry.server ? "" : folder;
     const known = entry.instances.get(key);
     if (known) return known;

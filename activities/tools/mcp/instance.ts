@@ -2,9 +2,9 @@ import type { Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../../src/core/json.js";
 import type { McpServer } from "../../../src/core/served.js";
 import { messageOf } from "../../../src/core/text.js";
-import { settlesWithin, untilAborted } from "../../process/wait.js";
-import { Connection, Declined, type Outcome } from "./connection.js";
-import type { Link } from "./link.js";
+import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
+import { type CallOutcome, Connection, Declined } from "./connection.js";
+import type { McpLink } from "./link.js";
 import { stdioLink } from "./stdio.js";
 
 export interface StartTimes {
@@ -18,7 +18,7 @@ export interface StartTimes {
 
 const LONGEST_RETRY_MS = 300_000;
 
-export interface Report {
+export interface InstanceEvents {
   trouble(what: string): void;
   /** Something is wrong with a server that works. */
   flaw(what: string): void;
@@ -32,8 +32,8 @@ export class Instance {
   readonly #server: McpServer;
   readonly #folder: string;
   readonly #times: StartTimes;
-  readonly #report: Report;
-  #link?: Link;
+  readonly #report: InstanceEvents;
+  #link?: McpLink;
   #connection?: Connection;
   #start?: { abort: AbortController; done: Promise<void>; waited: Promise<void> };
   #failure?: { why: string; pauseMs: number; until: number };
@@ -42,7 +42,7 @@ export class Instance {
   #closed = false;
   #calls = 0;
 
-  constructor(server: McpServer, folder: string, times: StartTimes, report: Report) {
+  constructor(server: McpServer, folder: string, times: StartTimes, report: InstanceEvents) {
     this.#server = server;
     this.#folder = folder;
     this.#times = times;
@@ -64,7 +64,7 @@ export class Instance {
   }
 
   /** Rejects only if `signal` aborts. */
-  async call(tool: Tool, args: JsonObject, signal: AbortSignal): Promise<Outcome> {
+  async call(tool: Tool, args: JsonObject, signal: AbortSignal): Promise<CallOutcome> {
     this.#calls++;
     try {
       if (!this.#connection?.usable) {
@@ -133,6 +133,6 @@ export class Instance {
   }
 }
 
-async function openLink(server: McpServer, folder: string): Promise<Link> {
+async function openLink(server: McpServer, folder: string): Promise<McpLink> {
   return "url" in server ? (await import("./remote.js")).remoteLink(server) : stdioLink(server, folder);
 }

@@ -10,7 +10,7 @@ export type Fault =
   | { kind: "refused"; why: string; denied: boolean };
 
 /** A way to one server. */
-export interface Link {
+export interface McpLink {
   transport: Transport;
   /** True once nothing more can be sent, which may be a moment before the transport reports that it has closed. */
   readonly broken?: boolean;

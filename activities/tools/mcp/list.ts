@@ -3,7 +3,7 @@ import type * as Sdk from "@modelcontextprotocol/client";
 import * as z from "zod";
 import { isObject } from "../../../src/core/json.js";
 import { clip } from "../../../src/core/text.js";
-import { LONGEST_TIMER_MS } from "../../process/wait.js";
+import { LONGEST_TIMER_MS } from "../../../src/system/wait.js";
 
 const MAX_PAGES = 1000;
 const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });

@@ -11,13 +11,13 @@ import {
 import type { McpServer } from "../../../src/core/served.js";
 import { messageOf, oneLine } from "../../../src/core/text.js";
 import { httpFetch } from "../../../src/system/http.js";
-import { settlesWithin } from "../../process/wait.js";
-import type { Fault, Link } from "./link.js";
+import { settlesWithin } from "../../../src/system/wait.js";
+import type { Fault, McpLink } from "./link.js";
 
 const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 const GOODBYE_MS = 1000;
 
-export function remoteLink(server: Extract<McpServer, { url: string }>): Link {
+export function remoteLink(server: Extract<McpServer, { url: string }>): McpLink {
   const options = { requestInit: { headers: server.headers }, fetch: httpFetch };
   const url = new URL(server.url);
   const transport: Transport =

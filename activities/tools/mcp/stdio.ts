@@ -4,9 +4,9 @@ import type { Socket } from "node:net";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { isObject, tryParseJson } from "../../../src/core/json.js";
 import { messageOf } from "../../../src/core/text.js";
+import { settlesWithin } from "../../../src/system/wait.js";
 import { type Command, type Group, startGroup } from "../../process/groups.js";
-import { settlesWithin } from "../../process/wait.js";
-import type { Fault, Link } from "./link.js";
+import type { Fault, McpLink } from "./link.js";
 
 /** The variables that the MCP SDK deems safe to pass on. */
 const INHERITED = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
@@ -17,13 +17,13 @@ const LINGER_MS = 200;
 
 class Undelivered extends Error {}
 
-export async function stdioLink(server: Command, folder: string): Promise<Link> {
+export async function stdioLink(server: Command, folder: string): Promise<McpLink> {
   const inherited = INHERITED.map((name) => [name, process.env[name]]).filter(([, value]) => !value?.startsWith("()"));
   const env = { ...Object.fromEntries(inherited), ...server.env };
   return new StdioLink(await startGroup({ command: server.command, args: server.args, cwd: folder, env }, "pipe"));
 }
 
-class StdioLink implements Link, Transport {
+class StdioLink implements McpLink, Transport {
   readonly transport: Transport = this;
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;

@@ -2,14 +2,14 @@ import type { Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../../src/core/json.js";
 import type { ToolResult } from "../../../src/core/messages.js";
 import type { McpServer } from "../../../src/core/served.js";
-import type { RunnableTool } from "../types.js";
-import type { Outcome } from "./connection.js";
+import type { RunnableTool } from "../../../src/tools/types.js";
+import type { CallOutcome } from "./connection.js";
 
 /** The first included. */
 const ATTEMPTS = 3;
 const UNKNOWN = "Its outcome is unknown: check whether it took effect before calling it again.";
 
-type Call = (tool: Tool, args: JsonObject, signal: AbortSignal) => Promise<Outcome>;
+type Call = (tool: Tool, args: JsonObject, signal: AbortSignal) => Promise<CallOutcome>;
 
 /** The tools of a server's list that pass its filter. */
 export function runnableTools(name: string, server: McpServer, listed: Tool[], call: Call): RunnableTool[] {
@@ -37,7 +37,7 @@ export function runnableTools(name: string, server: McpServer, listed: Tool[], c
     });
 }
 
-function resultOf(outcome: Outcome, name: string, server: McpServer, once: boolean): ToolResult {
+function resultOf(outcome: CallOutcome, name: string, server: McpServer, once: boolean): ToolResult {
   const failed = (text: string, mayHaveRun: boolean) => ({
     text: mayHaveRun && once ? `${text} ${UNKNOWN}` : text,
     error: true,

@@ -1,5 +1,5 @@
 // The commands that change a live run. Each needs a worker.
-import type { Limits } from "../../core/limits.js";
+import type { Limits } from "../../core/limits/settings.js";
 import { plural } from "../../core/text.js";
 import { type OperateFlags, operate } from "../inspect/link.js";
 import { cell } from "../view/words.js";

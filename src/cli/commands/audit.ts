@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
-import { auditBytes, type Report } from "../../audit/index.js";
+import { type AuditReport, auditBytes } from "../../audit/index.js";
 import { describeReport, printable, Totals } from "../../audit/summary.js";
 import { CurfewError } from "../../core/errors.js";
-import { type Limits, limitsProblem, resolveLimits } from "../../core/limits.js";
+import { checkLimits, type Limits, resolveLimits } from "../../core/limits/settings.js";
 import { messageOf, plural } from "../../core/text.js";
 
 /** A file of the wrong kind is broken on every line. */
@@ -19,12 +19,11 @@ const READ_ERRORS: Record<string, string> = {
 
 /** `curfew audit`. Gives 0 whatever the transcripts hold, and 1 if some input was unreadable or broken. */
 export async function audit(files: string[], options: { json?: boolean; limits: Partial<Limits> }): Promise<number> {
-  const problem = limitsProblem(options.limits);
-  if (problem) throw new CurfewError(problem);
+  checkLimits(options.limits);
   if (files.length === 0) throw new CurfewError("Name a file of transcripts, or - for standard input.");
   const limits = resolveLimits(options.limits);
   const totals = new Totals();
-  const show = async (report: Report): Promise<void> => {
+  const show = async (report: AuditReport): Promise<void> => {
     totals.add(report);
     const text = options.json ? JSON.stringify(report) : describeReport(report);
     if (text !== undefined) await print(options.json ? text : `${text}\n`);
@@ -36,7 +35,7 @@ export async function audit(files: string[], options: { json?: boolean; limits: 
 }
 
 /** Whether all of the file could be read. */
-async function auditFile(file: string, limits: Limits, show: (report: Report) => Promise<void>): Promise<boolean> {
+async function auditFile(file: string, limits: Limits, show: (report: AuditReport) => Promise<void>): Promise<boolean> {
   const name = file === "-" ? "stdin" : file;
   let reports = 0;
   let problems = 0;

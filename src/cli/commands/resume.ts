@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { CurfewError } from "../../core/errors.js";
+import { layerLimits } from "../../core/limits/settings.js";
 import { ownQueue } from "../../runtime/request.js";
 import type { RecordedRun } from "../../runtime/start.js";
 import type { LaunchFlags } from "../flags.js";
@@ -63,7 +64,7 @@ async function startAgain(here: Connected, earlier: RecordedRun, file: string | 
     taskQueue,
     workflow: plan ?? stored.workflow,
     inputs: new Map([...recordedInputs(stored), ...givenInputs(flags.input, plan)]),
-    limits: { ...stored.limits, ...flags.limit },
+    limits: layerLimits(stored.limits, flags.limit),
     skipGates: flags.skipGates ?? stored.curfew?.skipGates,
     interactive: isAttended(flags),
     launch: recordOf(launch),

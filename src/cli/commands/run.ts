@@ -4,11 +4,12 @@ import { homePath } from "../../runtime/home.js";
 import { checkRun, newId, ownQueue, type RunRequest } from "../../runtime/request.js";
 import { serverPaths } from "../../runtime/server/protocol.js";
 import { configuredTarget } from "../../runtime/server/target.js";
+
 import { EXIT } from "../exit.js";
 import type { LaunchFlags, Pair } from "../flags.js";
 import { attend } from "../run/attend.js";
 import { carryOn } from "../run/carry-on.js";
-import { type Context, connected, inContext, loadStart } from "../run/context.js";
+import { type CommandContext, connected, inContext, loadStart } from "../run/context.js";
 import { discoverInstructions, readInstructions } from "../run/instructions.js";
 import {
   givenInputs,
@@ -61,7 +62,7 @@ export function run(file: string, flags: RunFlags): Promise<number> {
   });
 }
 
-function launchFor(flags: RunFlags, { reporter }: Context): Launch {
+function launchFor(flags: RunFlags, { reporter }: CommandContext): Launch {
   const found = flags.workspaceInstructions ? discoverInstructions(process.cwd()) : [];
   if (found.length > 0) reporter.tell(`Instructions: ${found.join(", ")}`);
   else if (flags.workspaceInstructions) reporter.warn("--workspace-instructions found no file of instructions.");
@@ -73,7 +74,7 @@ function launchFor(flags: RunFlags, { reporter }: Context): Launch {
   };
 }
 
-function dryRun(file: string, launch: Launch, { flags, reporter }: Context): number {
+function dryRun(file: string, launch: Launch, { flags, reporter }: CommandContext): number {
   // No worker is started, so no key is needed.
   const { served, warnings } = load(file, launch, true);
   for (const warning of [...warnings, ...misspeltInputs(flags.input, served.plan)]) reporter.warn(warning);
@@ -101,7 +102,7 @@ function prepare(file: string, launch: Launch, flags: RunFlags) {
 }
 
 /** A run that exists has its inputs and its provider on record, so the command need not give them again. */
-async function carryOnDespite(problem: unknown, file: string, context: Context): Promise<number> {
+async function carryOnDespite(problem: unknown, file: string, context: CommandContext): Promise<number> {
   const { id } = context.reporter;
   if (id === "" || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
   const find = async () => {

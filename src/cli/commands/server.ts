@@ -2,7 +2,7 @@ import { CurfewError } from "../../core/errors.js";
 import { messageOf, plural } from "../../core/text.js";
 import { homePath } from "../../runtime/home.js";
 import { keepServer, serverStatus, stopServer } from "../../runtime/server/embedded.js";
-import { type Report, serverPaths } from "../../runtime/server/protocol.js";
+import { type SupervisorReport, serverPaths } from "../../runtime/server/protocol.js";
 
 export type ServerAction = "start" | "stop" | "status" | "prune";
 
@@ -24,7 +24,7 @@ interface Outcome {
 
 const notify = (message: string) => void process.stderr.write(`${message}\n`);
 
-function describe(report: Report, home: string): Outcome {
+function describe(report: SupervisorReport, home: string): Outcome {
   const paths = { home, log: serverPaths(home).log };
   if (!report.running) return { result: { ...report, ...paths }, summary: "The embedded server is not running." };
   const { supervisorPid, ...rest } = report;

@@ -2,44 +2,56 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { CurfewError } from "../../core/errors.js";
 import { providerNamed, type Served } from "../../core/served.js";
-import { messageOf } from "../../core/text.js";
+import { messageOf, shellWord } from "../../core/text.js";
 import { connect } from "../../runtime/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../../runtime/request.js";
-import type { CurfewWorkerOptions } from "../../runtime/worker.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
+import { settlesWithin } from "../../system/wait.js";
+import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
 import { EXIT } from "../exit.js";
 import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
-import { atMost, CLOSING_MS, DRAIN_MS, Interrupted, Signals } from "../signals.js";
+import { CLOSING_MS, DRAIN_MS, Interrupted, Signals } from "../signals.js";
 import { say } from "../terminal.js";
 
 export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
   taskQueue?: string;
   healthPort?: number;
+  deployment?: CurfewWorkerOptions["deployment"];
 }
 
-const loadWorker = () => import("../../runtime/worker.js");
+const loadWorker = () => import("../../worker/curfew-worker.js");
 
 /** `curfew worker`. It runs until a signal, and gives 0 once it has drained. */
 export async function worker(paths: string[], flags: WorkerFlags): Promise<number> {
   const signals = new Signals();
   const tell = flags.silent ? () => {} : say;
-  const { address, namespace, taskQueue = DEFAULT_TASK_QUEUE } = flags;
+  const { address, namespace, taskQueue = DEFAULT_TASK_QUEUE, deployment } = flags;
   const files = paths.map((path) => load(path, flags));
   let serving = false;
   if (flags.healthPort !== undefined) await serveHealth(flags.healthPort, () => serving && !signals.received);
   try {
     const link = await signals.race(connect({ address, namespace, notify: say }, loadWorker));
     const { CurfewWorker } = await signals.race(loadWorker());
-    const running = await CurfewWorker.start(link, { taskQueue, files, warn: say, ...defaults(files, flags) });
+    const running = await CurfewWorker.start(link, {
+      taskQueue,
+      deployment,
+      files,
+      warn: say,
+      ...defaults(files, flags),
+    });
     serving = true;
     tell(`Serving the task queue "${taskQueue}" in the namespace "${link.namespace}" at ${link.address}:`);
     for (const file of files) tell(`  ${describe(file)}`);
     tell("  agentSession, for any Temporal client");
+    if (deployment) {
+      const words = ["--deployment-name", deployment.name, "--build-id", deployment.buildId].map(shellWord).join(" ");
+      tell(`It gets work while its build is current: temporal worker deployment set-current-version ${words}`);
+    }
     try {
       await Promise.race([signals.first, running.failed]);
       tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish. A second signal leaves at once.`);
     } finally {
-      await atMost(DRAIN_MS + CLOSING_MS, running.close(signals.received ? DRAIN_MS : 0));
+      await settlesWithin(running.close(signals.received ? DRAIN_MS : 0), DRAIN_MS + CLOSING_MS);
     }
   } catch (error) {
     if (!(error instanceof Interrupted)) throw error;

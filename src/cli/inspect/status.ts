@@ -2,7 +2,7 @@
 import type { Question } from "../../core/questions.js";
 import { plural } from "../../core/text.js";
 import { dollars, totalTokens } from "../../core/usage.js";
-import { howToCarryOn } from "../../runtime/watch/advice.js";
+import { blockedWords, howToCarryOn } from "../../runtime/watch/advice.js";
 import type { RunReport, SessionReport, Status } from "../../runtime/watch/index.js";
 import type { ConnectFlags } from "../flags.js";
 import { commandLine } from "../run/hints.js";
@@ -27,6 +27,7 @@ export function describeStatus(status: Status, flags: ConnectFlags, url?: string
   return [
     [`${styled("bold", cell(id))}  ${stateWords(status)}`, facts.join(", "), url ?? []].flat().join("\n"),
     message && status.state !== "cancelled" && safe(message),
+    ...status.blocked.map((each) => styled("red", safe(blockedWords(each.id, each.message)))),
     status.unattended && styled("yellow", safe(unattended)),
     ...questions.slice(0, MOST_QUESTIONS).map((question) => asking(question, id, flags)),
     unshown > 0 && `And ${plural(unshown, "more question")}, which --json lists.`,

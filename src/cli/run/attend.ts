@@ -1,23 +1,18 @@
 // Stays with an open run until it ends: does its work, shows it, and heeds signals.
-import type { Ending } from "../../../activities/history/reader.js";
-import type { Served } from "../../core/served.js";
-import type { CurfewWorker } from "../../runtime/worker.js";
+
+import type { Ending } from "../../history/events.js";
+import { settlesWithin } from "../../system/wait.js";
+import type { CurfewWorker } from "../../worker/curfew-worker.js";
 import { EXIT } from "../exit.js";
-import { atMost, CLOSING_MS, DRAIN_MS } from "../signals.js";
+import { CLOSING_MS, DRAIN_MS } from "../signals.js";
 import { printJson } from "../terminal.js";
 import { type Connected, loadStart, loadWorker } from "./context.js";
 import { announceReady, detach } from "./detach.js";
 import { commandLine } from "./hints.js";
-import type { Launch } from "./launch.js";
+import type { Work } from "./launch.js";
 import { endingOf, report } from "./result.js";
 
-/** What a worker in this process serves. */
-export interface Work {
-  served: Served;
-  launch: Launch;
-}
-
-export interface Job {
+export interface OpenRun {
   id: string;
   taskQueue: string;
   /** Absent: other workers do the work. */
@@ -30,7 +25,7 @@ const HEAD_START_MS = 300;
 /** A live worker polls at least once a minute, and the server remembers one for five. */
 const POLLED_WITHIN_SECONDS = 75;
 
-export async function attend(here: Connected, job: Job): Promise<number> {
+export async function attend(here: Connected, job: OpenRun): Promise<number> {
   const { flags, link, reporter, signals } = here;
   const { id, work, verb = "Running" } = job;
   const ui = link.uiLink(id);
@@ -52,22 +47,22 @@ export async function attend(here: Connected, job: Job): Promise<number> {
   try {
     return await watch(here, job, worker);
   } finally {
-    await atMost(CLOSING_MS, worker?.close(0));
+    await settlesWithin(worker?.close(0), CLOSING_MS);
   }
 }
 
-async function startWorker({ link, reporter }: Connected, { taskQueue }: Job, { served, launch }: Work) {
+async function startWorker({ link, reporter }: Connected, { taskQueue }: OpenRun, { served, launch }: Work) {
   const { CurfewWorker } = await loadWorker();
   // A script that read from the terminal would take the keys meant for a question, or be stopped by the shell.
   const inheritStdin = !process.stdin.isTTY;
   return CurfewWorker.start(link, { taskQueue, files: [served], cwd: launch.cwd, inheritStdin, warn: reporter.warn });
 }
 
-async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<number> {
+async function watch(here: Connected, job: OpenRun, worker?: CurfewWorker): Promise<number> {
   const { flags, link, reporter, signals } = here;
   const { id } = job;
   const ended = Promise.race([endingOf(here, { id }), ...(worker ? [worker.failed] : [])]);
-  const view = atMost(worker ? HEAD_START_MS : 0, Promise.allSettled([Promise.race([ended, signals.first])]))
+  const view = settlesWithin(Promise.allSettled([Promise.race([ended, signals.first])]), worker ? HEAD_START_MS : 0)
     .then(() => import("../view/index.js"))
     .then(({ View }) => new View(here));
   const carryOn = `${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`;
@@ -101,7 +96,7 @@ async function watch(here: Connected, job: Job, worker?: CurfewWorker): Promise<
 }
 
 /** Gives nothing if no worker is there to close the run. */
-async function cancel(here: Connected, job: Job, ended: Promise<Ending>): Promise<Ending | undefined> {
+async function cancel(here: Connected, job: OpenRun, ended: Promise<Ending>): Promise<Ending | undefined> {
   here.reporter.tell("Cancelling. Press Ctrl-C again to leave at once.");
   try {
     await here.link.client.workflow.getHandle(job.id).cancel();
@@ -114,11 +109,11 @@ async function cancel(here: Connected, job: Job, ended: Promise<Ending>): Promis
 
 async function drain({ reporter }: Connected, worker?: CurfewWorker): Promise<undefined> {
   if (worker) reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
-  await atMost(DRAIN_MS + CLOSING_MS, worker?.close(DRAIN_MS));
+  await settlesWithin(worker?.close(DRAIN_MS), DRAIN_MS + CLOSING_MS);
 }
 
 /** In doubt it says yes. */
-async function isPolled({ link }: Connected, { taskQueue }: Job): Promise<boolean> {
+async function isPolled({ link }: Connected, { taskQueue }: OpenRun): Promise<boolean> {
   const request = { namespace: link.namespace, taskQueue: { name: taskQueue } };
   const queue = await link.client.workflowService.describeTaskQueue(request).catch(() => undefined);
   const since = Date.now() / 1000 - POLLED_WITHIN_SECONDS;

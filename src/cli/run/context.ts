@@ -5,21 +5,24 @@ import { exitCodeFor, Interrupted, Signals } from "../signals.js";
 import { Reporter } from "./reporter.js";
 
 /** What every stage of `run` and `resume` has at hand. */
-export interface Context {
+export interface CommandContext {
   flags: LaunchFlags;
   reporter: Reporter;
   signals: Signals;
 }
 
-export interface Connected extends Context {
+export interface Connected extends CommandContext {
   link: Link;
 }
 
-export const loadWorker = () => import("../../runtime/worker.js");
+export const loadWorker = () => import("../../worker/curfew-worker.js");
 export const loadStart = () => import("../../runtime/start.js");
 
 /** Gives the exit code of `work`, and reports what it throws in the form that the flags ask for. */
-export async function inContext(flags: LaunchFlags, work: (context: Context) => Promise<number>): Promise<number> {
+export async function inContext(
+  flags: LaunchFlags,
+  work: (context: CommandContext) => Promise<number>,
+): Promise<number> {
   const reporter = new Reporter(flags);
   try {
     return await work({ flags, reporter, signals: new Signals() });
@@ -30,7 +33,7 @@ export async function inContext(flags: LaunchFlags, work: (context: Context) => 
   }
 }
 
-export async function connected(context: Context): Promise<Connected> {
+export async function connected(context: CommandContext): Promise<Connected> {
   const { flags, reporter, signals } = context;
   const { address, namespace } = flags;
   const preload = flags.detach || flags.taskQueue ? loadStart : loadWorker;

@@ -3,9 +3,9 @@ import { closeSync } from "node:fs";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
 import { packagePath } from "../../runtime/paths.js";
-import type { Work } from "./attend.js";
 import type { Connected } from "./context.js";
 import { commandLine, serverArguments } from "./hints.js";
+import type { Work } from "./launch.js";
 import { logPath, openLog } from "./reporter.js";
 
 const MAIN = packagePath("dist/src/cli/main.js");

@@ -1,14 +1,14 @@
 // What a run is started with: the flags, laid over what an earlier start recorded.
 import { existsSync } from "node:fs";
 import type { Plan } from "../../core/plan.js";
-import type { RunInput, RunOptions } from "../../core/run.js";
+import type { RunExtras, RunInput } from "../../core/run.js";
 import type { BuiltinGroup, Served } from "../../core/served.js";
 import { clip, didYouMean } from "../../core/text.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
 import { type Dict, fromPlain, inputValue, parseJson } from "../../template/index.js";
 import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
 
-export type StoredInput = RunInput & { curfew?: RunOptions };
+export type StoredInput = RunInput & { curfew?: RunExtras };
 
 /** How a file is loaded, and where its worker works. */
 export interface Launch extends LoadFlags {
@@ -34,7 +34,7 @@ export function launchOf(flags: LoadFlags, earlier?: StoredInput): Launch {
 }
 
 /** The provider and the model are in the plan already. */
-export function recordOf({ cwd, builtinTools, instructions, metadata }: Launch): RunOptions["launch"] {
+export function recordOf({ cwd, builtinTools, instructions, metadata }: Launch): RunExtras["launch"] {
   return { cwd, builtinTools, instructions, metadata };
 }
 
@@ -72,4 +72,10 @@ export function hasTerminal(): boolean {
 
 export function isAttended({ interactive, detach }: LaunchFlags): boolean {
   return interactive && !detach && hasTerminal();
+}
+
+/** What a worker in this process serves. */
+export interface Work {
+  served: Served;
+  launch: Launch;
 }

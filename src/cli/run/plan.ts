@@ -1,16 +1,16 @@
 // What `--dry-run` prints. The plan itself is internal, so this is a summary whose shape can be kept.
-import { type RunLimits, resolveLimits } from "../../core/limits.js";
+import { runLimitsOf, stepLimits } from "../../core/limits/layers.js";
+import type { RunLimits } from "../../core/limits/settings.js";
 import { END, type Node, type Plan } from "../../core/plan.js";
 
 export function describePlan(plan: Plan, overrides: RunLimits = {}): object {
   const [root] = plan.files;
-  const { max_run_usd = root.maxRunUsd ?? null } = overrides;
 
   const details = (node: Node): object => {
     switch (node.type) {
       case "agent": {
         const model = plan.override.model ?? (typeof node.model === "object" ? node.model.source : node.model);
-        return { model, tools: node.tools, limits: resolveLimits(root.sessionLimits, node.limits, overrides) };
+        return { model, tools: node.tools, limits: stepLimits({ inherited: root.sessionLimits, overrides }, node) };
       }
       case "for_each": {
         const { source, maxConcurrent, failureMode, step } = node;
@@ -31,7 +31,7 @@ export function describePlan(plan: Plan, overrides: RunLimits = {}): object {
     file: root.file,
     entry_point: root.entry,
     inputs: root.inputs.map(({ name, type, needed }) => ({ name, type, required: needed })),
-    limits: { max_iterations: root.maxIterations, timeout_seconds: root.timeoutSeconds ?? null, max_run_usd },
+    limits: runLimitsOf(root, overrides),
     steps: root.nodes.map((node) => ({ ...part(node), routes: routesOf(node), on_error: node.onError })),
     output: root.output.map(([name]) => name),
   };

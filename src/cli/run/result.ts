@@ -1,35 +1,29 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Ending } from "../../../activities/history/reader.js";
-import { untilAborted } from "../../../activities/process/wait.js";
 import { CurfewError } from "../../core/errors.js";
 import type { Execution } from "../../core/run.js";
+import type { Ending } from "../../history/events.js";
 import { serverStatus } from "../../runtime/server/embedded.js";
+import { throughOutage } from "../../system/outage.js";
+import { untilAborted } from "../../system/wait.js";
 import { dumpJson, parseJson, TemplateError } from "../../template/index.js";
-import { EXIT, grpcFailure } from "../exit.js";
+import { EXIT } from "../exit.js";
 import { asciiJson } from "../terminal.js";
 import type { Connected } from "./context.js";
 import { commandLine } from "./hints.js";
 
-/** gRPC's codes for a call that was cancelled, timed out, was throttled, broke off, or found no server. */
-const PASSING = [1, 4, 8, 13, 14];
-
 /** Waits until the run has closed, through any outage of a server that may come back. */
 export async function endingOf({ link, reporter, flags }: Connected, execution: Execution): Promise<Ending> {
-  const { HistoryReader } = await import("../../../activities/history/reader.js");
-  for (let warned = false; ; await sleep(1000)) {
-    try {
-      // Left alone, the client would retry a stopped server for a long while.
-      return await untilAborted(new HistoryReader(link.client).ending(execution), link.stopped);
-    } catch (error) {
-      const stopped = link.stopped?.aborted;
-      if (!stopped && !PASSING.includes(grpcFailure(error)?.code ?? 0)) throw error;
-      if (stopped || (link.embedded && !(await serverStatus(link.home)).running)) {
-        throw new CurfewError(`The server has gone. Carry on with: ${commandLine(["resume", execution.id], flags)}`);
-      }
-      if (!warned) reporter.warn(`The Temporal server at ${link.address} does not answer. Waiting for it.`);
-      warned = true;
-    }
-  }
+  const { HistoryReader } = await import("../../history/reader.js");
+  const { client, stopped = new AbortController().signal } = link;
+  const gone = new CurfewError(`The server has gone. Carry on with: ${commandLine(["resume", execution.id], flags)}`);
+  let warned = false;
+  const onAway = async (): Promise<void> => {
+    if (link.embedded && !(await serverStatus(link.home)).running) throw gone;
+    if (!warned) reporter.warn(`The Temporal server at ${link.address} does not answer. Waiting for it.`);
+    warned = true;
+  };
+  const waiting = throughOutage(client, stopped, () => new HistoryReader(client).ending(execution), onAway);
+  // Left alone, the client would retry a stopped server for a long while.
+  return untilAborted(waiting, stopped).catch((error) => Promise.reject(stopped.aborted ? gone : error));
 }
 
 /** The stored JSON, with the order of its keys and the spelling of its numbers kept. */

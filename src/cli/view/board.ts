@@ -1,5 +1,5 @@
 import type { CurfewEvent } from "../../core/events.js";
-import type { Counters } from "../../core/session.js";
+import type { Counters } from "../../core/session/input.js";
 import { clip } from "../../core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
 

@@ -1,14 +1,15 @@
 // What a person sees of a run while it goes on, on standard error.
-import type { Ending } from "../../../activities/history/reader.js";
+
 import type { CurfewEvent } from "../../core/events.js";
 import type { Question } from "../../core/questions.js";
 import type { Usage } from "../../core/usage.js";
+import type { Ending } from "../../history/events.js";
 import { answer, follow } from "../../runtime/watch/index.js";
+import { settlesWithin } from "../../system/wait.js";
 import { explain } from "../exit.js";
 import type { Connected } from "../run/context.js";
 import { commandLine } from "../run/hints.js";
 import { hasTerminal } from "../run/launch.js";
-import { atMost } from "../signals.js";
 import { safe } from "../terminal.js";
 import { Board, type EventOf, type Row } from "./board.js";
 import { closing } from "./closing.js";
@@ -56,7 +57,7 @@ export class View {
     await this.stopAsking();
     for (let seen = -1; ending && seen < this.events; ) {
       seen = this.events;
-      await atMost(PATIENCE_MS, this.following);
+      await settlesWithin(this.following, PATIENCE_MS);
     }
     this.stop.abort();
     this.screen.close();

@@ -58,7 +58,7 @@ export function tokens(usage?: Usage): string {
 export const cost = (usage?: Usage): string => (usage?.cost_usd ? dollars(usage.cost_usd) : "");
 
 export function spending(usage?: Usage): string[] {
-  return [tokens(usage) && `${tokens(usage)} tokens`, cost(usage)].filter(Boolean);
+  return [tokens(usage) && `${tokens(usage)} tokens`, cost(usage), usage?.estimated ? "estimated" : ""].filter(Boolean);
 }
 
 export function outcomeOf({ ended, asking, warning }: Row): { mark: string; style: Style; word: string } {

@@ -3,7 +3,7 @@ import { Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryI
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
 import { isLoopback } from "./ports.js";
-import type { Target } from "./target.js";
+import type { Target } from "./profile.js";
 
 const GREETING_MS = 8000;
 /** About a second of retries: enough for a blip, and short for someone who mistyped the address. */

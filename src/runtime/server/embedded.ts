@@ -6,7 +6,7 @@ import { messageOf } from "../../core/text.js";
 import { openHome } from "../home.js";
 import type { Launch } from "./launch.js";
 import { reachHolder } from "./lock.js";
-import { onMessage, type Report, type Request, type RunningServer, send, serverPaths } from "./protocol.js";
+import { onMessage, type Request, type RunningServer, type SupervisorReport, send, serverPaths } from "./protocol.js";
 
 const PATIENCE_MS = 150_000;
 const POLL_MS = 15;
@@ -29,7 +29,7 @@ export interface Lease {
 interface Answer {
   socket: Socket;
   /** Missing if the supervisor ended without answering. */
-  report?: Report;
+  report?: SupervisorReport;
 }
 
 function unresponsive(home: string): CurfewError {
@@ -48,7 +48,7 @@ async function ask(home: string, action: Request["action"]): Promise<Answer | un
       reject(unresponsive(home));
       socket.destroy();
     }, PATIENCE_MS);
-    onMessage<Report>(socket, (report) => resolve({ socket, report }));
+    onMessage<SupervisorReport>(socket, (report) => resolve({ socket, report }));
     socket.once("close", () => resolve({ socket }));
     send(socket, { action });
   }).finally(() => clearTimeout(timer));
@@ -91,7 +91,7 @@ export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
     throw new Error(`The embedded server lost ${server.address} to another program. Run this command again.`);
   };
   const watch = () => {
-    onMessage<Report>(socket, (report) => {
+    onMessage<SupervisorReport>(socket, (report) => {
       if (report.running || over) return;
       over = true;
       stopping.abort();
@@ -116,7 +116,7 @@ export async function keepServer(options: EmbeddedOptions): Promise<RunningServe
 }
 
 /** Says whether the embedded server runs, and where. It starts nothing. */
-export async function serverStatus(home: string): Promise<Report> {
+export async function serverStatus(home: string): Promise<SupervisorReport> {
   const answer = await ask(home, "status");
   answer?.socket.destroy();
   return answer?.report ?? { running: false };

@@ -22,7 +22,7 @@ export interface RunningServer {
 }
 
 /** Attached commands get `{ running: false }` unasked when somebody stops the server. */
-export type Report = RunningServer | { running: false };
+export type SupervisorReport = RunningServer | { running: false };
 
 /** Where the embedded server keeps its files. */
 export function serverPaths(home: string) {
@@ -37,11 +37,11 @@ export function serverPaths(home: string) {
   };
 }
 
-export function send(socket: Socket, message: Request | Report): void {
+export function send(socket: Socket, message: Request | SupervisorReport): void {
   socket.write(`${JSON.stringify(message)}\n`);
 }
 
-export function onMessage<T extends Request | Report>(socket: Socket, handle: (message: T) => void): void {
+export function onMessage<T extends Request | SupervisorReport>(socket: Socket, handle: (message: T) => void): void {
   let partial = "";
   socket.setEncoding("utf8").on("data", (text: string) => {
     const lines = (partial + text).split("\n");

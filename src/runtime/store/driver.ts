@@ -2,8 +2,9 @@ import { ExternalStorage, type Payload, type StorageDriver, StorageDriverClaim }
 import proto from "@temporalio/proto";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
+import type { Blobs } from "./format.js";
 import { DRIVER_NAME, hashIn, keyOf, sha256 } from "./format.js";
-import type { Blobs, PayloadStore } from "./store.js";
+import type { PayloadStore } from "./store.js";
 
 /** Below this a payload stays in the history. Temporal warns at 512 KiB and refuses at 2 MiB. */
 export const THRESHOLD_BYTES = 128 * 1024;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../home.js";
-import type { Blobs } from "./store.js";
+import type { Blobs } from "./format.js";
 
 function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch((error) => {

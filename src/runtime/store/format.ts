@@ -22,3 +22,17 @@ export const hashIn = (key: string) => KEY.exec(key)?.[1];
 
 /** The day on which an object was written, also if it is the draft of a writer that crashed. */
 export const dayIn = (key: string) => /^v1\/[0-9a-f]{16}\/(\d{4}-\d\d-\d\d)\/[0-9a-f]{64}[\w.-]*$/.exec(key)?.[1];
+
+/** Bytes under keys such as `a/b/c`. Callers check a key before it gets here. */
+export interface Blobs {
+  /** The folder or the `s3://` address, for messages. */
+  location: string;
+  /** Resolves once the bytes are safe. A reader sees all of them or none. */
+  put(key: string, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
+  /** Undefined if there is no such key. */
+  get(key: string, signal?: AbortSignal): Promise<Uint8Array | undefined>;
+  /** Everything below a prefix that ends in a slash. */
+  list(prefix: string): AsyncIterable<{ key: string; size: number }>;
+  /** Removing what is not there succeeds. */
+  remove(key: string): Promise<void>;
+}

@@ -1,18 +1,18 @@
 // Whatever a worker or a client puts into a history it writes to the store afresh, so a run's payloads are no older
 // than the run. The exception is what the server copies by itself: the input of a retry, a cron run or a child that
 // started late, and the past of a run that was reset. The first event of the history gives those away.
-import { isGrpcServiceError } from "@temporalio/client";
+
 import type { Payload } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { CurfewError } from "../../core/errors.js";
 import { isObject, tryParseJson } from "../../core/json.js";
+import { GRPC, grpcFailure } from "../../system/outage.js";
 import type { Link } from "../connection.js";
 import { DRIVER_NAME, dayIn, dayOf, prefixOf } from "./format.js";
 
 const DAY_MS = 86_400_000;
 /** Covers a payload written just before its run began, a list of runs that lags, and clocks that disagree. */
 const MARGIN_MS = DAY_MS;
-const NOT_FOUND = 5;
 
 export interface PruneOptions {
   /** Also keep whatever is younger than this, such as for histories that were archived or exported. */
@@ -26,13 +26,13 @@ export interface Pruned {
   kept: number;
 }
 
-type Execution = temporal.api.common.v1.IWorkflowExecution;
+type RawExecution = temporal.api.common.v1.IWorkflowExecution;
 
 const millis = (time?: { seconds?: unknown } | null) => Number(time?.seconds ?? 0) * 1000;
 
 /** When the oldest retained run began, and the runs that no retained parent answers for. */
-async function survey({ client, namespace }: Link): Promise<{ oldest: number; roots: Execution[] }> {
-  const runs = new Map<string, { execution: Execution; parent: string }>();
+async function retainedRuns({ client, namespace }: Link): Promise<{ oldest: number; roots: RawExecution[] }> {
+  const runs = new Map<string, { execution: RawExecution; parent: string }>();
   let oldest = Date.now();
   let nextPageToken: Uint8Array | undefined;
   do {
@@ -46,13 +46,13 @@ async function survey({ client, namespace }: Link): Promise<{ oldest: number; ro
   return { oldest, roots: [...runs.values()].flatMap(({ execution, parent }) => (runs.has(parent) ? [] : execution)) };
 }
 
-async function firstEvent({ client, namespace }: Link, execution: Execution) {
+async function firstEvent({ client, namespace }: Link, execution: RawExecution) {
   try {
     const request = { namespace, execution, maximumPageSize: 1 };
     return (await client.workflowService.getWorkflowExecutionHistory(request)).history?.events?.[0];
   } catch (error) {
     // It has expired since it was listed.
-    if (isGrpcServiceError(error) && error.code === NOT_FOUND) return undefined;
+    if (grpcFailure(error)?.code === GRPC.notFound) return undefined;
     throw error;
   }
 }
@@ -65,7 +65,7 @@ function referencesIn(value: unknown): Payload[] {
 }
 
 /** The key that a reference names, if it is ours. The SDK writes references as plain JSON, whatever the codecs. */
-function keyIn({ data }: Payload, { workflowId }: Execution): unknown {
+function keyIn({ data }: Payload, { workflowId }: RawExecution): unknown {
   const reference = tryParseJson(Buffer.from(data ?? []).toString());
   if (!isObject(reference) || !isObject(reference.claimData)) {
     throw new CurfewError(`Nothing was pruned: cannot tell which stored payload is the input of ${workflowId}.`);
@@ -74,7 +74,7 @@ function keyIn({ data }: Payload, { workflowId }: Execution): unknown {
 }
 
 /** What the runs brought with them from before they began: the keys of their inputs, and the time of their past. */
-async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: number; keys: Set<unknown> }> {
+async function inheritance(link: Link, runs: RawExecution[]): Promise<{ oldest: number; keys: Set<unknown> }> {
   const keys = new Set<unknown>();
   let oldest = Date.now();
   for (const run of runs) {
@@ -101,7 +101,7 @@ export async function prunePayloads(link: Link, { olderThanDays = 0 }: PruneOpti
   // Each step asks more of the server than the last, and is taken only if something may still go.
   let unwanted = stored.filter(before(Date.now() - Math.max(0, olderThanDays * DAY_MS - MARGIN_MS)));
   if (unwanted.length > 0) {
-    const { oldest, roots } = await survey(link);
+    const { oldest, roots } = await retainedRuns(link);
     unwanted = unwanted.filter(before(oldest));
     const inherited = await inheritance(link, unwanted.length > 0 ? roots : []);
     unwanted = unwanted.filter(before(inherited.oldest)).filter(({ key }) => !inherited.keys.has(key));

@@ -3,8 +3,8 @@ import { AwsClient } from "aws4fetch";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
 import { httpFetch } from "../../system/http.js";
+import type { Blobs } from "./format.js";
 import { sha256 } from "./format.js";
-import type { Blobs } from "./store.js";
 
 const ATTEMPTS = 4;
 const REQUEST_TIMEOUT_MS = 60_000;

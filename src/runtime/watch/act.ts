@@ -1,4 +1,5 @@
 // Acting on live workflows. All of it needs a worker, and fails within seconds if there is none.
+
 import {
   type Client,
   isGrpcServiceError,
@@ -6,14 +7,16 @@ import {
   WorkflowUpdateFailedError,
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } from "@temporalio/client";
-import { HistoryReader } from "../../../activities/history/reader.js";
 import { CurfewError } from "../../core/errors.js";
 import { failureOf } from "../../core/failure.js";
-import { type Limits, limitsProblem } from "../../core/limits.js";
+import { checkLimits, type Limits } from "../../core/limits/settings.js";
 import { type Answer, matchAnswer } from "../../core/questions.js";
+import { SET_LIMITS } from "../../core/status.js";
+import { type Found, find } from "../../history/executions.js";
+import { HistoryReader } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
 import { howToCarryOn } from "./advice.js";
 import { closeOf } from "./children.js";
-import { type Found, find, mapSome } from "./executions.js";
 import { askedFrom, liveFrom } from "./live.js";
 import { type State, stateOf } from "./state.js";
 
@@ -43,7 +46,7 @@ async function hasWorker(client: Client, { id }: Found): Promise<boolean> {
 
 async function requireWorker(client: Client, id: string, target: Found): Promise<void> {
   if (await hasWorker(client, target)) return;
-  const advice = howToCarryOn(target.info.taskQueue ?? "");
+  const advice = howToCarryOn(target.taskQueue);
   throw new CurfewError(`No worker is running "${id}", so nothing was changed. First ${advice}.`);
 }
 
@@ -88,10 +91,9 @@ export async function steer(client: Client, id: string, text: string): Promise<s
 
 /** Changes the limits of a session, or of each live session of a run. Gives their ids. */
 export async function setLimits(client: Client, id: string, limits: Partial<Limits>): Promise<string[]> {
-  const problem = limitsProblem(limits);
-  if (problem) throw new CurfewError(problem);
+  checkLimits(limits);
   if (Object.keys(limits).length === 0) throw new CurfewError("Name a limit, such as max_session_seconds.");
-  return updateSessions(client, id, "set_limits", limits);
+  return updateSessions(client, id, SET_LIMITS, limits);
 }
 
 /** Answers the one open question at or below `id`, or the one that `given` names. Gives its id and the value taken. */
@@ -134,7 +136,7 @@ export async function cancel(client: Client, id: string): Promise<State> {
     if (!unattended) return "running";
     throw new CurfewError(
       `The cancellation of "${id}" is recorded, but no worker is running it. ` +
-        `It takes effect as soon as one does: ${howToCarryOn(found.info.taskQueue ?? "")}.`,
+        `It takes effect as soon as one does: ${howToCarryOn(found.taskQueue)}.`,
     );
   } finally {
     clearTimeout(timer);

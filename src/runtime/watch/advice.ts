@@ -9,3 +9,10 @@ export function howToCarryOn(taskQueue: string): string {
   const id = shellWord(taskQueue.slice(prefix.length));
   return `carry on with \`curfew resume ${id}\` or \`curfew run FILE --id ${id}\``;
 }
+
+export function blockedWords(id: string, bug: string): string {
+  return (
+    `"${id}" is blocked by a fault in the workflow code: ${bug}. Nothing is lost. ` +
+    "It goes on when its workers run the version of curfew that it started on, or one that mends this."
+  );
+}

@@ -1,15 +1,11 @@
-import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
-import type { Activities } from "../../core/activities.js";
-import { CANCELLED, type Failure } from "../../core/failure.js";
+import type { Failure } from "../../core/failure.js";
 import { isObject } from "../../core/json.js";
 import type { ChildMemo, Execution } from "../../core/run.js";
-import type { Counters } from "../../core/session.js";
-import { MEMO } from "../../core/status.js";
+import type { Counters } from "../../core/session/input.js";
 import type { Usage } from "../../core/usage.js";
-import { eventsFrom, KINDS, type Kind, msOf } from "./executions.js";
-
-type Initiated = NonNullable<HistoryEvent["startChildWorkflowExecutionInitiatedEventAttributes"]>;
-type ChildEnding = Awaited<ReturnType<Activities["curfewAwaitChild"]>>;
+import type { EventOf, HistoryEvent } from "../../history/events.js";
+import { KINDS, type Kind } from "../../history/executions.js";
+import type { HistoryReader } from "../../history/reader.js";
 
 /** How a workflow closed, less its output. */
 export interface Close {
@@ -42,73 +38,28 @@ export function closeOf(ending: { result?: unknown } | { failure: Failure }): Cl
 /** Picks a workflow's children out of its events, through continue-as-new. */
 export class Children {
   private readonly open = new Map<string, Child>();
-  private readonly initiated = new Map<string, Initiated>();
-  /** The children that `curfewAwaitChild` activities wait for, by the event that scheduled each. */
-  private readonly awaited = new Map<string, string>();
-
-  constructor(
-    private readonly reader: HistoryReader,
-    private readonly id: string,
-  ) {}
+  private readonly requested = new Map<string, EventOf<"child_requested">>();
 
   /** The child that `event` starts or, if it has a `close`, ends. */
   async read(event: HistoryEvent): Promise<Child | undefined> {
-    const {
-      startChildWorkflowExecutionInitiatedEventAttributes: initiated,
-      childWorkflowExecutionStartedEventAttributes: started,
-      activityTaskScheduledEventAttributes: scheduled,
-    } = event;
-    if (event.workflowExecutionStartedEventAttributes) this.awaited.clear();
-    if (initiated) this.initiated.set(initiated.workflowId ?? "", initiated);
-    if (scheduled?.activityType?.name === "curfewAwaitChild") {
-      this.awaited.set(String(event.eventId), scheduled.activityId ?? "");
-    }
-    if (started) return this.started(started.workflowExecution ?? {}, msOf(event.eventTime));
-    const [id = "", ending] = (await this.endingIn(event)) ?? [];
-    const child = this.open.get(id);
-    if (!child || !ending) return undefined;
-    this.open.delete(id);
-    child.close = closeOf(ending);
+    if (event.type === "child_requested") this.requested.set(event.id, event);
+    if (event.type === "child_started") return this.started(event);
+    const child = event.type === "child_ended" && this.open.get(event.id);
+    if (!child) return undefined;
+    this.open.delete(child.id);
+    child.close = closeOf(await event.ending());
     return child;
   }
 
-  private async started(
-    { workflowId, runId }: { workflowId?: string | null; runId?: string | null },
-    startedAt: number,
-  ): Promise<Child | undefined> {
-    const id = workflowId ?? "";
-    const initiated = this.initiated.get(id);
-    this.initiated.delete(id);
-    const kind = KINDS.get(initiated?.workflowType?.name ?? "");
-    if (!kind) return undefined;
-    const { node, item, total } = (await this.reader.memo<ChildMemo>(initiated?.memo, MEMO.child, id)) ?? {};
-    const indexed = Boolean(initiated?.searchAttributes?.indexedFields?.CurfewFile);
-    const child = { id, runId: runId ?? undefined, kind, node, item, total, startedAt, indexed };
+  private async started({ id, runId, at: startedAt }: EventOf<"child_started">): Promise<Child | undefined> {
+    const request = this.requested.get(id);
+    this.requested.delete(id);
+    const kind = KINDS.get(request?.workflowType ?? "");
+    if (!request || !kind) return undefined;
+    const { node, item, total } = (await request.memo()) ?? {};
+    const child = { id, runId, kind, node, item, total, startedAt, indexed: request.indexed };
     this.open.set(id, child);
     return child;
-  }
-
-  private async endingIn(event: HistoryEvent): Promise<[id: string, ending: ChildEnding | undefined] | undefined> {
-    const { reader } = this;
-    const {
-      activityTaskCompletedEventAttributes: done,
-      childWorkflowExecutionCompletedEventAttributes: completed,
-      childWorkflowExecutionFailedEventAttributes: failed,
-      childWorkflowExecutionCanceledEventAttributes: cancelled,
-      childWorkflowExecutionTerminatedEventAttributes: terminated,
-      childWorkflowExecutionTimedOutEventAttributes: timedOut,
-    } = event;
-    const awaited = done && this.awaited.get(String(done.scheduledEventId));
-    if (awaited) return [awaited, await reader.value<ChildEnding>(done.result, this.id, awaited)];
-    const id = (completed ?? failed ?? cancelled ?? terminated ?? timedOut)?.workflowExecution?.workflowId;
-    if (!id) return undefined;
-    if (completed) return [id, { result: (await reader.value(completed.result, id)) ?? null }];
-    if (failed) return [id, { failure: await reader.failure(failed.failure, id) }];
-    if (cancelled) return [id, { failure: CANCELLED }];
-    const [type, message] = terminated
-      ? ["TerminatedError", "Terminated in Temporal."]
-      : ["TimeoutError", "Temporal timed it out."];
-    return [id, { failure: { type, message, reason: null } }];
   }
 }
 
@@ -118,13 +69,12 @@ export async function childrenOf(
   execution: Execution,
   also?: (event: HistoryEvent) => Promise<void>,
 ): Promise<Child[]> {
-  const children = new Children(reader, execution.id);
+  const children = new Children();
   // The server starts children side by side, and reports them in any order.
   const found = new Map<string, Child | undefined>();
-  for await (const event of eventsFrom(reader, execution)) {
+  for await (const event of reader.events(execution)) {
     const child = await children.read(event);
-    const asked = event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId;
-    if (asked) found.set(asked, undefined);
+    if (event.type === "child_requested") found.set(event.id, undefined);
     if (child) found.set(child.id, child);
     await also?.(event);
   }

@@ -1,12 +1,12 @@
 import { once, setMaxListeners } from "node:events";
 import { PassThrough } from "node:stream";
 import type { Client } from "@temporalio/client";
-import { HistoryReader } from "../../../activities/history/reader.js";
 import type { CurfewEvent } from "../../core/events.js";
-import { describe, find, firstRun, placeOf, questionsIn, startOf } from "./executions.js";
-import { persist } from "./requests.js";
-import { type Pace, Rounds } from "./rounds.js";
-import { Tail, type Watch } from "./tail.js";
+import { describe, find, firstRun, placeOf, questionsIn, startOf } from "../../history/executions.js";
+import { HistoryReader } from "../../history/reader.js";
+import { throughOutage } from "../../system/outage.js";
+import { Follower, type Following } from "./follower.js";
+import { Poller, type PollPace } from "./poller.js";
 
 export interface FollowOptions {
   /** Ends the events, with no error. */
@@ -18,7 +18,7 @@ export interface FollowOptions {
   detail?: "all" | "glance";
 }
 
-const PACES: Record<"all" | "glance", Pace & { longPolls: number }> = {
+const PACES: Record<"all" | "glance", PollPace & { longPolls: number }> = {
   all: { firstMs: 0, againMs: 200, gapMs: 5, longPolls: 200 },
   glance: { firstMs: 1000, againMs: 500, gapMs: 100, longPolls: 50 },
 };
@@ -36,12 +36,12 @@ export async function* follow(client: Client, id: string, options: FollowOptions
   const events = new PassThrough({ objectMode: true, highWaterMark: BACKLOG, signal });
   setMaxListeners(0, signal, events);
   const pace = PACES[detail];
-  const watch: Watch = {
+  const watch: Following = {
     reader,
     signal,
     longPolls: pace.longPolls,
     glance: detail === "glance",
-    rounds: new Rounds(reader, pace, signal),
+    poller: new Poller(reader, pace, signal),
     async emit(batch) {
       signal.throwIfAborted();
       for (const event of batch) events.write(event);
@@ -62,21 +62,21 @@ export async function* follow(client: Client, id: string, options: FollowOptions
   }
 }
 
-async function read(watch: Watch, id: string): Promise<void> {
-  const { reader, signal, rounds } = watch;
-  const root = await persist(reader, signal, async () => {
+async function read(watch: Following, id: string): Promise<void> {
+  const { reader, signal, poller } = watch;
+  const root = await throughOutage(reader.client, signal, async () => {
     const found = await find(reader, id);
     const first = await firstRun(reader, found);
-    const place = await placeOf(reader, found);
+    const place = await placeOf(found);
     return { ...first, ...place, kind: found.kind, startedAt: await startOf(reader, found), indexed: false };
   });
-  await Promise.race([new Tail(watch, root).run(), rounds.run()]);
+  await Promise.race([new Follower(watch, root).run(), poller.run()]);
 }
 
 /** A question may have been answered long before its event is read. */
-async function marked({ reader, signal }: Watch, event: CurfewEvent): Promise<CurfewEvent> {
+async function marked({ reader, signal }: Following, event: CurfewEvent): Promise<CurfewEvent> {
   if (event.type !== "question") return event;
-  const described = await persist(reader, signal, () => describe(reader, event.id));
-  const open = described ? await questionsIn(reader, described) : [];
+  const described = await throughOutage(reader.client, signal, () => describe(reader, event.id));
+  const open = described ? await questionsIn(described) : [];
   return open.some(({ id }) => id === event.question.id) ? event : { ...event, answered: true };
 }

@@ -1,5 +1,6 @@
-import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
-import { type Described, iso, msOf, summaryOf } from "./executions.js";
+import { TIMERS } from "../../core/status.js";
+import { type HistoryEvent, msOf } from "../../history/events.js";
+import { type Described, iso } from "../../history/executions.js";
 
 /** A call, a wait or a child that has not ended. */
 export interface InFlight {
@@ -8,47 +9,29 @@ export interface InFlight {
   since: string;
 }
 
-/** Timers that only bound something else. */
-const BOUNDS = ["deadline", "the run's timeout", "time to answer", ""];
 const SCHEDULED = 1;
 /** A worker takes a task within milliseconds, unless it is overloaded or gone. */
 const UNCLAIMED_MS = 5000;
 
 /** Keeps the events of one workflow that started something that has not ended. */
-export class Underway {
-  private readonly open = new Map<string, HistoryEvent>();
+export class InFlightEvents {
+  private readonly open = new Map<number, Extract<HistoryEvent, { summary: unknown }>>();
 
   read(event: HistoryEvent): void {
-    if (event.workflowExecutionStartedEventAttributes) this.open.clear();
-    const child = event.startChildWorkflowExecutionInitiatedEventAttributes;
-    const starts = event.activityTaskScheduledEventAttributes ?? event.timerStartedEventAttributes ?? child;
-    if (starts && child?.workflowType?.name !== "curfewBudget") this.open.set(String(event.eventId), event);
-    const activity =
-      event.activityTaskCompletedEventAttributes ??
-      event.activityTaskFailedEventAttributes ??
-      event.activityTaskTimedOutEventAttributes ??
-      event.activityTaskCancelRequestedEventAttributes;
-    const timer = event.timerFiredEventAttributes ?? event.timerCanceledEventAttributes;
-    const ended =
-      event.startChildWorkflowExecutionFailedEventAttributes ??
-      event.childWorkflowExecutionCompletedEventAttributes ??
-      event.childWorkflowExecutionFailedEventAttributes ??
-      event.childWorkflowExecutionCanceledEventAttributes ??
-      event.childWorkflowExecutionTerminatedEventAttributes ??
-      event.childWorkflowExecutionTimedOutEventAttributes;
-    this.open.delete(String(activity?.scheduledEventId ?? timer?.startedEventId ?? ended?.initiatedEventId));
+    if (event.type === "started") this.open.clear();
+    if (event.type === "child_requested" && event.workflowType === "curfewBudget") return;
+    if ("summary" in event) this.open.set(event.number, event);
+    if ("opened" in event) this.open.delete(event.opened);
   }
 
   /** In the words of the Web UI's summaries. */
-  async list(reader: HistoryReader, id: string): Promise<InFlight[]> {
-    const flights: InFlight[] = [];
-    for (const event of this.open.values()) {
-      const owner = event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId ?? id;
-      const summary = await summaryOf(reader, event, owner);
-      if (BOUNDS.includes(summary)) continue;
-      flights.push({ what: summary.replaceAll("`", ""), since: iso(msOf(event.eventTime)) });
-    }
-    return flights;
+  async list(): Promise<InFlight[]> {
+    const all = [...this.open.values()].map(async ({ summary, at }) => ({
+      what: (await summary()) ?? "",
+      since: iso(at),
+    }));
+    const shown = (await Promise.all(all)).filter(({ what }) => what && !Object.values(TIMERS).includes(what));
+    return shown.map(({ what, since }) => ({ what: what.replaceAll("`", ""), since }));
   }
 }
 

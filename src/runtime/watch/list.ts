@@ -1,20 +1,11 @@
 import { type Client, isGrpcServiceError } from "@temporalio/client";
-import { HistoryReader, MissingHistory } from "../../../activities/history/reader.js";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
+import { msOf } from "../../history/events.js";
+import { type Described, describe, iso, KINDS, type Kind, placeOf, startOf } from "../../history/executions.js";
+import { HistoryReader, MissingHistory, unlessMissing } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
 import { closeOf } from "./children.js";
-import {
-  type Described,
-  describe,
-  iso,
-  KINDS,
-  type Kind,
-  mapSome,
-  msOf,
-  placeOf,
-  startOf,
-  unlessMissing,
-} from "./executions.js";
 import { askedFrom } from "./live.js";
 import { type Standing, type State, standingOf } from "./state.js";
 
@@ -75,7 +66,7 @@ async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefi
   const read = async (): Promise<Reading> => {
     const close = open ? undefined : closeOf(await reader.ending(described));
     const asked = await askedFrom(reader, { ...described, kind });
-    const { node: name = null, item = null } = await placeOf(reader, described);
+    const { node: name = null, item = null } = await placeOf(described);
     return { name, item, ...standingOf(close, asked.size > 0) };
   };
   return {

@@ -1,14 +1,16 @@
 import type { Client } from "@temporalio/client";
-import { HistoryReader } from "../../../activities/history/reader.js";
 import type { Question } from "../../core/questions.js";
-import { describe, type Found, find, KINDS, mapSome, questionsIn } from "./executions.js";
+import type { GroupInput } from "../../core/run-state.js";
+import { describe, type Found, find, KINDS, questionsIn } from "../../history/executions.js";
+import { HistoryReader } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
 
 /** The open workflows at and below `found`, parents first. Visibility lags, so each is found through its parent. */
 export async function liveFrom(reader: HistoryReader, found: Found): Promise<Found[]> {
   const live: Found[] = [];
   for (let level = found.open ? [found] : []; level.length > 0; ) {
     live.push(...level);
-    const ids = await mapSome(level, async (parent) => (await childIds(reader, parent)).map((id) => [parent.id, id]));
+    const ids = await mapSome(level, async (parent) => (await childIds(parent)).map((id) => [parent.id, id]));
     const children = await mapSome(ids.flat(), async ([parent, id = ""]): Promise<Found[]> => {
       const child = await describe(reader, id);
       const kind = KINDS.get(child?.type ?? "");
@@ -19,7 +21,7 @@ export async function liveFrom(reader: HistoryReader, found: Found): Promise<Fou
   return live;
 }
 
-async function childIds(reader: HistoryReader, found: Found): Promise<string[]> {
+async function childIds(found: Found): Promise<string[]> {
   const { pendingChildren, pendingActivities } = found.pending;
   const awaiting = (pendingActivities ?? []).filter(({ activityType }) => activityType?.name === "curfewAwaitChild");
   const ids = [
@@ -28,7 +30,7 @@ async function childIds(reader: HistoryReader, found: Found): Promise<string[]> 
   ];
   if (ids.length > 0 || found.kind !== "group") return ids.sort(new Intl.Collator("en", { numeric: true }).compare);
   // A group that has just continued as new has yet to take its items over.
-  const input = await reader.value<{ state?: { running: number[] } }>((await reader.start(found)).input, found.id);
+  const input = await found.input<GroupInput>();
   return (input?.state?.running ?? []).map((index) => `${found.id}/${index}`);
 }
 
@@ -36,7 +38,7 @@ async function childIds(reader: HistoryReader, found: Found): Promise<string[]> 
 export async function askedFrom(reader: HistoryReader, found: Found): Promise<Map<Question, Found>> {
   const asked = new Map<Question, Found>();
   for (const each of await liveFrom(reader, found)) {
-    for (const question of await questionsIn(reader, each)) asked.set(question, each);
+    for (const question of await questionsIn(each)) asked.set(question, each);
   }
   return asked;
 }

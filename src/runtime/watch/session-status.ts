@@ -1,131 +1,88 @@
-import type { HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
-import type { ModelCall, ModelOutcome } from "../../core/activities.js";
-import { type Limits, limitsProblem, resolveLimits } from "../../core/limits.js";
-import type { Question } from "../../core/questions.js";
+import type { ModelCall } from "../../core/activities.js";
+import { isObject } from "../../core/json.js";
+import { resolveLimits } from "../../core/limits/settings.js";
 import type { Execution } from "../../core/run.js";
-import type { Counters, SessionInput, SessionOptions } from "../../core/session.js";
-import { MEMO } from "../../core/status.js";
-import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
-import { msOf } from "./executions.js";
+import { type Counters, sessionInputProblem } from "../../core/session/input.js";
+import { Session } from "../../core/session/session.js";
+import { initialState, type StoredSessionInput } from "../../core/session/state.js";
+import { addUsage } from "../../core/usage.js";
+import type { EventOf, HistoryEvent } from "../../history/events.js";
+import type { HistoryReader } from "../../history/reader.js";
 
-/** What a session's input holds, after continue-as-new too. */
-type Input = Partial<SessionInput> & {
-  curfew?: Partial<SessionOptions> & {
-    state?: {
-      limits: Limits;
-      usage: Usage;
-      iterations: number;
-      toolCalls: number;
-      warnings: number;
-      lastWarning?: string;
-      clock: { usedMs: number; since?: number };
-    };
-  };
-};
-
-const NO_COUNTS: Counters = {
-  iterations: 0,
-  tool_calls: 0,
-  repeats: 0,
-  consecutive_denials: 0,
-  warnings: 0,
-  seconds: 0,
-};
-/** A limit may be any number, but a date may not. */
-const MAX_SECONDS = 100 * 365 * 24 * 3600;
-
-/** Works out what the `status` query would say from the events of a session's latest run. */
+/** A session as its latest run's events show it. The workflow has put its counters there, so none is counted here. */
 export class SessionReading {
-  limits = resolveLimits();
-  usage: Usage = NO_USAGE;
-  lastWarning: string | null = null;
-  private counts = NO_COUNTS;
-  private timeoutSeconds = MAX_SECONDS;
-  /** `since` is absent while a person is awaited. */
-  private clock: { usedMs: number; since?: number } = { usedMs: 0 };
-  private modelCall?: { eventId: string; activityId: string };
+  /** When the last event was read, or the time to ask about. */
+  now: number;
+  readonly session: Session;
+  private told: Counters;
 
-  constructor(
-    private readonly reader: HistoryReader,
-    private readonly id: string,
-  ) {}
-
-  /** In ms since 1970. */
-  get deadline(): number | undefined {
-    const { usedMs, since } = this.clock;
-    const seconds = Math.min(this.limits.max_session_seconds, this.timeoutSeconds, MAX_SECONDS);
-    return since && since + seconds * 1000 - usedMs;
+  private constructor(input: StoredSessionInput, id: string, at: number) {
+    this.now = at;
+    const state = input.curfew?.state ?? initialState(input, { id, at, key: "" });
+    this.session = new Session(input, state, { now: () => this.now, newId: () => "" });
+    this.told = this.session.counters;
   }
 
-  countersAt(at: number): Counters {
-    return { ...this.counts, seconds: Math.round(this.usedAt(at)) / 1000 };
+  static async begin(started: EventOf<"started">, id: string): Promise<SessionReading> {
+    const input = await started.input<StoredSessionInput>();
+    const usable = input && !sessionInputProblem(input) && (started.continues || !input.curfew?.state);
+    return new SessionReading(usable ? input : { prompt: "" }, id, started.at);
+  }
+
+  get counters(): Counters {
+    return { ...this.told, seconds: this.session.counters.seconds };
   }
 
   async read(event: HistoryEvent): Promise<void> {
-    const { reader, id } = this;
-    const at = msOf(event.eventTime);
-    const {
-      workflowExecutionStartedEventAttributes: started,
-      workflowExecutionUpdateAcceptedEventAttributes: accepted,
-      workflowExecutionSignaledEventAttributes: signal,
-      workflowPropertiesModifiedEventAttributes: modified,
-    } = event;
-    if (started) this.begin((await reader.value<Input | null>(started.input, id)) ?? {}, at);
-    const update = accepted?.acceptedRequest?.input;
-    if (update?.name === "set_limits") this.limits = resolveLimits(this.limits, await reader.value(update.args, id));
-    const questions = modified && (await reader.memo<Question[]>(modified.upsertedMemo, MEMO.questions, id));
-    if (questions) this.setAwaiting(questions.length > 0, at);
-    const report = signal?.signalName === "curfewReport" ? await reader.value<Report>(signal.input, id) : undefined;
-    if (report?.awaiting !== undefined) this.setAwaiting(report.awaiting, at);
-    if (report?.usage) this.usage = addUsage(this.usage, report.usage);
-    await this.readActivity(event, at);
-  }
-
-  private begin({ limits, curfew }: Input, at: number): void {
-    const { state, timeoutSeconds = MAX_SECONDS } = curfew ?? {};
-    this.timeoutSeconds = timeoutSeconds;
-    this.limits = state?.limits ?? resolveLimits(limitsProblem(limits) ? {} : limits);
-    this.clock = state?.clock ?? { usedMs: 0, since: at };
-    if (!state) return;
-    const { usage, iterations, toolCalls, warnings, lastWarning = null } = state;
-    this.usage = usage;
-    this.lastWarning = lastWarning;
-    this.counts = { ...this.counts, iterations, tool_calls: toolCalls, warnings };
-  }
-
-  private async readActivity(event: HistoryEvent, at: number): Promise<void> {
-    const { reader, id, modelCall } = this;
-    const { activityTaskScheduledEventAttributes: scheduled, activityTaskCompletedEventAttributes: completed } = event;
-    if (completed && String(completed.scheduledEventId) === modelCall?.eventId) {
-      const outcome = await reader.value<ModelOutcome>(completed.result, id, modelCall.activityId);
-      if (outcome && "usage" in outcome && outcome.usage) this.usage = addUsage(this.usage, outcome.usage);
-      if (outcome?.kind === "reply") this.counts = { ...this.counts, iterations: this.counts.iterations + 1 };
+    const { state, clock } = this.session;
+    this.now = event.at;
+    switch (event.type) {
+      case "limits_set":
+        state.limits = resolveLimits(state.limits, await event.limits());
+        break;
+      case "memos_set": {
+        const questions = await event.memo("curfewQuestions");
+        if (questions) clock.setRunning(questions.length === 0);
+        this.take(await event.memo("curfewCounters"));
+        break;
+      }
+      case "reported": {
+        const report = await event.report();
+        if (!isObject(report)) break;
+        if ("questions" in report) clock.setRunning(!report.questions?.length);
+        else if (report.usage) state.usage = addUsage(state.usage, report.usage);
+        break;
+      }
+      case "child_ended":
+        clock.setRunning(true);
+        break;
+      case "activity_scheduled":
+        return this.readCall(event);
+      case "activity_completed": {
+        const outcome = event.name === "curfewModel" ? await event.result() : undefined;
+        if (outcome && "usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
+        if (outcome?.kind === "reply") this.told = { ...this.told, iterations: this.told.iterations + 1 };
+      }
     }
-    const name = scheduled?.activityType?.name;
-    if (name !== "curfewModel" && name !== "curfewRecord") return;
-    const activityId = scheduled?.activityId ?? "";
-    const { entries, progress } = (await reader.value<Partial<ModelCall>>(scheduled?.input, id, activityId)) ?? {};
-    this.lastWarning = entries?.findLast((entry) => entry.role === "warning")?.text ?? this.lastWarning;
-    if (!progress) return;
-    this.modelCall = { eventId: String(event.eventId), activityId };
-    this.counts = progress.counters;
-    this.usage = progress.usage;
-    this.clock = { usedMs: progress.counters.seconds * 1000, since: at };
   }
 
-  private usedAt(at: number): number {
-    const { usedMs, since = at } = this.clock;
-    return usedMs + Math.max(0, at - since);
+  private async readCall(event: EventOf<"activity_scheduled">): Promise<void> {
+    const { state } = this.session;
+    if (event.name === "curfewTool") return this.take((await event.input())?.counters);
+    const input = event.name === "curfewModel" || event.name === "curfewRecord" ? await event.input() : undefined;
+    if (!input || !("entries" in input || "progress" in input)) return;
+    state.lastWarning = input.entries?.findLast((entry) => entry.role === "warning")?.text ?? state.lastWarning;
+    if (!("progress" in input)) return;
+    this.take(input.progress.counters);
+    state.usage = input.progress.usage;
   }
 
-  private setAwaiting(awaiting: boolean, at: number): void {
-    this.clock = { usedMs: this.usedAt(at), since: awaiting ? undefined : at };
+  private take(counters: Counters | undefined): void {
+    if (!counters) return;
+    const { clock } = this.session.state;
+    this.told = counters;
+    Object.assign(clock, { usedMs: counters.seconds * 1000, since: clock.since && this.now });
   }
-}
-
-interface Report {
-  awaiting?: boolean;
-  usage?: Usage;
 }
 
 /** The counters and usage at a session's latest model call. It reads only the end of the history. */
@@ -133,9 +90,8 @@ export async function latestProgress(
   reader: HistoryReader,
   execution: Execution,
 ): Promise<ModelCall["progress"] | undefined> {
-  for await (const { activityTaskScheduledEventAttributes: scheduled } of reader.backwards(execution)) {
-    if (scheduled?.activityType?.name !== "curfewModel") continue;
-    return (await reader.value<ModelCall>(scheduled.input, execution.id, scheduled.activityId ?? ""))?.progress;
+  for await (const event of reader.backwards(execution)) {
+    if (event.type === "activity_scheduled" && event.name === "curfewModel") return (await event.input())?.progress;
   }
   return undefined;
 }

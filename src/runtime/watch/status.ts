@@ -1,24 +1,29 @@
 import type { Client } from "@temporalio/client";
-import { type HistoryEvent, HistoryReader } from "../../../activities/history/reader.js";
-import type { Limits } from "../../core/limits.js";
+import { runLimitsOf } from "../../core/limits/layers.js";
+import type { Limits } from "../../core/limits/settings.js";
 import type { Plan } from "../../core/plan.js";
 import type { Question } from "../../core/questions.js";
-import type { RunInput, RunOptions, Setting } from "../../core/run.js";
-import type { Counters } from "../../core/session.js";
-import { MEMO, type RunStatus, type RunSummary } from "../../core/status.js";
+import type { StoredRunInput, SubworkflowInput } from "../../core/run-state.js";
+import type { Counters } from "../../core/session/input.js";
+import type { RunStatus } from "../../core/status.js";
 import { addUsage, type Usage } from "../../core/usage.js";
+import { msOf } from "../../history/events.js";
+import { type Found, find, firstRun, iso, placeOf, startOf } from "../../history/executions.js";
+import { HistoryReader } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
 import { type Close, childrenOf, closeOf } from "./children.js";
-import { type Found, find, firstRun, iso, mapSome, msOf, placeOf, questionsIn, startOf } from "./executions.js";
-import { type InFlight, isUnattended, Underway } from "./in-flight.js";
+import { Descendants, type GroupSummary } from "./descendants.js";
+import { type InFlight, InFlightEvents } from "./in-flight.js";
 import type { Listed } from "./list.js";
 import { SessionReading } from "./session-status.js";
 import { type State, standingOf } from "./state.js";
-import { type GroupSummary, Survey } from "./survey.js";
 
 interface Common extends Omit<Listed, "kind"> {
   task_queue: string;
   /** It, or something below it, has work that no worker has taken for some seconds. */
   unattended: boolean;
+  /** Workflows, itself or below it, whose code keeps failing, and how. They go on when a worker has mended code. */
+  blocked: { id: string; message: string }[];
   /** In ISO 8601. Null if there is none, once it has ended, and while a session waits for a person. */
   deadline: string | null;
   in_flight: InFlight[];
@@ -29,7 +34,6 @@ interface Common extends Omit<Listed, "kind"> {
 
 export interface SessionReport extends Common {
   kind: "session";
-  /** While it is open, the guards' counters are those at its latest model call. */
   counters: Counters;
   limits: Limits;
   last_warning: string | null;
@@ -59,11 +63,12 @@ export async function statusOf(client: Client, id: string): Promise<Status> {
   return found.kind === "session" ? sessionReport(reader, found) : runReport(reader, found, found.kind);
 }
 
-/** What all kinds have, once `survey` has been below it. */
-async function commonOf(reader: HistoryReader, found: Found, close: Close | undefined, survey: Survey) {
+/** What all kinds have, once `descendants` has been below it. */
+async function commonOf(reader: HistoryReader, found: Found, close: Close | undefined, descendants: Descendants) {
   const { id, open, info } = found;
-  const questions = [...(await questionsIn(reader, found)), ...survey.questions.sort(byId)];
-  const { node: name = null, item = null } = await placeOf(reader, found);
+  await descendants.note(found);
+  const questions = descendants.questions.sort(byId);
+  const { node: name = null, item = null } = await placeOf(found);
   return {
     id,
     name,
@@ -71,68 +76,76 @@ async function commonOf(reader: HistoryReader, found: Found, close: Close | unde
     ...standingOf(close, questions.length > 0),
     started_at: iso(await startOf(reader, found)),
     ended_at: open ? null : iso(msOf(info.closeTime)),
-    task_queue: info.taskQueue ?? "",
-    unattended: isUnattended(found) || survey.unattended,
+    task_queue: found.taskQueue,
+    unattended: descendants.unattended,
+    blocked: descendants.blocked.sort(byId).slice(0, SHOWN),
     questions,
   };
 }
 
 async function sessionReport(reader: HistoryReader, found: Found): Promise<SessionReport> {
   const { id, open, info } = found;
-  const reading = new SessionReading(reader, id);
-  const flights = new Underway();
+  const reading = await SessionReading.begin(await reader.start(found), id);
+  const inFlight = new InFlightEvents();
   const children = await childrenOf(reader, found, (event) => {
-    flights.read(event);
+    inFlight.read(event);
     return reading.read(event);
   });
-  const survey = new Survey(reader);
-  const delegated = await survey.visit(children.filter(({ close }) => !close));
+  const descendants = new Descendants(reader);
+  const delegated = await descendants.visit(children.filter(({ close }) => !close));
   const close = open ? undefined : closeOf(await reader.ending(found));
-  const { deadline, limits, lastWarning } = reading;
+  reading.now = Math.max(reading.now, open ? Date.now() : msOf(info.closeTime));
+  const { limits, usage, lastWarning = null } = reading.session.state;
+  const { deadline } = reading.session.clock;
   return {
     kind: "session",
-    ...(await commonOf(reader, found, close, survey)),
+    ...(await commonOf(reader, found, close, descendants)),
     deadline: open && deadline ? iso(deadline) : null,
-    in_flight: open ? await flights.list(reader, id) : [],
-    counters: close?.counters ?? reading.countersAt(open ? Date.now() : msOf(info.closeTime)),
+    in_flight: open ? await inFlight.list() : [],
+    counters: close?.counters ?? reading.counters,
     limits,
-    usage: close?.usage ?? addUsage(reading.usage, delegated),
+    usage: close?.usage ?? addUsage(usage, delegated),
     last_warning: lastWarning,
   };
 }
 
 async function runReport(reader: HistoryReader, found: Found, kind: RunReport["kind"]): Promise<RunReport> {
-  const { id, open, info } = found;
-  const reading = new RunReading(reader, id);
-  const flights = new Underway();
+  const { id, open } = found;
+  let plan: Plan | undefined;
+  let input: RunStart | null | undefined;
+  const inFlight = new InFlightEvents();
   const children = await childrenOf(reader, await firstRun(reader, found), async (event) => {
     // A group's items are told as its sessions.
-    if (kind !== "group") flights.read(event);
-    if (kind === "run") await reading.read(event);
+    if (kind !== "group") inFlight.read(event);
+    if (kind === "run" && event.type === "started") input ??= await event.input<RunStart>();
+    if (event.type === "activity_completed" && event.name === "curfewOpenRun") plan = (await event.result())?.plan;
   });
-  const survey = new Survey(reader);
-  const used = await survey.visit(children);
-  if (kind === "group") await survey.addGroup(id, (await placeOf(reader, found)).total ?? 0, children);
+  const descendants = new Descendants(reader);
+  const used = await descendants.visit(children);
+  if (kind === "group") await descendants.addGroup(id, (await placeOf(found)).total ?? 0, children);
   const close = open ? undefined : closeOf(await reader.ending(found));
-  const common = await commonOf(reader, found, close, survey);
-  const { limits } = reading;
+  const common = await commonOf(reader, found, close, descendants);
+  const limits = limitsOf(input ?? {}, plan);
   const deadline = limits?.timeout_seconds && Date.parse(common.started_at) + limits.timeout_seconds * 1000;
   const urgent = (group: GroupSummary): number => Number(group.running + group.failed > 0);
   return {
     kind,
     ...common,
     deadline: (open && deadline && new Date(deadline).toJSON()) || null,
-    in_flight: open ? await flights.list(reader, id) : [],
+    in_flight: open ? await inFlight.list() : [],
     limits,
-    usage: (await reader.memo<RunSummary>(info.memo, MEMO.summary, id))?.usage ?? used,
-    groups: survey.groups.sort((a, b) => urgent(b) - urgent(a) || byId(a, b)).slice(0, MAX_GROUPS),
-    ...(await sessionsIn(reader, survey)),
+    usage: (await found.memo("curfewSummary"))?.usage ?? used,
+    groups: descendants.groups.sort((a, b) => urgent(b) - urgent(a) || byId(a, b)).slice(0, MAX_GROUPS),
+    ...(await sessionsIn(reader, descendants)),
   };
 }
 
-async function sessionsIn(reader: HistoryReader, survey: Survey): Promise<Pick<RunReport, "sessions" | "totals">> {
-  const sightings = survey.sessions.sort((a, b) => b.concern - a.concern || byId(a, b));
-  const inState = (...states: State[]) => sightings.filter(({ state }) => states.includes(state));
+async function sessionsIn(
+  reader: HistoryReader,
+  descendants: Descendants,
+): Promise<Pick<RunReport, "sessions" | "totals">> {
+  const glances = descendants.sessions.sort((a, b) => b.concern - a.concern || byId(a, b));
+  const inState = (...states: State[]) => glances.filter(({ state }) => states.includes(state));
   const shown = [...inState("waiting", "running").slice(0, SHOWN), ...inState("stopped", "failed").slice(0, SHOWN)];
   const count = (state: State): number => inState(state).length;
   return {
@@ -147,38 +160,10 @@ async function sessionsIn(reader: HistoryReader, survey: Survey): Promise<Pick<R
   };
 }
 
-/** Finds a run's limits: in its input, or in the plan that the worker gave it. */
-class RunReading {
-  private input?: Partial<RunInput> & { curfew?: RunOptions; setting?: Setting };
-  private plan?: Plan;
-  private opening?: { eventId: string; activityId: string };
+type RunStart = Partial<StoredRunInput & SubworkflowInput>;
 
-  constructor(
-    private readonly reader: HistoryReader,
-    private readonly id: string,
-  ) {}
-
-  get limits(): RunReport["limits"] {
-    const { setting, curfew, limits } = this.input ?? {};
-    const file = (setting?.plan ?? curfew?.plan ?? this.plan)?.files?.[setting?.file ?? 0];
-    if (!file) return null;
-    const max_run_usd = limits?.max_run_usd === undefined ? (file.maxRunUsd ?? null) : limits.max_run_usd;
-    return { max_iterations: file.maxIterations, timeout_seconds: file.timeoutSeconds ?? null, max_run_usd };
-  }
-
-  async read(event: HistoryEvent): Promise<void> {
-    const { reader, id, opening } = this;
-    const {
-      workflowExecutionStartedEventAttributes: started,
-      activityTaskScheduledEventAttributes: scheduled,
-      activityTaskCompletedEventAttributes: completed,
-    } = event;
-    if (started) this.input ??= await reader.value(started.input, id);
-    if (scheduled?.activityType?.name === "curfewOpenRun") {
-      this.opening = { eventId: String(event.eventId), activityId: scheduled.activityId ?? "" };
-    }
-    if (!opening || String(completed?.scheduledEventId) !== opening.eventId) return;
-    this.plan = (await reader.value<{ plan?: Plan }>(completed?.result, id, opening.activityId))?.plan;
-    this.opening = undefined;
-  }
+/** A run's limits: from its input, or from the plan that the worker gave it. */
+function limitsOf({ setting, curfew, limits }: RunStart, given: Plan | undefined): RunReport["limits"] {
+  const file = (setting?.plan ?? curfew?.plan ?? given)?.files?.[setting?.file ?? 0];
+  return file ? runLimitsOf(file, limits) : null;
 }

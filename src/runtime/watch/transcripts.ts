@@ -1,12 +1,14 @@
 import type { Client } from "@temporalio/client";
-import { readTranscript } from "../../../activities/history/entries.js";
-import { HistoryReader } from "../../../activities/history/reader.js";
 import { CurfewError } from "../../core/errors.js";
 import type { Transcript, TranscriptMessage } from "../../core/events.js";
-import type { Execution, RunOptions } from "../../core/run.js";
+import type { Execution } from "../../core/run.js";
+import type { StoredRunInput } from "../../core/run-state.js";
 import type { Entry } from "../../core/transcript.js";
+import { readTranscript } from "../../history/entries.js";
+import { find, firstRun } from "../../history/executions.js";
+import { HistoryReader, unlessMissing } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
 import { type Child, childrenOf } from "./children.js";
-import { find, firstRun, mapSome, unlessMissing } from "./executions.js";
 
 /** An entry as people read it. A setup and a warning are no messages of their own. */
 export function messageIn(entry: Entry): TranscriptMessage | undefined {
@@ -58,7 +60,7 @@ export async function transcriptsOf(client: Client, id: string): Promise<Transcr
 /** What has expired of a resumed run's earlier attempts is left out. */
 async function ofAttempts(reader: HistoryReader, last: Execution): Promise<Transcript[]> {
   const first = await firstRun(reader, last);
-  const input = await reader.value<{ curfew?: RunOptions }>((await reader.start(first)).input, last.id);
+  const input = await (await reader.start(first)).input<StoredRunInput>();
   const previous = input?.curfew?.previous;
   const earlier = previous && (await unlessMissing(ofAttempts(reader, previous)));
   return [...(earlier ?? []), ...(await below(reader, await childrenOf(reader, first)))];
@@ -72,7 +74,7 @@ async function ofChild(reader: HistoryReader, child: Child): Promise<Transcript[
   // A child's id may have been used again, so its last run is found from its first.
   let { runId } = child;
   const children = await childrenOf(reader, child, async (event) => {
-    runId = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? runId;
+    if (event.type === "continued") runId = event.runId;
   });
   const { id, kind } = child;
   const own = kind === "session" ? [transcriptFrom(id, await readTranscript(reader, { id, runId }))] : [];

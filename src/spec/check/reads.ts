@@ -49,39 +49,39 @@ export function checkReads(list: Node[], flow: Flow, routed: boolean, scope: Fil
     }
     const severity = fault.sure && !use.guarded && isCertain(use, context) ? "error" : "warning";
     // Once for each step is enough, however often its templates repeat the read.
-    const key = JSON.stringify([severity, use.site.node, fault.message]);
+    const key = JSON.stringify([severity, use.where.node, fault.message]);
     if (!told.has(key)) scope.load.report.add(severity, use.place(), fault.message, fault.hint);
     told.add(key);
   }
 }
 
 /** Whether every run makes the read, and fails with it. */
-function isCertain({ site, avoidable }: Use, { scope, nodes, groups, flow }: Context): boolean {
-  if (!scope.file.certain || site.sometimes || avoidable?.()) return false;
-  if (site.node === undefined) return flow.isCertain(undefined);
-  const own = nodes.get(site.node);
-  const strict = (groups.get(site.node) ?? []).filter(
-    (group) => !site.after && group.failureMode !== "continue_on_error",
+function isCertain({ where, avoidable }: Use, { scope, nodes, groups, flow }: Context): boolean {
+  if (!scope.file.certain || where.sometimes || avoidable?.()) return false;
+  if (where.node === undefined) return flow.isCertain(undefined);
+  const own = nodes.get(where.node);
+  const strict = (groups.get(where.node) ?? []).filter(
+    (group) => !where.after && group.failureMode !== "continue_on_error",
   );
   return [own, ...strict].some((node) => node !== undefined && node.onError === undefined && flow.isCertain(node.name));
 }
 
 function faultOf(use: Use, context: Context): Fault | undefined {
-  const { path, site } = use;
+  const { path, where } = use;
   const [name = ""] = path;
   const { scope, nodes } = context;
-  if (site.locals?.includes(name) || name === "_context_summary") return undefined;
+  if (where.locals?.includes(name) || name === "_context_summary") return undefined;
   if (scope.names.has(name)) {
     const node = nodes.get(name);
     return node && (timingFault(use, context) ?? fieldFault(use, node) ?? unlistedFault(use, scope));
   }
   if (name === "workflow" || name === "context") return builtInFault(use, scope);
-  const known = [...scope.names, "workflow", "context", ...(site.locals ?? [])];
+  const known = [...scope.names, "workflow", "context", ...(where.locals ?? [])];
   const hints: Record<string, string> = {
     output: "output exists only in routes. Elsewhere write step.output.",
     _key: "_key exists only in a for_each group with key_by.",
   };
-  const inRoute = site.locals?.includes("output") && !didYouMean(name, known);
+  const inRoute = where.locals?.includes("output") && !didYouMean(name, known);
   const hint = inRoute
     ? `For a field of the result, write output.${name}.`
     : suggest(name, known, "The names here are");
@@ -101,7 +101,7 @@ function builtInFault(use: Use, scope: FileScope): Fault | undefined {
   }
   if (field !== "input" || input === undefined) return undefined;
   const declared = scope.at.get("workflow", "input");
-  if (declared.get(input).tree) return use.site.narrowedBy?.seesAllInputs ? undefined : unlistedFault(use, scope);
+  if (declared.get(input).tree) return use.where.narrowedBy?.seesAllInputs ? undefined : unlistedFault(use, scope);
   if (DICT_METHODS.includes(input)) return undefined;
   const near = didYouMean(
     input,
@@ -112,10 +112,10 @@ function builtInFault(use: Use, scope: FileScope): Fault | undefined {
   return { message: `The input ${quote(input)} is not declared.`, hint: near || "Declare it under workflow.input." };
 }
 
-function timingFault({ path: [name = ""], site, guarded }: Use, { groups, flow, routed }: Context): Fault | undefined {
-  if (!routed || guarded || (site.after && site.node === name)) return undefined;
-  const asMember = site.node === undefined || site.after ? [] : (groups.get(site.node) ?? []);
-  const pasts = [site.node, ...asMember.map((group) => group.name)].flatMap((node) => flow.past(name, node) ?? []);
+function timingFault({ path: [name = ""], where, guarded }: Use, { groups, flow, routed }: Context): Fault | undefined {
+  if (!routed || guarded || (where.after && where.node === name)) return undefined;
+  const asMember = where.node === undefined || where.after ? [] : (groups.get(where.node) ?? []);
+  const pasts = [where.node, ...asMember.map((group) => group.name)].flatMap((node) => flow.past(name, node) ?? []);
   if (pasts.every(({ must }) => must)) return undefined;
   const guard = `Guard the read with {% if ${name} is defined %}.`;
   if (pasts.some(({ may }) => may)) return { message: `On some paths ${quote(name)} has not run by now.`, hint: guard };
@@ -150,7 +150,7 @@ function fieldFault({ path: [name, level, field], guarded }: Use, node: Node): F
   return hint ? { message: `${quote(node.name)} declares no output field ${quote(field)}.`, hint } : undefined;
 }
 
-function unlistedFault({ path, site: { narrowedBy } }: Use, { settings }: FileScope): Fault | undefined {
+function unlistedFault({ path, where: { narrowedBy } }: Use, { settings }: FileScope): Fault | undefined {
   if (settings.context?.mode !== "explicit" || !narrowedBy) return undefined;
   const wanted = path.slice(0, path[0] === "workflow" ? 3 : 1);
   const covers = ({ path: entry }: { path: Path }) => wanted.every((part, index) => (entry[index] ?? part) === part);

@@ -1,7 +1,7 @@
 // Which keys each type of step needs, takes, and merely tolerates.
-import { LIMIT_KEYS } from "../../core/limits.js";
+import { LIMIT_KEYS } from "../../core/limits/settings.js";
 import type { Cursor } from "../read/tree.js";
-import type { Report } from "../report.js";
+import type { Diagnostics } from "../report.js";
 import { type StepType, step } from "../schema/nodes.js";
 
 const VENDOR = ["context_tier", "session_key", "skills", "plugins"];
@@ -69,7 +69,7 @@ const INSTEAD: Record<string, string> = {
   "script retry": "Route on exit_code to run a script again.",
 };
 
-export function checkStepKeys(type: StepType, at: Cursor, report: Report): void {
+export function checkStepKeys(type: StepType, at: Cursor, report: Diagnostics): void {
   const { needs, takes, tolerates } = KEYS[type];
   for (const key of needs) {
     const value = at.get(key);
@@ -89,7 +89,7 @@ export function checkStepKeys(type: StepType, at: Cursor, report: Report): void 
   if (type === "agent") warnOfVendorKeys(VENDOR, at, report);
 }
 
-export function warnOfVendorKeys(keys: string[], at: Cursor, report: Report): void {
+export function warnOfVendorKeys(keys: string[], at: Cursor, report: Diagnostics): void {
   for (const key of keys.filter((each) => at.has(each))) {
     report.warn(at.get(key).keyPlace, `"${key}" is ignored: it is a feature of a vendor's own runtime.`);
   }

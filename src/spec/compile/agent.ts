@@ -1,8 +1,8 @@
-import { LIMIT_KEYS, type Limits, limitsProblem } from "../../core/limits.js";
+import { LIMIT_KEYS, type Limits, limitsProblem } from "../../core/limits/settings.js";
 import { type AgentStep, DEFAULT_RETRY, EFFORTS, type Held, type Retry } from "../../core/plan.js";
 import { providerNamed } from "../../core/served.js";
 import type { Cursor } from "../read/tree.js";
-import { quote, type Report, suggest } from "../report.js";
+import { type Diagnostics, quote, suggest } from "../report.js";
 import type { StepData } from "../schema/nodes.js";
 import type { WrittenProvider } from "../schema/settings.js";
 import { outputSchema } from "./output-schema.js";
@@ -44,7 +44,7 @@ export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
 }
 
 /** The limits among the keys of a step or of `runtime`. */
-export function sessionLimits(data: Partial<Limits>, at: Cursor, report: Report): Partial<Limits> {
+export function sessionLimits(data: Partial<Limits>, at: Cursor, report: Diagnostics): Partial<Limits> {
   const limits = Object.fromEntries(LIMIT_KEYS.flatMap((key) => (data[key] === undefined ? [] : [[key, data[key]]])));
   const problem = limitsProblem(limits);
   if (problem) report.error(at.get("warn_repeats").place, problem);

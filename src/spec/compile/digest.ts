@@ -1,6 +1,6 @@
 // Digests of definitions as they were written: the same under any layout, line ends or folder.
 import { createHash } from "node:crypto";
-import { LIMIT_KEYS } from "../../core/limits.js";
+import { LIMIT_KEYS } from "../../core/limits/settings.js";
 import { looksSecret } from "../mask.js";
 import type { Cursor, Tree } from "../read/tree.js";
 

@@ -1,4 +1,5 @@
 // Compiles one workflow file, the root or a sub-workflow.
+
 import { dirname } from "node:path";
 import type { FilePlan, Node, Step } from "../../core/plan.js";
 import { Flow } from "../check/flow.js";
@@ -12,7 +13,7 @@ import { sessionLimits } from "./agent.js";
 import { compileForEach, compileParallel } from "./groups.js";
 import { reviewTexts } from "./held.js";
 import { compileInputs } from "./inputs.js";
-import type { FileScope, Load, WorkflowFile } from "./scope.js";
+import type { FileScope, Load, SourceFile } from "./scope.js";
 import { compileStep } from "./steps.js";
 import { templates } from "./templates.js";
 
@@ -24,7 +25,7 @@ export interface CompiledFile {
 }
 
 /** Undefined if the file is too broken to have a plan. */
-export function compileFile(file: WorkflowFile, load: Load): CompiledFile | undefined {
+export function compileFile(file: SourceFile, load: Load): CompiledFile | undefined {
   const scope = openFile(file, load);
   if (!scope) return undefined;
   const { at, settings, origin } = scope;
@@ -32,7 +33,7 @@ export function compileFile(file: WorkflowFile, load: Load): CompiledFile | unde
   const nodes = compileNodes(scope);
   const entry = entryPoint(scope);
   const flow = new Flow(nodes, entry);
-  const output = templates(at.get("output"), { ...scope, site: {} });
+  const output = templates(at.get("output"), { ...scope, where: {} });
   checkReads(nodes, flow, entry !== "" && nodes.length === scope.names.size && scope.misrouted.size === 0, scope);
   for (const { step, node } of scope.calls) {
     const callee = load.files[step.file];
@@ -61,7 +62,7 @@ export function compileFile(file: WorkflowFile, load: Load): CompiledFile | unde
 }
 
 /** Reads the file and checks all but its steps and groups. */
-function openFile(file: WorkflowFile, load: Load): FileScope | undefined {
+function openFile(file: SourceFile, load: Load): FileScope | undefined {
   const { report } = load;
   const { source } = file;
   const tree = load.reader.tree(source);

@@ -68,7 +68,7 @@ export function compileForEach(at: Cursor, scope: FileScope): ForEachGroup | und
   const group = {
     type: "for_each" as const,
     name: data.name,
-    source: sourcePath(at.get("source"), { ...scope, site: { node } }),
+    source: sourcePath(at.get("source"), { ...scope, where: { node } }),
     as: data.as,
     maxConcurrent: data.max_concurrent ?? 10,
     maxFailures: data.max_failures,

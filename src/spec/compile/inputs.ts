@@ -31,10 +31,10 @@ export function compileInputs({ at, settings, uses, load }: FileScope): InputPla
     });
 }
 
-function inputNeededBy({ path: [root, field, name], guarded, site }: Use, explicit: boolean): string | undefined {
+function inputNeededBy({ path: [root, field, name], guarded, where }: Use, explicit: boolean): string | undefined {
   if (root !== "workflow" || field !== "input" || guarded) return undefined;
   // An entry of `input:` that ends in "?" puts null in the place of a missing input.
-  const listed = site.narrowedBy?.input.some(({ path, optional }) => optional && path[0] === root && path[2] === name);
+  const listed = where.narrowedBy?.input.some(({ path, optional }) => optional && path[0] === root && path[2] === name);
   return explicit && listed ? undefined : name;
 }
 

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../core/json.js";
 import { translatePattern } from "../../core/pattern.js";
 import { messageOf } from "../../core/text.js";
 import type { Cursor } from "../read/tree.js";
-import type { Report } from "../report.js";
+import type { Diagnostics } from "../report.js";
 import type { FieldData } from "../schema/parts.js";
 
 /** The one type that each constraint applies to. */
@@ -15,7 +15,7 @@ const CONSTRAINTS = {
   maximum: "number",
 } as const;
 
-export function outputSchema(fields: Record<string, FieldData>, at: Cursor, report: Report): JsonObject {
+export function outputSchema(fields: Record<string, FieldData>, at: Cursor, report: Diagnostics): JsonObject {
   for (const [name, { required }] of Object.entries(fields)) {
     if (required !== false) continue;
     const hint = "Use nullable: true, or move it into an object's properties.";
@@ -24,7 +24,7 @@ export function outputSchema(fields: Record<string, FieldData>, at: Cursor, repo
   return { type: "object", ...properties(fields, at, report) };
 }
 
-function properties(fields: Record<string, FieldData>, at: Cursor, report: Report): JsonObject {
+function properties(fields: Record<string, FieldData>, at: Cursor, report: Diagnostics): JsonObject {
   const entries = Object.entries(fields);
   return {
     properties: Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field, at.get(name), report)])),
@@ -32,7 +32,7 @@ function properties(fields: Record<string, FieldData>, at: Cursor, report: Repor
   };
 }
 
-function fieldSchema(field: FieldData, at: Cursor, report: Report): JsonObject {
+function fieldSchema(field: FieldData, at: Cursor, report: Diagnostics): JsonObject {
   checkField(field, at, report);
   const { type, nullable, description } = field;
   const schema: JsonObject = { type: nullable ? [type, "null"] : type };
@@ -46,7 +46,7 @@ function fieldSchema(field: FieldData, at: Cursor, report: Report): JsonObject {
   return { ...schema, ...properties(field.properties, at.get("properties"), report) };
 }
 
-function checkField(field: FieldData, at: Cursor, report: Report): void {
+function checkField(field: FieldData, at: Cursor, report: Diagnostics): void {
   const { type } = field;
   for (const [key, wanted] of Object.entries(CONSTRAINTS)) {
     if (at.has(key) && type !== wanted) report.error(at.get(key).keyPlace, `${key} is only for a ${wanted} field.`);
@@ -74,7 +74,7 @@ function checkField(field: FieldData, at: Cursor, report: Report): void {
   }
 }
 
-function checkPattern(pattern: string, at: Cursor, report: Report): void {
+function checkPattern(pattern: string, at: Cursor, report: Diagnostics): void {
   try {
     translatePattern(pattern);
   } catch (error) {

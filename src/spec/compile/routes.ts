@@ -39,11 +39,11 @@ export function exits(
   return {
     routes: routes.map(({ when }, index) => {
       const route = at.get("routes", index);
-      const site = { node: name, after: true, locals: ["output"], sometimes: index > 0 };
+      const where = { node: name, after: true, locals: ["output"], sometimes: index > 0 };
       const to = target(route.get("to"), name, scope);
-      checkWhen(route.get("when"), { ...scope, site });
-      const outputSite = { ...site, sometimes: index > 0 || when !== undefined };
-      return { to, when, output: to === END ? templates(route.get("output"), { ...scope, site: outputSite }) : [] };
+      checkWhen(route.get("when"), { ...scope, where });
+      const outputPlace = { ...where, sometimes: index > 0 || when !== undefined };
+      return { to, when, output: to === END ? templates(route.get("output"), { ...scope, where: outputPlace }) : [] };
     }),
     onError: at.has("on_error") ? target(at.get("on_error"), name, scope) : undefined,
   };

@@ -5,7 +5,7 @@ import type { LoadOptions } from "../options.js";
 import type { Reader } from "../read/reader.js";
 import type { Place, Source } from "../read/source.js";
 import type { Cursor } from "../read/tree.js";
-import type { Report } from "../report.js";
+import type { Diagnostics } from "../report.js";
 import type { WorkflowData, WrittenProvider } from "../schema/settings.js";
 
 export interface Load {
@@ -14,10 +14,10 @@ export interface Load {
   checking: boolean;
   /** `options.provider`, checked. */
   override?: ProviderName;
-  report: Report;
+  report: Diagnostics;
   reader: Reader;
   /** Every workflow file met so far, in the order of `Plan.files`. */
-  files: WorkflowFile[];
+  files: SourceFile[];
   /** The root file's, which hold for its sub-workflows too. */
   root?: { settings: WorkflowData; at: Cursor };
   /** Each provider that the files have a model step on, and where one of them is named. */
@@ -27,7 +27,7 @@ export interface Load {
   secrets: Set<string>;
 }
 
-export interface WorkflowFile {
+export interface SourceFile {
   source: Source;
   /** The paths, as written, that lead to it from the root file: an identity that survives a move. */
   trail: string[];
@@ -37,7 +37,7 @@ export interface WorkflowFile {
 
 export interface FileScope {
   load: Load;
-  file: WorkflowFile;
+  file: SourceFile;
   at: Cursor;
   origin: Origin;
   settings: WorkflowData;
@@ -52,7 +52,7 @@ export interface FileScope {
 }
 
 /** When a template is rendered, and so what it can see. */
-export interface Site {
+export interface UsePlace {
   /** The top-level step or group that it belongs to. Absent for the file's `output`. */
   node?: string;
   /** The step whose context mode narrows what it sees. */
@@ -69,7 +69,7 @@ export interface Site {
 export interface Use {
   path: Path;
   guarded: boolean;
-  site: Site;
+  where: UsePlace;
   /** This and `avoidable` are worked out only for a message. */
   place(): Place;
   /** It lies in a branch or a loop of its template. */
@@ -77,7 +77,7 @@ export interface Use {
 }
 
 export interface TemplateScope extends FileScope {
-  site: Site;
+  where: UsePlace;
   /** Gathers the sources that the templates include, as written, for a digest. */
   included?: string[];
 }

@@ -11,7 +11,7 @@ import {
 } from "../../core/served.js";
 import { warnOfVendorKeys } from "../check/step-keys.js";
 import type { Cursor } from "../read/tree.js";
-import type { Report } from "../report.js";
+import type { Diagnostics } from "../report.js";
 import {
   type McpServerData,
   type ProviderData,
@@ -147,7 +147,7 @@ function builtinTools(
   return ["read"];
 }
 
-function mcpServer(data: McpServerData, at: Cursor, report: Report): McpServer {
+function mcpServer(data: McpServerData, at: Cursor, report: Diagnostics): McpServer {
   const { type = "stdio", timeout = 0, tools } = data;
   const needed = type === "stdio" ? "command" : "url";
   if (!at.has(needed) && at.has("type") === (data.type !== undefined)) {

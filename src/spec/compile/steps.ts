@@ -10,7 +10,7 @@ import { gate, questions } from "./asking.js";
 import { digest, keysAsWritten, NOT_THE_WORK, variablesIn } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
 import { exits } from "./routes.js";
-import type { Body, FileScope, Site, StepScope } from "./scope.js";
+import type { Body, FileScope, StepScope, UsePlace } from "./scope.js";
 import { script } from "./script.js";
 import { isTemplated, optionalTemplate, template, templates } from "./templates.js";
 
@@ -18,7 +18,7 @@ const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 }
 const LONGEST_WAIT_SECONDS = 24 * 3600;
 
 /** `item` is given for the step of a fan-out. Undefined if the step is too broken to check further. */
-export function compileStep(at: Cursor, file: FileScope, item?: Site): Step | undefined {
+export function compileStep(at: Cursor, file: FileScope, item?: UsePlace): Step | undefined {
   const { report } = file.load;
   const data = parse(stepSchema, at, report);
   if (!data || (at.has("type") && !data.type)) return undefined;
@@ -28,7 +28,7 @@ export function compileStep(at: Cursor, file: FileScope, item?: Site): Step | un
   const input = inputList(at.get("input"), base, file);
   const narrowedBy = { input, seesAllInputs: type !== "agent" };
   const seesAll = type === "human_gate" || type === "questions";
-  const scope: StepScope = { ...file, step: at, site: seesAll ? base : { ...base, narrowedBy }, included: [] };
+  const scope: StepScope = { ...file, step: at, where: seesAll ? base : { ...base, narrowedBy }, included: [] };
   const body = compileBody(type, data, scope);
   const step = {
     name,
@@ -91,7 +91,7 @@ function stepExits(data: StepData, scope: StepScope, isItem: boolean): Pick<Step
   return exits(routed ? data : { name: data.name, routes: [] }, at, scope);
 }
 
-function inputList(at: Cursor, site: Site, { load, settings, uses }: FileScope): Step["input"] {
+function inputList(at: Cursor, where: UsePlace, { load, settings, uses }: FileScope): Step["input"] {
   const explicit = settings.context?.mode === "explicit";
   return at.items().flatMap(({ text, place }) => {
     if (text === undefined) return [];
@@ -104,7 +104,7 @@ function inputList(at: Cursor, site: Site, { load, settings, uses }: FileScope):
     }
     // Only the name is certain, since `step.field` is short for `step.output.field`.
     const read = path[0] === "workflow" ? path : path.slice(0, 1);
-    uses.push({ path: read, guarded: optional || !explicit, site, place: () => place });
+    uses.push({ path: read, guarded: optional || !explicit, where, place: () => place });
     return [{ path, optional }];
   });
 }
@@ -144,12 +144,12 @@ function wait({ duration = "" }: StepData, scope: StepScope): Body<WaitStep> {
 
 function terminate(data: StepData, scope: StepScope): Body<TerminateStep> {
   const { step: at } = scope;
-  const site = { node: data.name, after: true };
+  const where = { node: data.name, after: true };
   return {
     type: "terminate",
     status: data.status ?? "failed",
     reason: template(at.get("reason"), scope),
-    outputTemplate: at.has("output_template") ? templates(at.get("output_template"), { ...scope, site }) : undefined,
+    outputTemplate: at.has("output_template") ? templates(at.get("output_template"), { ...scope, where }) : undefined,
   };
 }
 

@@ -49,7 +49,7 @@ export function sourcePath(at: Cursor, scope: TemplateScope): Path {
     scope.load.report.error(at.place, "source is a plain dotted path: no template, and no index.", hint);
   } else if (path.length < 3 || path.includes("")) {
     scope.load.report.error(at.place, "source needs three or more names with dots between them.", hint);
-  } else scope.uses.push({ path, guarded: false, site: scope.site, place: () => at.place });
+  } else scope.uses.push({ path, guarded: false, where: scope.where, place: () => at.place });
   return path;
 }
 
@@ -60,14 +60,14 @@ function parsable({ value, expansion }: Text): string {
   return value.replace(/\$\{([^}:]{1,256})\}/g, (match, name) => (unset.has(name) ? "1".repeat(match.length) : match));
 }
 
-function note({ problems, reads }: Inspection, text: Text, { load, uses, site }: TemplateScope): void {
+function note({ problems, reads }: Inspection, text: Text, { load, uses, where }: TemplateScope): void {
   for (const { message, hint, ...position } of problems) {
     load.report.error(placeAt(text, indexAt(text, position)), message, hint);
   }
   for (const read of reads) {
     const { path, guarded } = read;
     const place = () => placeAt(text, indexAt(text, read));
-    uses.push({ path, guarded, site, place, avoidable: () => isAvoidable(text.value, indexAt(text, read)) });
+    uses.push({ path, guarded, where, place, avoidable: () => isAvoidable(text.value, indexAt(text, read)) });
   }
 }
 

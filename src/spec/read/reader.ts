@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isAlias, isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from "yaml";
 import { clip } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
-import type { Report } from "../report.js";
+import type { Diagnostics } from "../report.js";
 import { BOUNDS } from "./bounds.js";
 import { type Place, readSource, type Source, type Unreadable } from "./source.js";
 import type { Entry, Text, Tree } from "./tree.js";
@@ -43,7 +43,7 @@ export class Reader {
 
   constructor(
     private readonly env: Env,
-    private readonly report: Report,
+    private readonly report: Diagnostics,
   ) {}
 
   /** The file that `from` names as `written`. Each is read once. */

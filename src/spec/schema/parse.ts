@@ -2,7 +2,7 @@
 import type { z } from "zod";
 import { isObject } from "../../core/json.js";
 import type { Cursor, Key } from "../read/tree.js";
-import { quote, type Report, suggest } from "../report.js";
+import { type Diagnostics, quote, suggest } from "../report.js";
 import { prepare } from "./prepare.js";
 
 type Issue = z.core.$ZodIssue;
@@ -28,7 +28,7 @@ const KINDS: Record<string, string> = {
 export function parse<Schema extends z.ZodType>(
   schema: Schema,
   at: Cursor,
-  report: Report,
+  report: Diagnostics,
 ): z.infer<Schema> | undefined {
   const data = prepare(schema, at, report);
   for (let first = true; ; first = false) {
@@ -58,7 +58,7 @@ function remove(data: unknown, [key, ...rest]: Key[]): boolean {
   return remove(data[key], rest) || delete data[key];
 }
 
-function explain(issue: Issue, at: Cursor, report: Report): void {
+function explain(issue: Issue, at: Cursor, report: Diagnostics): void {
   const { tree, label } = at;
   // An unset variable is reported as such, or is for another worker to fill in.
   if (tree?.kind === "broken" || (tree?.kind === "text" && tree.expansion?.unset.size)) return;

@@ -1,6 +1,6 @@
 // Pieces that the schemas of steps, groups and settings share.
 import * as z from "zod";
-import { type Limits, limitProblem, type RunLimits } from "../../core/limits.js";
+import { type Limits, limitProblem, type RunLimits } from "../../core/limits/settings.js";
 
 /** A mapping in which an unknown key is an error. In a `z.object` it is a warning. */
 export const closed = z.strictObject;

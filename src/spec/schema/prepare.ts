@@ -1,11 +1,11 @@
 // Makes plain data of a tree, guided by a schema: texts become the numbers and booleans that they spell, null counts
 // as left out, and unknown keys are reported.
 import * as z from "zod";
-import { LIMIT_KEYS } from "../../core/limits.js";
+import { LIMIT_KEYS } from "../../core/limits/settings.js";
 import { nearest } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
 import type { Cursor } from "../read/tree.js";
-import { quote, type Report, suggest } from "../report.js";
+import { type Diagnostics, quote, suggest } from "../report.js";
 import { isClosed } from "./parts.js";
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
@@ -29,7 +29,7 @@ export function limitHint(key: string): string | undefined {
   return limit && `The limit ${limit} belongs ${LIMIT_HOMES.get(limit)}.`;
 }
 
-export function prepare(schema: z.core.$ZodType, at: Cursor, report: Report): unknown {
+export function prepare(schema: z.core.$ZodType, at: Cursor, report: Diagnostics): unknown {
   const { tree } = at;
   if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable || schema instanceof z.ZodLazy) {
     return prepare(schema.unwrap(), at, report);
@@ -62,7 +62,7 @@ function coerce(schema: z.core.$ZodType, value: string | number | boolean): unkn
   return TRUE.test(String(value)) ? true : FALSE.test(String(value)) ? false : value;
 }
 
-function prepareObject(schema: z.ZodObject, at: Cursor, report: Report): object {
+function prepareObject(schema: z.ZodObject, at: Cursor, report: Diagnostics): object {
   const data: Record<string, unknown> = {};
   for (const [key, child] of at.entries()) {
     const wanted: z.ZodType | undefined = Object.hasOwn(schema.shape, key) ? schema.shape[key] : undefined;
@@ -73,7 +73,7 @@ function prepareObject(schema: z.ZodObject, at: Cursor, report: Report): object 
   return data;
 }
 
-function prepareRecord(schema: z.ZodRecord, at: Cursor, report: Report): object {
+function prepareRecord(schema: z.ZodRecord, at: Cursor, report: Diagnostics): object {
   const data: Record<string, unknown> = {};
   for (const [key, child] of at.entries()) {
     if (key === "__proto__") report.error(child.keyPlace, '"__proto__" cannot be used as a name.', "Rename it.");
@@ -82,7 +82,7 @@ function prepareRecord(schema: z.ZodRecord, at: Cursor, report: Report): object 
   return data;
 }
 
-function reportUnknown(schema: z.ZodObject, key: string, at: Cursor, report: Report): void {
+function reportUnknown(schema: z.ZodObject, key: string, at: Cursor, report: Diagnostics): void {
   const known = Object.keys(schema.shape);
   const limit = nearest(key, [...known, ...LIMIT_HOMES.keys()]);
   const misplaced = limit !== undefined && !known.includes(limit);

@@ -6,7 +6,7 @@ import { type Token, tokenize } from "./lexer.js";
 const MAX_NESTING = 100;
 
 /** A position in a list of tokens. */
-export class Cursor {
+export class TokenCursor {
   private readonly tokens: Token[];
   private readonly end: Token;
   private index = 0;

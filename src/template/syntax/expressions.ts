@@ -1,7 +1,7 @@
 import { failAt } from "../errors.js";
 import type { Obj } from "../python/objects.js";
 import type { Arguments, Arithmetic, Comparison, Expr } from "./ast.js";
-import { Cursor } from "./cursor.js";
+import { TokenCursor } from "./cursor.js";
 
 const CONSTANTS = new Map<string, Obj>([
   ["true", true],
@@ -18,7 +18,7 @@ const LEVELS: Arithmetic[][] = [["+", "-"], ["~"], ["*", "/", "//", "%"], ["**"]
 const AFTER_TEST = new Set(["else", "or", "and", "if", "is", "in", "not"]);
 const SPECIAL_NAMES = new Set(["caller", "varargs", "kwargs"]);
 
-export class ExpressionParser extends Cursor {
+export class ExpressionParser extends TokenCursor {
   /** The names with a meaning inside macros that have been read so far. */
   protected specialNames = new Set<string>();
 

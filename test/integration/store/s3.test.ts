@@ -6,8 +6,8 @@ import { AwsClient } from "aws4fetch";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { freePort } from "../../../src/runtime/server/ports.js";
 import { spawnTethered } from "../../../src/runtime/server/process.js";
+import type { Blobs } from "../../../src/runtime/store/format.js";
 import { bucketUrl, s3Blobs } from "../../../src/runtime/store/s3.js";
-import type { Blobs } from "../../../src/runtime/store/store.js";
 import { condaProgram } from "../../support/temporal.js";
 import { listen, scratchFolder } from "../server/support.js";
 

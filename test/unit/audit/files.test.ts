@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { auditBytes } from "../../../src/audit/index.js";
-import { resolveLimits } from "../../../src/core/limits.js";
+import { resolveLimits } from "../../../src/core/limits/settings.js";
 import { anthropic, jsonl, loop, openai, run } from "./transcripts.js";
 
 const a = { id: "a", messages: anthropic(loop(8)) };

@@ -1,5 +1,5 @@
-import { type Audited, auditBytes, type Report } from "../../../src/audit/index.js";
-import { type Limits, resolveLimits } from "../../../src/core/limits.js";
+import { type Audited, type AuditReport, auditBytes } from "../../../src/audit/index.js";
+import { type Limits, resolveLimits } from "../../../src/core/limits/settings.js";
 
 export interface Recorded {
   args: object;
@@ -49,7 +49,7 @@ export async function run(input: string | Buffer, limits: Partial<Limits> = {}, 
   }
   const found: Audited[] = [];
   for await (const each of auditBytes(chunks(), "f", resolveLimits(limits))) found.push(each);
-  const reports: Report[] = found.flatMap((each) => (each.kind === "report" ? [each.report] : []));
+  const reports: AuditReport[] = found.flatMap((each) => (each.kind === "report" ? [each.report] : []));
   return {
     reports,
     /** Each transcript as `id@call`, or `id@-` if it is not stopped. */

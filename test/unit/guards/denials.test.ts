@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { denialStop, guardCounters } from "../../../src/core/guards/index.js";
-import { resolveLimits } from "../../../src/core/limits.js";
+import { denialStop, guardCounters } from "../../../src/core/limits/guards/index.js";
+import { resolveLimits } from "../../../src/core/limits/settings.js";
 import { bad, ok, play, times, traceOf } from "./play.js";
 
 const denied = (index: number, tool = "exec") => bad(tool, `way ${index}`, `/srv/${index}: Permission denied`);

@@ -4,8 +4,8 @@ import {
   guard,
   initialGuards,
   type Verdict,
-} from "../../../src/core/guards/index.js";
-import { type Limits, resolveLimits } from "../../../src/core/limits.js";
+} from "../../../src/core/limits/guards/index.js";
+import { type Limits, resolveLimits } from "../../../src/core/limits/settings.js";
 import type { ToolResult } from "../../../src/core/messages.js";
 
 /** A call, and what its tool answers if it runs. */

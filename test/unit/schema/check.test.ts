@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { checkSchema, schemaProblem } from "../../../activities/schema/index.js";
 import type { Json, JsonObject } from "../../../src/core/json.js";
+import { checkSchema, schemaProblem } from "../../../src/schema/index.js";
 
 const nested = (depth: number, wrap: (inner: Json) => Json, core: Json): Json =>
   Array.from({ length: depth }).reduce<Json>(wrap, core);

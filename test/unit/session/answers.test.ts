@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { checkSchema } from "../../../activities/schema/index.js";
 import { answerTool, judge, maySayNothing } from "../../../activities/session/answers.js";
-import type { RunnableTool } from "../../../activities/tools/types.js";
 import type { JsonObject } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/messages.js";
 import { NO_USAGE } from "../../../src/core/usage.js";
+import { checkSchema } from "../../../src/schema/index.js";
+import type { RunnableTool } from "../../../src/tools/types.js";
 
 const OBJECT = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
 const LIST = { type: "array", items: OBJECT };
@@ -107,7 +107,8 @@ test("silence ends a session only after work, and the third time", () => {
     [prompt, ...silence, ...silence],
     [prompt, work, prompt, ...silence, ...silence],
   ];
-  expect(conversations.map(maySayNothing)).toEqual([false, true, false, false]);
+  expect(conversations.map((each) => maySayNothing(each))).toEqual([false, true, false, false]);
+  expect(conversations.map((each) => maySayNothing(each, true))).toEqual([true, true, false, false]);
 });
 
 test.each<[JsonObject, string, string]>([

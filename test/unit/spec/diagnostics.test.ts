@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { CurfewError } from "../../../src/core/errors.js";
-import { LIMIT_KEYS } from "../../../src/core/limits.js";
+import { LIMIT_KEYS } from "../../../src/core/limits/settings.js";
 import { formatDiagnostic, loadFile, WorkflowFileError } from "../../../src/spec/index.js";
 import { diagnose, flow, HEAD, node, oneStep, places, said, save, served } from "./support.js";
 

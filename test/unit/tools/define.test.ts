@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
-import { defineTool, type ToolDefinition, ToolDenied, toRunnable } from "../../../activities/tools/define.js";
 import { CurfewError } from "../../../src/core/errors.js";
+import { defineTool, type ToolDefinition, ToolDenied, toRunnable } from "../../../src/tools/define.js";
 
 const input = z.object({ id: z.string().describe("The order"), cents: z.number().default(100) });
 const context = { signal: new AbortController().signal, context: { customer: "c1" }, idempotencyKey: "k1" };

@@ -10,7 +10,7 @@ const notices = async (flow: Flow) =>
   JSON.stringify(
     await Promise.all(
       (await flow.events()).map((event) =>
-        flow.reader.value(event.activityTaskScheduledEventAttributes?.input, flow.id),
+        flow.reader.payloads.value(event.activityTaskScheduledEventAttributes?.input, flow),
       ),
     ),
   ).match(/over its budget/g) ?? [];

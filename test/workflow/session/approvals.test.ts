@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { defineTool } from "../../../activities/tools/define.js";
+import { defineTool } from "../../../src/tools/define.js";
 import type { ServerReply, ServerRequest } from "../../support/model-server.js";
 import { until } from "../../support/scratch.js";
 import { call, Rig, together } from "../../support/sessions.js";

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { defineTool } from "../../../activities/tools/define.js";
+import { defineTool } from "../../../src/tools/define.js";
 import { uniqueId, until } from "../../support/scratch.js";
 import { call, latch, Remote, Rig, together } from "../../support/sessions.js";
 

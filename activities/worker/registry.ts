@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from "node:util";
+import { CurfewError } from "../../src/core/errors.js";
+import type { FileRef } from "../../src/core/lineage.js";
+import type { ModelSettings, Served, ToolOutput, ToolSettings } from "../../src/core/served.js";
+import { clip, didYouMean } from "../../src/core/text.js";
+import type { ToolScope } from "../../src/core/transcript.js";
+import type { RunnableTool } from "../../src/tools/types.js";
+import { type IntegrationOptions, Integrations } from "./integrations.js";
+
+/** Sub-agents at this depth cannot delegate. */
+const MAX_DELEGATION_DEPTH = 3;
+
+/** The workflow runs the sub-agent. The worker only says that the session may have one. */
+export const DELEGATE: RunnableTool = {
+  name: "delegate",
+  description:
+    "Hands a self-contained task to a sub-agent that has your tools and none of your conversation, and returns its answer.",
+  schema: {
+    type: "object",
+    properties: { prompt: { type: "string", description: "The whole task, with all that is needed to do it." } },
+    required: ["prompt"],
+  },
+  effect: "idempotent",
+  run: async () => ({ text: 'delegate needs a "prompt" that is not blank.', error: true }),
+};
+
+export interface Toolbox {
+  tools: ReadonlyMap<string, RunnableTool>;
+  output: ToolOutput;
+}
+
+export interface RegistryOptions extends Omit<IntegrationOptions, "paces"> {
+  /** For sessions that name no file. */
+  models: ModelSettings;
+  tools: ToolSettings;
+  /** Library tools, which every session may name. */
+  library: RunnableTool[];
+}
+
+/** All that a worker holds and a workflow can only name: keys, addresses, commands and tools. */
+export class Registry {
+  readonly own: Integrations;
+  /** Oldest first. A file that is loaded again keeps its earlier ones, for the runs that are using them. */
+  private readonly files: Integrations[] = [];
+  private readonly warned = new Set<string>();
+  private readonly options: RegistryOptions & IntegrationOptions;
+
+  constructor(options: RegistryOptions) {
+    this.options = { ...options, paces: new Map() };
+    this.own = new Integrations(options, this.options);
+  }
+
+  /** A file that is loaded again unchanged keeps its own, and so starts no MCP server a second time. */
+  serve(served: Served): void {
+    const known = this.files.findIndex((each) => isDeepStrictEqual(each.served, served));
+    this.files.push(...(known === -1 ? [new Integrations(served, this.options, served)] : this.files.splice(known, 1)));
+  }
+
+  /** The integrations of the latest served file that `file` may mean, or the latest of them that `has` what is wanted. */
+  of(file: Partial<FileRef> | undefined, has?: (served: Served) => boolean): Integrations {
+    if (!file) return this.own;
+    const named = this.files.filter(({ served }) => served?.plan.files[0].name === file.name);
+    const exact = named.filter(({ served }) => served?.plan.files[0].file === file.path);
+    const candidates = exact.length > 0 ? exact : named;
+    const each = candidates.findLast(({ served }) => served && has?.(served)) ?? candidates.at(-1);
+    if (each) return each;
+    const names = [...new Set(this.files.map(({ served }) => served?.plan.files[0].name ?? ""))];
+    const hint = didYouMean(file.name ?? "", names) || ` It serves ${names.length ? names.join(", ") : "no file"}.`;
+    throw new CurfewError(
+      `This worker serves no workflow file named "${clip(file.name ?? "", 200)}".${hint} Start one that does: curfew worker FILE.`,
+    );
+  }
+
+  /** Those of the named tools that the worker has. A session that names no file may use any file's. */
+  async toolbox({ file, folder, depth = 0 }: ToolScope, names: readonly string[] | "all"): Promise<Toolbox> {
+    const home = this.of(file, (served) => !folder || served.folders.has(folder.digest));
+    const candidates = file ? [home] : [this.own, ...this.files];
+    // One file's missing working_dir must not fail a session that uses none of its tools.
+    const asked = candidates.filter((each) => folder || each.mayOffer(names));
+    const lists = await Promise.all(asked.map(async (each) => each.tools(await each.folder(folder), names)));
+    const delegates =
+      depth < MAX_DELEGATION_DEPTH &&
+      candidates.some(({ settings }) => settings.tools.builtinTools.includes("delegate"));
+    const tools = new Map<string, RunnableTool>();
+    for (const tool of [...this.options.library, ...lists.flat(), ...(delegates ? [DELEGATE] : [])]) {
+      if (!tools.has(tool.name) && (names === "all" || names.includes(tool.name))) tools.set(tool.name, tool);
+    }
+    return { tools, output: home.settings.tools.toolOutput };
+  }
+
+  /** A tool that any served file lists needs approval in every session, since a workflow's input picks the file. */
+  approval(tool: string, file: FileRef | undefined): { listed: boolean; seconds?: number } {
+    const all = [this.of(file), this.own, ...this.files].map(({ settings }) => settings.tools);
+    const listing = all.find(({ needsApproval }) => needsApproval.includes(tool));
+    return {
+      listed: listing !== undefined,
+      seconds: listing?.approvalTimeoutSeconds ?? all[0]?.approvalTimeoutSeconds,
+    };
+  }
+
+  warnOnce(message: string): void {
+    if (this.warned.has(message)) return;
+    this.warned.add(message);
+    this.options.warn(message);
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([this.own, ...this.files].map((each) => each.close()));
+  }
+}

@@ -1,0 +1,133 @@
+import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
+import type { Client } from "@temporalio/client";
+import type { Cut, LongCall } from "../../src/core/activities.js";
+import { describe } from "../../src/history/executions.js";
+import { HistoryReader } from "../../src/history/reader.js";
+import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
+
+const CUT: Cut = { kind: "cut" };
+/** How long a call goes on once Temporal has given up on its activity, waiting for the next to join it. */
+const ORPHAN_MS = 30_000;
+/** How long the activity of a halted call waits to be cancelled, so that its workflow does not make the call again. */
+const HALTED_MS = 10_000;
+/** The latest results are kept, in case the server never got them: more than can be in flight, up to this many characters. */
+const KEPT = { results: 5000, size: 32_000_000 };
+
+interface Call {
+  workflowId: string;
+  root: string;
+  controller: AbortController;
+  result: Promise<unknown>;
+  /** How many activities wait for it. */
+  waiters: number;
+  halted?: boolean;
+}
+
+/**
+ * The model calls, tools and scripts that this worker is running. A call outlives its activity: if a heartbeat comes
+ * late or the server restarts, the next attempt joins the call or takes its result, and nothing is done twice.
+ */
+export class RunningCalls {
+  private readonly live = new Map<string, Call>();
+  private readonly finished = new Map<string, { outcome: unknown; size: number }>();
+  private finishedSize = 0;
+
+  constructor(private readonly client: () => Client) {}
+
+  /** Call it from an activity. `work` must settle soon after its signal aborts. */
+  async run<Result>(input: LongCall, work: (signal: AbortSignal) => Promise<Result>): Promise<Result | Cut> {
+    const context = Context.current();
+    const { workflowId = "", runId = "" } = context.info.workflowExecution ?? {};
+    const key = input.once ?? `${runId}/${context.info.activityId}`;
+    const finished = this.finished.get(key);
+    if (finished) return finished.outcome as Result;
+    const late = input.deadline !== undefined && input.deadline <= Date.now();
+    const call = this.live.get(key) ?? (input.rejoin || late ? undefined : this.start(key, workflowId, input, work));
+    if (!call) return CUT;
+    call.waiters++;
+    try {
+      const outcome = await Promise.race([call.result, context.cancelled]);
+      if (outcome === CUT && call.halted) await context.sleep(HALTED_MS);
+      return outcome as Result | Cut;
+    } catch (error) {
+      if (!context.cancellationSignal.aborted) throw error;
+      throw await this.abandon(call, context);
+    } finally {
+      call.waiters--;
+    }
+  }
+
+  /** Aborts the calls of a workflow and of all below it. */
+  halt(root: string, workflowId: string): void {
+    for (const call of this.live.values()) {
+      const below =
+        workflowId === root || call.workflowId === workflowId || call.workflowId.startsWith(`${workflowId}/`);
+      if (call.root !== root || !below) continue;
+      call.halted = true;
+      call.controller.abort();
+    }
+  }
+
+  close(): void {
+    for (const call of this.live.values()) call.controller.abort();
+  }
+
+  private start(
+    key: string,
+    workflowId: string,
+    input: LongCall,
+    work: (signal: AbortSignal) => Promise<unknown>,
+  ): Call {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const leftMs = (input.deadline ?? Number.POSITIVE_INFINITY) - Date.now();
+    const timer = leftMs < LONGEST_TIMER_MS ? setTimeout(() => controller.abort(), leftMs + 1) : undefined;
+    const cut = (error: unknown) => (signal.aborted ? CUT : Promise.reject(error));
+    const result = untilAborted(work(signal), signal)
+      .catch(cut)
+      .finally(() => {
+        clearTimeout(timer);
+        this.live.delete(key);
+      });
+    result.then(
+      (outcome) => outcome !== CUT && this.keep(key, outcome),
+      () => undefined,
+    );
+    const call = { workflowId, root: input.root ?? workflowId, controller, result, waiters: 0 };
+    this.live.set(key, call);
+    return call;
+  }
+
+  private keep(key: string, outcome: unknown): void {
+    const size = JSON.stringify(outcome).length;
+    for (const [oldest, kept] of this.finished) {
+      if (this.finished.size < KEPT.results && this.finishedSize + size <= KEPT.size) break;
+      this.finished.delete(oldest);
+      this.finishedSize -= kept.size;
+    }
+    this.finished.set(key, { outcome, size });
+    this.finishedSize += size;
+  }
+
+  /** Decides what becomes of a call whose activity was cancelled, and gives the error that the activity ends with. */
+  private async abandon(call: Call, context: Context): Promise<Error> {
+    const { cancelRequested, notFound, timedOut } = context.cancellationDetails ?? {};
+    const lost = (notFound || timedOut) && !cancelRequested;
+    if (lost && !call.controller.signal.aborted && (await this.isOpen(context))) {
+      setTimeout(() => call.waiters === 0 && call.controller.abort(), ORPHAN_MS).unref();
+    } else call.controller.abort();
+    if (cancelRequested || lost) return new CancelledFailure("Cancelled.");
+    return ApplicationFailure.retryable("The worker stopped before the call had ended.", "WorkerStopped");
+  }
+
+  /** A closed workflow and a late heartbeat look the same to an activity, so ask. */
+  private async isOpen({ info }: Context): Promise<boolean> {
+    const client = this.client();
+    const { workflowId = "", runId } = info.workflowExecution ?? {};
+    const asking = client.withDeadline(Date.now() + 3000, () => describe(new HistoryReader(client), workflowId, runId));
+    return asking.then(
+      (found) => found?.open ?? false,
+      () => true,
+    );
+  }
+}

@@ -1,0 +1,79 @@
+import { CURRENT_RULES, type Rules } from "../../rules/index.js";
+import type { Limits } from "../settings.js";
+import { countDenial, type DenialState, denialStop, NO_DENIALS } from "./denials.js";
+import { callKey, describe, outcomeOf } from "./fingerprint.js";
+import { isDenial } from "./refusal.js";
+import { afterCompaction, afterReply, countRepeat, lastOutcome, NO_REPEATS, type RepeatState } from "./repeats.js";
+import type { GuardEvent, GuardedCall, Verdict } from "./types.js";
+
+export { type DenialState, denialStop } from "./denials.js";
+export { isDenial } from "./refusal.js";
+export type { RepeatState } from "./repeats.js";
+export type { GuardEvent, GuardedCall, GuardStop, Verdict } from "./types.js";
+
+/** Plain JSON of bounded size. */
+export interface GuardState {
+  repeats: RepeatState;
+  denials: DenialState;
+}
+
+export interface Guarded {
+  state: GuardState;
+  verdict: Verdict;
+}
+
+const GO: Verdict = { kind: "go" };
+
+export function initialGuards(): GuardState {
+  return { repeats: NO_REPEATS, denials: NO_DENIALS };
+}
+
+/**
+ * Judges one event, and leaves `state` as it was. A `call` that may go changes nothing: it is counted with its
+ * `result`. So a recording can be replayed from its results alone.
+ */
+export function guard(state: GuardState, event: GuardEvent, limits: Limits, rules: Rules = CURRENT_RULES): Guarded {
+  switch (event.type) {
+    case "call":
+      return beforeCall(state, event.call, limits);
+    case "result":
+      return afterCall(state, event, limits, rules);
+    case "reply":
+      return { state: { ...state, repeats: afterReply(state.repeats) }, verdict: GO };
+    case "compacted":
+      return { state: { ...state, repeats: afterCompaction(state.repeats) }, verdict: GO };
+    case "user":
+      return { state: initialGuards(), verdict: GO };
+  }
+}
+
+/** The numbers to show beside `max_repeats` and `max_consecutive_denials`. */
+export function guardCounters(state: GuardState): { repeats: number; consecutive_denials: number } {
+  return { repeats: state.repeats.level, consecutive_denials: state.denials.inRow };
+}
+
+/** Withholds a call that would earn a warning if it ended as it did last time, and counts it as if it had. */
+function beforeCall(state: GuardState, call: GuardedCall, limits: Limits): Guarded {
+  const outcome = call.readOnly ? undefined : lastOutcome(state.repeats, callKey(call));
+  if (outcome === undefined) return { state, verdict: GO };
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown: describe(call) }, limits);
+  if (counted.verdict.kind === "go") return { state, verdict: GO };
+  if (outcome.ended !== "denied") return { state: { ...state, repeats: counted.state }, verdict: counted.verdict };
+  const denials = countDenial(state.denials, call.tool, "denied", `${describe(call)} → withheld, denied before`);
+  return { state: { repeats: counted.state, denials }, verdict: denialStop(denials, limits) ?? counted.verdict };
+}
+
+function afterCall(
+  state: GuardState,
+  event: Extract<GuardEvent, { type: "result" }>,
+  limits: Limits,
+  rules: Rules,
+): Guarded {
+  const { call, result, delegated } = event;
+  const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns, rules));
+  const shown = describe(call, result);
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: false, shown }, limits);
+  const denials = delegated ? state.denials : countDenial(state.denials, call.tool, outcome.ended, shown);
+  const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
+  return { state: { repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
+}

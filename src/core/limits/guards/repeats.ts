@@ -1,0 +1,163 @@
+import type { Limits } from "../settings.js";
+import { type CallFingerprint, succeeded } from "./fingerprint.js";
+import { onlyWaits, waits } from "./intent.js";
+import {
+  advance,
+  forgetSuccesses,
+  isDeadEnd,
+  isKnown,
+  NO_PROGRESS,
+  type Progress,
+  REMEMBERED,
+  sightings,
+} from "./progress.js";
+import { type Finding, repeatStop, repeatWarning, type Shown } from "./repeat-texts.js";
+import type { GuardedCall, Verdict } from "./types.js";
+
+export interface RepeatState {
+  /** The last distinct calls, the latest last: how each last ended, and how often it was made. */
+  calls: (CallFingerprint & { times: number })[];
+  /** How often in a row the latest call was made. */
+  inRow: number;
+  progress: Progress;
+  /** The calls since things last went well, for messages. */
+  trail: Shown[];
+  /** The count that is nearest to its limit, on the scale of `max_repeats`. */
+  level: number;
+  /** How far the model is with the warnings about its present loop. */
+  warning: "none" | "given" | "read";
+}
+
+export const NO_REPEATS: RepeatState = {
+  calls: [],
+  inRow: 0,
+  progress: NO_PROGRESS,
+  trail: [],
+  level: 0,
+  warning: "none",
+};
+
+/** A call and how it ended; for a withheld one, how it ended the last time that it ran. */
+export interface Attempt {
+  call: GuardedCall;
+  outcome: CallFingerprint;
+  withheld: boolean;
+  shown: string;
+}
+
+interface Counted {
+  state: RepeatState;
+  verdict: Verdict;
+}
+
+/** `any` promises to see matches whatever lies between, so it gets a longer memory. */
+const REMEMBERED_FOR_ANY = 1000;
+const TRAIL_LENGTH = 12;
+/** A few known results in a row are normal when work is checked over, so a cycle gets this many calls more. */
+const CYCLE_GRACE = 3;
+/** Four dead ends in a row are normal in healthy work, whatever the limits. */
+const FEWEST_DEAD_ENDS = 5;
+
+export function lastOutcome(state: RepeatState, key: string): CallFingerprint | undefined {
+  return state.calls.find((each) => each.key === key);
+}
+
+export function afterReply(state: RepeatState): RepeatState {
+  return state.warning === "given" ? { ...state, warning: "read" } : state;
+}
+
+export function afterCompaction(state: RepeatState): RepeatState {
+  return { ...state, progress: forgetSuccesses(state.progress) };
+}
+
+export function countRepeat(before: RepeatState, attempt: Attempt, limits: Limits): Counted {
+  if (limits.repeat_detection === "off") return { state: NO_REPEATS, verdict: { kind: "go" } };
+  if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: { kind: "go" } };
+  const state = note(before, attempt, limits);
+  const findings = findingsOf(state, attempt, limits);
+  const level = Math.max(...findings.map((each) => each.count - each.stopAt)) + limits.max_repeats;
+  const warned = findings.find((each) => each.count >= each.warnAt);
+  if (warned === undefined) {
+    const warning = isOutOfLoop(state, limits) ? "none" : state.warning;
+    return { state: { ...state, level, warning }, verdict: { kind: "go" } };
+  }
+  const stopped = findings.find((each) => each.count >= each.stopAt);
+  if (stopped && (state.warning === "read" || limits.warn_repeats >= limits.max_repeats)) {
+    return { state: { ...state, level }, verdict: repeatStop(stopped, state.trail, limits) };
+  }
+  return {
+    state: { ...state, level, warning: state.warning === "read" ? "read" : "given" },
+    verdict: { kind: "warn", text: repeatWarning(warned, state.trail, attempt) },
+  };
+}
+
+function isPoll({ call, outcome }: Attempt, limits: Limits): boolean {
+  if (!succeeded(outcome.ended)) return false;
+  return limits.polling_tools.includes(call.tool) || (limits.repeat_detection === "progress" && waits(call));
+}
+
+function withCall(state: RepeatState, outcome: CallFingerprint, added: number, limits: Limits): RepeatState["calls"] {
+  const before = state.calls.find((each) => each.key === outcome.key);
+  const { key, print, ended } = outcome;
+  const latest = { key, print, ended, times: (before?.times ?? 0) + added };
+  const room = limits.repeat_detection === "any" ? REMEMBERED_FOR_ANY : REMEMBERED;
+  return [...state.calls.filter((each) => each !== before), latest].slice(-room);
+}
+
+/** Every mode's counts are kept, since the mode can change on a live session. */
+function note(state: RepeatState, { outcome, shown, withheld }: Attempt, limits: Limits): RepeatState {
+  const inRow = state.calls.at(-1)?.key === outcome.key ? state.inRow + 1 : 1;
+  const progress = advance(state.progress, outcome);
+  // A withheld call has no result of its own to show.
+  const earlier = withheld ? state.trail.findLast((each) => each.key === outcome.key) : undefined;
+  const trail = progress.known > 0 || progress.deadEnds > 1 || inRow > 1 ? state.trail : [];
+  return {
+    ...state,
+    calls: withCall(state, outcome, 1, limits),
+    inRow,
+    progress,
+    trail: [...trail, earlier ?? { key: outcome.key, text: shown }].slice(-TRAIL_LENGTH),
+  };
+}
+
+/** A poll adds to no count. If it brings something new, that is progress; waiting for a different time is not. */
+function notePoll(state: RepeatState, { call, outcome }: Attempt, limits: Limits): RepeatState {
+  const noted = { ...state, calls: withCall(state, outcome, 0, limits), inRow: 0 };
+  const last = lastOutcome(state, outcome.key);
+  const isIdle = last ? last.print === outcome.print : onlyWaits(call);
+  if (isIdle || isKnown(state.progress, outcome)) return noted;
+  const progress = advance(state.progress, { ...outcome, ended: "ok" });
+  return { ...noted, progress, trail: [], level: 0, warning: "none" };
+}
+
+/** The counts that this attempt adds to, the most telling first. */
+function findingsOf(state: RepeatState, { call, outcome }: Attempt, limits: Limits): Finding[] {
+  const { warn_repeats: warnAt, max_repeats: stopAt, repeat_detection: mode } = limits;
+  const inRow: Finding = { kind: "in a row", count: state.inRow, warnAt, stopAt };
+  if (mode === "consecutive") return [inRow];
+  if (mode === "any") return [{ kind: "anywhere", count: state.calls.at(-1)?.times ?? 0, warnAt, stopAt }];
+
+  const { progress } = state;
+  const isError = outcome.ended === "failed" || outcome.ended === "denied";
+  const findings: Finding[] = [
+    { kind: isError ? "same error" : "same result", count: sightings(progress), warnAt, stopAt },
+    { kind: "cycle", count: progress.known, warnAt: warnAt + CYCLE_GRACE, stopAt: stopAt + CYCLE_GRACE },
+  ];
+  if (!call.readOnly) findings.push(inRow);
+  if (progress.circling && isDeadEnd(progress, outcome)) {
+    findings.push({
+      kind: "dead ends",
+      count: progress.deadEnds,
+      warnAt: Math.max(warnAt, FEWEST_DEAD_ENDS),
+      stopAt: Math.max(stopAt, FEWEST_DEAD_ENDS),
+    });
+  }
+  return findings;
+}
+
+/** Once the model is out of a loop, the next one earns a warning of its own. */
+function isOutOfLoop({ progress, inRow, calls }: RepeatState, limits: Limits): boolean {
+  if (limits.repeat_detection === "consecutive") return inRow === 1;
+  if (limits.repeat_detection === "any") return calls.every((each) => each.times < limits.warn_repeats);
+  return progress.known === 0 && !progress.circling;
+}

@@ -1,0 +1,17 @@
+// Which limits hold where: a run's own over a step's, over its file's, over those of the files that call it.
+import type { AgentStep, FilePlan } from "../plan.js";
+import type { Setting } from "../run.js";
+import type { RunStatus } from "../status.js";
+import { type Limits, layerLimits, type RunLimits, resolveLimits } from "./settings.js";
+
+export function stepLimits(
+  { inherited, overrides, skipGates }: Pick<Setting, "inherited" | "overrides" | "skipGates">,
+  step: AgentStep,
+): Limits {
+  return resolveLimits(inherited, step.limits, overrides, skipGates ? { on_stuck: "stop" } : {});
+}
+
+export function runLimitsOf(file: FilePlan, overrides?: RunLimits): RunStatus["limits"] {
+  const { max_run_usd = null } = layerLimits({ max_run_usd: file.maxRunUsd }, overrides);
+  return { max_iterations: file.maxIterations, timeout_seconds: file.timeoutSeconds ?? null, max_run_usd };
+}

@@ -1,0 +1,138 @@
+import { CurfewError } from "../errors.js";
+import { defined, isObject, tryParseJson } from "../json.js";
+import { clip, didYouMean } from "../text.js";
+
+/** What bounds one agent session. */
+export interface Limits {
+  /** Seconds of wall clock, not counting waits for a person. Default 1800. */
+  max_session_seconds: number;
+  /** Model calls. Default 100. */
+  max_agent_iterations: number;
+  /** Denied tool calls in a row. Default 5. */
+  max_consecutive_denials: number;
+  /** The repeat that first earns a warning. Default 3. */
+  warn_repeats: number;
+  /** The repeat that stops the session. Default 7. */
+  max_repeats: number;
+  /** What counts as a repeat. Default `progress`. */
+  repeat_detection: "progress" | "consecutive" | "any" | "off";
+  /** Tools whose successful calls never count as repeats. */
+  polling_tools: string[];
+  /** More wordings of a denial, as plain text. */
+  denial_patterns: string[];
+  /** Input and output tokens over all model calls, sub-agents' included. Default none. */
+  max_session_tokens: number | null;
+  /** The same, in US dollars. Default none. */
+  max_session_usd: number | null;
+  /** Whether repeats and denials stop the session or ask a person. Default `stop`. */
+  on_stuck: "stop" | "ask";
+}
+
+const DEFAULT_LIMITS: Readonly<Limits> = {
+  max_session_seconds: 1800,
+  max_agent_iterations: 100,
+  max_consecutive_denials: 5,
+  warn_repeats: 3,
+  max_repeats: 7,
+  repeat_detection: "progress",
+  polling_tools: [],
+  denial_patterns: [],
+  max_session_tokens: null,
+  max_session_usd: null,
+  on_stuck: "stop",
+};
+
+export const LIMIT_KEYS = Object.keys(DEFAULT_LIMITS) as (keyof Limits)[];
+
+/** What a whole run may be given: its sessions' limits, and the cap on its spending. */
+export type RunLimits = Partial<Limits> & { max_run_usd?: number | null };
+
+interface Rule {
+  wants: string;
+  fits(value: unknown): boolean;
+}
+
+const wholeFrom = (least: number): Rule => ({
+  wants: `a whole number, ${least} or more`,
+  fits: (value) => Number.isInteger(value) && (value as number) >= least,
+});
+const positive: Rule = { wants: "a number above 0", fits: (value) => Number.isFinite(value) && (value as number) > 0 };
+const orNone = (rule: Rule): Rule => ({ ...rule, fits: (value) => value === null || rule.fits(value) });
+const oneOf = (...words: string[]): Rule => ({
+  wants: `one of ${words.join(", ")}`,
+  fits: (value) => words.includes(value as string),
+});
+const texts: Rule = {
+  wants: "a list of texts that are not blank",
+  fits: (value) => Array.isArray(value) && value.every((each) => typeof each === "string" && each.trim() !== ""),
+};
+
+const RULES: Record<keyof RunLimits, Rule> = {
+  max_session_seconds: positive,
+  max_agent_iterations: wholeFrom(1),
+  max_consecutive_denials: wholeFrom(1),
+  warn_repeats: wholeFrom(2),
+  max_repeats: wholeFrom(2),
+  repeat_detection: oneOf("progress", "consecutive", "any", "off"),
+  polling_tools: texts,
+  denial_patterns: texts,
+  max_session_tokens: orNone(wholeFrom(1)),
+  max_session_usd: orNone(positive),
+  on_stuck: oneOf("stop", "ask"),
+  max_run_usd: orNone(positive),
+};
+
+type LimitsOf = "session" | "run";
+
+/** Why `value` cannot be the limit `key`, or undefined if it can. */
+export function limitProblem(key: string, value: unknown, target: LimitsOf = "session"): string | undefined {
+  const keys: string[] = target === "run" ? Object.keys(RULES) : LIMIT_KEYS;
+  if (!keys.includes(key)) {
+    return `"${clip(key, 80)}" is not a limit.${didYouMean(key, keys) || ` The limits are ${keys.join(", ")}.`}`;
+  }
+  const rule = RULES[key as keyof RunLimits];
+  if (value === undefined || rule.fits(value)) return undefined;
+  const shown = typeof value === "number" ? String(value) : JSON.stringify(value);
+  return `${key} must be ${rule.wants}, not ${clip(shown, 80)}.`;
+}
+
+/** What is wrong with an object of limits, or undefined if nothing is. */
+export function limitsProblem(limits: unknown, target: LimitsOf = "session"): string | undefined {
+  if (!isObject(limits)) return 'limits must be an object, such as {"max_agent_iterations": 30}.';
+  const problems = Object.entries(limits).flatMap(([key, value]) => limitProblem(key, value, target) ?? []);
+  const { warn_repeats: warn, max_repeats: max } = limits;
+  if (typeof warn === "number" && typeof max === "number" && warn > max && problems.length === 0) {
+    return `warn_repeats (${warn}) must not be above max_repeats (${max}).`;
+  }
+  return problems.slice(0, 10).join(" ") || undefined;
+}
+
+export function checkLimits(limits: unknown, target: LimitsOf = "session"): void {
+  const problem = limitsProblem(limits, target);
+  if (problem) throw new CurfewError(problem);
+}
+
+/** Later layers win, limit by limit. */
+export function layerLimits(...layers: (RunLimits | undefined)[]): RunLimits {
+  return Object.assign({}, ...layers.map((layer) => defined(layer ?? {})));
+}
+
+/** A session's limits, from checked layers over the defaults. `warn_repeats` comes down to a lower `max_repeats`. */
+export function resolveLimits(...layers: (RunLimits | undefined)[]): Limits {
+  const { max_run_usd: _, ...limits } = { ...DEFAULT_LIMITS, ...layerLimits(...layers) };
+  return { ...limits, warn_repeats: Math.min(limits.warn_repeats, limits.max_repeats) };
+}
+
+/** The value that `text` spells for the limit `key`, as in `--limit key=text`. Check it with `limitProblem`. */
+export function limitFromText(key: string, text: string): unknown {
+  const trimmed = text.trim();
+  if (key === "polling_tools" || key === "denial_patterns") {
+    const list = tryParseJson(trimmed);
+    if (Array.isArray(list)) return list;
+    // A pattern may hold a comma; a tool's name may not.
+    const parts = key === "polling_tools" ? trimmed.split(",") : [trimmed];
+    return parts.map((part) => part.trim()).filter(Boolean);
+  }
+  if (/^(none|null)$/i.test(trimmed)) return null;
+  return /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(trimmed) ? Number(trimmed) : trimmed;
+}

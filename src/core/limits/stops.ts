@@ -1,0 +1,80 @@
+// When each limit that is not a guard's is reached, and what is said then.
+import { type Failure, failure, type StopReason } from "../failure.js";
+import type { Budget, Lineage } from "../lineage.js";
+import { plural } from "../text.js";
+import { addUsd, dollars, totalTokens, type Usage } from "../usage.js";
+import type { Limits } from "./settings.js";
+
+export const DEFAULT_HOST_SECONDS = 120;
+
+export const stop = (reason: StopReason, message: string): Failure => failure("ProviderError", message, { reason });
+
+/** The stop that a session has earned by its model calls, if it may make no more. */
+export function spentLimit(limits: Limits, iterations: number, usage: Usage): Failure | undefined {
+  const reached = (key: StopReason & keyof Limits, what: string, or = "give it a smaller task"): Failure =>
+    stop(key, `The agent ${what} without finishing (${key}: ${limits[key]}). Raise ${key}, or ${or}.`);
+  const { max_agent_iterations: calls, max_session_tokens: tokens, max_session_usd: usd } = limits;
+  if (iterations >= calls) return reached("max_agent_iterations", `made ${plural(iterations, "model call")}`);
+  if (tokens !== null && totalTokens(usage) >= tokens)
+    return reached("max_session_tokens", `used ${totalTokens(usage)} tokens`);
+  if (usd === null || usage.cost_usd < usd) return undefined;
+  return reached("max_session_usd", `spent ${dollars(usage.cost_usd)}`, "use a cheaper model");
+}
+
+/** Where a session's time went. */
+export interface TimeSpent {
+  doing?: string;
+  /** On rate limits and retries. */
+  waitedMs: number;
+  lastFault?: string;
+  /** Set if the call in flight is waiting for its host. */
+  away?: Lineage;
+}
+
+/** `timeoutSeconds` is the step's own limit. */
+export function outOfTime(limits: Limits, timeoutSeconds: number | undefined, spent: TimeSpent): Failure {
+  const { doing, waitedMs, lastFault, away } = spent;
+  const own = timeoutSeconds !== undefined && timeoutSeconds <= limits.max_session_seconds;
+  const [key, seconds] = own
+    ? (["timeout_seconds", timeoutSeconds] as const)
+    : (["max_session_seconds", limits.max_session_seconds] as const);
+  const message = [
+    `The agent ran out of time${doing ? ` during ${doing}` : ""} (${key}: ${seconds}).`,
+    waitedMs > 0 &&
+      `It spent ${Math.min(waitedMs / 1000, seconds).toFixed(1)} s of that waiting on rate limits and retries.`,
+    lastFault,
+    away ? hostAway(away) : `Raise ${key} if the task needs longer.`,
+  ];
+  return failure(own ? "AgentTimeoutError" : "ProviderError", message.filter(Boolean).join(" "), { reason: key });
+}
+
+export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage): string {
+  return (
+    `The host "${host?.name}" stayed away: this work is tied to it (affinity), and no worker there took it up. ` +
+    `Start a worker on that host and resume, or raise affinity_timeout_seconds (${hostSeconds}). ` +
+    "To go on elsewhere, without the files that are there, resume with --fresh."
+  );
+}
+
+/** A sub-agent's limits: its parent's, less what that has used. Undefined if one of them is used up. */
+export function limitsLeft(limits: Limits, usage: Usage, leftMs: number): Limits | undefined {
+  const { max_session_tokens: tokens, max_session_usd: usd } = limits;
+  const left = {
+    max_session_seconds: Math.floor(leftMs) / 1000,
+    max_session_tokens: tokens === null ? null : tokens - totalTokens(usage),
+    max_session_usd: usd === null ? null : addUsd(usd, -usage.cost_usd),
+  };
+  if (Object.values(left).some((amount) => amount !== null && amount <= 0)) return undefined;
+  // A stuck sub-agent is its parent's to deal with, and only the parent asks a person.
+  return { ...limits, ...left, on_stuck: "stop" };
+}
+
+export function overBudget(budget: Budget, spent: number): Failure {
+  const message = `The run has spent ${dollars(spent)} (max_run_usd: ${budget.usd}). Raise max_run_usd and resume it.`;
+  return { ...stop("max_run_usd", message), budget: budget.id };
+}
+
+export function runOutOfTime(seconds: number | undefined): Failure {
+  const message = `The run ran out of time (timeout_seconds: ${seconds}). Raise workflow.limits.timeout_seconds.`;
+  return failure("TimeoutError", message, { reason: "timeout_seconds" });
+}

@@ -1,0 +1,45 @@
+import type { JsonText } from "./plan.js";
+
+/** Which served file's providers and tools to use. The path only tells apart files of one name. */
+export interface FileRef {
+  name: string;
+  path: string;
+}
+
+/** Templates that the worker holds, and the values to render them with. */
+export interface HeldCall {
+  digest: string;
+  values: JsonText;
+  rules?: number;
+}
+
+/** A machine, and the task queue that only its workers poll. */
+export interface Host {
+  name: string;
+  queue: string;
+}
+
+/** A `max_run_usd`, and the workflow that keeps its total. */
+export interface Budget {
+  id: string;
+  usd: number;
+}
+
+/** What a workflow hands down to all that it starts. */
+export interface Lineage {
+  /** The id of the outermost curfew workflow. */
+  root: string;
+  /** The version of the rules. Absent: 0.1.0's. */
+  rules?: number;
+  /** The input came from outside with parts that nothing has checked, so an error is its fault and no bug of ours. */
+  unchecked?: boolean;
+  /** Whether curfew's search attributes are registered. */
+  indexed?: boolean;
+  /** Where the activities must run. */
+  host?: Host;
+  /** How long to wait for that host. */
+  hostSeconds?: number;
+  budgets?: Budget[];
+  /** How many sessions may be running side by side. */
+  crowd?: number;
+}

@@ -1,0 +1,20 @@
+// The rules of 0.1.0. Never edit them: open runs replay by them.
+import { clip } from "../text.js";
+import type { Rules } from "./rules.js";
+
+export const V1: Rules = {
+  lastReplies: 3,
+  voidsAnswer: () => false,
+  renewsCorrections: false,
+  cutAnswer: (text, maxChars) =>
+    `${clip(text, maxChars)}\n\n[Output truncated: these are the first ${maxChars} of ${text.length} characters.]`,
+  tellsReaders: false,
+  marksLastReply: false,
+  denialSynonyms: [],
+  templateSteps: 15_000_000,
+};
+
+/** 0.1.0 names a wait step only in its timer's summary, which clips a long name. */
+export function waitNamedIn(summary: string): string | undefined {
+  return /^wait `([^`]*)`/.exec(summary)?.[1];
+}

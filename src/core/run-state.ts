@@ -1,0 +1,78 @@
+// The inputs and the states of runs, groups and items, as histories hold them.
+import type { Failure } from "./failure.js";
+import type { ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
+import type { Execution, JournalEntry, RunExtras, RunInput, Setting } from "./run.js";
+import type { Usage } from "./usage.js";
+
+/** What the nodes of one workflow have added up to in this attempt. */
+export interface RunTotals {
+  usage: Usage;
+  /** Something failed and the run went on, so a resume has work to do. */
+  flawed: boolean;
+}
+
+/** All that a run or a sub-workflow remembers between two nodes. It travels through continue-as-new. */
+export interface RunState extends RunTotals {
+  setting: Setting;
+  inputs: JsonText;
+  nodes: JsonText;
+  history: string[];
+  /** The node to run. */
+  next: string;
+  /** `limits.max_iterations`, and what a person has added. */
+  allowed: number;
+  /** The highest number that each node's children have had in their ids. */
+  visits: [node: string, last: number][];
+  precedents: JournalEntry[];
+  maxRunUsd?: number;
+  /** Against `maxRunUsd`, earlier attempts included. */
+  spent: number;
+  /** In US dollars, by earlier attempts. `usage` is this attempt's alone. */
+  spentBefore: number;
+  warnedOfBudget?: boolean;
+  startedAt: number;
+  asked: number;
+}
+
+export type StoredRunInput = RunInput & { curfew?: RunExtras & { state?: RunState } };
+
+export interface SubworkflowInput {
+  setting: Setting;
+  inputs: JsonText;
+  previous?: Execution;
+  state?: RunState;
+}
+
+/** What a member's templates read; or why it fails, since an entry of its `input` has no value. */
+export type MemberScope = JsonText | { missing: string };
+
+export interface GroupInput {
+  setting: Setting;
+  group: ParallelGroup | ForEachGroup;
+  /** A `for_each` has one member. */
+  scopes: MemberScope[];
+  items?: JsonText;
+  previous?: Execution;
+  state?: GroupState;
+}
+
+export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget">;
+
+/** All that a group remembers. It travels through continue-as-new. */
+export interface GroupState extends RunTotals {
+  /** The index of the next item to start. */
+  next: number;
+  /** Indexes of the items whose children are open. */
+  running: number[];
+  /** In the order that they ended. */
+  outputs: [index: number, output: JsonText][];
+  failures: [index: number, failure: ItemFailure][];
+  precedents: JournalEntry[];
+}
+
+export interface ItemInput {
+  setting: Setting;
+  step: Member;
+  scope: JsonText;
+  previous?: Execution;
+}

@@ -1,0 +1,199 @@
+// A reply's calls. Each is shown to the guards, run, and shown to them again with its result.
+import type { ModelReplied, ToolOutcome } from "../activities.js";
+import { denialStop, type GuardStop } from "../limits/guards/index.js";
+import { limitsLeft } from "../limits/stops.js";
+import type { ToolResult } from "../messages.js";
+import { APPROVE } from "../questions.js";
+import { clip } from "../text.js";
+import { FINAL_RESULT, INTERRUPTED, type PlannedCall, type Reply, type Result } from "../transcript.js";
+import type { Effects } from "./effects.js";
+import type { Session } from "./session.js";
+
+/** A call on its way to a result. */
+interface PendingCall extends PlannedCall {
+  /** The number of its result in the transcript. */
+  n: number;
+  key: string;
+  /** What its activity gave, if it ran ahead of its turn. */
+  early?: ToolOutcome;
+  result?: Result;
+}
+
+export interface CallsOutcome {
+  /** A guard has stopped the agent, and the calls after that one did not run. */
+  stuck?: GuardStop;
+  /** Tells the model if its answer does not stand, since it was written in the belief that the calls would go through. */
+  voidAnswer(): { by: "denial" | "failure"; text: string } | undefined;
+}
+
+/** Their inputs share one message to the server, which takes 4 MB. */
+const SIDE_BY_SIDE = 16;
+const CALLS_REMEMBERED = 5;
+const NOT_RUN = "This call was not run, because a guard stopped the agent first.";
+
+/** Gives each of a reply's calls a result, in the order given. */
+export async function runCalls(
+  session: Session,
+  effects: Effects,
+  { entry: reply, fault }: ModelReplied,
+): Promise<CallsOutcome> {
+  const { log } = session;
+  const calls = reply.calls
+    .filter(({ effect, problem }) => effect || problem)
+    .map((call, index): PendingCall => ({ ...call, n: log.reserve(), key: `${log.ref.key}-${reply.id}-${index}` }));
+  const voidAnswer = () => voidAnswerIn(session, reply, calls);
+  for (const [index, call] of calls.entries()) {
+    if (!call.early) await runAhead(session, effects, calls.slice(index, index + SIDE_BY_SIDE));
+    // These are bounded by the corrections. Shown to the guards, they could get a call withheld that has never run.
+    if (fault?.kind === "cut_off" || (call.tool === FINAL_RESULT && session.input.output)) {
+      settle(session, call, { text: call.problem ?? "", error: true });
+      continue;
+    }
+    const stuck = await runGuarded(session, effects, call);
+    if (!stuck) continue;
+    for (const each of calls) if (!each.result) settle(session, each, { text: NOT_RUN, error: true, withheld: true });
+    return { stuck, voidAnswer };
+  }
+  return { voidAnswer };
+}
+
+function voidAnswerIn(
+  { log, counters, rules }: Session,
+  reply: Reply,
+  calls: PendingCall[],
+): ReturnType<CallsOutcome["voidAnswer"]> {
+  const answers = reply.calls.filter(({ effect, problem }) => !effect && !problem);
+  const results = calls.flatMap(({ tool, result }) => (result && tool !== FINAL_RESULT ? result : []));
+  // A call that was withheld because it was denied before has no flag, but the guard has counted it.
+  const denied = results.some(({ denied, withheld }) => denied || (withheld && counters.consecutive_denials));
+  if (answers.length === 0 || !(denied || results.some(rules.voidsAnswer))) return undefined;
+  const text = `This answer was not taken, because a call beside it ${denied ? "was denied" : "failed"}. Read its result, and answer again.`;
+  for (const { id, tool } of answers) log.write({ role: "tool", call: id, tool, text, error: true });
+  return { by: denied ? "denial" : "failure", text };
+}
+
+/** Runs the read-only calls at the head of `calls` side by side. */
+async function runAhead(session: Session, effects: Effects, calls: PendingCall[]): Promise<void> {
+  const end = calls.findIndex(({ effect }) => effect !== "read");
+  const reads = end === -1 ? calls : calls.slice(0, end);
+  if (reads.length < 2) return;
+  const run = async (call: PendingCall): Promise<void> => {
+    call.early = await runTool(session, effects, call);
+  };
+  await Promise.all(reads.map(run));
+}
+
+async function runGuarded(session: Session, effects: Effects, pending: PendingCall): Promise<GuardStop | undefined> {
+  const { state, log } = session;
+  const { id, tool, args, effect, problem } = pending;
+  const call = { tool, args, readOnly: effect === "read" };
+  const last: (typeof state.lastCalls)[number] = { tool: clip(tool, 200), args: clip(args, 1000) };
+  state.lastCalls = [...state.lastCalls.slice(1 - CALLS_REMEMBERED), last];
+  state.toolCalls++;
+  const before = session.observe({ type: "call", call });
+  if (before.kind === "stop") return before;
+  if (before.kind === "warn") {
+    settle(session, pending, { text: problem ?? "", error: true, withheld: true });
+    return void log.write({ role: "warning", call: id, text: before.text });
+  }
+  const result = problem
+    ? settle(session, pending, { text: problem, error: true, denied: false })
+    : await runApproved(session, effects, pending);
+  last.result = clip(result.text, 1000);
+  const after = session.observe({ type: "result", call, result, delegated: result.delegated });
+  if (after.kind === "warn") log.write({ role: "warning", call: id, text: after.text });
+  if (after.kind === "stop") return after;
+  return result.delegated ? denialStop(state.guards.denials, state.limits) : undefined;
+}
+
+async function runApproved(session: Session, effects: Effects, call: PendingCall): Promise<Result> {
+  let outcome = call.early ?? (await runTool(session, effects, call));
+  if (outcome.kind === "needs_approval") {
+    const refusal = await seekApproval(effects, { tool: call.tool, args: outcome.args }, outcome.seconds);
+    if (refusal) return settle(session, call, refusal);
+    outcome = await runTool(session, effects, call, true);
+  }
+  switch (outcome.kind) {
+    case "result":
+      return outcome.entry;
+    case "delegate":
+      return settle(session, call, { ...(await delegate(session, effects, outcome)), delegated: true });
+    case "needs_approval":
+      return settle(session, call, { text: "The worker did not take the approval.", error: true, denied: true });
+  }
+}
+
+/** A call that is safe to repeat is repeated if it is cut with time left. */
+async function runTool(session: Session, effects: Effects, call: PendingCall, approved?: true): Promise<ToolOutcome> {
+  const { id, tool, args, effect, n, key } = call;
+  const { log, clock, input, options, rules } = session;
+  const { file, folder, depth } = options;
+  const once = effect === "once" ? `${key}${approved ? "-approved" : ""}` : undefined;
+  for (;;) {
+    const outcome = await effects.runTool({
+      ...{ file, folder, depth, approved, n, once },
+      key: log.ref.key,
+      call: { id, tool, args },
+      idempotencyKey: key,
+      context: input.context,
+      deadline: clock.deadline,
+      counters: rules.tellsReaders ? session.counters : undefined,
+    });
+    if (outcome.kind === "result") {
+      log.accept(outcome.entry);
+      call.result = outcome.entry;
+    }
+    if (outcome.kind !== "cut") return outcome;
+    if (clock.leftMs <= 0) effects.timeOut();
+    await effects.pauseAfterCut();
+    if (once)
+      return { kind: "result", entry: settle(session, call, { text: INTERRUPTED, error: true, denied: false }) };
+  }
+}
+
+/** Gives the denial that the model reads, or undefined if the call may run. */
+async function seekApproval(
+  effects: Effects,
+  call: Pick<PlannedCall, "tool" | "args">,
+  seconds?: number,
+): Promise<ToolResult | undefined> {
+  const choices = [{ value: APPROVE, label: APPROVE }];
+  const asked = `The agent wants to call ${call.tool} with ${call.args}`;
+  const words = await effects.ask({ kind: "approval", text: asked, call, choices, free_text: true }, seconds);
+  if (words === APPROVE) return undefined;
+  const text =
+    words === undefined
+      ? `This call was denied and did not run: nobody approved it within ${seconds} s.`
+      : `A person denied this call, so it did not run.${words.trim() ? ` They said: ${words}` : ""}`;
+  return { text, error: true, denied: true };
+}
+
+/** Gives a sub-agent's answer, or why it has none. */
+async function delegate(
+  session: Session,
+  effects: Effects,
+  { prompt, maxChars = Infinity }: Extract<ToolOutcome, { kind: "delegate" }>,
+): Promise<ToolResult> {
+  const { state, options, input, clock, rules } = session;
+  const limits = limitsLeft(state.limits, state.usage, clock.leftMs);
+  if (!limits) return { text: "No time or budget is left for a sub-agent.", error: true, denied: false };
+  const { system, model, tools, context } = input;
+  const { file, agent, provider, effort, folder, allTools, retry, depth = 0 } = options;
+  const step = { file, agent, provider, effort, folder, allTools, retry };
+  const curfew = { ...state.lineage, ...step, depth: depth + 1, denials: state.guards.denials };
+  const ended = await effects.delegate({ prompt, system, model, tools, context, limits, curfew });
+  if ("answer" in ended) {
+    const { answer } = ended;
+    return { text: answer.length > maxChars ? rules.cutAnswer(answer, maxChars) : answer, denied: false };
+  }
+  const { message, last_text } = ended.failure;
+  const partial = last_text ? `\n\nIts last words: ${last_text}` : "";
+  return { text: `The sub-agent did not finish. ${message}${partial}`, error: true, denied: false };
+}
+
+/** Gives a call a result that the workflow makes. */
+function settle({ log }: Session, call: PendingCall, result: Omit<Result, "role" | "call" | "tool">) {
+  const entry = log.write<Result>({ role: "tool", call: call.id, tool: call.tool, ...result }, call.n);
+  call.result = entry;
+  return entry;
+}

@@ -1,0 +1,27 @@
+import type { Cut, ModelCall, ModelOutcome, ToolOutcome, ToolRun } from "../activities.js";
+import type { Failure } from "../failure.js";
+import type { Question } from "../questions.js";
+import type { StoredSessionInput } from "./state.js";
+
+/**
+ * All that the loop does outside itself. The workflow passes Temporal's activities, timers and children, and a test
+ * passes plain functions. Each promise rejects only when the session ends under it: cancelled, or at its deadline.
+ */
+export interface Effects {
+  callModel(call: ModelCall): Promise<ModelOutcome | Cut>;
+  runTool(run: ToolRun): Promise<ToolOutcome | Cut>;
+  /** Runs a sub-agent. Its usage and its denials are in the state by the time that it has ended. */
+  delegate(input: StoredSessionInput): Promise<{ answer: string } | { failure: Failure }>;
+  /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer. */
+  ask(question: Omit<Question, "id">, seconds?: number): Promise<string | undefined>;
+  /** Waits for a provider, with the clock running. */
+  wait(ms: number, why: string): Promise<void>;
+  /** A call is cut with time left if its deadline has since moved, or if the worker's clock is ahead. Do not spin. */
+  pauseAfterCut(): Promise<void>;
+  /** The session has learnt that it may set its search attributes. */
+  index(): void;
+  /** Ends the session as its deadline's timer does, which a call that aborts itself may be ahead of. */
+  timeOut(): never;
+  historyIsLong(): boolean;
+  random(): number;
+}

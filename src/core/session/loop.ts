@@ -1,0 +1,95 @@
+// The agent loop.
+import type { ModelReplied } from "../activities.js";
+import type { Failure } from "../failure.js";
+import type { GuardStop } from "../limits/guards/index.js";
+import { countCorrection } from "../limits/retries.js";
+import { spentLimit, stop } from "../limits/stops.js";
+import { runCalls } from "./calls.js";
+import type { Effects } from "./effects.js";
+import { askModel } from "./model.js";
+import type { Session } from "./session.js";
+
+type Ended = { kind: "answered"; reply: ModelReplied } | { kind: "failed"; failure: Failure };
+type TurnOutcome = Ended | { kind: "worked" | "corrected" | "steered" | "waited" | "compacted" | "retrying" | "cut" };
+
+export async function runLoop(session: Session, effects: Effects): Promise<Ended | { kind: "history_is_long" }> {
+  while (!effects.historyIsLong()) {
+    const turn = await takeTurn(session, effects);
+    if (turn.kind === "answered" || turn.kind === "failed") return turn;
+  }
+  return { kind: "history_is_long" };
+}
+
+async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome> {
+  const { state, clock, rules } = session;
+  const spent = () => spentLimit(state.limits, state.iterations, state.usage);
+  if (clock.leftMs <= 0) effects.timeOut();
+  const limit = spent();
+  if (limit) return { kind: "failed", failure: limit };
+
+  deliverMessages(session);
+  urgeToFinish(session);
+  const reply = await askModel(session, effects);
+  if (reply.kind !== "reply") return reply;
+
+  const calls = await runCalls(session, effects, reply);
+  const stopped = calls.stuck && (await askOrStop(session, effects, calls.stuck));
+  if (stopped) return { kind: "failed", failure: stopped };
+  const voided = calls.voidAnswer();
+
+  const fault = reply.fault ?? (voided?.by === "failure" ? { kind: "no_answer", text: voided.text } : undefined);
+  if (fault) {
+    const failure = countCorrection(state, fault, session.retry);
+    if (failure) return { kind: "failed", failure };
+    // Where the reply has calls, their results have said it.
+    if (reply.entry.calls.length === 0) session.tell(fault.text);
+    return { kind: "corrected" };
+  }
+  if (!reply.answer && rules.renewsCorrections) state.corrections = 0;
+  if (!reply.answer || voided) return { kind: "worked" };
+  // A person's message that came too late for the answer gets a reply of its own, if the limits leave room.
+  return state.inbox.length > 0 && clock.leftMs > 0 && !spent() ? { kind: "steered" } : { kind: "answered", reply };
+}
+
+function deliverMessages(session: Session): void {
+  for (const text of session.state.inbox.splice(0)) {
+    session.log.write({ role: "user", text });
+    session.observe({ type: "user" });
+  }
+}
+
+function urgeToFinish(session: Session): void {
+  const { state, input, options, rules } = session;
+  const left = state.limits.max_agent_iterations - state.iterations;
+  if (left > rules.lastReplies) {
+    if (state.urgedAt !== undefined) session.tell(`Your limit was raised: you now have ${left} replies left.`);
+    state.urgedAt = undefined;
+  } else if (state.urgedAt !== state.iterations && (options.allTools || input.tools?.length)) {
+    state.urgedAt = state.iterations;
+    session.tell(
+      left === 1
+        ? "This is your last reply. Finish now: give your final answer with what you have."
+        : `You have ${left} replies left, this one included. Finish with what you have.`,
+    );
+  }
+}
+
+/** Gives a guard's stop, unless a person puts the agent on another path. */
+async function askOrStop(
+  { state }: Session,
+  effects: Effects,
+  { reason, message }: GuardStop,
+): Promise<Failure | undefined> {
+  // A person has already stepped in. Their message clears the counts, and the model has yet to read it.
+  if (state.inbox.length > 0) return undefined;
+  if (state.limits.on_stuck === "stop") return stop(reason, message);
+  const text = await effects.ask({
+    kind: "stuck",
+    text: `${message}\n\nAnswer "stop", or tell the agent what to do.`,
+    choices: [{ value: "stop", label: "Stop the session" }],
+    free_text: true,
+  });
+  if (text === "stop") return stop(reason, message);
+  state.inbox.push(text?.trim() || "Go on.");
+  return undefined;
+}

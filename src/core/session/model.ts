@@ -1,0 +1,97 @@
+// One attempt at the model's next reply.
+import type { ModelCall, ModelOutcome, ModelReplied } from "../activities.js";
+import type { Failure } from "../failure.js";
+import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
+import { overBudget } from "../limits/stops.js";
+import { clip } from "../text.js";
+import { addUsage } from "../usage.js";
+import type { Effects } from "./effects.js";
+import type { Session } from "./session.js";
+
+type Asked =
+  ModelReplied | { kind: "failed"; failure: Failure } | { kind: "waited" | "compacted" | "retrying" | "cut" };
+
+/** With fewer replies than this between two compactions, the model is reading what cannot fit. */
+const REPLIES_BETWEEN_COMPACTIONS = 3;
+const MAX_LAST_TEXT = 8000;
+
+export async function askModel(session: Session, effects: Effects): Promise<Asked> {
+  const { state, log, retry } = session;
+  const outcome = await effects.callModel(nextCall(session));
+  if (outcome.kind === "cut") {
+    await effects.pauseAfterCut();
+    return outcome;
+  }
+  if (outcome.worker) learnOfWorker(session, effects, outcome.worker);
+  if ("usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
+  if ("entry" in outcome) log.accept(outcome.entry);
+  switch (outcome.kind) {
+    case "reply":
+      state.iterations++;
+      state.struggle = { faults: 0, overflows: 0, waited: false };
+      state.cutOffs = outcome.fault?.kind === "cut_off" ? state.cutOffs + 1 : 0;
+      if (outcome.entry.text.trim()) state.lastText = clip(outcome.entry.text, MAX_LAST_TEXT);
+      session.observe({ type: "reply" });
+      return outcome;
+    case "compacted": {
+      state.struggle = { faults: 0, overflows: state.struggle.overflows, waited: false, window: "compacted" };
+      // The guards forget what was read. If they did so on every turn, reading and compacting could go round unseen.
+      const replies = state.iterations - (state.compactedAt ?? -Infinity);
+      if (replies >= REPLIES_BETWEEN_COMPACTIONS) session.observe({ type: "compacted" });
+      state.compactedAt = state.iterations;
+      return { kind: "compacted" };
+    }
+    case "wait":
+      await effects.wait(outcome.ms, "a wait for the rate limit");
+      state.struggle.waited = true;
+      return { kind: "waited" };
+    case "over_budget":
+      return { kind: "failed", failure: overBudget(outcome.budget, outcome.spent) };
+    case "fault": {
+      const failure = countFault(state.struggle, outcome, retry);
+      if (failure) return { kind: "failed", failure };
+      if (outcome.fault !== "overflow") {
+        await effects.wait(
+          pauseMs(retry, state.struggle.faults, outcome.retryAfterMs, effects.random),
+          "a pause before a retry",
+        );
+      }
+      return { kind: "retrying" };
+    }
+  }
+}
+
+function nextCall({ state, log, clock, counters, rules, retry }: Session): ModelCall {
+  const { struggle: attempts, limits, usage, iterations, corrections } = state;
+  const { budgets } = state.lineage;
+  const entries = log.take();
+  const last = iterations + 1 >= limits.max_agent_iterations || corrections + 1 >= wrongRepliesAllowed(retry);
+  return {
+    transcript: log.ref,
+    entries: entries.length > 0 ? entries : undefined,
+    progress: { counters, usage },
+    deadline: clock.deadline,
+    first: iterations === 0 || undefined,
+    last: (last && rules.marksLastReply) || undefined,
+    priced: limits.max_session_usd !== null || Boolean(budgets?.length) || undefined,
+    budgets,
+    waited: attempts.waited || undefined,
+    overflows: attempts.window === "full" ? attempts.overflows : undefined,
+    compacted: attempts.window === "compacted" || undefined,
+  };
+}
+
+/** Learns, from the first worker to answer, what a session that a plain client started cannot know. */
+function learnOfWorker(
+  { state, options }: Session,
+  effects: Effects,
+  worker: NonNullable<ModelOutcome["worker"]>,
+): void {
+  const { lineage } = state;
+  state.priced = worker.priced;
+  // For a file's session, the file's affinity decides.
+  if (options.pin || (worker.hostBound && !options.file)) lineage.host ??= worker.host;
+  if (lineage.indexed !== undefined) return;
+  lineage.indexed = worker.indexed;
+  effects.index();
+}

@@ -1,0 +1,51 @@
+import { Clock } from "../limits/clock.js";
+import { type GuardEvent, guard, guardCounters, type Verdict } from "../limits/guards/index.js";
+import { DEFAULT_RETRY, type Retry } from "../plan.js";
+import { type Rules, rulesOf } from "../rules/index.js";
+import type { Counters, StepOptions } from "./input.js";
+import { Log } from "./log.js";
+import type { SessionState, StoredSessionInput } from "./state.js";
+
+/** A session's input and state, and what follows from them. It touches nothing outside. */
+export class Session {
+  readonly options: Partial<StepOptions>;
+  readonly rules: Rules;
+  readonly retry: Retry;
+  readonly clock: Clock;
+  readonly log: Log;
+
+  constructor(
+    readonly input: StoredSessionInput,
+    readonly state: SessionState,
+    { now, newId }: { now(): number; newId(): string },
+  ) {
+    this.options = input.curfew ?? {};
+    this.rules = rulesOf(state.lineage.rules);
+    this.retry = this.options.retry ?? DEFAULT_RETRY;
+    const seconds = () => Math.min(state.limits.max_session_seconds, this.options.timeoutSeconds ?? Infinity);
+    this.clock = new Clock(state.clock, seconds, now);
+    this.log = new Log(state.log, newId);
+  }
+
+  get counters(): Counters {
+    const { iterations, toolCalls, warnings, guards } = this.state;
+    const seconds = Math.round(this.clock.elapsedMs) / 1000;
+    return { iterations, tool_calls: toolCalls, ...guardCounters(guards), warnings, seconds };
+  }
+
+  /** Tells the guards, and gives their verdict. */
+  observe(event: GuardEvent): Verdict {
+    const { state, verdict } = guard(this.state.guards, event, this.state.limits, this.rules);
+    this.state.guards = state;
+    if (verdict.kind === "warn") {
+      this.state.warnings++;
+      this.state.lastWarning = verdict.text;
+    }
+    return verdict;
+  }
+
+  /** Adds a message of curfew's own for the model. */
+  tell(text: string): void {
+    this.log.write({ role: "user", by: "curfew", text });
+  }
+}

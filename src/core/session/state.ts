@@ -1,0 +1,69 @@
+import type { FailureDetails } from "../failure.js";
+import type { ClockState } from "../limits/clock.js";
+import { type GuardState, initialGuards } from "../limits/guards/index.js";
+import type { Attempts, Corrections } from "../limits/retries.js";
+import { type Limits, resolveLimits } from "../limits/settings.js";
+import type { Lineage } from "../lineage.js";
+import { NO_USAGE, type Usage } from "../usage.js";
+import type { SessionInput, StepOptions } from "./input.js";
+import type { LogState } from "./log.js";
+
+/** All that a session remembers. It is plain JSON and bounded, since it travels through continue-as-new. */
+export interface SessionState extends Corrections {
+  lineage: Lineage;
+  limits: Limits;
+  guards: GuardState;
+  clock: ClockState;
+  log: LogState;
+  usage: Usage;
+  iterations: number;
+  toolCalls: number;
+  warnings: number;
+  delegations: number;
+  asked: number;
+  /** People's messages that the model has not been sent. */
+  inbox: string[];
+  struggle: Attempts;
+  /** Time spent waiting out rate limits and faults. */
+  waitedMs: number;
+  /** The iteration before which the model was last told to finish. */
+  urgedAt?: number;
+  /** The iteration before which the conversation was last compacted. */
+  compactedAt?: number;
+  /** Whether the model has a price. The first worker to answer says so. */
+  priced?: boolean;
+  lastWarning?: string;
+  lastText: string;
+  lastCalls: NonNullable<FailureDetails["last_calls"]>;
+}
+
+/** A session's input as its history holds it. `state` is there after continue-as-new. */
+export type StoredSessionInput = SessionInput & { curfew?: Partial<StepOptions> & { state?: SessionState } };
+
+/** `key` names the transcript. */
+export function initialState(
+  { limits, curfew }: StoredSessionInput,
+  start: { id: string; at: number; key: string },
+): SessionState {
+  const { root = start.id, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, denials } = curfew ?? {};
+  return {
+    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd },
+    limits: resolveLimits(limits),
+    guards: { ...initialGuards(), ...(denials && { denials }) },
+    clock: { usedMs: 0, since: start.at },
+    log: { key: start.key, count: 0, checksum: 0, unsent: [] },
+    usage: NO_USAGE,
+    iterations: 0,
+    toolCalls: 0,
+    warnings: 0,
+    corrections: 0,
+    cutOffs: 0,
+    delegations: 0,
+    asked: 0,
+    inbox: [],
+    struggle: { faults: 0, overflows: 0, waited: false },
+    waitedMs: 0,
+    lastText: "",
+    lastCalls: [],
+  };
+}

@@ -1,0 +1,111 @@
+// What the server says of a workflow, with no worker.
+import type { temporal } from "@temporalio/proto";
+import { CurfewError } from "../core/errors.js";
+import type { Question } from "../core/questions.js";
+import type { ChildMemo, Execution, RunInput } from "../core/run.js";
+import type { Memos } from "../core/status.js";
+import { clip } from "../core/text.js";
+import { GRPC, grpcFailure } from "../system/outage.js";
+import { msOf } from "./events.js";
+import { type HistoryReader, unlessMissing } from "./reader.js";
+
+export type Kind = "run" | "group" | "session" | "item";
+
+/** The workflow types that people see. A budget is not one of them. */
+export const KINDS: ReadonlyMap<string, Kind> = new Map([
+  ["curfewRun", "run"],
+  ["curfewSubworkflow", "run"],
+  ["curfewGroup", "group"],
+  ["curfewItem", "item"],
+  ["agentSession", "session"],
+]);
+
+export interface Described extends Execution {
+  type: string;
+  open: boolean;
+  taskQueue: string;
+  memo<Key extends keyof Memos>(key: Key): Promise<Memos[Key] | undefined>;
+  input<Input>(): Promise<Input | null | undefined>;
+  info: temporal.api.workflow.v1.IWorkflowExecutionInfo;
+  pending: temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
+}
+
+export type Found = Described & { kind: Kind };
+
+export const iso = (ms: number): string => new Date(ms).toISOString();
+
+/** That run of the workflow, by default its latest, if there is one. */
+export async function describe(reader: HistoryReader, id: string, run?: string): Promise<Described | undefined> {
+  const { client, payloads } = reader;
+  const request = { namespace: client.options.namespace, execution: { workflowId: id, runId: run } };
+  const pending = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
+    // An id that is too long to be anybody's is called invalid.
+    if (![GRPC.notFound, GRPC.invalidArgument].includes(grpcFailure(error)?.code ?? 0)) throw error;
+  });
+  const info = pending?.workflowExecutionInfo;
+  if (!pending || !info) return undefined;
+  const runId = info.execution?.runId ?? undefined;
+  return {
+    id,
+    runId,
+    type: info.type?.name ?? "",
+    open: !info.closeTime,
+    taskQueue: info.taskQueue ?? "",
+    info,
+    pending,
+    memo: (key) => payloads.memo(info.memo, key, id),
+    input: async () => (await reader.start({ id, runId })).input(),
+  };
+}
+
+/** Throws unless the id is that of one of curfew's workflows. */
+export async function find(reader: HistoryReader, id: string): Promise<Found> {
+  const described = await describe(reader, id);
+  if (!described) {
+    throw new CurfewError(
+      `There is no run or session "${clip(id, 300)}": it is unknown to this server, or has expired. ` +
+        "`curfew list` shows what there is.",
+    );
+  }
+  const kind = KINDS.get(described.type);
+  if (!kind) throw new CurfewError(`"${id}" is a workflow of the type ${described.type}, not a run or a session.`);
+  return { ...described, kind };
+}
+
+/** The workflow's own open questions. */
+export async function questionsIn({ open, memo }: Described): Promise<Question[]> {
+  return (open && (await memo("curfewQuestions"))) || [];
+}
+
+/** What is wrong, if the workflow's code keeps failing. */
+export async function bugIn(reader: HistoryReader, described: Described): Promise<string | undefined> {
+  if (!described.open || (described.pending.pendingWorkflowTask?.attempt ?? 1) < 2) return undefined;
+  for await (const event of reader.backwards(described)) if (event.type === "task_ended") return event.bug?.();
+  return undefined;
+}
+
+/** Its place in its parent or, for a run, its file's name. */
+export async function placeOf(found: Described): Promise<Partial<Pick<ChildMemo, "node" | "item" | "total">>> {
+  if (found.type === "curfewRun") {
+    const workflow = (await found.input<Partial<RunInput>>())?.workflow;
+    return typeof workflow === "string" ? { node: workflow } : {};
+  }
+  const { node, item, total } = (await found.memo("curfew")) ?? {};
+  return { node, item, total };
+}
+
+/** The earliest run that is still kept of those that `execution` has continued from. */
+export async function firstRun(reader: HistoryReader, { id, runId }: Execution): Promise<Execution> {
+  for (let { continues } = await reader.start({ id, runId }); ; ) {
+    const start = continues && (await unlessMissing(reader.start({ id, runId: continues })));
+    if (!start) return { id, runId };
+    [runId, continues] = [continues, start.continues];
+  }
+}
+
+/** When the workflow started, which after continue-as-new is not when its latest run did. */
+export async function startOf(reader: HistoryReader, { id, runId, info }: Described): Promise<number> {
+  if (!info.firstRunId || info.firstRunId === runId) return msOf(info.startTime);
+  const first = await describe(reader, id, info.firstRunId);
+  return msOf((first?.info ?? info).startTime);
+}

@@ -1,0 +1,124 @@
+import { isObject } from "../core/json.js";
+import type { Host } from "../core/lineage.js";
+import type { ChildMemo, Execution, Journal, JournalEntry, RunExtras } from "../core/run.js";
+import { addUsd, type Usage } from "../core/usage.js";
+import { mapSome } from "../system/wait.js";
+import type { Ending, EventOf, HistoryEvent } from "./events.js";
+import { type HistoryReader, MissingHistory, unlessMissing } from "./reader.js";
+
+/**
+ * What a closed run, group or item had done, read from its history alone, so that it holds for a terminated one too.
+ * A resumed execution has its predecessor's journal in its own history, so no resume needs more than the last.
+ */
+export async function readJournal(reader: HistoryReader, latest: Execution): Promise<Journal> {
+  const seen = new Set<string>();
+  for (let execution = latest; ; ) {
+    const { id } = execution;
+    const builder = new JournalBuilder(reader);
+    const started = await builder.readAll(execution).catch((error) => {
+      // A child closes before its run, and so expires before it. Its work can only be done again.
+      if (!(error instanceof MissingHistory) || execution.runId) throw error;
+    });
+    if (!started) return new JournalBuilder(reader).close();
+    if (builder.hasPredecessor) return builder.close();
+    // An attempt that ended before it had read its predecessor's journal did nothing, and must not hide that one.
+    const input = await started.input<{ previous?: Execution; curfew?: RunExtras }>();
+    const previous = input?.previous ?? input?.curfew?.previous;
+    seen.add(`${execution.runId} ${id}`);
+    if (!previous || seen.has(`${previous.runId} ${previous.id}`)) return builder.close();
+    execution = previous;
+  }
+}
+
+class JournalBuilder {
+  hasPredecessor = false;
+  private readonly entries = new Map<string, JournalEntry>();
+  private readonly replaced = new WeakMap<JournalEntry, JournalEntry>();
+  private readonly visits = new Map<string, number>();
+  /** Children whose end this history has not shown, by id. A budget has no entry. */
+  private readonly open = new Map<string, JournalEntry | undefined>();
+  private host?: Host;
+  private spent = 0;
+  /** The budget of a `max_run_usd` has also counted sessions that were cancelled. */
+  private kept = 0;
+
+  constructor(private readonly reader: HistoryReader) {}
+
+  /** Reads every run of the execution, and gives how the first was started. */
+  async readAll({ id, runId }: Execution): Promise<EventOf<"started">> {
+    const started = await this.reader.start({ id, runId });
+    if (started.continues) return this.readAll({ id, runId: started.continues });
+    for await (const event of this.reader.events({ id, runId })) await this.read(event);
+    return started;
+  }
+
+  private async read(event: HistoryEvent): Promise<void> {
+    if (event.type === "child_requested") this.started(event.id, await event.memo());
+    if (event.type === "child_refused") this.forget(event.id);
+    if (event.type === "child_ended") this.ended(event.id, await event.ending());
+    if (event.type === "activity_completed") await this.activityDone(event);
+    const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
+    if (record && "mark" in record) this.add({ ...record.mark, result: record.result });
+  }
+
+  /** A child may have finished unseen: as its parent was ended, or after it continued as new. */
+  async close(): Promise<Journal> {
+    await mapSome([...this.open.keys()], async (id) => {
+      const ending = await unlessMissing(this.reader.ending({ id }));
+      return ending ? this.ended(id, ending) : this.forget(id);
+    });
+    const { entries, visits, spent, kept, host } = this;
+    return { entries: [...entries.values()], visits: [...visits], spent: Math.max(spent, kept), host };
+  }
+
+  /** The child was never started, or has expired. What came before it is the best there is. */
+  private forget(id: string): void {
+    const entry = this.open.get(id);
+    this.open.delete(id);
+    if (entry) Object.assign(entry, { id: undefined }, this.replaced.get(entry));
+  }
+
+  private add(entry: JournalEntry): JournalEntry {
+    const key = `${entry.hash} ${entry.slot}`;
+    const old = this.entries.get(key);
+    // A child never takes over from a finished one: that is a twin, whose result another item has.
+    if (old?.result !== undefined && old.id !== entry.id) this.entries.set(`${old.id} ${key}`, old);
+    else if (old) this.replaced.set(entry, old);
+    this.entries.delete(key);
+    this.entries.set(key, entry);
+    return entry;
+  }
+
+  private started(id: string, memo: ChildMemo | undefined): void {
+    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id }));
+    if (memo?.visit) this.visits.set(memo.node, Math.max(memo.visit, this.visits.get(memo.node) ?? 0));
+  }
+
+  private ended(id: string, ending: Ending): void {
+    const entry = this.open.get(id);
+    this.open.delete(id);
+    if ("result" in ending && typeof ending.result === "number") this.kept = Math.max(this.kept, ending.result);
+    const told = "failure" in ending ? ending.failure : ending.result;
+    if (!entry || !isObject(told)) return;
+    this.spent = addUsd(this.spent, (told.usage as Usage | undefined)?.cost_usd ?? 0);
+    if ("result" in ending && !("flawed" in told && told.flawed)) entry.result = ending.result;
+  }
+
+  private async activityDone(event: EventOf<"activity_completed">): Promise<void> {
+    if (event.name === "curfewScript") {
+      const outcome = await event.result();
+      const run = outcome?.kind === "ran" && (await event.input());
+      if (run) this.add({ slot: run.slot, hash: outcome.hash, result: outcome.output });
+    }
+    if (event.name === "curfewOpenRun" || event.name === "curfewLocate")
+      this.host = (await event.result())?.host ?? this.host;
+    const earlier = event.name === "curfewReadJournal" && (await event.result());
+    if (!earlier) return;
+    // A predecessor's host comes later in the history than the one that this attempt was offered, and wins.
+    this.host = earlier.host ?? this.host;
+    this.hasPredecessor = true;
+    for (const entry of earlier.entries) this.add(entry);
+    for (const [node, last] of earlier.visits) this.visits.set(node, last);
+    this.spent = earlier.spent;
+  }
+}

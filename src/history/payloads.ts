@@ -1,0 +1,88 @@
+import type { Client } from "@temporalio/client";
+import type { LoadedDataConverter, Payload, SerializationContext } from "@temporalio/common";
+import {
+  decodeExternalStorageReferences,
+  decodeOptionalFailureToOptionalError,
+  externalStorageRetrieveVisitOptions,
+  limit,
+  visit,
+  walkGetWorkflowExecutionHistoryResponse as walk,
+} from "@temporalio/common/internal/internal-non-workflow";
+import type { temporal } from "@temporalio/proto";
+import type { Json } from "../core/json.js";
+import type { Memos } from "../core/status.js";
+
+export type RawEvent = temporal.api.history.v1.IHistoryEvent;
+type RawPayloads = temporal.api.common.v1.IPayloads | null | undefined;
+
+/** The workflow, or the activity of it, that payloads belong to. A codec may go by that. */
+export interface Owner {
+  id: string;
+  activityId?: string;
+}
+
+/**
+ * Decodes payloads through the client's data converter, codecs and external storage included. The SDK has no public way
+ * to do that for a single event, so this file uses its internal helpers.
+ */
+export class PayloadDecoder {
+  private readonly converter: LoadedDataConverter;
+  private readonly storeLimit = limit(16);
+
+  constructor(private readonly client: Client) {
+    this.converter = client.workflow.options.loadedDataConverter;
+  }
+
+  async value<Value>(payloads: RawPayloads, owner: Owner, index = 0): Promise<Value | undefined> {
+    const payload = (await this.open(payloads, owner))[index];
+    return payload && this.converter.payloadConverter.fromPayload<Value>(payload, this.contextOf(owner));
+  }
+
+  /** A workflow's result. `text` is the JSON as it was stored. */
+  async result(payloads: RawPayloads, owner: Owner): Promise<{ result: Json; text: string }> {
+    const [payload] = await this.open(payloads, owner);
+    const result = (payload && this.converter.payloadConverter.fromPayload<Json>(payload)) ?? null;
+    const plain = Buffer.from(payload?.metadata?.encoding ?? []).toString() === "json/plain";
+    return { result, text: plain ? Buffer.from(payload?.data ?? []).toString() : JSON.stringify(result) };
+  }
+
+  memo<Key extends keyof Memos>(
+    memo: temporal.api.common.v1.IMemo | null | undefined,
+    key: Key,
+    id: string,
+  ): Promise<Memos[Key] | undefined> {
+    const payload = memo?.fields?.[key];
+    return payload ? this.value({ payloads: [payload] }, { id }) : Promise.resolve(undefined);
+  }
+
+  async error(failure: temporal.api.failure.v1.IFailure | null | undefined, owner: Owner): Promise<Error | undefined> {
+    await this.retrieve({ workflowExecutionFailedEventAttributes: { failure } }, owner);
+    return decodeOptionalFailureToOptionalError(this.converter, failure, this.contextOf(owner));
+  }
+
+  /** Payloads as the payload converter would get them. */
+  private async open(payloads: RawPayloads, owner: Owner): Promise<Payload[]> {
+    const result = { payloads: [...(payloads?.payloads ?? [])] };
+    await this.retrieve({ workflowExecutionCompletedEventAttributes: { result } }, owner);
+    let opened = result.payloads;
+    for (const codec of this.converter.payloadCodecs.toReversed())
+      opened = await codec.decode(opened, this.contextOf(owner));
+    return opened;
+  }
+
+  /** Replaces, in place, references to the payload store by what they name. */
+  private async retrieve(event: RawEvent, owner: Owner): Promise<void> {
+    const page = { history: { events: [event] } };
+    const { externalStorage } = this.converter;
+    await decodeExternalStorageReferences(page, walk, this.converter, { initialContext: this.contextOf(owner) });
+    const options = { externalStorage, payloadCache: false as const, driverOperationLimit: this.storeLimit };
+    await visit(page, walk, externalStorageRetrieveVisitOptions(options));
+  }
+
+  private contextOf({ id: workflowId, activityId }: Owner): SerializationContext {
+    const { namespace } = this.client.options;
+    return activityId === undefined
+      ? { type: "workflow", namespace, workflowId }
+      : { type: "activity", namespace, workflowId, activityId, isLocal: false };
+  }
+}

@@ -1,0 +1,115 @@
+import type { Client } from "@temporalio/client";
+import type { Execution } from "../core/run.js";
+import { GRPC, grpcFailure } from "../system/outage.js";
+import { type Ending, EventDecoder, type EventOf, type HistoryEvent, resultFor } from "./events.js";
+import { PayloadDecoder, type RawEvent } from "./payloads.js";
+
+/** The server has no such execution: it never was, or its retention has run out. */
+export class MissingHistory extends Error {
+  constructor(readonly execution: Execution) {
+    super(`There is no history of "${execution.id}": it is unknown to this server, or has expired.`);
+  }
+}
+
+export function unlessMissing<Value>(reading: Promise<Value>): Promise<Value | undefined> {
+  return reading.catch((error) => {
+    if (!(error instanceof MissingHistory)) throw error;
+    return undefined;
+  });
+}
+
+const CLOSE_EVENT_ONLY = 2;
+
+/** Reads histories page by page, with no worker. */
+export class HistoryReader {
+  readonly payloads: PayloadDecoder;
+
+  constructor(readonly client: Client) {
+    this.payloads = new PayloadDecoder(client);
+  }
+
+  /** The events so far of `execution` and of the runs that it has continued as. */
+  async *events({ id, runId }: Execution): AsyncGenerator<HistoryEvent> {
+    const decoder = new EventDecoder(this.payloads, id);
+    for await (const page of this.pages({ id, runId })) {
+      for (const event of page.flatMap((raw) => decoder.decode(raw) ?? [])) {
+        yield event;
+        if (event.type === "continued") yield* this.events({ id, runId: event.runId });
+      }
+    }
+  }
+
+  /** The events of one run, newest first. An activity's result comes just before the event that scheduled it. */
+  async *backwards(execution: Execution): AsyncGenerator<HistoryEvent> {
+    const results = new Map<number, RawEvent>();
+    for await (const raw of this.rawBackwards(execution)) {
+      const scheduled = resultFor(raw);
+      if (scheduled) results.set(scheduled, raw);
+      const decoder = new EventDecoder(this.payloads, execution.id);
+      const pair = [raw, results.get(Number(raw.eventId))];
+      results.delete(Number(raw.eventId));
+      yield* pair.flatMap((each) => (each && decoder.decode(each)) ?? []).reverse();
+    }
+  }
+
+  /** How a run was started. */
+  async start(execution: Execution): Promise<EventOf<"started">> {
+    const event = await this.first(execution, { maximumPageSize: 1 });
+    if (event?.type !== "started") throw new MissingHistory(execution);
+    return event;
+  }
+
+  /** Waits until the workflow closes, following it through continue-as-new. */
+  async ending({ id, runId }: Execution): Promise<Ending> {
+    for (;;) {
+      const event = await this.first({ id, runId }, { waitNewEvent: true, historyEventFilterType: CLOSE_EVENT_ONLY });
+      if (event?.type === "closed") return event.ending();
+      if (event?.type === "continued") runId = event.runId;
+    }
+  }
+
+  /** One run's raw events, oldest first. With `follow`, it waits for more until the run closes. */
+  async *pages(execution: Execution, follow = false): AsyncGenerator<RawEvent[]> {
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const page = await this.request("getWorkflowExecutionHistory", execution, {
+        waitNewEvent: follow,
+        nextPageToken,
+      });
+      yield page.history?.events ?? [];
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+  }
+
+  async *rawBackwards(execution: Execution): AsyncGenerator<RawEvent> {
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      // Most callers want only the last turn, so the first page is small.
+      const paging = { maximumPageSize: nextPageToken ? 256 : 16, nextPageToken };
+      const page = await this.request("getWorkflowExecutionHistoryReverse", execution, paging);
+      yield* page.history?.events ?? [];
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+  }
+
+  private async first(execution: Execution, options: object): Promise<HistoryEvent | undefined> {
+    const [raw] = (await this.request("getWorkflowExecutionHistory", execution, options)).history?.events ?? [];
+    return raw && new EventDecoder(this.payloads, execution.id).decode(raw);
+  }
+
+  private async request(method: `getWorkflowExecutionHistory${"" | "Reverse"}`, execution: Execution, options: object) {
+    const {
+      workflowService,
+      options: { namespace },
+    } = this.client;
+    try {
+      return await workflowService[method]({
+        namespace,
+        execution: { workflowId: execution.id, runId: execution.runId },
+        ...options,
+      });
+    } catch (error) {
+      throw grpcFailure(error)?.code === GRPC.notFound ? new MissingHistory(execution) : error;
+    }
+  }
+}

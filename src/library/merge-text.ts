@@ -1,0 +1,82 @@
+import type { CurfewEvent } from "../core/events.js";
+import type { Piece, Replies } from "./replies.js";
+
+/** How far a reader has come in the reply that a session is waiting for. */
+interface ReplyProgress {
+  turn: number;
+  /** Held, so that a reply that is being read cannot be dropped. */
+  pieces?: readonly Piece[];
+  read: number;
+  /** The text that was given since the last restart. */
+  shown: string;
+}
+
+/**
+ * Puts streamed text among the events of a history. The history lags behind the text, so a reply's pieces wait for the
+ * `progress` that shows its model call, and all come before its `message`. Those since the last restart add up to it.
+ */
+export async function* mergeText(
+  history: AsyncIterator<CurfewEvent>,
+  replies: Replies,
+): AsyncGenerator<CurfewEvent, void, undefined> {
+  const positions = new Map<string, ReplyProgress>();
+  const changed = new Set<string>();
+  let wake = (): void => undefined;
+  const unlisten = replies.listen((session) => {
+    if (!positions.has(session)) return;
+    changed.add(session);
+    wake();
+  });
+  try {
+    for (;;) {
+      const next = history.next();
+      let settled = false;
+      const settle = (): void => {
+        settled = true;
+        wake();
+      };
+      next.then(settle, settle);
+      while (!settled) {
+        if (changed.size === 0) await new Promise<void>((resolve) => (wake = resolve));
+        const sessions = [...changed];
+        changed.clear();
+        for (const id of sessions) yield* unread(id, positions.get(id), replies);
+      }
+      const { done, value: event } = await next;
+      if (done) return;
+      yield* before(event, positions, replies);
+      yield event;
+      if (event.type === "progress") changed.add(event.id);
+    }
+  } finally {
+    unlisten();
+  }
+}
+
+/** Moves the progress of the event's session, and gives the pieces that must come first. */
+function* before(event: CurfewEvent, positions: Map<string, ReplyProgress>, replies: Replies): Generator<CurfewEvent> {
+  const { id, at } = event;
+  const progress = positions.get(id);
+  if (event.type === "progress") {
+    const turn = event.counters.iterations;
+    if (progress?.turn !== turn) positions.set(id, { turn, read: 0, shown: "" });
+    return;
+  }
+  const reply = event.type === "message" && event.message.role === "assistant" ? event.message : undefined;
+  if (!progress || !(reply || event.type === "ended")) return;
+  yield* unread(id, progress, replies);
+  positions.delete(id);
+  if (!reply || progress.shown === "" || progress.shown === reply.text) return;
+  // The attempt that counted was another worker's.
+  yield { id, at, type: "text_restart" };
+  if (reply.text) yield { id, at, type: "text", text: reply.text };
+}
+
+function* unread(id: string, progress: ReplyProgress | undefined, replies: Replies): Generator<CurfewEvent> {
+  if (!progress) return;
+  progress.pieces ??= replies.pieces(id, progress.turn);
+  for (let piece = progress.pieces?.[progress.read]; piece; piece = progress.pieces?.[++progress.read]) {
+    progress.shown = piece.type === "text" ? progress.shown + piece.text : "";
+    yield { id, ...piece, at: new Date(piece.at).toISOString() };
+  }
+}

@@ -1,0 +1,44 @@
+import { setMaxListeners } from "node:events";
+import { type Client, isGrpcServiceError } from "@temporalio/client";
+import { CurfewError } from "../core/errors.js";
+import { messageOf } from "../core/text.js";
+import { MissingHistory } from "../history/reader.js";
+import type { Link } from "../runtime/connection.js";
+import { untilAborted } from "../system/wait.js";
+import type { Replies } from "./replies.js";
+
+/** What a Curfew shares with its handles: the connection, and the means to end all that waits on it. */
+export class SharedConnection {
+  private readonly ender = new AbortController();
+  readonly ended: AbortSignal = this.ender.signal;
+
+  /** `replies` is there if a worker is. */
+  constructor(
+    readonly link: Link,
+    readonly taskQueue: string,
+    readonly replies?: Replies,
+  ) {
+    setMaxListeners(0, this.ended);
+  }
+
+  /** Fails what is pending, and all later calls, with `error`. */
+  end(error: Error): void {
+    this.ender.abort(error);
+  }
+
+  async call<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+    const { client } = this.link;
+    this.ended.throwIfAborted();
+    const working = client.withAbortSignal(this.ended, () => work(client));
+    return untilAborted(working, this.ended).catch((error) => Promise.reject(this.explain(error)));
+  }
+
+  explain(error: unknown): unknown {
+    if (this.ended.aborted) return this.ended.reason;
+    if (error instanceof MissingHistory) return new CurfewError(error.message);
+    const cause = error instanceof Error && isGrpcServiceError(error.cause) ? error.cause : error;
+    if (error instanceof CurfewError || !isGrpcServiceError(cause)) return error;
+    const message = `A request to the Temporal server at ${this.link.address} failed: ${messageOf(cause)}`;
+    return new CurfewError(message, { cause: error });
+  }
+}

@@ -1,0 +1,138 @@
+import { existsSync } from "node:fs";
+import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import { CurfewError } from "../core/errors.js";
+import type { Host } from "../core/lineage.js";
+import type { Served } from "../core/served.js";
+import { messageOf } from "../core/text.js";
+import type { StartOptions } from "../library/options.js";
+import type { Link } from "../runtime/connection.js";
+import { packagePath } from "../runtime/paths.js";
+import { ensureSearchAttributes } from "../runtime/search-attributes.js";
+import { Engine, type EngineOptions, thisHost } from "./engine.js";
+import { installRuntime } from "./logging.js";
+import { openTracing, type Tracing } from "./tracing/index.js";
+
+export interface CurfewWorkerOptions extends EngineOptions {
+  taskQueue: string;
+  deployment?: StartOptions["deployment"];
+}
+
+/** How curfew's activities need a worker to be set. */
+export const ACTIVITY_TUNING = {
+  // Calls mostly wait. A fan-out of 1,000 needs a slot for each, and more for what cancels them.
+  maxConcurrentActivityTaskExecutions: 5000,
+  // The activities pace their own heartbeats.
+  maxHeartbeatThrottleInterval: 100,
+} satisfies Partial<WorkerOptions>;
+
+const WORKFLOW_TUNING = {
+  maxCachedWorkflows: 1500,
+  // How long a killed worker holds up the workflows that it had cached.
+  stickyQueueScheduleToStartTimeout: "2s",
+  // Templates are bounded by work, not time. On a loaded machine the worst would pass the default of 5 s on every retry.
+  isolateExecutionTimeout: "30s",
+} satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
+
+/** A run keeps its own rules on any later build, so it follows the current one, where a fix can reach it. */
+function versioning({ deployment }: CurfewWorkerOptions): Partial<WorkerOptions> {
+  if (!deployment) return {};
+  const version = { deploymentName: deployment.name, buildId: deployment.buildId };
+  return { workerDeploymentOptions: { version, useWorkerVersioning: true, defaultVersioningBehavior: "AUTO_UPGRADE" } };
+}
+
+export function bundlePath(): string {
+  const path = packagePath("dist/workflow-bundle.js");
+  if (!existsSync(path)) throw new CurfewError("The workflow bundle is missing. Run `npm run build`.");
+  return path;
+}
+
+/** A Temporal worker for curfew's workflows and activities, with a second for the work that is tied to this host. */
+export class CurfewWorker {
+  readonly engine: Engine;
+  /** Rejects if a worker fails for good. */
+  readonly failed: Promise<never>;
+  private fail: (error: Error) => void = () => undefined;
+  private readonly running: { worker: Worker; stopped: Promise<void> }[] = [];
+  private host?: Host;
+  private hostWorker?: Promise<void>;
+  private closing?: Promise<void>;
+
+  private constructor(
+    private readonly link: Link,
+    private readonly connection: NativeConnection,
+    private readonly options: CurfewWorkerOptions,
+    tracing: Tracing | undefined,
+  ) {
+    const indexed = ensureSearchAttributes(link);
+    const facts = async () => ({ indexed: await indexed, host: this.host });
+    this.engine = new Engine(options, { client: () => link.client, facts }, tracing);
+    this.failed = new Promise((_, reject) => {
+      this.fail = reject;
+    });
+    this.failed.catch(() => undefined);
+  }
+
+  static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
+    installRuntime(options.warn);
+    const tracing = await openTracing(options, () => link.client);
+    const connection = await NativeConnection.connect(link.native);
+    let self: CurfewWorker | undefined;
+    try {
+      self = new CurfewWorker(link, connection, options, tracing);
+      const workflows = {
+        ...WORKFLOW_TUNING,
+        workflowBundle: { codePath: bundlePath() },
+        sinks: self.engine.sinks,
+        ...versioning(options),
+      };
+      await Promise.all([self.pollHostIfNeeded(), self.poll(options.taskQueue, workflows)]);
+      return self;
+    } catch (error) {
+      await (self?.close(0) ?? connection.close());
+      throw error;
+    }
+  }
+
+  /** Serves one more file from now on. */
+  async serve(served: Served): Promise<void> {
+    this.engine.serve(served);
+    await this.pollHostIfNeeded();
+  }
+
+  /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
+  close(graceMs: number): Promise<void> {
+    this.engine.drain(graceMs);
+    const close = async (): Promise<void> => {
+      for (const { worker } of this.running) if (worker.getState() === "RUNNING") worker.shutdown();
+      await Promise.all(this.running.map(({ stopped }) => stopped));
+      await this.engine.close();
+      await this.connection.close();
+    };
+    this.closing ??= close();
+    return this.closing;
+  }
+
+  private async pollHostIfNeeded(): Promise<void> {
+    if (!this.engine.needsHost) return;
+    this.host ??= thisHost(this.options.taskQueue, this.link.home);
+    this.hostWorker ??= this.poll(this.host.queue, {});
+    await this.hostWorker;
+  }
+
+  private async poll(taskQueue: string, more: Partial<WorkerOptions>): Promise<void> {
+    const { link, connection } = this;
+    const worker = await Worker.create({
+      ...ACTIVITY_TUNING,
+      ...more,
+      connection,
+      taskQueue,
+      namespace: link.namespace,
+      dataConverter: link.dataConverter,
+      activities: this.engine.activities,
+      // The engine decides when calls in flight have had long enough.
+      shutdownGraceTime: "1 day",
+    });
+    const stopped = worker.run().catch((error) => this.fail(new CurfewError(`The worker failed: ${messageOf(error)}`)));
+    this.running.push({ worker, stopped });
+  }
+}

@@ -1,0 +1,92 @@
+import { secretsIn } from "../../activities/model/endpoint.js";
+import { existingFolder } from "../../activities/worker/held.js";
+import { defined } from "../core/json.js";
+import {
+  DEFAULT_TOOL_OUTPUT,
+  type McpServer,
+  type ModelSettings,
+  type ProviderName,
+  providerNamed,
+  type Served,
+  type ToolSettings,
+} from "../core/served.js";
+import type { WorkflowFile } from "../library/options.js";
+import { type WorkerOptions, warnerOf } from "../library/options.js";
+import { loadWorkflow, servedOf } from "../library/workflow-file.js";
+import { formatDiagnostic } from "../spec/diagnostic.js";
+import { looksSecret } from "../spec/mask.js";
+import { toRunnable } from "../tools/define.js";
+import type { EngineOptions } from "./engine.js";
+
+/** The engine's form of options that have been checked. */
+export async function engineOptions(options: WorkerOptions): Promise<EngineOptions> {
+  const { model, workingDir, tracing } = options;
+  const warn = warnerOf(options);
+  const customModels = new Map(Object.entries(options.models ?? {}));
+  let name = typeof model === "string" ? model : undefined;
+  if (typeof model === "object") {
+    name = [...customModels].find(([, each]) => each === model)?.[0];
+    name ??= customModels.has(model.modelId) ? `${model.modelId} (default)` : model.modelId;
+    customModels.set(name, model);
+  }
+  return {
+    customModels,
+    tracing,
+    warn,
+    files: await Promise.all((options.workflows ?? []).map((file) => serve(file, warn))),
+    models: modelSettings(options, name, name !== undefined && customModels.has(name)),
+    tools: toolSettings(options),
+    library: (options.tools ?? []).map(toRunnable),
+    cwd: workingDir && existingFolder(workingDir, process.cwd()),
+    secrets: Object.values(options.mcpServers ?? {}).flatMap(secretsOf),
+  };
+}
+
+/** Whoever loaded a file has its warnings. For a path, nobody else does. */
+async function serve(file: string | WorkflowFile, warn: (message: string) => void): Promise<Served> {
+  if (typeof file !== "string") return servedOf(file);
+  const loaded = await loadWorkflow(file);
+  for (const warning of loaded.warnings) warn(formatDiagnostic(warning));
+  return servedOf(loaded);
+}
+
+function modelSettings(options: WorkerOptions, model: string | undefined, custom: boolean): Partial<ModelSettings> {
+  const { temperature, maxTokens, requestsPerMinute, contextWindow } = options;
+  const providers = defined(options.providers ?? {});
+  const [, prefix = "", rest] = (!custom && !options.provider && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
+  const named = providerNamed(prefix);
+  const [configured] = Object.keys(providers) as ProviderName[];
+  return defined({
+    providers,
+    temperature,
+    maxTokens,
+    requestsPerMinute,
+    contextWindow,
+    provider: options.provider ?? named ?? configured,
+    defaultModel: named ? rest : model,
+    timeoutSeconds: options.requestTimeoutSeconds,
+    prices: new Map(Object.entries(options.prices ?? {})),
+  });
+}
+
+function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
+  const { mcpServers = {}, builtinTools = [], needsApproval = [], approvalTimeoutSeconds, toolOutput } = options;
+  return defined({
+    mcpServers: new Map(Object.entries(mcpServers)),
+    builtinTools: [...builtinTools],
+    needsApproval: [...needsApproval],
+    approvalTimeoutSeconds,
+    toolOutput: toolOutput && { ...DEFAULT_TOOL_OUTPUT, ...defined(toolOutput) },
+  });
+}
+
+/** What a server may echo, in a result or an error. */
+function secretsOf(server: McpServer): string[] {
+  if ("url" in server && server.url) return secretsIn({ baseUrl: server.url, headers: server.headers });
+  const { env = {}, args = [] } = server as Extract<McpServer, { command: string }>;
+  const flags = args.flatMap((arg, index): [string, string][] => {
+    const [, flag, value = args[index + 1]] = /^--([\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    return flag && value ? [[flag, value]] : [];
+  });
+  return [...Object.entries(env), ...flags].filter(([name]) => looksSecret(name)).map(([, value]) => value);
+}

@@ -1,0 +1,155 @@
+import { setMaxListeners } from "node:events";
+import type { Client } from "@temporalio/client";
+import type { InjectedSinks } from "@temporalio/worker";
+import { createActivities } from "../../activities/index.js";
+import { defaultModelSettings } from "../../activities/model/index.js";
+import { endAllProcesses } from "../../activities/process/index.js";
+import { TextStreams } from "../../activities/session/streams.js";
+import { Transcripts } from "../../activities/session/transcripts.js";
+import { Registry } from "../../activities/worker/registry.js";
+import { RunningCalls } from "../../activities/worker/running-calls.js";
+import { Secrets } from "../../activities/worker/secrets.js";
+import type { Activities, WorkerFacts } from "../core/activities.js";
+import { CurfewError } from "../core/errors.js";
+import type { Host } from "../core/lineage.js";
+import type { AiSdkModel } from "../core/served.js";
+import { DEFAULT_TOOL_OUTPUT, type ModelSettings, type Served, type ToolSettings } from "../core/served.js";
+import type { Closing } from "../core/tracing.js";
+import { HistoryReader } from "../history/reader.js";
+import { hostName } from "../runtime/host.js";
+import type { RunnableTool } from "../tools/types.js";
+import type { Tracing } from "./tracing/index.js";
+import type { TracingSetting } from "./tracing/setting.js";
+
+/** What a worker holds. */
+export interface EngineOptions {
+  files?: Served[];
+  /** For sessions that name no file. They are laid over the first file's, or else the environment's. */
+  models?: Partial<ModelSettings>;
+  customModels?: ReadonlyMap<string, AiSdkModel>;
+  /** For sessions that name no file, which may use the files' tools too. */
+  tools?: Partial<ToolSettings>;
+  library?: RunnableTool[];
+  /** Where relative paths start. */
+  cwd?: string;
+  inheritStdin?: boolean;
+  /** Texts to blot out, besides the files' and the providers'. */
+  secrets?: string[];
+  /** By default, as CURFEW_TRACING says. */
+  tracing?: TracingSetting;
+  warn(message: string): void;
+}
+
+/** Child processes are the process's, not one engine's. */
+let openEngines = 0;
+
+/** curfew's activities and all that they hold, for a Temporal worker to run. */
+export class Engine {
+  readonly activities: Activities;
+  /** For the worker that runs the workflows. */
+  readonly sinks: InjectedSinks<{ curfew: { closing(closing: Closing): void } }>;
+  readonly streams = new TextStreams();
+  /** Whether some of its work is tied to this host, so that it must poll the host's queue too. */
+  needsHost: boolean;
+  private readonly registry: Registry;
+  private readonly calls: RunningCalls;
+  private readonly draining = new AbortController();
+  private closing?: Promise<void>;
+
+  constructor(
+    options: EngineOptions,
+    worker: { client(): Client; facts(): Promise<WorkerFacts> },
+    private readonly tracing?: Tracing,
+  ) {
+    const { files = [], library = [], customModels = new Map(), cwd = process.cwd(), warn } = options;
+    refuseTwins(
+      files.map(({ plan }) => plan.files[0].name),
+      "workflow files are named",
+    );
+    refuseTwins(
+      library.map(({ name }) => name),
+      "tools are named",
+    );
+    const secrets = new Secrets();
+    secrets.add(options.secrets ?? []);
+    const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
+    this.registry = new Registry({
+      library,
+      customModels,
+      cwd,
+      secrets,
+      models: ownModels(files, options.models),
+      tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
+      warn: (message) => warn(secrets.hide(message)),
+    });
+    this.needsHost = (options.tools?.builtinTools ?? []).some((group) => group !== "delegate");
+    for (const served of files) this.serve(served);
+
+    let reader: HistoryReader | undefined;
+    const read = (): HistoryReader => {
+      reader ??= new HistoryReader(worker.client());
+      return reader;
+    };
+    // Each activity that waits listens for the drain.
+    setMaxListeners(0, this.draining.signal);
+    this.calls = new RunningCalls(worker.client);
+    this.activities = createActivities({
+      ...worker,
+      secrets,
+      cwd,
+      reader: read,
+      registry: this.registry,
+      calls: this.calls,
+      transcripts: new Transcripts(read),
+      streams: this.streams,
+      tracer: tracing,
+      draining: this.draining.signal,
+      inheritStdin: options.inheritStdin ?? false,
+    });
+    this.sinks = { curfew: { closing: { fn: (info, closing) => tracing?.closing(info, closing) } } };
+    openEngines++;
+  }
+
+  serve(served: Served): void {
+    this.registry.serve(served);
+    this.needsHost ||= served.plan.affinity !== "none";
+  }
+
+  /** Gives up the activities that only wait. Calls in flight get `graceMs` to finish, and are then aborted. */
+  drain(graceMs: number): void {
+    this.draining.abort();
+    setTimeout(() => this.calls.close(), graceMs).unref();
+  }
+
+  close(): Promise<void> {
+    const close = async (): Promise<void> => {
+      this.draining.abort();
+      this.calls.close();
+      await Promise.all([this.registry.close(), this.tracing?.close()]);
+      if (--openEngines === 0) await endAllProcesses();
+    };
+    this.closing ??= close();
+    return this.closing;
+  }
+}
+
+/** This machine, and the task queue that only its workers for `taskQueue` poll. */
+export function thisHost(taskQueue: string, home?: string): Host {
+  const name = hostName(home);
+  return { name, queue: `${taskQueue}@${name}` };
+}
+
+function ownModels(files: Served[], given: Partial<ModelSettings> = {}): ModelSettings {
+  const latestFirst = files.map(({ models }) => models).reverse();
+  return {
+    ...(files[0]?.models ?? defaultModelSettings(process.env)),
+    ...given,
+    providers: Object.assign({}, ...latestFirst.map(({ providers }) => providers), given.providers),
+    prices: new Map([...latestFirst.flatMap(({ prices }) => [...prices]), ...(given.prices ?? [])]),
+  };
+}
+
+function refuseTwins(names: string[], what: string): void {
+  const twin = names.find((name, index) => names.indexOf(name) < index);
+  if (twin !== undefined) throw new CurfewError(`Two ${what} "${twin}". A worker tells them apart by name.`);
+}

@@ -1,0 +1,127 @@
+import type { Client } from "@temporalio/client";
+import type { ExternalStorage } from "@temporalio/common";
+import { type WorkerOptions as TemporalOptions, Worker, type WorkerPlugin } from "@temporalio/worker";
+import { CurfewError } from "../core/errors.js";
+import { defined } from "../core/json.js";
+import { checkOptions } from "../library/check.js";
+import { GRACE_SECONDS, type WorkerOptions } from "../library/options.js";
+import { ensureSearchAttributes } from "../runtime/search-attributes.js";
+import { ACTIVITY_TUNING } from "./curfew-worker.js";
+import { Engine, type EngineOptions, thisHost } from "./engine.js";
+import { engineOptions } from "./engine-options.js";
+import { inlineStorage } from "./inline.js";
+import { checkSdkVersion } from "./sdk-version.js";
+import { openTracing } from "./tracing/index.js";
+
+/** A worker does not say when it is asked to shut down, so its state is looked at this often. */
+const LOOK_MS = 100;
+
+/**
+ * A Temporal worker plugin that adds curfew's activities, holding these tools, models and files. The workflows come
+ * from `export * from "curfew/workflows"` in the worker's own workflows file.
+ */
+export function curfewPlugin(options: WorkerOptions = {}): WorkerPlugin {
+  checkOptions("curfewPlugin", options);
+  // One plugin may be given to several workers. Each is known again by its sinks.
+  const workers = new WeakMap<object, PluginWorker>();
+  return {
+    name: "curfew",
+    async configureWorker(theirs) {
+      checkSdkVersion();
+      const added = await PluginWorker.open(await engineOptions(options), theirs);
+      workers.set(added.engine.sinks.curfew, added);
+      return added.configure();
+    },
+    runWorker(worker, next) {
+      const added = workers.get(worker.options.sinks?.curfew ?? {});
+      if (!added) throw new CurfewError("A later plugin has removed curfew's sinks from this worker.");
+      return added.run(worker, next);
+    },
+  };
+}
+
+/** An engine on a worker that is not ours. */
+class PluginWorker {
+  engine!: Engine;
+  private storage?: ExternalStorage;
+  private worker?: Worker;
+  private indexed?: Promise<boolean>;
+
+  private constructor(private readonly theirs: TemporalOptions) {}
+
+  static async open(options: EngineOptions, theirs: TemporalOptions): Promise<PluginWorker> {
+    const added = new PluginWorker(theirs);
+    const client = (): Client => added.client;
+    const facts = async () => {
+      added.indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace });
+      return { indexed: await added.indexed, host: added.engine.needsHost ? thisHost(theirs.taskQueue) : undefined };
+    };
+    added.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
+    added.engine = new Engine(options, { client, facts }, await openTracing(options, client));
+    return added;
+  }
+
+  /** The worker's own, so it has the application's namespace, data converter, codecs and interceptors. */
+  private get client(): Client {
+    const client = this.worker?.client;
+    if (!client) throw new CurfewError("curfew's activities need a running worker with a connection.");
+    return client;
+  }
+
+  configure(): TemporalOptions {
+    const { theirs, engine } = this;
+    const taken = Object.keys(engine.activities).find((name) => name in (theirs.activities ?? {}));
+    if (taken) throw new CurfewError(`This worker already has an activity "${taken}". Give it curfewPlugin only once.`);
+    const { maxConcurrentActivityTaskExecutions: _, ...besideSlots } = ACTIVITY_TUNING;
+    return {
+      // Temporal refuses a number of slots beside a tuner.
+      ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
+      shutdownGraceTime: GRACE_SECONDS * 1000,
+      ...defined(theirs),
+      dataConverter: { ...theirs.dataConverter, externalStorage: this.storage },
+      activities: { ...theirs.activities, ...engine.activities },
+      sinks: { ...theirs.sinks, ...engine.sinks },
+    };
+  }
+
+  async run(worker: Worker, next: (worker: Worker) => Promise<void>): Promise<void> {
+    // A second `run()` is Temporal's to refuse.
+    if (this.worker) return next(worker);
+    this.worker = worker;
+    // At once, since `runUntil` shuts down only a worker that is running.
+    const running = next(worker);
+    const hosting = this.engine.needsHost ? this.pollHost(worker) : undefined;
+    hosting?.catch(() => worker.getState() === "RUNNING" && worker.shutdown());
+    const drained = whenStopping(worker).then(() => this.engine.drain(worker.options.shutdownGraceTimeMs));
+    const results = await Promise.allSettled([running, hosting, drained]);
+    await this.engine.close();
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  }
+
+  /** Runs a second worker, for the calls that are tied to this host, for as long as the first runs. */
+  private async pollHost(worker: Worker): Promise<void> {
+    const { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTimeMs } = worker.options;
+    const host = await Worker.create({
+      ...ACTIVITY_TUNING,
+      connection,
+      namespace,
+      identity,
+      dataConverter,
+      shutdownGraceTime: shutdownGraceTimeMs,
+      taskQueue: thisHost(worker.options.taskQueue).queue,
+      activities: this.engine.activities,
+      interceptors: { activity: interceptors.activity, client: interceptors.client },
+    });
+    await host.runUntil(whenStopping(worker));
+  }
+}
+
+function whenStopping(worker: Worker): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setInterval(() => {
+      if (["INITIALIZED", "RUNNING"].includes(worker.getState())) return;
+      clearInterval(timer);
+      resolve();
+    }, LOOK_MS);
+  });
+}

@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import type { Client } from "@temporalio/client";
+import { optionalTsToDate } from "@temporalio/common";
+
+const KEPT = 10_000;
+const TIME_ALLOWED_MS = 3000;
+
+export interface WorkflowRun {
+  workflowId: string;
+  runId: string;
+}
+
+/** A workflow's span: where it lies in its trace, and when it began. */
+export interface SpanPlace {
+  traceId: string;
+  spanId: string;
+  parentId?: string;
+  startTime?: Date;
+}
+
+const digest = (runId: string, digits: number): string =>
+  createHash("sha256").update(`${digits}:${runId}`).digest("hex").slice(0, digits);
+
+const rootAt = (runId: string): SpanPlace => ({ traceId: digest(runId, 32), spanId: digest(runId, 16) });
+
+/**
+ * Works out the ids of workflows' spans from their first run ids. So every worker finds the same ones, through crashes
+ * and continue-as-new, though no trace context travels in a history.
+ */
+export class Places {
+  private readonly known = new Map<string, Promise<SpanPlace | undefined>>();
+
+  constructor(private readonly client: () => Client) {}
+
+  /** It never rejects: if the server cannot say, the span gets a trace of its own. */
+  async of(run: WorkflowRun): Promise<SpanPlace> {
+    return (await this.find(run).catch(() => undefined)) ?? rootAt(run.runId);
+  }
+
+  /** Undefined for a workflow that is not curfew's. */
+  private find(run: WorkflowRun): Promise<SpanPlace | undefined> {
+    const place = this.known.get(run.runId) ?? this.look(run);
+    place.catch(() => this.known.delete(run.runId));
+    this.known.set(run.runId, place);
+    const [oldest] = this.known.keys();
+    if (this.known.size > KEPT && oldest !== undefined) this.known.delete(oldest);
+    return place;
+  }
+
+  private async look({ workflowId, runId }: WorkflowRun): Promise<SpanPlace | undefined> {
+    const client = this.client();
+    const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
+    const { workflowExecutionInfo: info } = await client.withDeadline(Date.now() + TIME_ALLOWED_MS, () =>
+      client.workflowService.describeWorkflowExecution(request),
+    );
+    if (!info || !/^(agentSession$|curfew)/.test(info.type?.name ?? "")) return undefined;
+    if (info.firstRunId && info.firstRunId !== runId) return this.find({ workflowId, runId: info.firstRunId });
+    const { workflowId: parentId, runId: parentRun } = info.parentExecution ?? {};
+    const parent = parentId && parentRun ? await this.find({ workflowId: parentId, runId: parentRun }) : undefined;
+    return {
+      ...rootAt(runId),
+      ...(parent && { traceId: parent.traceId, parentId: parent.spanId }),
+      startTime: optionalTsToDate(info.startTime),
+    };
+  }
+}

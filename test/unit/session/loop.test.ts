@@ -1,0 +1,127 @@
+// The loop alone: a list of replies stands for the model, and a function for the tools.
+import { expect, test } from "vitest";
+import { RULES_VERSION } from "../../../src/core/rules/index.js";
+import { runLoop } from "../../../src/core/session/loop.js";
+import { Session } from "../../../src/core/session/session.js";
+import { initialState } from "../../../src/core/session/state.js";
+import { NO_USAGE } from "../../../src/core/usage.js";
+
+const usage = { ...NO_USAGE, input_tokens: 100 };
+const use = (tool, args = "{}") => ({ id: tool, tool, args, effect: "once" });
+const FINAL = { id: "final", tool: "final_result", args: "{}" };
+const work = (...calls) => ({ calls });
+const answer = (...calls) => ({ calls: [...calls, FINAL], answer: { json: "{}" } });
+const silence = { fault: { kind: "no_answer", text: "Say something." } };
+const fault = (kind, more = {}) => ({ kind: "fault", fault: kind, message: `A ${kind} fault.`, ...more });
+
+async function play(replies, { limits = {}, rules = RULES_VERSION, ...own } = {}) {
+  const input = { prompt: "Go.", tools: ["edit"], output: {}, limits, curfew: { rules } };
+  let now = 0;
+  const session = new Session(input, initialState(input, { id: "s", at: now, key: "k" }), {
+    now: () => now,
+    newId: () => "id",
+  });
+  const seen = { calls: [], ran: [], waits: [], told: [] };
+  const end = await runLoop(session, {
+    async callModel(call) {
+      const reply = typeof replies === "function" ? replies(seen.calls.length) : replies[seen.calls.length];
+      seen.calls.push(call);
+      seen.told.push(...(call.entries ?? []).map(({ text }) => text));
+      const entry = { role: "assistant", n: call.transcript.count, id: "r", text: "", calls: reply.calls ?? [] };
+      return reply.kind ? reply : { kind: "reply", entry, usage, answer: reply.answer, fault: reply.fault };
+    },
+    async runTool({ call, n }) {
+      seen.ran.push(call.tool);
+      const result = {
+        miss: { text: "No match.", error: true },
+        locked: { text: "touch: a: Read-only file system", error: true },
+      };
+      return {
+        kind: "result",
+        entry: { role: "tool", n, id: "t", call: call.id, tool: call.tool, text: call.args, ...result[call.tool] },
+      };
+    },
+    async wait(ms) {
+      seen.waits.push(ms);
+      now += ms;
+    },
+    timeOut() {
+      throw new Error("out of time");
+    },
+    pauseAfterCut: async () => {},
+    historyIsLong: () => false,
+    random: () => 0,
+    ...own,
+  });
+  return { ...seen, end: end.failure?.reason ?? end.failure?.type ?? end.kind, state: session.state };
+}
+
+test("works, and ends with the answer", async () => {
+  expect(await play([work(use("edit")), answer()])).toMatchObject({
+    end: "answered",
+    ran: ["edit"],
+    state: { iterations: 2 },
+  });
+});
+
+test.each([
+  ["failed", use("miss")],
+  ["never ran", { id: "x", tool: "unknown", args: "{}", problem: "No such tool." }],
+])("an answer beside a call that %s is asked for again, though not under the rules of 0.1.0", async (_, call) => {
+  const replies = [answer(call), answer()];
+  const [today, released] = [await play(replies), await play(replies, { rules: 1 })];
+  expect([today.calls.length, released.calls.length]).toEqual([2, 1]);
+  expect(today.told.at(-1)).toContain("a call beside it failed");
+});
+
+test("a model that always answers beside a failure fails the session", async () => {
+  const played = await play((turn) => answer(use("miss", `{"n":${turn}}`)), { limits: { repeat_detection: "off" } });
+  expect([played.end, played.calls.length]).toEqual(["ProviderError", 9]);
+});
+
+test("silences that are spread over a long task do not add up, and the last chance is marked", async () => {
+  const spread = (turn) => (turn === 40 ? answer() : turn % 2 ? silence : work(use("edit", `{"n":${turn}}`)));
+  expect([(await play(spread)).end, (await play(spread, { rules: 1 })).end]).toEqual(["answered", "ProviderError"]);
+  expect((await play(() => silence)).calls.map(({ last }) => last)).toEqual([...Array(8).fill(undefined), true]);
+});
+
+test("a read-only file system is a denial, though not under the rules of 0.1.0", async () => {
+  const replies = (turn) => (turn < 6 ? work(use("locked", `{"n":${turn}}`)) : answer());
+  expect([(await play(replies)).end, (await play(replies, { rules: 1 })).end]).toEqual([
+    "max_consecutive_denials",
+    "answered",
+  ]);
+});
+
+test("faults are retried with growing pauses, and what they cost is counted", async () => {
+  const played = await play([fault("transient", { usage }), fault("timeout"), fault("fatal", { usage })]);
+  expect(played).toMatchObject({ end: "ProviderError", state: { usage: { input_tokens: 200 } } });
+  expect(played.waits[1]).toBe(2 * played.waits[0]);
+});
+
+test("a wait for a rate limit spends time, and no attempt", async () => {
+  await expect(play(() => ({ kind: "wait", ms: 400 }), { limits: { max_session_seconds: 2 } })).rejects.toThrow(
+    "out of time",
+  );
+});
+
+test("the model is urged to finish, and is stopped at its limit", async () => {
+  const played = await play((turn) => work(use("edit", `{"n":${turn}}`)), { limits: { max_agent_iterations: 5 } });
+  expect([played.end, played.told.map((text) => text.slice(0, 17))]).toEqual([
+    "max_agent_iterations",
+    ["You have 3 replie", "You have 2 replie", "This is your last"],
+  ]);
+});
+
+test("a stuck agent is stopped, unless a person puts it on another path", async () => {
+  const replies = (turn) => (turn < 8 ? work(use("miss")) : answer());
+  expect(await play(replies)).toMatchObject({ end: "max_repeats", ran: ["miss", "miss"] });
+  const helped = await play(replies, { limits: { on_stuck: "ask" }, ask: async () => "Look elsewhere." });
+  expect([helped.end, helped.told.includes("Look elsewhere.")]).toEqual(["answered", true]);
+});
+
+test("a call with side effects that is cut is not made again", async () => {
+  let runs = 0;
+  const played = await play([work(use("edit")), answer()], { runTool: async () => ({ kind: "cut", runs: runs++ }) });
+  expect([runs, played.told]).toEqual([1, [expect.stringContaining("interrupted")]]);
+});

@@ -1,0 +1,84 @@
+import { condition, defineUpdate, setHandler, workflowInfo } from "@temporalio/workflow";
+import { YEAR_MS } from "../../src/core/limits/clock.js";
+import type { Lineage } from "../../src/core/lineage.js";
+import { type Answer, matchAnswer, type Question } from "../../src/core/questions.js";
+import type { Counters } from "../../src/core/session/input.js";
+import { TIMERS } from "../../src/core/status.js";
+import { clip } from "../../src/core/text.js";
+import { fail } from "./failures.js";
+import { index, quote, setMemos } from "./visibility.js";
+
+/** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
+const MAX_MEMO_TEXT = 200_000;
+
+/** `question`, cut to a size that a memo or a signal can hold. */
+export function abridged({ text, call, ...rest }: Question): Question {
+  const shown = call && { call: { ...call, args: clip(call.args, MAX_MEMO_TEXT) } };
+  return { ...rest, text: clip(text, MAX_MEMO_TEXT), ...shown };
+}
+
+/** Puts a workflow's questions to a person, one at a time, and takes the `answer` update. */
+export class Asker {
+  open: Question[] = [];
+  /** What a sub-agent asks while this workflow waits for it. Only that sub-agent takes the answer. */
+  below: Question[] = [];
+  private answer?: Answer;
+
+  /** `asked` numbers the questions, and must be kept through continue-as-new. */
+  constructor(
+    private readonly state: { asked: number },
+    private readonly lineage: Lineage,
+    private readonly onChange: () => void,
+    private readonly counters?: () => Counters | undefined,
+  ) {
+    const validator = (answer: Answer): void => void this.match(answer);
+    setHandler(defineUpdate<void, [Answer]>("answer"), (answer) => this.take(answer), {
+      validator,
+      description: 'Answers the open question: {"value": "…"}.',
+    });
+  }
+
+  ask(question: Omit<Question, "id">): Promise<Answer>;
+  /** Gives undefined if `seconds` pass with no answer. */
+  ask(question: Omit<Question, "id">, seconds: number | undefined): Promise<Answer | undefined>;
+  async ask(question: Omit<Question, "id">, seconds?: number): Promise<Answer | undefined> {
+    this.answer = undefined;
+    this.open = [{ id: `${workflowInfo().workflowId}#${++this.state.asked}`, ...question }];
+    this.publish();
+    const answered = (): boolean => this.answer !== undefined;
+    try {
+      if (seconds === undefined) await condition(answered);
+      else await condition(answered, Math.min(seconds * 1000, YEAR_MS), { summary: TIMERS.answer });
+      return this.answer;
+    } finally {
+      this.open = [];
+      this.publish();
+    }
+  }
+
+  /** For the Web UI's details. */
+  describe(): string[] {
+    return this.open.map(({ text }) => quote("Waiting for a person", text, 2000));
+  }
+
+  private match(answer: unknown): string {
+    const subAgent = this.below[0]?.id.replace(/#\d+$/, "");
+    if (subAgent)
+      throw fail("ValidationError", `A sub-agent is asking. Send the answer to the workflow "${subAgent}".`);
+    const match = matchAnswer(this.open, answer);
+    if ("refusal" in match) throw fail("ValidationError", match.refusal);
+    return match.value;
+  }
+
+  private take(answer: Answer): void {
+    this.answer = { value: this.match(answer), terminal: answer.terminal === true };
+    this.open = [];
+  }
+
+  private publish(): void {
+    const shown = this.open.map(abridged);
+    setMemos({ curfewQuestions: shown, curfewCounters: this.counters?.() });
+    index(this.lineage, { CurfewAwaiting: shown.length > 0 });
+    this.onChange();
+  }
+}

@@ -1,0 +1,239 @@
+import {
+  CancellationScope,
+  condition,
+  defineSignal,
+  executeChild,
+  getExternalWorkflowHandle,
+  isCancellation,
+  setCurrentDetails,
+  setHandler,
+  sleep,
+  workflowInfo,
+} from "@temporalio/workflow";
+import type { ModelCall, ToolRun } from "../../src/core/activities.js";
+import { YEAR_MS } from "../../src/core/limits/clock.js";
+import { outOfTime } from "../../src/core/limits/stops.js";
+import type { Question } from "../../src/core/questions.js";
+import type { Effects } from "../../src/core/session/effects.js";
+import type { SessionResult } from "../../src/core/session/input.js";
+import type { Session } from "../../src/core/session/session.js";
+import type { StoredSessionInput } from "../../src/core/session/state.js";
+import { REPORT_SIGNAL, type SessionStatus, type SubAgentReport, TIMERS } from "../../src/core/status.js";
+import { clip, oneLine } from "../../src/core/text.js";
+import { addUsage } from "../../src/core/usage.js";
+import { Asker, abridged } from "../common/asker.js";
+import { dispatch } from "../common/dispatch.js";
+import { failureIn, raise } from "../common/failures.js";
+import { childId } from "../common/ids.js";
+import { historyIsLong } from "../common/lifecycle.js";
+import { code, index, searchAttributes, summary } from "../common/visibility.js";
+import { describeSession } from "./details.js";
+
+/** About 100 turns, which a worker replays in well under a second. */
+const EVENTS_PER_RUN = 1300;
+
+const reportSignal = defineSignal<[from: string, SubAgentReport]>(REPORT_SIGNAL);
+
+/** The loop's effects as Temporal's activities, timers and children, and what the session shows of them. */
+export class TemporalEffects implements Effects {
+  /** What is in flight, or else what last was. */
+  lastDoing?: string;
+  private readonly asker: Asker;
+  private readonly inFlight = new Set<{ what: string }>();
+  /** The host has let the call in flight wait. */
+  private hostAway = false;
+  /** When the wait for a rate limit or a retry began. */
+  private waitingSince?: number;
+
+  constructor(private readonly session: Session) {
+    const counters = () => (session.rules.tellsReaders ? session.counters : undefined);
+    this.asker = new Asker(session.state, session.state.lineage, () => this.show(), counters);
+  }
+
+  get status(): SessionStatus {
+    const { state, clock, counters } = this.session;
+    const { limits, usage, lastWarning = null } = state;
+    return {
+      kind: "session",
+      counters,
+      limits,
+      deadline: clock.deadline === undefined ? null : new Date(clock.deadline).toISOString(),
+      in_flight: [...this.inFlight].map(({ what }) => what),
+      questions: [...this.asker.open, ...this.asker.below],
+      usage,
+      last_warning: lastWarning,
+    };
+  }
+
+  /** Brings the Web UI's details up to date. It adds nothing to the history. */
+  show(ending?: string): void {
+    setCurrentDetails(describeSession(this.status, ending));
+  }
+
+  async callModel(call: ModelCall) {
+    const { state, log } = this.session;
+    const label = `model call ${state.iterations + 1}`;
+    const { historyLength } = workflowInfo();
+    const outcome = await this.doing(label, () => dispatch("curfewModel", call, this.placement(label))).catch(
+      (error) => {
+        // An activity that is cancelled in the task that made it leaves no trace, so its input is not in the history.
+        if (workflowInfo().historyLength === historyLength) log.restore(call.entries ?? []);
+        throw error;
+      },
+    );
+    const lacking = outcome.kind === "wait" && outcome.mismatch;
+    // Code that has been mended since the worker said so has another transcript, and goes on.
+    if (lacking && lacking.count === log.ref.count && lacking.checksum === log.ref.checksum)
+      throw new Error(lacking.message);
+    return outcome;
+  }
+
+  runTool(run: ToolRun) {
+    const { tool, args } = run.call;
+    const placement = this.placement(code(`${tool} ${oneLine(args, 110)}`, 110));
+    return this.doing(`a call to ${clip(tool, 80)}`, () => dispatch("curfewTool", run, placement));
+  }
+
+  async delegate(input: StoredSessionInput) {
+    const { state, options } = this.session;
+    const workflowId = childId(`delegate/${++state.delegations}`);
+    setHandler(reportSignal, async (from, report) => {
+      // Anyone can send a signal, and an error in its handler would block the workflow.
+      if (from === workflowId) await this.takeReport(report).catch(() => undefined);
+    });
+    const start = (): Promise<SessionResult> =>
+      executeChild("agentSession", {
+        workflowId,
+        args: [input],
+        parentClosePolicy: "REQUEST_CANCEL",
+        workflowTaskTimeout: workflowInfo().taskTimeoutMs,
+        staticSummary: summary(`sub-agent: ${code(input.prompt, 100)}`),
+        searchAttributes: searchAttributes(state.lineage, {
+          CurfewFile: options.file?.name,
+          CurfewAgent: options.agent,
+        }),
+      });
+    try {
+      return { answer: String((await this.doing(`the work of the sub-agent ${workflowId}`, start)).output) };
+    } catch (error) {
+      if (CancellationScope.current().consideredCancelled) throw error;
+      return { failure: failureIn(error, state.lineage) };
+    } finally {
+      setHandler(reportSignal, undefined);
+      // It may have been cancelled while it waited for a person.
+      await this.relay([]);
+    }
+  }
+
+  async ask(question: Omit<Question, "id">, seconds?: number): Promise<string | undefined> {
+    const { clock } = this.session;
+    clock.setRunning(false);
+    const [answer] = await Promise.all([
+      this.asker.ask(question, seconds),
+      this.report({ questions: this.asker.open.map(abridged) }),
+    ]);
+    clock.setRunning(true);
+    await this.report({ questions: [] });
+    return answer?.value;
+  }
+
+  async wait(ms: number, why: string): Promise<void> {
+    const since = Date.now();
+    this.waitingSince = since;
+    await this.doing(why, () => sleep(Math.ceil(Math.min(Math.max(ms, 1), YEAR_MS)), { summary: why }));
+    this.session.state.waitedMs += Date.now() - since;
+    this.waitingSince = undefined;
+  }
+
+  async pauseAfterCut(): Promise<void> {
+    const { leftMs } = this.session.clock;
+    if (leftMs > 0) await sleep(Math.min(leftMs, 250), { summary: "after an interrupted call" });
+  }
+
+  index(): void {
+    index(this.session.state.lineage, { CurfewAgent: this.session.options.agent });
+  }
+
+  timeOut(): never {
+    throw this.outOfTime();
+  }
+
+  historyIsLong = (): boolean => historyIsLong(EVENTS_PER_RUN);
+
+  random = (): number => Math.random();
+
+  /** Resolves at the deadline, following it as it moves. */
+  async deadline(): Promise<void> {
+    const { clock } = this.session;
+    for (;;) {
+      const { deadline, leftMs } = clock;
+      const moved = (): boolean => clock.deadline !== deadline;
+      if (deadline === undefined) await condition(moved);
+      else if (leftMs <= 0) return;
+      else {
+        const rang = !(await condition(moved, Math.min(leftMs, YEAR_MS), { summary: TIMERS.deadline }));
+        if (rang && !moved() && leftMs <= YEAR_MS) return;
+      }
+    }
+  }
+
+  outOfTime(): Error {
+    const { state, options } = this.session;
+    const spent = {
+      doing: this.status.in_flight.slice(0, 3).join(", ") || this.lastDoing,
+      waitedMs: state.waitedMs + Date.now() - (this.waitingSince ?? Date.now()),
+      lastFault: state.struggle.lastFault,
+      away: this.hostAway ? state.lineage : undefined,
+    };
+    return raise(outOfTime(state.limits, options.timeoutSeconds, spent));
+  }
+
+  /** Tells the parent session, if there is one. */
+  async report(report: SubAgentReport): Promise<void> {
+    const { parent, workflowId } = workflowInfo();
+    if (!this.session.options.depth || !parent) return;
+    await getExternalWorkflowHandle(parent.workflowId).signal(reportSignal, workflowId, report).catch(ignoreLoss);
+  }
+
+  private async takeReport(report: SubAgentReport): Promise<void> {
+    if ("questions" in report) return this.relay(report.questions);
+    const { state } = this.session;
+    state.usage = addUsage(state.usage, report.usage);
+    state.guards = { ...state.guards, denials: report.denials };
+  }
+
+  /** Takes note of what a sub-agent asks. The clock stands still meanwhile, as do those of the sessions above. */
+  private async relay(questions: Question[]): Promise<void> {
+    if (questions.length === 0 && this.asker.below.length === 0) return;
+    this.asker.below = questions;
+    this.session.clock.setRunning(questions.length === 0);
+    this.show();
+    await this.report({ questions });
+  }
+
+  /** Runs `work`, showing it as in flight. */
+  private async doing<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
+    const item = { what };
+    this.inFlight.add(item);
+    this.lastDoing = what;
+    this.show();
+    try {
+      return await work();
+    } finally {
+      this.inFlight.delete(item);
+    }
+  }
+
+  private placement(label: string) {
+    this.hostAway = false;
+    const onHostAway = (): void => {
+      this.hostAway = true;
+    };
+    return { lineage: this.session.state.lineage, label, onHostAway };
+  }
+}
+
+/** A parent that has gone, or a record that cannot be made, must not change how the session ends. */
+export function ignoreLoss(error: unknown): void {
+  if (isCancellation(error)) throw error;
+}
