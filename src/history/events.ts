@@ -103,7 +103,8 @@ export class EventDecoder {
     if (update?.name === SET_LIMITS) return { type: "limits_set", limits: () => payloads.value(update.args, owner) };
     if (raw.workflowTaskCompletedEventAttributes) return { type: "task_ended" };
     if (FAULTS_OF_CODE.includes(failedTask?.cause ?? 0)) {
-      return { type: "task_ended", bug: async () => describeBug(await payloads.error(failedTask?.failure, owner)) };
+      const bug = async () => oneLine((await payloads.error(failedTask?.failure, owner))?.message ?? "", 1000);
+      return { type: "task_ended", bug };
     }
     const ending = this.endingOf(id, {
       completed: raw.workflowExecutionCompletedEventAttributes,
@@ -210,10 +211,4 @@ interface RawEnds {
   cancelled: object | null | undefined;
   timedOut: object | null | undefined;
   terminated: RawEvent["workflowExecutionTerminatedEventAttributes"];
-}
-
-/** Its message, and the innermost functions of its stack. */
-function describeBug(error: Error | undefined): string {
-  const functions = [...(error?.stack ?? "").matchAll(/^\s+at (?:async )?([^(\n]+) \(/gm)].map(([, name]) => name);
-  return `${oneLine(error?.message ?? "", 1000)}${functions.length > 0 ? `, in ${functions.slice(0, 3).join(" < ")}` : ""}`;
 }

@@ -98,11 +98,12 @@ export class Lifecycle {
     return makeContinueAsNewFunc({ workflowTaskTimeout: workflowInfo().taskTimeoutMs })(input());
   }
 
+  /** The place goes in the message, since the stack of an error that leaves the sandbox is not kept. */
   private located(bug: unknown): Error {
     const place = this.place();
-    const error = new Error(`${bug}${place ? ` (at ${place})` : ""}`);
-    error.stack = bug instanceof Error ? bug.stack : "";
-    return error;
+    const frames = bug instanceof Error ? [...(bug.stack ?? "").matchAll(/^\s+at (?:async )?([^(\n]+) \(/gm)] : [];
+    const functions = frames.slice(0, 3).map(([, name]) => name);
+    return new Error(`${bug}${place ? ` (at ${place})` : ""}${frames.length ? `, in ${functions.join(" < ")}` : ""}`);
   }
 
   private onCancelSignal(): void {

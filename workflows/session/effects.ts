@@ -82,9 +82,10 @@ export class TemporalEffects implements Effects {
       },
     );
     const lacking = outcome.kind === "wait" && outcome.mismatch;
-    // Code that has been mended since the worker said so has another transcript, and goes on.
-    if (lacking && lacking.count === log.ref.count && lacking.checksum === log.ref.checksum)
-      throw new Error(lacking.message);
+    if (!lacking) return outcome;
+    if (lacking.count === log.ref.count && lacking.checksum === log.ref.checksum) throw new Error(lacking.message);
+    // The code has been mended since. The history holds the entries that the faulty code sent, and not these.
+    log.restore(call.entries ?? []);
     return outcome;
   }
 
