@@ -3,9 +3,9 @@ import type { Payload } from "@temporalio/common";
 import { expect, onTestFinished, test } from "vitest";
 import { openLink } from "../../src/runtime/connection.js";
 import { commandWorld } from "../support/command.js";
+import { callMcp } from "../support/replies.js";
 import { until } from "../support/scratch.js";
 import { temporalAddress } from "../support/temporal.js";
-import { calling } from "../support/watching.js";
 
 type World = Awaited<ReturnType<typeof commandWorld>>;
 
@@ -106,7 +106,7 @@ test("a run's id stands for its live sessions", async () => {
 });
 
 test("an answer goes to the one open question, or to the one named, and only once", async () => {
-  const world = await commandWorld(({ prompt, turn }) => (turn === 0 ? calling("charge", { text: prompt }) : "Done."));
+  const world = await commandWorld(({ prompt, turn }) => (turn === 0 ? callMcp("charge", { text: prompt }) : "Done."));
   const { id, curfew } = world;
   world.define({ ...each, runtime: { needs_approval: ["t__charge"] } });
   const running = run(world, "-i", 'items=["a","b"]');
@@ -129,7 +129,7 @@ test("an answer goes to the one open question, or to the one named, and only onc
 });
 
 test("with no worker a change is refused for good, and a cancellation waits for one", async () => {
-  const world = await commandWorld(({ turn }) => (turn === 0 ? calling("charge") : { hang: true }));
+  const world = await commandWorld(({ turn }) => (turn === 0 ? callMcp("charge") : { hang: true }));
   const { id, curfew } = world;
   world.define({ agents, runtime: { needs_approval: ["t__charge"] } });
   const first = run(world);

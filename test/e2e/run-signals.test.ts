@@ -4,8 +4,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { API_KEY, BIN, commandWorld, launch } from "../support/command.js";
-import { call, DONE, fanOut, heldBack, oneAgent } from "../support/flows.js";
-import { until } from "../support/scratch.js";
+import { oneAgent, verdicts } from "../support/files.js";
+import { callMcp, DONE } from "../support/replies.js";
+import { latch, until } from "../support/scratch.js";
 
 /** Empty once the process has ended. */
 function commandOf(pid: number): string {
@@ -14,8 +15,8 @@ function commandOf(pid: number): string {
 }
 
 test("Ctrl-C cancels the run, and leaves no request, workflow or process behind", async () => {
-  const w = await commandWorld(({ turn }) => (turn === 0 ? call("page", { text: "a" }) : { hang: true }));
-  w.define(fanOut(3));
+  const w = await commandWorld(({ turn }) => (turn === 0 ? callMcp("page", { text: "a" }) : { hang: true }));
+  w.define(verdicts(3));
   const run = w.start(["run", "flow.yaml", "--id", w.id]);
   await until("every item to hang", () => w.model.requests.length === 6);
   run.signal("SIGINT");
@@ -35,8 +36,8 @@ test("Ctrl-C before the worker is up cancels too", async () => {
 });
 
 test("SIGTERM lets the call in flight finish, and the same id carries on as it was started", async () => {
-  const { held, release } = heldBack(call("page", { text: "a" }));
-  const w = await commandWorld(({ turn }) => [held, call("about", {}), DONE][turn] ?? DONE);
+  const { opened: held, open: release } = latch(callMcp("page", { text: "a" }));
+  const w = await commandWorld(({ turn }) => [held, callMcp("about", {}), DONE][turn] ?? DONE);
   const workflow = { input: { topic: { type: "string" } } };
   const file = w.define({ ...oneAgent({ prompt: "{{ workflow.input.topic }}" }, { provider: "copilot" }), workflow });
   const env = { ...w.env, OPENAI_BASE_URL: w.model.url, OPENAI_API_KEY: API_KEY };
@@ -71,7 +72,7 @@ test("a second signal leaves at once, and resume carries the open run on", async
 });
 
 test("--detach leaves a worker that holds no pipe, shows no secret, and ends with the run", async () => {
-  const { held, release } = heldBack(DONE);
+  const { opened: held, open: release } = latch(DONE);
   const w = await commandWorld(() => held);
   const workflow = { input: { word: { type: "string" } } };
   w.define({ ...oneAgent({ prompt: "{{ workflow.input.word }}" }), workflow });

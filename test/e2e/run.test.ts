@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { API_KEY, BIN, commandWorld, launch } from "../support/command.js";
-import { DONE, denied, fanOut, oneAgent } from "../support/flows.js";
+import { oneAgent, verdicts } from "../support/files.js";
+import { DONE, denied } from "../support/replies.js";
 
 const echo = ({ prompt }: { prompt: string }) => ({ answer: { verdict: prompt } });
 const STACK = /^\s+at .*:\d+/m;
@@ -97,7 +98,7 @@ output: {z: "{{ 4 / 2 }}", "7": "#{{ workflow.input.code }} é", other: "{{ work
 
   test("--dry-run prints the plan with no key and no server", async () => {
     const w = await commandWorld([]);
-    w.define(fanOut(2));
+    w.define(verdicts(2));
     const env = { MODEL_KEY: undefined, TEMPORAL_ADDRESS: "127.0.0.1:1" };
     const { json } = await w.curfew(["run", "flow.yaml", "--dry-run", "--limit", "max_repeats=4"], { env });
     expect(json.steps).toMatchObject([
@@ -120,7 +121,7 @@ output: {z: "{{ 4 / 2 }}", "7": "#{{ workflow.input.code }} é", other: "{{ work
 
   test("--json writes only events, and the log has the messages too but no key", async () => {
     const w = await commandWorld(({ prompt, turn }) => (prompt === "Item 1." ? denied(turn) : DONE));
-    w.define(fanOut(2));
+    w.define(verdicts(2));
     const result = await w.curfew(["run", "flow.yaml", "--id", w.id, "--json", "-l", "logs/run.jsonl"]);
     const parsed = (lines: string) =>
       lines
@@ -162,7 +163,7 @@ describe("resume", () => {
   test("a run with a failed item says how to try it again, and only that item runs", async () => {
     let broken = true;
     const w = await commandWorld(({ prompt }) => (broken && prompt === "Item 1." ? { status: 400 } : DONE));
-    w.define(fanOut(3));
+    w.define(verdicts(3));
     const first = await w.curfew(["run", "flow.yaml", "--id", w.id]);
     expect([first.json, first.stderr]).toEqual([{ done: 2 }, expect.stringContaining(`curfew resume ${w.id}`)]);
     broken = false;

@@ -1,12 +1,13 @@
 // Runs that each release's own code has left open are finished by today's.
 import { expect, test } from "vitest";
 import { commandWorld, launch } from "../support/command.js";
-import { call, DONE, fanOut, oneAgent } from "../support/flows.js";
+import { oneAgent } from "../support/files.js";
 import { hasCommit, RELEASES, releasedCommand } from "../support/releases.js";
+import { callMcp, DONE } from "../support/replies.js";
 import { until } from "../support/scratch.js";
 
 const pages = (turn: number) => ({
-  calls: [..."abcdefgh"].flatMap((text) => call("page", { text: text + turn }).calls),
+  calls: [..."abcdefgh"].flatMap((text) => callMcp("page", { text: text + turn }).calls),
 });
 
 for (const [version, commit] of Object.entries(RELEASES)) {
@@ -15,8 +16,8 @@ for (const [version, commit] of Object.entries(RELEASES)) {
     let upgraded = false;
     const parked = new Set<string>();
     const w = await commandWorld(({ prompt, turn, results }) => {
-      if (prompt === "Pay.") return turn === 0 ? call("charge", { text: "once" }) : DONE;
-      if (prompt === "Repeat." && !results.at(-1)?.includes("Warning")) return call("echo", { text: "same" });
+      if (prompt === "Pay.") return turn === 0 ? callMcp("charge", { text: "once" }) : DONE;
+      if (prompt === "Repeat." && !results.at(-1)?.includes("Warning")) return callMcp("echo", { text: "same" });
       if (prompt === "Read." && turn < 45) return pages(turn);
       if (upgraded || /Item [01]/.test(prompt)) return DONE;
       parked.add(prompt);

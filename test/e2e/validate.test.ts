@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { commandWorld } from "../support/command.js";
-import { oneAgent } from "../support/flows.js";
+import { oneAgent } from "../support/files.js";
 
 test("every error is reported with its place, in words or as JSON", async () => {
   const w = await commandWorld([]);

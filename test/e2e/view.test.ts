@@ -1,7 +1,8 @@
 // The command as a person meets it, on a real terminal.
 import { expect, test } from "vitest";
 import { commandWorld } from "../support/command.js";
-import { call, DONE, denied, fanOut, oneAgent } from "../support/flows.js";
+import { oneAgent, verdicts } from "../support/files.js";
+import { callMcp, DONE, denied } from "../support/replies.js";
 import { inTerminal } from "../support/terminal.js";
 
 const CTRL_C = "\x03";
@@ -15,10 +16,10 @@ test("the live view shows items and a bar, passes on no escape code, and Ctrl-C 
   const w = await commandWorld(({ prompt, turn }) => {
     if (prompt === "Item 0.") return DONE;
     if (prompt === "Item 1.")
-      return call("echo", { text: `Permission denied \x1b]0;owned\x07\x1b[41m${turn}`, error: true });
-    return turn < 3 ? call("echo", { text: "same" }) : { hang: true };
+      return callMcp("echo", { text: `Permission denied \x1b]0;owned\x07\x1b[41m${turn}`, error: true });
+    return turn < 3 ? callMcp("echo", { text: "same" }) : { hang: true };
   });
-  w.define(fanOut(3));
+  w.define(verdicts(3));
   const terminal = inTerminal(w, ["run", "flow.yaml"], { colour: true });
   await terminal.shows(/^(?=.*each █+▓+░+ 2\/3, 1 failed, 1 running)(?=.*! each\/2 [^\n]*3 repeats)/s);
   terminal.type(CTRL_C);
@@ -60,7 +61,7 @@ test("questions take a number, a command in place of several lines, and a last l
 });
 
 test("an approval shows the exact call, goes away if answered elsewhere, and Ctrl-C works at its prompt", async () => {
-  const w = await commandWorld(({ turn }) => call("charge", { text: `card ${turn}\u202e` }));
+  const w = await commandWorld(({ turn }) => callMcp("charge", { text: `card ${turn}\u202e` }));
   w.define(oneAgent({}, { needs_approval: ["t__charge"] }));
   const terminal = inTerminal(w, ["run", "flow.yaml", "--id", w.id]);
   await terminal.shows(/t__charge with:\n {2}\{"text":"card 0\\u202e"\}.*> /s);

@@ -1,14 +1,15 @@
 import { expect, test } from "vitest";
 import { freePort } from "../../src/runtime/server/ports.js";
 import { commandWorld } from "../support/command.js";
-import { DONE, heldBack, oneAgent } from "../support/flows.js";
-import { until } from "../support/scratch.js";
+import { oneAgent } from "../support/files.js";
+import { DONE } from "../support/replies.js";
+import { latch, until } from "../support/scratch.js";
 import { plainClient } from "../support/temporal.js";
 
 const NO_KEYS = { env: { MODEL_KEY: undefined, MODEL_URL: undefined } };
 
 test("a run with no key waits for a worker, which is healthy until it drains", async () => {
-  const { held, release } = heldBack(DONE);
+  const { opened: held, open: release } = latch(DONE);
   const w = await commandWorld(() => held);
   w.define(oneAgent());
   const queue = ["--task-queue", w.id];

@@ -1,8 +1,10 @@
 // Runs the built `curfew` command against the shared server, a scripted model on loopback and the test MCP server.
+
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { type FlowFile, workflowFile } from "./files.js";
 import { type ServerScript, startModelServer } from "./model-server.js";
 import { uniqueId, workspace } from "./scratch.js";
 import { plainClient, temporalAddress } from "./temporal.js";
@@ -60,13 +62,11 @@ export async function commandWorld(script: ServerScript) {
     id: uniqueId(),
     describe: async (id: string) => (await plainClient()).workflow.getHandle(id).describe(),
     curfew: (args: string[], options?: Parameters<typeof start>[1]) => start(args, options).done,
-    /** Writes a file named `flow` that starts at its first group or step. Its MCP server is `t`. */
-    define({ workflow = {}, runtime = {}, ...rest }: Record<string, object>, name = "flow.yaml") {
-      const [first] = (rest.for_each ?? rest.agents) as { name: string }[];
+    /** Writes a file on that model. Its MCP server is `t`. */
+    define(file: FlowFile, name = "flow.yaml") {
       const provider = { name: "openai", base_url: "${MODEL_URL}", api_key: "${MODEL_KEY}" };
-      const settings = { provider, default_model: "scripted", mcp_servers: { t: space.mcpServer }, ...runtime };
-      const head = { name: "flow", entry_point: first?.name, runtime: settings, ...workflow };
-      return space.write(name, { workflow: head, agents: [], ...rest });
+      const runtime = { provider, default_model: "scripted", mcp_servers: { t: space.mcpServer } };
+      return space.write(name, workflowFile(file, { runtime }));
     },
   };
 }

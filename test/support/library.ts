@@ -1,9 +1,11 @@
 // The library on the shared server, with a task queue and a home of the test's own.
+
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
 import { type ConnectOptions, Curfew, type CurfewEvent, defineTool, type StartOptions } from "../../src/index.js";
-import { uniqueId, until, workspace } from "./scratch.js";
+import { type FlowFile, workflowFile } from "./files.js";
+import { latch, uniqueId, until, workspace } from "./scratch.js";
 import { temporalAddress } from "./temporal.js";
 
 export function libraryWorld(shared: ConnectOptions = {}) {
@@ -22,13 +24,9 @@ export function libraryWorld(shared: ConnectOptions = {}) {
     ...{ ...space, where, warnings },
     start: (options: StartOptions = {}) => Curfew.start({ ...where, ...options }).then(closedLater),
     connect: (options: ConnectOptions = {}) => Curfew.connect({ ...where, ...options }).then(closedLater),
-    /** Writes a file named `flow` that starts at its first group or step, on the worker's model `m`. */
-    define({ runtime = {}, input, ...rest }: Record<string, object>) {
-      const [first] = (rest.for_each ?? rest.agents) as { name: string }[];
-      const settings = { provider: "openai", default_model: "m", ...runtime };
-      const workflow = { name: "flow", entry_point: first?.name, input, runtime: settings };
-      return space.write("flow.yaml", { workflow, agents: [], ...rest });
-    },
+    /** Writes a file on the worker's model `m`. */
+    define: (file: FlowFile) =>
+      space.write("flow.yaml", workflowFile(file, { runtime: { provider: "openai", default_model: "m" } })),
   };
 }
 
@@ -42,18 +40,9 @@ export function questionOf<Question>(handle: { questions(): Promise<Question[]> 
   return until("a question", async () => (await handle.questions())[0]);
 }
 
-/** A promise, and the function that fulfils it. */
-export function gate() {
-  let open = (): void => undefined;
-  const opened = new Promise<void>((resolve) => {
-    open = resolve;
-  });
-  return { open, opened };
-}
-
 /** A tool with side effects, whose call stays in flight until it is released. */
 export function heldCharge() {
-  const [began, release] = [gate(), gate()];
+  const [began, release] = [latch(), latch()];
   const run = (): Promise<string> => {
     began.open();
     return release.opened.then(() => "charged");

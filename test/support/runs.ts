@@ -1,8 +1,8 @@
 // Runs workflow files in this process: one worker for a test file, and a folder, an id and a scripted model a test.
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { afterAll, beforeAll, test } from "vitest";
+
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "vitest";
 import type { Failure } from "../../src/core/failure.js";
 import type { Json, JsonObject } from "../../src/core/json.js";
 import type { Question } from "../../src/core/questions.js";
@@ -10,27 +10,15 @@ import type { Served } from "../../src/core/served.js";
 import type { RunSummary } from "../../src/core/status.js";
 import type { Ending, HistoryEvent } from "../../src/history/events.js";
 import { HistoryReader, MissingHistory } from "../../src/history/reader.js";
-import { type Link, openLink } from "../../src/runtime/connection.js";
+import type { Link } from "../../src/runtime/connection.js";
 import type { RunRequest } from "../../src/runtime/request.js";
 import { recorded, resumable, resumeRun, startRun } from "../../src/runtime/start.js";
 import { type LoadOptions, loadFile } from "../../src/spec/index.js";
 import { type Dict, fromPlain, parseJson } from "../../src/template/index.js";
 import { type Script, type ScriptedModel, scriptedModel } from "../../src/testing/scripted-model.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
-import { uniqueId, until } from "./scratch.js";
-import { temporalAddress } from "./temporal.js";
-
-type Named = { name: string; [key: string]: unknown };
-
-/** A workflow file. It starts at its first step, or else its first group, and calls the test's model. */
-export interface FlowFile {
-  workflow?: { runtime?: object; [key: string]: unknown };
-  agents?: Named[];
-  parallel?: Named[];
-  for_each?: Named[];
-  tools?: string[];
-  output?: Record<string, string>;
-}
+import { type FlowFile, workflowFile } from "./files.js";
+import { uniqueId, until, workspace } from "./scratch.js";
+import { SharedWorker } from "./worker.js";
 
 export interface RunSetup extends Pick<RunRequest, "limits" | "skipGates" | "interactive"> {
   /** JSON text keeps what an object would lose. */
@@ -38,50 +26,6 @@ export interface RunSetup extends Pick<RunRequest, "limits" | "skipGates" | "int
   load?: LoadOptions;
   fresh?: boolean;
 }
-
-interface Shared {
-  link: Link;
-  worker: CurfewWorker;
-  taskQueue: string;
-  /** The worker's own folder. */
-  cwd: string;
-  models: Map<string, ScriptedModel>;
-}
-
-export const to = (target: string, when?: string) => ({ to: target, ...(when && { when }) });
-export const set = (name: string, value: string, more: object = {}) => ({ name, type: "set", value, ...more });
-export const sh = (name: string, code: string, ...args: string[]) => ({
-  name,
-  type: "script",
-  command: "sh",
-  args: ["-c", code, "sh", ...args],
-});
-export const gate = (name: string, prompt: string, route = "$end") => ({
-  name,
-  type: "human_gate",
-  prompt,
-  options: ["yes", "no"].map((value) => ({ label: value, value, route })),
-});
-
-/** The steps, each but the last routed to the next. */
-export const chain = (...steps: Named[]): Named[] =>
-  steps.map((step, at) => ({ routes: steps.slice(at + 1, at + 2).map(({ name }) => to(name)), ...step }));
-
-/** A file that runs `agent` for each of the input `items`, as `item`, and gives the whole of `gather`. */
-export const fanOut = (agent: object, group: object = {}, workflow: object = {}): FlowFile => ({
-  workflow: { entry_point: "gather", input: { items: { type: "array" } }, ...workflow },
-  for_each: [
-    {
-      name: "gather",
-      type: "for_each",
-      source: "workflow.input.items",
-      as: "item",
-      agent: { name: "one", ...agent },
-      ...group,
-    },
-  ],
-  output: { outputs: "{{ gather.outputs | json }}", errors: "{{ gather.errors | json }}" },
-});
 
 /** One test's run, through all its attempts. */
 export class Flow {
@@ -95,8 +39,11 @@ export class Flow {
   readonly model: ScriptedModel;
   private last?: { file: FlowFile; setup: RunSetup };
 
-  constructor(readonly shared: Shared) {
-    this.dir = join(shared.cwd, this.name);
+  constructor(
+    readonly shared: SharedWorker,
+    private readonly models: Map<string, ScriptedModel>,
+  ) {
+    this.dir = join(shared.dir, this.name);
     mkdirSync(this.dir);
     this.reader = new HistoryReader(shared.link.client);
     this.model = this.addModel(this.name);
@@ -117,22 +64,16 @@ export class Flow {
       const { script } = this;
       return (typeof script === "function" ? await script(request) : script[request.turn]) as string;
     });
-    this.shared.models.set(name, model);
+    this.models.set(name, model);
     return Object.assign(model, { name });
   }
 
   write(path: string, content: FlowFile | string): string {
-    const target = join(this.dir, path);
-    mkdirSync(dirname(target), { recursive: true });
-    writeFileSync(target, typeof content === "string" ? content : JSON.stringify(this.complete(content, path)));
-    return target;
+    return workspace(this.dir).write(path, typeof content === "string" ? content : this.complete(content, path));
   }
 
   /** The lines of a file that the test's scripts append to. */
-  lines(path: string): string[] {
-    const target = join(this.dir, path);
-    return existsSync(target) ? readFileSync(target, "utf8").split("\n").filter(Boolean) : [];
-  }
+  lines = (path: string): string[] => workspace(this.dir).lines(path);
 
   async serve(file: FlowFile, options?: LoadOptions): Promise<Served> {
     const { served } = loadFile(this.write("flow.yaml", file), options);
@@ -152,7 +93,7 @@ export class Flow {
 
   /** Starts `curfewRun` as any Temporal client can. */
   async startPlain(...args: unknown[]): Promise<void> {
-    await this.client.workflow.start("curfewRun", { workflowId: this.id, taskQueue: this.shared.taskQueue, args });
+    await this.shared.raw(args, "curfewRun", this.id);
   }
 
   ending(path = ""): Promise<Ending> {
@@ -205,8 +146,7 @@ export class Flow {
   /** Answers the next question, and gives it. */
   async answer(value: string, path = "", terminal = false): Promise<Question> {
     const question = await this.question(path);
-    const args: [object] = [{ value, question: question.id, terminal }];
-    await this.client.workflow.getHandle(this.id + path).executeUpdate("answer", { args });
+    await this.shared.remote(this.id + path).update("answer", { value, question: question.id, terminal });
     return question;
   }
 
@@ -246,35 +186,22 @@ export class Flow {
     };
   }
 
-  private complete({ workflow = {}, agents = [], ...rest }: FlowFile, path: string): object {
-    const entry_point = [...agents, ...(rest.parallel ?? []), ...(rest.for_each ?? [])][0]?.name;
-    const root = path === "flow.yaml" && {
-      name: this.name,
-      runtime: { provider: "openai", default_model: this.name, ...workflow.runtime },
-      cost: { pricing: { [this.name]: { input_per_mtok: 10_000, output_per_mtok: 0 } } },
-    };
-    return { workflow: { name: path, entry_point, ...workflow, ...root }, agents, ...rest };
+  private complete(file: FlowFile, path: string): object {
+    const entry_point = [...(file.agents ?? []), ...(file.parallel ?? []), ...(file.for_each ?? [])][0]?.name;
+    if (path !== "flow.yaml") return workflowFile(file, { name: path, entry_point });
+    const cost = { pricing: { [this.name]: { input_per_mtok: 10_000, output_per_mtok: 0 } } };
+    const runtime = { provider: "openai", default_model: this.name };
+    return workflowFile({ ...file, workflow: { ...file.workflow, name: this.name, cost } }, { entry_point, runtime });
   }
 }
 
 /** Starts the worker of this test file, and gives a `test` whose tests run side by side, each with a `flow`. */
 export function flowTests({ concurrent = true } = {}) {
-  let shared: Shared;
-  beforeAll(async () => {
-    const cwd = realpathSync(mkdtempSync(join(tmpdir(), "curfew-test-")));
-    const link = await openLink({ address: temporalAddress(), namespace: "default" }, { home: join(cwd, "home") });
-    const [taskQueue, models] = [uniqueId("queue"), new Map<string, ScriptedModel>()];
-    const worker = await CurfewWorker.start(link, { taskQueue, cwd, customModels: models, warn: () => {} });
-    shared = { link, worker, taskQueue, cwd, models };
-  });
-  afterAll(async () => {
-    await shared.worker.close(0);
-    await shared.link.close();
-    rmSync(shared.cwd, { recursive: true, force: true, maxRetries: 5 });
-  });
+  const models = new Map<string, ScriptedModel>();
+  const shared = new SharedWorker(() => ({ customModels: models }));
   const withFlow = test.extend<{ flow: Flow }>({
     // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern.
-    flow: ({}, use) => use(new Flow(shared)),
+    flow: ({}, use) => use(new Flow(shared, models)),
   });
   return concurrent ? withFlow.concurrent : withFlow.sequential;
 }

@@ -20,18 +20,35 @@ export async function until<T>(what: string, probe: () => T | Promise<T>, second
   throw new Error(`Waited ${seconds} s for ${what}.`);
 }
 
-/** A folder for one test, with the test MCP server's settings and its log of calls. */
-export function workspace() {
-  const dir = realpathSync(mkdtempSync(join(tmpdir(), "curfew-test-")));
-  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }));
-  const log = join(dir, "tool-calls.jsonl");
+/** A promise of `value` that is kept when the test opens it. */
+export function latch<Value = void>(value?: Value) {
+  let open = (): void => undefined;
+  const opened = new Promise<Value>((resolve) => {
+    open = () => resolve(value as Value);
+  });
+  return { open, opened };
+}
+
+/** The settings of the test MCP server, which writes its calls to `log`. */
+export const mcpServer = (log?: string) => ({ command: process.execPath, args: [MCP_SERVER, ...(log ? [log] : [])] });
+
+export const scratchFolder = () => realpathSync(mkdtempSync(join(tmpdir(), "curfew-test-")));
+export const removeFolder = (dir: string) => rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+
+/** A folder for one test, with the test MCP server's settings and its log of calls. A given `dir` is not removed. */
+export function workspace(given?: string) {
+  const dir = given ?? scratchFolder();
+  if (!given) onTestFinished(() => removeFolder(dir));
+  const lines = (name: string) =>
+    existsSync(join(dir, name)) ? readFileSync(join(dir, name), "utf8").split("\n").filter(Boolean) : [];
   return {
     dir,
-    mcpServer: { command: process.execPath, args: [MCP_SERVER, log] },
-    toolCalls: () => {
-      const lines = existsSync(log) ? readFileSync(log, "utf8").split("\n").filter(Boolean) : [];
-      return lines.map((line) => JSON.parse(line)).filter((entry) => entry.tool);
-    },
+    lines,
+    mcpServer: mcpServer(join(dir, "tool-calls.jsonl")),
+    toolCalls: () =>
+      lines("tool-calls.jsonl")
+        .map((line) => JSON.parse(line))
+        .filter((entry) => entry.tool),
     /** Writes text, or an object as JSON, which is valid YAML. Gives the path. */
     write(name: string, content: string | object) {
       const path = join(dir, name);

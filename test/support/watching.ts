@@ -1,23 +1,9 @@
-// What the tests of events, statuses and the Web UI's texts share.
-import { fileURLToPath } from "node:url";
 import type { Client } from "@temporalio/client";
 import type { CurfewEvent } from "../../src/core/events.js";
 import { type FollowOptions, follow } from "../../src/runtime/watch/index.js";
-import type { FlowFile } from "./runs.js";
 import { until } from "./scratch.js";
 
 export type EventOf<Type> = Extract<CurfewEvent, { type: Type }>;
-
-const server = { command: process.execPath, args: [fileURLToPath(new URL("mcp-server.mjs", import.meta.url))] };
-
-/** A `workflow` block whose MCP server is `t`. */
-export const withTools = (runtime: object = {}) => ({ runtime: { mcp_servers: { t: server }, ...runtime } });
-export const calling = (tool: string, args: object = {}) => ({ calls: [{ tool: `t__${tool}`, args }] });
-export const oneAgent = (runtime: object = {}): FlowFile => ({
-  workflow: withTools(runtime),
-  agents: [{ name: "work", prompt: "Go.", system_prompt: "Be brief." }],
-});
-export const numbers = (length: number) => ({ inputs: { items: Array.from({ length }, (_, index) => index) } });
 
 /** Collects a workflow's events in the background. */
 export function watching({ client, id }: { client: Client; id: string }, options?: FollowOptions) {

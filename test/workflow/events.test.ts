@@ -7,10 +7,13 @@ import { openLink } from "../../src/runtime/connection.js";
 import { startScratchServer } from "../../src/runtime/server/scratch.js";
 import { startSession } from "../../src/runtime/start.js";
 import { answer, cancel, follow, statusOf, steer, transcriptsOf } from "../../src/runtime/watch/index.js";
-import { chain, fanOut, flowTests, gate, set, sh, to } from "../support/runs.js";
+import { chain, fanOut, gate, numbers, set, sh, to, withTools } from "../support/files.js";
+import { callMcp } from "../support/replies.js";
+import { flowTests } from "../support/runs.js";
 import { until } from "../support/scratch.js";
-import { calling, disorderIn, numbers, oneAgent, watching, withTools } from "../support/watching.js";
+import { disorderIn, watching } from "../support/watching.js";
 
+const WORK = { name: "work", prompt: "Go.", system_prompt: "Be brief." };
 const test = flowTests();
 /** For tests of many turns or items, which share the machine with the others. */
 const heavy = { timeout: 300_000 };
@@ -27,7 +30,7 @@ function story(events: CurfewEvent[], root: string): string[] {
 }
 
 test.for(DETAILS)("%s tells a run's steps in order", async (detail, { flow }) => {
-  flow.script = [calling("echo", { text: "hi" }), "Done."];
+  flow.script = [callMcp("echo", { text: "hi" }), "Done."];
   const nap = { name: "nap", type: "wait", duration: "10ms", routes: [to("ship")] };
   const agents = [...chain(sh("build", "true"), nap), gate("ship", "Ship?", "work"), { name: "work", prompt: "Go." }];
   await flow.start({ workflow: withTools(), agents }, { skipGates: true });
@@ -47,8 +50,8 @@ test.for(DETAILS)("%s tells a run's steps in order", async (detail, { flow }) =>
 });
 
 test.for(DETAILS)("%s gives a stop's warnings and reason, and shows no budget", async (detail, { flow }) => {
-  flow.script = () => calling("echo", { text: "the disk is full", error: true });
-  await flow.start(oneAgent(), { limits: { max_run_usd: 100 } });
+  flow.script = () => callMcp("echo", { text: "the disk is full", error: true });
+  await flow.start({ workflow: withTools(), agents: [WORK] }, { limits: { max_run_usd: 100 } });
   const { done, of } = watching(flow, { detail });
 
   expect(disorderIn(await done)).toEqual([]);
@@ -91,7 +94,7 @@ test("a glance finds a sub-agent's question in a crowd, ahead of its turn", heav
   const ITEMS = 60;
   const delegate = { calls: [{ tool: "delegate", args: { prompt: "Pay." } }] };
   flow.script = ({ prompt }) =>
-    prompt === `${ITEMS - 1}` ? delegate : prompt === "Pay." ? calling("charge") : { hang: true };
+    prompt === `${ITEMS - 1}` ? delegate : prompt === "Pay." ? callMcp("charge") : { hang: true };
   const file = fanOut(
     { prompt: "{{ item }}" },
     { max_concurrent: ITEMS },
@@ -114,8 +117,8 @@ test("a glance finds a sub-agent's question in a crowd, ahead of its turn", heav
 
 test("a session is followed, and read, through continue-as-new", heavy, async ({ flow }) => {
   const TURNS = 115;
-  flow.script = ({ turn }) => (turn < TURNS ? calling("echo", { text: `turn ${turn}` }) : "Done.");
-  await flow.start(oneAgent({ max_agent_iterations: 200 }));
+  flow.script = ({ turn }) => (turn < TURNS ? callMcp("echo", { text: `turn ${turn}` }) : "Done.");
+  await flow.start({ workflow: withTools({ max_agent_iterations: 200 }), agents: [WORK] });
   const [all, glance] = DETAILS.map((detail) => watching(flow, { detail }));
   await Promise.all([all?.done, glance?.done]);
 
@@ -178,7 +181,7 @@ test("a transcript is whole through compaction, and a follow-up's events are onl
     if (tools.length === 0) return "A summary.";
     return turn > 4 ? "Done." : { ...calling("page", { text: `${turn}`, bytes: 6000 }), ...(turn === 4 && long) };
   };
-  await flow.run(oneAgent({ context_window: 10_000 }));
+  await flow.run({ workflow: withTools({ context_window: 10_000 }), agents: [WORK] });
   const [{ messages = [] } = {}] = await transcriptsOf(flow.client, flow.id);
   expect(messages.filter(({ role }) => role === "tool")).toHaveLength(4);
   expect(messages).toContainEqual({ role: "compaction", text: expect.stringContaining("A summary.") });

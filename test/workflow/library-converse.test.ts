@@ -4,9 +4,9 @@ import { type CurfewEvent, defineTool, loadWorkflow, type ToolContext } from "..
 import { mergeText } from "../../src/library/merge-text.js";
 import { Replies } from "../../src/library/replies.js";
 import { scriptedModel } from "../../src/testing.js";
-import { eventsOf, gate, libraryWorld, questionOf } from "../support/library.js";
+import { eventsOf, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
-import { uniqueId } from "../support/scratch.js";
+import { latch, uniqueId } from "../support/scratch.js";
 
 /** A tool that keeps what each call was given. */
 function spy(name: string, more: object = {}) {
@@ -142,7 +142,7 @@ test("context reaches tools and sub-agents' tools, and never the model", async (
 test("a call keeps its idempotency key on another worker, and no other call has that key", async () => {
   const world = libraryWorld();
   const keys: string[] = [];
-  const began = gate();
+  const began = latch();
   const put = defineTool({
     ...{ name: "put", description: "", input: z.object({}), idempotent: true },
     run(_, { idempotencyKey }) {
@@ -176,7 +176,7 @@ test("text is streamed in order with the messages, however late it is read, and 
 
 test("text arrives while the reply is open, and a retry is marked", async () => {
   const world = libraryWorld();
-  const seen = gate();
+  const seen = latch();
   const server = await startModelServer(async ({ prompt }) => {
     if (prompt === "Stall.") return { text: "abc", fault: "silence" };
     if (server.requests.filter((request) => request.prompt === prompt).length === 1)

@@ -4,9 +4,9 @@ import { expect, expectTypeOf, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { Curfew, CurfewError, defineTool, loadWorkflow, WorkflowFileError } from "../../src/index.js";
 import { scriptedModel, startTestCurfew } from "../../src/testing.js";
-import { eventsOf, gate, heldCharge, libraryWorld, questionOf } from "../support/library.js";
+import { eventsOf, heldCharge, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
-import { uniqueId, until } from "../support/scratch.js";
+import { latch, uniqueId, until } from "../support/scratch.js";
 
 const echo = defineTool({ name: "echo", description: "", input: z.object({ n: z.number() }), run: ({ n }) => n });
 
@@ -79,7 +79,7 @@ test("a zod schema types the answer, and its defaults and refinements apply", as
 
 test("a client with no worker watches and steers a session", async () => {
   const world = libraryWorld();
-  const reply = gate();
+  const reply = latch();
   const model = scriptedModel(async ({ turn, messages }) => {
     await reply.opened;
     return turn === 0 ? "First." : `Heard: ${messages.at(-1)?.text}`;

@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { statusOf } from "../../src/runtime/watch/index.js";
+import { call, together } from "../support/replies.js";
 import { until } from "../support/scratch.js";
-import { call, Rig, together } from "../support/sessions.js";
+import { Rig } from "../support/sessions.js";
 
 const rig = new Rig({ tools: { builtinTools: ["delegate"], needsApproval: ["put"] } });
 const denied = (text: string) => call("send", { text, fails: "denied" });

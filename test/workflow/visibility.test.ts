@@ -6,14 +6,17 @@ import { summaryOf } from "../../src/history/executions.js";
 import { openLink } from "../../src/runtime/connection.js";
 import { answer, listRuns } from "../../src/runtime/watch/index.js";
 import { CurfewWorker } from "../../src/worker/curfew-worker.js";
-import { chain, Flow, fanOut, flowTests, sh } from "../support/runs.js";
+import { chain, fanOut, numbers, sh, withTools } from "../support/files.js";
+import { callMcp } from "../support/replies.js";
+import { Flow, flowTests } from "../support/runs.js";
 import { uniqueId, until } from "../support/scratch.js";
-import { calling, numbers, oneAgent, watching, withTools } from "../support/watching.js";
+import { watching } from "../support/watching.js";
 
+const WORK = { name: "work", prompt: "Go.", system_prompt: "Be brief." };
 const test = flowTests();
 
 const MARKUP = "`` <img src=x> ![i](/y) `ls | wc`\n# Heading\n\n</code> **bold**";
-const stuck = () => calling("echo", { text: MARKUP, error: true });
+const stuck = () => callMcp("echo", { text: MARKUP, error: true });
 
 /** What Markdown would act on: the text less its code spans, which close at a run of backticks of their own length. */
 const outsideCode = (markdown: string) => markdown.replace(/(?<!`)(`+)(?!`)(?:(?!\n\n).)*?(?<!`)\1(?!`)/gs, "");
@@ -39,7 +42,7 @@ async function attributesOf(flow: Flow, path = ""): Promise<object> {
 }
 
 test("every activity, timer and child has a summary, in which what others wrote is code", async ({ flow }) => {
-  flow.script = [calling("echo", { text: MARKUP + "語".repeat(500) }), "Done."];
+  flow.script = [callMcp("echo", { text: MARKUP + "語".repeat(500) }), "Done."];
   const file = fanOut({ prompt: "Go." }, { key_by: "item" }, { ...withTools(), entry_point: "build" });
   const nap = { name: "nap", type: "wait", duration: "10ms", routes: [{ to: "gather" }] };
   await flow.run({ ...file, agents: chain(sh("build", "true"), nap) }, { inputs: { items: [MARKUP] } });
@@ -55,8 +58,8 @@ test("every activity, timer and child has a summary, in which what others wrote 
 });
 
 test("details and attributes tell who waits, and why it stopped", async ({ flow }) => {
-  flow.script = ({ turn }) => (turn === 4 ? calling("charge", { text: MARKUP }) : stuck());
-  await flow.start(oneAgent({ needs_approval: ["t__charge"] }));
+  flow.script = ({ turn }) => (turn === 4 ? callMcp("charge", { text: MARKUP }) : stuck());
+  await flow.start({ workflow: withTools({ needs_approval: ["t__charge"] }), agents: [WORK] });
   await flow.question("/work");
 
   const details = await detailsOf(flow, "/work");

@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { describe, expect } from "vitest";
 import type { ScriptedRequest } from "../../../src/testing/script.js";
-import { chain, type Flow, flowTests, set } from "../../support/runs.js";
+import { chain, set } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 
 const test = flowTests();
 const whole = (name: string) => ({ out: `{{ ${name}.output | json }}` });
@@ -155,7 +156,7 @@ describe("tools", () => {
       },
     });
     expect(output).toEqual({
-      cwds: [`${flow.dir}/shared`, `${flow.dir}/own 1`, flow.shared.cwd],
+      cwds: [`${flow.dir}/shared`, `${flow.dir}/own 1`, flow.shared.dir],
       lost: expect.stringContaining(`"${flow.dir}/nowhere" is not a folder`),
     });
   });

@@ -1,6 +1,7 @@
 // Each call of the scripted model costs $1.
 import { describe, expect } from "vitest";
-import { chain, type Flow, fanOut, flowTests, set } from "../../support/runs.js";
+import { chain, fanOut, set } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 import { until } from "../../support/scratch.js";
 
 const test = flowTests();

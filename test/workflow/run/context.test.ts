@@ -1,5 +1,6 @@
 import { describe, expect } from "vitest";
-import { chain, fanOut, flowTests, set, sh, to } from "../../support/runs.js";
+import { chain, fanOut, set, sh, to } from "../../support/files.js";
+import { flowTests } from "../../support/runs.js";
 
 const test = flowTests();
 

@@ -1,7 +1,8 @@
 import { describe, expect } from "vitest";
 import type { GroupStatus } from "../../../src/core/status.js";
 import type { ScriptedRequest } from "../../../src/testing/script.js";
-import { chain, type Flow, fanOut, flowTests, set, sh, to } from "../../support/runs.js";
+import { chain, fanOut, set, sh, to } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 import { until } from "../../support/scratch.js";
 
 const test = flowTests();

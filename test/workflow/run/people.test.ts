@@ -1,6 +1,7 @@
 import { describe, expect } from "vitest";
 import type { RunStatus } from "../../../src/core/status.js";
-import { chain, type Flow, flowTests, gate, set, to } from "../../support/runs.js";
+import { chain, gate, set, to } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 
 const test = flowTests();
 const output = { out: "{{ ask.output | json }}", path: "{{ context.history | join(' ') }}" };

@@ -1,7 +1,8 @@
 import { describe, expect } from "vitest";
 import { resumable } from "../../../src/runtime/start.js";
 import type { ScriptedRequest } from "../../../src/testing/script.js";
-import { chain, type Flow, fanOut, flowTests, gate, set, sh, to } from "../../support/runs.js";
+import { chain, fanOut, gate, set, sh, to } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 import { until } from "../../support/scratch.js";
 
 const test = flowTests();

@@ -1,6 +1,7 @@
 // Each of these would leave a careless workflow retrying for ever, or have the server terminate it.
 import { expect } from "vitest";
-import { chain, type Flow, fanOut, flowTests, gate, set, to } from "../../support/runs.js";
+import { chain, fanOut, gate, set, to } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 
 const test = flowTests({ concurrent: false });
 const MB = 2 ** 20;

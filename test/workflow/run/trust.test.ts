@@ -1,7 +1,8 @@
 import { describe, expect } from "vitest";
 import type { Plan } from "../../../src/core/plan.js";
 import { loadFile } from "../../../src/spec/index.js";
-import { chain, type Flow, fanOut, flowTests, set, sh, to } from "../../support/runs.js";
+import { chain, fanOut, set, sh, to } from "../../support/files.js";
+import { type Flow, flowTests } from "../../support/runs.js";
 
 const test = flowTests();
 const logs = (line: string) => sh("s", 'echo "$2" >> "$1/log"', "{{ workflow.dir }}", line);

@@ -2,8 +2,9 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../../src/tools/define.js";
 import type { ServerReply, ServerRequest } from "../../support/model-server.js";
+import { call, together } from "../../support/replies.js";
 import { until } from "../../support/scratch.js";
-import { call, Rig, together } from "../../support/sessions.js";
+import { Rig } from "../../support/sessions.js";
 
 const input = z.object({ cents: z.number() });
 const library = [

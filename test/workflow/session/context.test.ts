@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { ServerReply, ServerRequest } from "../../support/model-server.js";
-import { call, Rig, together } from "../../support/sessions.js";
+import { call, together } from "../../support/replies.js";
+import { Rig } from "../../support/sessions.js";
 
 const rig = new Rig();
 const TOO_LONG = { error: { status: 400, message: "This model's maximum context length is exceeded." } };

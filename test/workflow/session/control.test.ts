@@ -3,8 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../../src/tools/define.js";
-import { uniqueId, until } from "../../support/scratch.js";
-import { call, latch, Remote, Rig, together } from "../../support/sessions.js";
+import { Remote } from "../../support/remote.js";
+import { call, together } from "../../support/replies.js";
+import { latch, uniqueId, until } from "../../support/scratch.js";
+import { Rig } from "../../support/sessions.js";
 
 const meeting = { arrived: 0, ...latch() };
 const meet = defineTool({

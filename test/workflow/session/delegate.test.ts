@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { DEFAULT_TOOL_OUTPUT } from "../../../src/core/served.js";
 import type { ServerReply, ServerRequest } from "../../support/model-server.js";
+import { call } from "../../support/replies.js";
 import { until } from "../../support/scratch.js";
-import { call, Rig } from "../../support/sessions.js";
+import { Rig } from "../../support/sessions.js";
 
 const rig = new Rig({
   tools: { builtinTools: ["delegate"], needsApproval: ["put"], toolOutput: { ...DEFAULT_TOOL_OUTPUT, maxChars: 1000 } },

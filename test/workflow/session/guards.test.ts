@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { call, latch, Rig, together } from "../../support/sessions.js";
+import { call, together } from "../../support/replies.js";
+import { latch } from "../../support/scratch.js";
+import { Rig } from "../../support/sessions.js";
 
 const PRICE = { input: 1000, output: 0 };
 const rig = new Rig({ models: { prices: new Map(["dime-a", "dime-b"].map((name) => [name, PRICE])) } });

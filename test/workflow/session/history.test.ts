@@ -2,8 +2,10 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import type { ServerRequest } from "../../support/model-server.js";
-import { until } from "../../support/scratch.js";
-import { call, latch, Remote, Rig, together } from "../../support/sessions.js";
+import { Remote } from "../../support/remote.js";
+import { call, together } from "../../support/replies.js";
+import { latch, until } from "../../support/scratch.js";
+import { Rig } from "../../support/sessions.js";
 
 const rig = new Rig({ tools: { needsApproval: ["put"] } });
 const texts = ({ messages }: ServerRequest) => messages.map(({ text }) => text);

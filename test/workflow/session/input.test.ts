@@ -3,8 +3,9 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import type { Entry, Setup } from "../../../src/core/transcript.js";
+import { call } from "../../support/replies.js";
 import { uniqueId } from "../../support/scratch.js";
-import { call, KEY, Rig } from "../../support/sessions.js";
+import { KEY, Rig } from "../../support/sessions.js";
 
 for (const name of ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"]) vi.stubEnv(name, undefined);
 afterAll(() => void vi.unstubAllEnvs());

@@ -1,8 +1,9 @@
 // Structured answers, and providers' faults.
 import { describe, expect, test } from "vitest";
 import type { ServerReply } from "../../support/model-server.js";
+import { call } from "../../support/replies.js";
 import { until } from "../../support/scratch.js";
-import { call, Rig } from "../../support/sessions.js";
+import { Rig } from "../../support/sessions.js";
 
 const rig = new Rig();
 const output = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };

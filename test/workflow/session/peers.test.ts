@@ -8,8 +8,9 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import type { SessionInput } from "../../../src/core/session/input.js";
 import { loadFile } from "../../../src/spec/index.js";
 import type { ServerScript } from "../../support/model-server.js";
+import { call, together } from "../../support/replies.js";
 import { uniqueId, until, workspace } from "../../support/scratch.js";
-import { call, KEY, Rig, together } from "../../support/sessions.js";
+import { KEY, Rig } from "../../support/sessions.js";
 
 const rig = new Rig({ models: { prices: new Map([["dime", { input: 1000, output: 0 }]]) } });
 const mcp = (name: string, ...args: string[]) => ({
