@@ -1,13 +1,14 @@
 import { ApplicationFailure, activityInfo, CancelledFailure, Context } from "@temporalio/activity";
 import { isGrpcServiceError, ServiceError } from "@temporalio/client";
 import type { Activities } from "../src/core/activities.js";
-import { CurfewError } from "../src/core/errors.js";
+import { CurfewError, PayloadStoreError, storeFaultIn } from "../src/core/errors.js";
 import { clip, messageOf } from "../src/core/text.js";
 import { readJournal } from "../src/history/journal.js";
 import { MissingHistory } from "../src/history/reader.js";
 import { checkSchema } from "../src/schema/index.js";
-import { untilAborted } from "../src/system/wait.js";
+import { mapSome } from "../src/system/wait.js";
 import { parseJson, toPlain } from "../src/template/json.js";
+import { awaitChild, findChild, windUp } from "./run/children.js";
 import { openRun } from "./run/open-run.js";
 import { runScript } from "./run/script-activity.js";
 import { loadTranscript } from "./session/load-transcript.js";
@@ -15,6 +16,7 @@ import { callModel } from "./session/model-activity.js";
 import { runTool } from "./session/tool-activity.js";
 import { Heartbeats } from "./worker/heartbeats.js";
 import type { Resources } from "./worker/resources.js";
+import { untilCancelled } from "./worker/until-cancelled.js";
 
 export function createActivities(resources: Resources): Activities {
   const { calls, reader, client } = resources;
@@ -37,10 +39,9 @@ export function createActivities(resources: Resources): Activities {
       const journal = await untilCancelled(resources, () => readJournal(reader(), previous));
       return anyHost ? { ...journal, host: undefined } : journal;
     }),
-    curfewAwaitChild: activity(async ({ id }) => {
-      const ending = await untilCancelled(resources, () => reader().ending({ id }));
-      return "failure" in ending ? ending : { result: ending.result };
-    }),
+    curfewAwaitChild: activity(({ id }) => awaitChild(resources, id)),
+    curfewFindChild: activity((child) => untilCancelled(resources, () => findChild(reader(), child))),
+    curfewWindUp: activity(({ ids }) => untilCancelled(resources, () => mapSome(ids, (id) => windUp(reader(), id)))),
     curfewCheck: activity(async ({ schema, value }) => checkSchema(schema, toPlain(parseJson(value)))),
     curfewHalt: activity(async ({ root, cancel }) => {
       const { workflowId = "", runId } = activityInfo().workflowExecution ?? {};
@@ -51,23 +52,13 @@ export function createActivities(resources: Resources): Activities {
   };
 }
 
-/** Ends `work`'s long polls when the activity is cancelled, or its worker drains: another can take it up. */
-async function untilCancelled<Result>({ client, draining }: Resources, work: () => Promise<Result>): Promise<Result> {
-  const { cancellationSignal, cancelled } = Context.current();
-  const signal = AbortSignal.any([cancellationSignal, draining]);
-  const working = Promise.race([cancelled, client().withAbortSignal(signal, work)]);
-  // The client of an application's own worker takes no notice of signals.
-  return untilAborted(working, draining).catch((error) => {
-    throw error === draining.reason ? ApplicationFailure.retryable("The worker stopped.", "WorkerStopped") : error;
-  });
-}
-
 /** Only trouble in reaching Temporal or the payload store is worth a retry. No message holds a secret. */
 function asFailure({ secrets }: Resources, error: unknown): Error {
   if (error instanceof CancelledFailure) return error;
-  const message = clip(secrets.hide(messageOf(error)), 8000);
+  const message = clip(secrets.hide(storeFaultIn(error) ?? messageOf(error)), 8000).toWellFormed();
   const failure = ApplicationFailure.create({ message, ...classify(error) });
-  failure.stack = failure.type === "InternalError" && error instanceof Error ? secrets.hide(error.stack) : "";
+  failure.stack =
+    failure.type === "InternalError" && error instanceof Error ? secrets.hide(error.stack)?.toWellFormed() : "";
   return failure;
 }
 
@@ -75,6 +66,7 @@ function classify(error: unknown): { type?: string; nonRetryable: boolean; detai
   if (error instanceof ApplicationFailure) {
     return { type: error.type ?? undefined, nonRetryable: Boolean(error.nonRetryable), details: error.details ?? [] };
   }
+  if (storeFaultIn(error)) return { type: PayloadStoreError.name, nonRetryable: false };
   if (error instanceof CurfewError || error instanceof MissingHistory)
     return { type: "ValidationError", nonRetryable: true };
   const name = error instanceof Error ? error.name : "";

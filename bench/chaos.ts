@@ -1,4 +1,4 @@
-// Runs one workflow file again and again while workers and the server are killed at seeded moments.
+// Runs one workflow file again and again while workers and the server are killed or paused at seeded moments.
 import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -12,19 +12,22 @@ import { Cluster } from "./cluster.js";
 const MCP_SERVER = fileURLToPath(new URL("../test/support/mcp-server.mjs", import.meta.url));
 const ITEMS = 12;
 const DENIED_ITEM = 3;
+const FAULTS = ["worker", "server", "both", "pausedWorker", "pausedServer"] as const;
+/** Long enough for Temporal to give a call up, and for the model to make it again. */
+const PAUSE_MS = 12_000;
 const READ = Array.from({ length: ITEMS }, (_, item) => `read a${item},read b${item},read c${item}`).toSpliced(
   DENIED_ITEM,
   1,
 );
 
 export interface ChaosReport {
-  kills: Record<"worker" | "server" | "both", number>;
+  kills: Record<(typeof FAULTS)[number], number>;
   runs: number;
   /** Runs whose result is not that of a run with no kill. */
   wrongResults: string[];
   /** Side effects that were made more than once. */
   madeTwice: string[];
-  /** Side effects that the model was told had been made, and were not. */
+  /** Side effects that were never made. */
   neverMade: string[];
   /** Sessions that asked the model for a turn which they had already passed. */
   wentBack: string[];
@@ -47,19 +50,31 @@ function randomFrom(seed: number): () => number {
   };
 }
 
-/** Each item reads, pays, reads two things at once, and answers with what it read. One is denied everything. */
-const script: ServerScript = ({ prompt, turn, results }) => {
-  const item = Number(prompt.split(" ")[1]);
-  const read = (text: string) => ({ tool: "t__slow_read", args: { text, ms: 150 } });
-  const denied = { tool: "t__echo", args: { text: "Permission denied", error: true, attempt: turn } };
-  const turns = [
-    [read(`a${item}`)],
-    [{ tool: "t__charge", args: { text: prompt, ms: 150 } }],
-    [read(`b${item}`), read(`c${item}`)],
-  ];
-  const calls = item === DENIED_ITEM ? [denied] : turns[turn];
-  return { delayMs: 150, ...(calls ? { calls } : { answer: { read: results.filter((_, at) => at !== 1).join() } }) };
-};
+/**
+ * Each item reads, pays, reads two things at once, and answers with what it read. One is denied everything. Told that
+ * a payment was interrupted, the model looks in the ledger, and pays again if it is not there.
+ */
+const scriptFor =
+  (log: string): ServerScript =>
+  ({ prompt, turn, results }) => {
+    const item = Number(prompt.split(" ")[1]);
+    const read = (text: string) => ({ tool: "t__slow_read", args: { text, ms: 150 } });
+    const reads = results.filter((text) => text.startsWith("read "));
+    const unpaid =
+      results.length === 1 || (/interrupted/.test(results.at(-1) ?? "") && !chargesIn(log).includes(prompt));
+    const calls = () => {
+      if (item === DENIED_ITEM) return [{ tool: "t__echo", args: { text: "Permission denied", error: true, turn } }];
+      if (turn === 0) return [read(`a${item}`)];
+      if (unpaid) return [{ tool: "t__charge", args: { text: prompt, ms: 150 } }];
+      return reads.length === 1 ? [read(`b${item}`), read(`c${item}`)] : undefined;
+    };
+    return { delayMs: 150, ...(calls() ? { calls: calls() } : { answer: { read: reads.join() } }) };
+  };
+
+function chargesIn(log: string): string[] {
+  const calls = readFileSync(log, "utf8").trim().split("\n");
+  return calls.map((line) => JSON.parse(line)).flatMap(({ tool, args }) => (tool === "charge" ? args.text : []));
+}
 
 function workflowFile(url: string, log: string): object {
   const provider = { name: "openai", base_url: url, api_key: "none" };
@@ -87,7 +102,7 @@ function workflowFile(url: string, log: string): object {
 export async function chaos({ kills, seed }: { kills: number; seed: number }): Promise<ChaosReport> {
   const folder = mkdtempSync(join(tmpdir(), "curfew-chaos-"));
   const log = join(folder, "tool-calls.jsonl");
-  const model = await startModelServer(script);
+  const model = await startModelServer(scriptFor(log));
   writeFileSync(join(folder, "flow.yaml"), JSON.stringify(workflowFile(model.url, log)));
   const cluster = await Cluster.start(folder, 2);
   try {
@@ -124,7 +139,7 @@ async function wreck(
   random: () => number,
   progress: () => number,
 ): Promise<ChaosReport["kills"]> {
-  const made = { worker: 0, server: 0, both: 0 };
+  const made = { worker: 0, server: 0, both: 0, pausedWorker: 0, pausedServer: 0 };
   for (let kill = 0; kill < kills; kill++) {
     const [before, giveUp] = [progress(), Date.now() + 120_000];
     while (progress() === before) {
@@ -132,8 +147,12 @@ async function wreck(
       await sleep(20);
     }
     await sleep(random() * 1500);
-    const victim = (["worker", "server", "both"] as const)[kill < 3 ? kill : Math.floor(random() * 3)] ?? "worker";
+    const victim = FAULTS[kill < FAULTS.length ? kill : Math.floor(random() * FAULTS.length)] ?? "worker";
     made[victim]++;
+    if (victim === "pausedWorker" || victim === "pausedServer") {
+      await cluster.pause(victim === "pausedServer" ? "server" : Math.floor(random() * 2), PAUSE_MS);
+      continue;
+    }
     const workers = victim === "server" ? [] : victim === "both" ? [0, 1] : [Math.floor(random() * 2)];
     await cluster.killAndRestart({ workers, server: victim !== "worker" });
   }
@@ -141,15 +160,9 @@ async function wreck(
 }
 
 function judge(requests: ServerRequest[], log: string): Omit<ChaosReport, "kills" | "runs" | "wrongResults"> {
-  const calls = readFileSync(log, "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-  const charges: string[] = calls
-    .filter(({ tool, args }) => tool === "charge" && !args.text.startsWith("calm"))
-    .map(({ args }) => args.text);
+  const charges = chargesIn(log).filter((text) => !text.startsWith("calm"));
   const told = new Map(
-    requests.filter(({ turn }) => turn === 2).map(({ prompt, results }) => [prompt, results[1] ?? ""]),
+    requests.filter(({ turn }) => turn >= 2).map(({ prompt, results }) => [prompt, results[1] ?? ""]),
   );
   const furthest = new Map<string, number>();
   const wentBack = requests.filter(({ prompt, turn }) => {
@@ -158,9 +171,7 @@ function judge(requests: ServerRequest[], log: string): Omit<ChaosReport, "kills
   });
   return {
     madeTwice: charges.filter((charge, at) => charges.indexOf(charge) < at),
-    neverMade: [...told]
-      .filter(([prompt, text]) => text.startsWith("charged") && !charges.includes(prompt))
-      .map(([prompt]) => prompt),
+    neverMade: [...told.keys()].filter((prompt) => !prompt.endsWith(` ${DENIED_ITEM}`) && !charges.includes(prompt)),
     wentBack: wentBack.map(({ prompt, turn }) => `${prompt}, turn ${turn}`),
     sideEffects: charges.length,
     interrupted: [...told.values()].filter((text) => text.includes("interrupted")).length,

@@ -71,6 +71,14 @@ export class Cluster {
       if (hasEnded(worker)) this.workers[index] = this.startWorker();
   }
 
+  async pause(which: number | "server", ms: number): Promise<void> {
+    const worker = which === "server" ? undefined : this.workers[which];
+    const signal = (name: NodeJS.Signals) => (worker ? worker.kill(name) : process.kill(this.server.pid, name));
+    signal("SIGSTOP");
+    await sleep(ms);
+    signal("SIGCONT");
+  }
+
   async stop(): Promise<void> {
     await Promise.all(this.workers.map((_, index) => this.kill(index)));
     await this.link.close();

@@ -17,7 +17,12 @@ rmSync(path("dist/src/cli"), { recursive: true });
 await bundleCommand(path(""), path("dist/src/cli"));
 chmodSync(path("dist/src/cli/main.js"), 0o755);
 
-writeFileSync(path("dist/workflow-bundle.js"), await bundleWorkflows(path("dist/workflows/index.js")));
+const workflows = path("dist/workflows/index.js");
+writeFileSync(path("dist/workflow-bundle.js"), await bundleWorkflows(workflows));
+writeFileSync(
+  path("dist/workflow-bundle-codec.js"),
+  await bundleWorkflows(workflows, path("dist/src/worker/encoded-failures.cjs")),
+);
 
 const { workflowJsonSchema } = await import("../dist/src/spec/json-schema.js");
 writeFileSync(path("dist/workflow.schema.json"), `${JSON.stringify(workflowJsonSchema(), null, 2)}\n`);

@@ -26,7 +26,11 @@ async function compact(code) {
   return `${header}\n${minified.code}\n${SOURCE_MAP}${Buffer.from(map).toString("base64")}`;
 }
 
-export async function bundleWorkflows(workflowsPath) {
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
+export async function bundleWorkflows(workflowsPath, failureConverterPath) {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    failureConverterPath,
+    logger: new DefaultLogger("ERROR"),
+  });
   return compact(withQuickStart(code));
 }

@@ -1,40 +1,62 @@
+import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import {
+  CancellationScope,
   condition,
   defineQuery,
   defineSignal,
+  defineUpdate,
+  getExternalWorkflowHandle,
   isCancellation,
   makeContinueAsNewFunc,
   setHandler,
   startChild,
+  workflowInfo,
 } from "@temporalio/workflow";
-import type { Budget } from "../src/core/lineage.js";
+import { BUDGET, type BudgetState, type Grant, type Reservation, reserve, settle } from "../src/core/limits/budget.js";
+import type { Budget, Lineage } from "../src/core/lineage.js";
+import { rulesOf } from "../src/core/rules/index.js";
 import { addUsd } from "../src/core/usage.js";
+import { awaitChild } from "./common/children.js";
+import { fail } from "./common/failures.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong } from "./common/lifecycle.js";
 
 const closeSignal = defineSignal("curfewClose");
 
+const isAmounts = (list: unknown): boolean =>
+  Array.isArray(list) && list.every((each) => Array.isArray(each) && Number.isFinite(each[1]));
+
 /**
- * Keeps the total that a `max_run_usd` bounds, and gives it as its result. Each model call asks first and reports
- * after. It is a workflow of its own because the run could not continue as new in the midst of a fan-out.
+ * Keeps the total that a `max_run_usd` bounds, and gives it as its result. It is a workflow of its own because the run
+ * could not continue as new in the midst of a fan-out.
  */
-export async function keepBudget(input: { spent: number }): Promise<number> {
-  let spent = Number(input?.spent) || 0;
+export async function keepBudget(input: BudgetState): Promise<number> {
+  const carried = workflowInfo().continuedFromExecutionRunId && input;
+  const state: BudgetState = { ...carried, spent: Number(input?.spent) || 0 };
   let closed = false;
-  setHandler(defineSignal<[number]>("curfewSpend"), (usd) => {
-    if (Number.isFinite(usd)) spent = addUsd(spent, usd);
+  setHandler(defineUpdate<Grant, [Reservation]>(BUDGET.reserve), (asked) => reserve(state, asked, Date.now()), {
+    validator(asked: Reservation) {
+      if (!isAmounts(asked?.held) || !isAmounts(asked.wanted)) throw fail("ValidationError", "That is no reservation.");
+    },
+  });
+  setHandler(defineSignal<[string, number]>(BUDGET.settle), (call, usd) => {
+    if (Number.isFinite(usd)) settle(state, call, usd);
   });
   setHandler(closeSignal, () => {
     closed = true;
   });
-  setHandler(defineQuery<number>("curfewSpent"), () => spent);
+  // These two are for 0.1.0's workers.
+  setHandler(defineSignal<[number]>("curfewSpend"), (usd) => {
+    if (Number.isFinite(usd)) state.spent = addUsd(state.spent, usd);
+  });
+  setHandler(defineQuery<number>("curfewSpent"), () => state.spent);
   try {
     await condition(() => closed || historyIsLong(2000));
   } catch (error) {
-    if (isCancellation(error)) return spent;
+    if (isCancellation(error)) return state.spent;
     throw error;
   }
-  return closed ? spent : makeContinueAsNewFunc()({ spent });
+  return closed ? state.spent : makeContinueAsNewFunc()(state);
 }
 
 /** The run's side of its budget. */
@@ -44,8 +66,10 @@ export interface OpenBudget {
   close(): Promise<number>;
 }
 
-export async function openBudget(usd: number, spent: number): Promise<OpenBudget> {
-  const id = childId("$budget");
+export const budgetId = (): string => childId("$budget");
+
+export async function openBudget(usd: number, spent: number, { rules }: Lineage): Promise<OpenBudget> {
+  const id = budgetId();
   const handle = await startChild("curfewBudget", {
     workflowId: id,
     args: [{ spent }],
@@ -53,6 +77,11 @@ export async function openBudget(usd: number, spent: number): Promise<OpenBudget
     parentClosePolicy: "REQUEST_CANCEL",
     // Sessions report to it until the last of them has ended.
     cancellationType: "ABANDON",
+  }).catch((error) => {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError && rulesOf(rules).recoversChildren)) throw error;
+    // A reset has left it open, and it has gone on counting.
+    const total = CancellationScope.nonCancellable(() => awaitChild(id)).then(Number, () => spent);
+    return { signal: getExternalWorkflowHandle(id).signal, result: () => total };
   });
   const close = async (): Promise<number> => {
     await handle.signal(closeSignal).catch(() => undefined);

@@ -1,27 +1,20 @@
-import {
-  CancellationScope,
-  condition,
-  defineQuery,
-  getExternalWorkflowHandle,
-  setCurrentDetails,
-  setHandler,
-  sleep,
-} from "@temporalio/workflow";
-import { YEAR_MS } from "../src/core/limits/clock.js";
+import { CancellationScope, condition, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { rulesOf } from "../src/core/rules/index.js";
 import type { Done } from "../src/core/run.js";
 import type { GroupInput, GroupState, ItemFailure } from "../src/core/run-state.js";
 import type { GroupStatus } from "../src/core/status.js";
 import { addUsage, dollars, NO_USAGE } from "../src/core/usage.js";
-import { shortActivity } from "./common/dispatch.js";
-import { failureIn, raise, spendsBudget } from "./common/failures.js";
+import { awaitChild } from "./common/children.js";
+import { failureIn, spendsBudget } from "./common/failures.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
 import { setMemos, table } from "./common/visibility.js";
 import { Items } from "./group/items.js";
-import { failedFast, MAX_GATHERED, overfull, resultOf, verdictOn } from "./group/results.js";
+import { failedFast, MAX_GATHERED, overfull, resultOf, twinsIn, verdictOn } from "./group/results.js";
 import { inputOf, reused, startJob } from "./run/children.js";
 import { EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild } from "./run/state.js";
+import { notice } from "./run/visit.js";
 
 const EVENTS_PER_RUN = 8000;
 /** A group of this many items fits in one history, however large they are. */
@@ -70,13 +63,15 @@ class GroupRun {
     life.onFailure = async (failure) => {
       await condition(() => this.running.size === 0);
       this.publishTotals();
-      return { ...failure, usage: state.usage, output: resultOf(input.group, this.items, state) };
+      return { ...failure, usage: state.usage, wrote: state.wrote, output: resultOf(input.group, this.items, state) };
     };
   }
 
   async run(): Promise<Done> {
     const { input, items, state, running } = this;
     const first = state.next;
+    const twins = !input.state && twinsIn(input.group, items);
+    if (twins) await notice(twins);
     for (const index of state.running) this.rejoin(index);
     while (state.next < items.total && !this.closed) {
       await condition(() => running.size < items.window && this.startingBytes < STARTING_BYTES);
@@ -90,7 +85,12 @@ class GroupRun {
     const failure = verdictOn(input.group, items, state, this.spent);
     if (failure) throw failure;
     this.publishTotals();
-    return { output: resultOf(input.group, items, state), usage: state.usage, flawed: state.flawed };
+    return {
+      output: resultOf(input.group, items, state),
+      usage: state.usage,
+      flawed: state.flawed,
+      wrote: state.wrote,
+    };
   }
 
   /** Whether no more items may start. */
@@ -125,10 +125,12 @@ class GroupRun {
     const job = await items.job(index).catch((error) => this.failed(index, error));
     if (!job || this.closed) return;
     const match = this.precedents.take({ slot: items.slot(index), hash: job.hash }, true);
-    const earlier = reused(job, match);
+    const { changedAt } = this.input.previous ?? {};
+    const earlier = reused(job, match, changedAt);
+    if (earlier && rulesOf(items.setting.lineage.rules).tellsReaders) this.state.reused = (this.state.reused ?? 0) + 1;
     if (earlier) return this.completed(index, earlier);
 
-    const input = inputOf(job, match);
+    const input = inputOf(job, match, changedAt);
     const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
     // An item that takes over from another keeps that slot, so that its new entry replaces the old.
     const slot = match?.same ? match.entry.slot : items.slot(index);
@@ -145,34 +147,19 @@ class GroupRun {
     });
     this.track(
       index,
-      started.then(async (handle) => job.done(await handle.result())),
+      started.then(({ done }) => done),
     );
   }
 
   /** Follows a child that an earlier run of this workflow started, which Temporal no longer reports on. */
   private rejoin(index: number): void {
     const id = childId(this.items.path(index));
-    const cancel = (): Promise<void> => CancellationScope.nonCancellable(() => getExternalWorkflowHandle(id).cancel());
-    CancellationScope.current().cancelRequested.catch(() =>
-      this.running.has(index) ? cancel().catch(() => undefined) : undefined,
+    this.track(
+      index,
+      awaitChild(id).then(async (result) =>
+        (await CancellationScope.nonCancellable(() => this.items.job(index))).done(result),
+      ),
     );
-    const options = {
-      activityId: id,
-      startToCloseTimeout: YEAR_MS,
-      heartbeatTimeout: "15s",
-      retry: { maximumInterval: "5s" },
-    } as const;
-    const ending = async (): Promise<Done> => {
-      const ended = await shortActivity(
-        "curfewAwaitChild",
-        { id },
-        "wait for an item that was started earlier",
-        options,
-      );
-      if ("failure" in ended) throw raise(ended.failure);
-      return (await this.items.job(index)).done(ended.result);
-    };
-    this.track(index, CancellationScope.nonCancellable(ending));
   }
 
   private track(index: number, ending: Promise<Done>): void {
@@ -184,34 +171,35 @@ class GroupRun {
     );
   }
 
-  private completed(index: number, { output, usage, flawed }: Done): void {
+  private completed(index: number, { output, ...done }: Done): void {
     this.gathered += output.length;
     if (this.gathered > MAX_GATHERED) this.life.abort(overfull(this.input.group));
     else this.state.outputs.push([index, output]);
-    this.count(index, { usage, flawed });
+    this.count(index, done);
   }
 
   private failed(index: number, error: unknown): undefined {
     const { input, items, state, life } = this;
-    const { type, message, reason, budget, usage = NO_USAGE } = failureIn(error, input.setting.lineage);
+    const { type, message, reason, budget, wrote, usage = NO_USAGE } = failureIn(error, input.setting.lineage);
     const failure = { type, message, reason, budget };
     state.failures.push([index, failure]);
-    this.count(index, { usage, flawed: true });
+    this.count(index, { usage, wrote, flawed: true });
     if (spendsBudget(failure, input.setting.lineage)) this.spent ??= failure;
     else if (input.group.failureMode === "fail_fast") life.abort(failedFast(input.group, items, index, failure));
     return undefined;
   }
 
-  private count(index: number, { usage, flawed = false }: Omit<Done, "output">): void {
+  private count(index: number, { usage, wrote, flawed = false }: Omit<Done, "output">): void {
     this.running.delete(index);
     this.state.usage = addUsage(this.state.usage, usage);
     this.state.flawed ||= flawed;
+    this.state.wrote ??= wrote;
     this.show();
   }
 
   private publishTotals(): void {
     const { completed, failed } = this.status.counters;
-    setMemos({ curfewTotals: { completed, failed } });
+    setMemos({ curfewTotals: { completed, failed, reused: this.state.reused } });
   }
 
   private show(): void {

@@ -1,5 +1,5 @@
 import type { Done } from "../src/core/run.js";
-import type { ItemInput } from "../src/core/run-state.js";
+import type { ItemInput, RunTotals } from "../src/core/run-state.js";
 import { NO_USAGE } from "../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../src/template/index.js";
 import { Lifecycle } from "./common/lifecycle.js";
@@ -14,15 +14,23 @@ export function runItem(input: ItemInput): Promise<Done> {
   const life = new Lifecycle("leaf");
   return life.run(async () => {
     const { step, scope, previous } = input;
-    const totals = { usage: NO_USAGE, flawed: false };
+    const totals: RunTotals = { usage: NO_USAGE, flawed: false, changedAt: previous?.changedAt };
     enterChild(life, input.setting);
     life.place = () => `the step "${step.name}"`;
-    life.onFailure = ({ type, message, reason, budget }) => ({ type, message, reason, budget, usage: totals.usage });
+    life.onFailure = ({ type, message, reason, budget }) => ({
+      type,
+      message,
+      reason,
+      budget,
+      usage: totals.usage,
+      wrote: totals.wrote,
+    });
     const setting = step.type === "agent" ? await settled(input.setting) : input.setting;
     const precedents = new EarlierWork((await loadJournal(previous)).entries);
     const visit = new Visit(setting, step.name, `${step.name}#1`, precedents, totals, () => ({ path: "agent" }));
     try {
-      return { output: dumpJson(await runMember(visit, step, parseJson(scope) as Dict)), ...totals };
+      const output = dumpJson(await runMember(visit, step, parseJson(scope) as Dict));
+      return { output, usage: totals.usage, flawed: totals.flawed, wrote: totals.wrote };
     } catch (error) {
       throw tooLarge(`"${step.name}"`, error);
     }

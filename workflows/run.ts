@@ -14,6 +14,7 @@ import { Run } from "./run/run.js";
 import { beginRun, beginSubworkflow, enter, enterChild } from "./run/state.js";
 import { trim } from "./run/trim.js";
 import type { StepOutcome } from "./run/visit.js";
+import { notice } from "./run/visit.js";
 import { runNode } from "./steps/index.js";
 
 const EVENTS_PER_RUN = 2000;
@@ -42,7 +43,7 @@ export function runSubworkflow(input: SubworkflowInput): Promise<Done> {
     enterChild(life, input.state?.setting ?? input.setting);
     const state = input.state ?? (await beginSubworkflow(input));
     const output = await follow(state, life, (later) => ({ state: later }));
-    return { output: dumpJson(output), usage: state.usage, flawed: state.flawed };
+    return { output: dumpJson(output), usage: state.usage, flawed: state.flawed, wrote: state.wrote };
   });
 }
 
@@ -63,7 +64,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
   life.onFailure = async (failure) => {
     await end(failure.message);
     // The counters and last words of a session within are no part of the run's own failure.
-    const { type, message, reason, budget, output } = failure;
+    const { type, message, reason, budget, output } = run.withTotal(failure);
     return {
       type,
       message,
@@ -71,13 +72,24 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
       budget,
       output: type === "WorkflowTerminated" ? output : undefined,
       usage: state.usage,
+      wrote: state.setting.depth > 0 ? state.wrote : undefined,
     };
   };
   await run.openBudget();
   for (;;) {
     await pace(STEPS_PER_NODE);
-    await run.admit();
-    const next = await step(run);
+    const next = await run
+      .admit()
+      .then(() => step(run))
+      .catch(async (error) => {
+        const again = run.stateToRetry(error);
+        if (!again) throw error;
+        await notice(
+          `The earlier passes of "${run.file.name}" lead to the same failure, so it goes again from "${again.next}".`,
+        );
+        await run.closeBudget();
+        return life.continueAsNew(() => nextInput({ ...again, spent: state.spent }));
+      });
     await run.checkSpending();
     if ("result" in next) {
       const output = await next.result();
@@ -105,6 +117,7 @@ async function step(run: Run): Promise<Next> {
     if (CancellationScope.current().consideredCancelled) throw error;
     const failure = failureIn(tooLarge(`"${node.name}"`, error), run.setting.lineage);
     const terminated = node.type === "terminate" && failure.output !== undefined;
+    run.stepFailed ||= node.type !== "terminate";
     if (node.onError === undefined || terminated || spendsBudget(failure, run.setting.lineage))
       throw raise(located(node, failure));
     state.flawed = true;

@@ -19,6 +19,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     const { input, options, state } = session;
     const effects = new TemporalEffects(session);
     let leaving = false;
+    const wrote = () => options.file && options.root !== undefined && state.wrote && { wrote: state.wrote };
     const leave = async (ending: string): Promise<void> => {
       leaving = true;
       await saveAndReport(session, effects);
@@ -28,7 +29,14 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     life.onFailure = async (failure) => {
       const { counters } = session;
       await leave(failure.message);
-      return { ...failure, counters, usage: state.usage, last_text: state.lastText, last_calls: state.lastCalls };
+      return {
+        ...failure,
+        counters,
+        usage: state.usage,
+        last_text: state.lastText,
+        last_calls: state.lastCalls,
+        ...wrote(),
+      };
     };
     listen(state, effects, () => life.ending || leaving);
     effects.deadline().then(
@@ -46,7 +54,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);
     const exact = options.file && json !== undefined && json !== JSON.stringify(output);
-    return { output, usage: state.usage, counters: session.counters, ...(exact && { exact: json }) };
+    return { output, usage: state.usage, counters: session.counters, ...(exact && { exact: json }), ...wrote() };
   });
 }
 

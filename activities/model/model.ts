@@ -98,6 +98,8 @@ export function createModel(parts: ModelParts): Model {
     get contextWindow() {
       return parts.tariff.contextWindow;
     },
+    maxTokens: parts.sampling.maxTokens,
+    costOf: (tokens) => parts.tariff.cost(tokens),
     admit: (waited) => parts.pace.admit(waited),
     call: (request) => call(parts, request),
   };

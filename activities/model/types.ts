@@ -53,6 +53,10 @@ export interface Model {
   readonly priced: boolean;
   /** In tokens, if known. */
   readonly contextWindow?: number;
+  /** The limit on a reply, if one is set. */
+  readonly maxTokens?: number;
+  /** In US dollars. */
+  costOf(tokens: Omit<Usage, "cost_usd">): number;
   /**
    * Asks leave to call, for the model's pace and its 429s. Returns how many ms to wait before asking again with
    * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.

@@ -21,15 +21,20 @@ const bytesOf = cached((message: Message): number => {
   return Buffer.byteLength(message.text + thinking + message.calls.map(({ tool, args }) => tool + args).join(""));
 });
 
-function bytesSent({ system = "", tools, messages }: ModelRequest): number {
+const guess = (bytes: number): number => Math.ceil(bytes / BYTES_PER_TOKEN);
+
+export function tokensSent({
+  system = "",
+  tools,
+  messages,
+}: Pick<ModelRequest, "system" | "tools" | "messages">): number {
   const offered = JSON.stringify(tools.map(({ name, description, schema }) => [name, description, schema]));
-  return messages.reduce((sum, message) => sum + bytesOf(message), Buffer.byteLength(system + offered));
+  return guess(messages.reduce((sum, message) => sum + bytesOf(message), Buffer.byteLength(system + offered)));
 }
 
 /** `tokens` with a guess for each count that is missing, or undefined if none is. */
 export function estimate(tokens: Tokens, request: ModelRequest, reply: Message): Tokens | undefined {
-  const guess = (bytes: number) => Math.ceil(bytes / BYTES_PER_TOKEN);
-  const input = tokens.input_tokens || guess(bytesSent(request));
+  const input = tokens.input_tokens || tokensSent(request);
   const output = tokens.output_tokens || guess(bytesOf(reply));
   const complete = input === tokens.input_tokens && output === tokens.output_tokens;
   return complete ? undefined : { ...tokens, input_tokens: input, output_tokens: output, estimated: true };

@@ -14,7 +14,11 @@ export async function openRun(resources: Resources, input: Parameters<OpenRun>[0
   const integrations = resources.registry.of({ name: input.workflow, path: input.plan?.files[0].file });
   const plan = input.plan ?? integrations.served?.plan;
   if (!plan) throw new CurfewError(`This worker does not serve "${input.workflow}".`);
-  const [facts] = await Promise.all([resources.facts(), checkModels(integrations, plan, input.limits)]);
+  const [facts] = await Promise.all([
+    resources.facts(),
+    checkModels(integrations, plan, input.limits),
+    resources.registry.checkBeforeRun(integrations),
+  ]);
   return { ...facts, plan: input.plan ? undefined : plan };
 }
 

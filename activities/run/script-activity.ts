@@ -4,13 +4,14 @@ import type { ScriptOutcome, ScriptRun } from "../../src/core/activities.js";
 import type { FailureType } from "../../src/core/failure.js";
 import type { JsonText, Template } from "../../src/core/plan.js";
 import type { HeldScript } from "../../src/core/served.js";
-import { clip, messageOf } from "../../src/core/text.js";
+import { messageOf } from "../../src/core/text.js";
 import { checkSchema } from "../../src/schema/index.js";
 import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import { type Dict, isDict, type Value } from "../../src/template/values.js";
 import { runProcess } from "../process/index.js";
 import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
+import { confirmTask } from "../worker/stale-tasks.js";
 
 function failure(type: FailureType, { step }: HeldScript, what: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(`The script "${step}" ${what}`, type);
@@ -25,8 +26,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   if (!served || !script) throw fileChanged(run.file.name, "script");
 
   const rendered = renderScript(script, await heldRenderer(served.plan, script.origin, run.script));
-  // With its secrets blotted out, so that a new key does not make finished work run again.
-  const identity = JSON.stringify(secrets.hide([rendered, script.env, script.output]));
+  const identity = JSON.stringify(resources.credentials.hideWhole([rendered, script.env, script.output]));
   const hash = createHash("sha256").update(identity).digest("hex").slice(0, 16);
   if (run.known.includes(hash)) return { kind: "unchanged", hash };
 
@@ -35,6 +35,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   if ([command, ...args].some((text) => text.includes("\0")))
     throw failure("ExecutionError", script, "could not run: an argument holds a NUL character. Pass it on stdin.");
   const { timeoutSeconds } = script;
+  await confirmTask(resources.client(), signal);
   const start = async () =>
     runProcess({
       command,
@@ -52,9 +53,12 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
     throw failure("ExecutionError", script, `timed out, and was killed (timeout: ${timeoutSeconds}).`);
   const { stdout, stderr, exitCode } = secrets.hide(ended);
   const output = ended.truncated ? undefined : wireOf(outputOf(script, stdout, stderr, exitCode));
-  if (output !== undefined) return { kind: "ran", hash, output };
+  const exit = exitCode === 0 ? undefined : { code: exitCode, stderr: tailOf(stderr) };
+  if (output !== undefined) return { kind: "ran", hash, output, exit };
   throw failure("ExecutionError", script, "printed more than a run can hold. Have it write to a file.");
 }
+
+const tailOf = (stderr: string, length = 2000): string => stderr.trim().slice(-length).toWellFormed();
 
 function wireOf(output: Dict): JsonText | undefined {
   try {
@@ -91,7 +95,7 @@ function outputOf(script: HeldScript, stdout: string, stderr: string, exitCode: 
   if (!script.output) return output;
   const problems = printed ? checkSchema(script.output, toPlain(output)) : ["standard output is not one JSON object"];
   if (problems.length === 0) return output;
-  const tail = stderr.trim() ? ` Its standard error ends: ${clip(stderr.trim().slice(-500), 500)}` : "";
+  const tail = stderr.trim() ? ` Its standard error ends: ${tailOf(stderr, 500)}` : "";
   throw failure(
     "ValidationError",
     script,

@@ -2,7 +2,7 @@ import type { ModelReplied } from "../../src/core/activities.js";
 import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
 import type { Message, ToolCall } from "../../src/core/messages.js";
 import type { JsonText } from "../../src/core/plan.js";
-import { clip, didYouMean } from "../../src/core/text.js";
+import { clip, didYouMean, plural } from "../../src/core/text.js";
 import { FINAL_RESULT, type PlannedCall } from "../../src/core/transcript.js";
 import { checkSchema } from "../../src/schema/index.js";
 import { unquote } from "../../src/schema/unquote.js";
@@ -73,7 +73,9 @@ export function judge(
   schema?: JsonObject,
   maySayNothing = false,
 ): Judgement {
-  const { text, calls } = reply.message;
+  const { text } = reply.message;
+  // The first call past the cap is kept, to carry the refusal of all the rest.
+  const calls = reply.message.calls.slice(0, MAX_CALLS + 1);
   if (reply.finish === "length") {
     return { calls: calls.map((call) => ({ ...call, problem: CUT_OFF })), fault: { kind: "cut_off", text: CUT_OFF } };
   }
@@ -85,8 +87,14 @@ export function judge(
   }
   const judgement: Judgement = { calls: [] };
   for (const [index, call] of calls.entries()) {
+    if (index === MAX_CALLS) {
+      const left = plural(reply.message.calls.length - MAX_CALLS, "call");
+      const problem = `Error: a reply may make ${MAX_CALLS} at most, so its last ${left}, from this one on, did not run.`;
+      judgement.calls.push({ ...call, problem });
+      break;
+    }
     if (!schema || call.tool !== FINAL_RESULT) {
-      judgement.calls.push({ ...call, ...plan(call, index, tools) });
+      judgement.calls.push({ ...call, ...plan(call, tools) });
       continue;
     }
     const checked = checkEither(call.args.trim() || "{}", schema, "wrapped");
@@ -97,10 +105,8 @@ export function judge(
   return judgement.answer ? { ...judgement, fault: undefined } : judgement;
 }
 
-function plan(call: ToolCall, index: number, tools: ReadonlyMap<string, RunnableTool>): Partial<PlannedCall> {
+function plan(call: ToolCall, tools: ReadonlyMap<string, RunnableTool>): Partial<PlannedCall> {
   const tool = tools.get(call.tool);
-  if (index >= MAX_CALLS)
-    return { problem: `Error: this call did not run, since a reply may make ${MAX_CALLS} at most.` };
   if (!tool) {
     const names =
       tools.size === 0 ? " You have no tools." : ` Your tools are: ${clip([...tools.keys()].join(", "), 2000)}.`;

@@ -1,9 +1,12 @@
+import { randomBytes } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import type { ModelOutcome } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { Budget } from "../../src/core/lineage.js";
-import { throughOutage } from "../../src/system/outage.js";
+import { NO_USAGE } from "../../src/core/usage.js";
+import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import type { Model } from "../model/types.js";
+import { BudgetAccount } from "./budget-account.js";
 
 export function requirePrice(model: Model): void {
   if (model.priced) return;
@@ -13,23 +16,85 @@ export function requirePrice(model: Model): void {
   );
 }
 
-/** The first budget that is used up. Each session asks before each call, so only calls in flight overshoot. */
-export async function spentBudget(client: Client, budgets: readonly Budget[] = []): Promise<ModelOutcome | undefined> {
-  for (const budget of budgets) {
-    const spent = await client.workflow.getHandle(budget.id).query<number>("curfewSpent");
-    if (spent >= budget.usd) return { kind: "over_budget", budget, spent };
-  }
-  return undefined;
+/** For a model with no `max_tokens`, or no known window. */
+const USUAL = { output: 8000, window: 200_000 };
+/** Until a step's first reply shows what its calls cost, but no longer than this, each is taken to fill the window. */
+const WARY_MS = 10_000;
+/** A call that waits longer for room goes back to its workflow, where the wait shows. */
+const MAX_WAIT_MS = 10_000;
+const MAX_STEPS = 10_000;
+
+export interface PaidCall {
+  budgets?: readonly Budget[];
+  session: string;
+  model: Model;
+  inputTokens(): number;
+  signal: AbortSignal;
 }
 
-/** Tells each budget of a call. A paid reply is never thrown away for want of a server, so it keeps trying. */
-export async function charge(
-  client: Client,
-  budgets: readonly Budget[] = [],
-  usd: number,
-  signal: AbortSignal,
-): Promise<void> {
-  for (const { id } of usd > 0 ? budgets : []) {
-    await throughOutage(client, signal, () => client.workflow.getHandle(id).signal("curfewSpend", usd)).catch(() => {});
+/** Has a worker's model calls reserve their cost, so that a wide fan-out ends near its `max_run_usd`. */
+export class Budgets {
+  private readonly accounts = new Map<string, BudgetAccount>();
+  /** The dearest call so far of each step of a run, on each model. */
+  private readonly steps = new Map<string, { since: number; dearest?: number }>();
+
+  constructor(
+    private readonly client: () => Client,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  /** Does `work` if every budget has room for it, and charges them. */
+  async spend(paid: PaidCall, work: () => Promise<ModelOutcome>): Promise<ModelOutcome> {
+    const { budgets = [], signal } = paid;
+    if (budgets.length === 0) return work();
+    const step = this.stepOf(paid);
+    const usd = this.estimator(paid, step);
+    const call = randomBytes(9).toString("base64url");
+    const accounts: BudgetAccount[] = [];
+    let cost = 0;
+    try {
+      // Always from the outermost in, so that no two calls wait for each other.
+      for (const budget of budgets) {
+        const account = this.accountOf(budget);
+        accounts.push(account);
+        const reserving = untilAborted(account.reserve(call, usd), signal);
+        if (!(await settlesWithin(reserving, MAX_WAIT_MS))) return { kind: "wait", ms: 1 };
+        const refusal = await reserving;
+        if (refusal) return { kind: "over_budget", ...refusal };
+      }
+      const outcome = await work();
+      if ("usage" in outcome && outcome.usage) {
+        cost = outcome.usage.cost_usd;
+        step.dearest = Math.max(cost, step.dearest ?? 0);
+      }
+      return outcome;
+    } finally {
+      await Promise.all(accounts.map((account) => account.settle(call, cost)));
+    }
+  }
+
+  private estimator({ model, inputTokens }: PaidCall, step: { since: number; dearest?: number }): () => number {
+    const costOf = (input_tokens: number) =>
+      model.costOf({ ...NO_USAGE, input_tokens, output_tokens: model.maxTokens ?? USUAL.output });
+    const likely = costOf(inputTokens() * 1.5);
+    const isWary = () => step.dearest === undefined && Date.now() - step.since < WARY_MS;
+    const most = isWary() ? costOf(model.contextWindow ?? USUAL.window) : 0;
+    return () => Math.max(likely, isWary() ? most : (step.dearest ?? 0));
+  }
+
+  private stepOf({ session, model }: PaidCall) {
+    const key = `${model.id} ${session.replace(/\/\d+(?=\/|$)|~\d+/g, "")}`;
+    if (this.steps.size > MAX_STEPS) this.steps.clear();
+    const step = this.steps.get(key) ?? { since: Date.now() };
+    this.steps.set(key, step);
+    return step;
+  }
+
+  private accountOf(budget: Budget): BudgetAccount {
+    const key = `${budget.usd} ${budget.id}`;
+    const account =
+      this.accounts.get(key) ?? new BudgetAccount(this.client(), budget, this.closed, () => this.accounts.delete(key));
+    this.accounts.set(key, account);
+    return account;
   }
 }

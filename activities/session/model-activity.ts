@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { activityInfo } from "@temporalio/activity";
 import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
@@ -8,10 +9,13 @@ import { totalTokens } from "../../src/core/usage.js";
 import { schemaProblem } from "../../src/schema/index.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import type { Model, ModelFault, ModelReply } from "../model/types.js";
+import { tokensSent } from "../model/usage.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
+import { MASK } from "../worker/secrets.js";
+import { confirmTask } from "../worker/stale-tasks.js";
 import { answerTool, judge, maySayNothing } from "./answers.js";
-import { charge, requirePrice, spentBudget } from "./budgets.js";
+import { requirePrice } from "./budgets.js";
 import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
 import { newEntry } from "./transcripts.js";
@@ -59,8 +63,6 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     signal,
   });
   if ("entry" in outcome) transcripts.put(call.transcript.key, outcome.entry);
-  if ("usage" in outcome && outcome.usage)
-    await charge(resources.client(), call.budgets, outcome.usage.cost_usd, signal);
   if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
   if (!call.first) return outcome;
   const hostBound = [...tools.values()].some((tool) => tool.hostBound);
@@ -77,12 +79,6 @@ async function checkSetup(
   if (problem) throw new CurfewError(`The "output" is not a usable JSON Schema: ${problem}`);
   if (setup.output && tools.has(FINAL_RESULT))
     throw new CurfewError(`"${FINAL_RESULT}" names the answer, and cannot name a tool.`);
-  if (setup.tools === "all" && !setup.depth) {
-    // A mistyped name here leaves the tool that was meant unguarded.
-    for (const name of registry.of(setup.file).settings.tools.needsApproval.filter((each) => !tools.has(each))) {
-      registry.warnOnce(`needs_approval lists "${name}", but nothing offers it.${didYouMean(name, tools.keys())}`);
-    }
-  }
   const named = setup.tools === "all" ? [] : setup.tools;
   for (const name of named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && setup.depth))) {
     if (setup.file) {
@@ -103,8 +99,17 @@ async function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome> 
   let wait = model.admit(call.waited === true);
   for (; wait > 0 && wait <= SHORT_WAIT_MS; wait = model.admit(true)) await sleep(wait, undefined, { signal });
   if (wait > 0) return { kind: "wait", ms: wait };
-  const spent = await spentBudget(resources.client(), call.budgets);
-  if (spent) return spent;
+  const { session, setup, tools } = turn;
+  const inputTokens = () =>
+    tokensSent({ system: setup.system, tools: [...tools.values()], messages: messagesOf(current) });
+  return resources.budgets.spend({ budgets: call.budgets, session, model, inputTokens, signal }, () =>
+    request(resources, turn),
+  );
+}
+
+async function request(resources: Resources, turn: Turn): Promise<ModelOutcome> {
+  const { call, model, current, signal } = turn;
+  await confirmTask(resources.client(), signal);
 
   const { overflows = 0, transcript } = call;
   // A first request is never compacted, and need not wait for the table of windows to load.
@@ -134,24 +139,36 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
   const { call, session, setup, model, tools, signal } = turn;
   const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations);
   const messages = messagesOf(turn.current);
-  const reply = secrets.hide(
-    await model.call({
-      conversation: call.transcript.key,
-      system: setup.system,
-      messages,
-      tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
-      effort: setup.effort,
-      signal,
-      onText: secrets.filter(stream.write),
-    }),
-  );
+  const written = await model.call({
+    conversation: call.transcript.key,
+    system: setup.system,
+    messages,
+    tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
+    effort: setup.effort,
+    signal,
+    onText: secrets.filter(stream.write),
+  });
+  const reply = secrets.hide(written);
   if (reply.kind === "fault") return faultOutcome(model, reply);
   stream.end(reply.message.text);
   const { usage } = reply;
   if (reply.finish === "filtered") return { kind: "fault", fault: "fatal", message: refusal(model, reply), usage };
   const { calls, answer, fault } = judge(reply, tools, setup.output, maySayNothing(messages, call.last));
+  if (
+    calls.some(({ args }) => args.includes(MASK)) &&
+    secrets.all.length > 0 &&
+    (!isDeepStrictEqual(reply, written) || turn.entries.some(holdsMask))
+  )
+    for (const call of calls) if (call.args.includes(MASK)) call.masked = true;
   const entry = newEntry<Reply>(call.transcript.count, { ...reply.message, calls, tokens: totalTokens(usage) });
   return { kind: "reply", entry, usage, answer, fault };
+}
+
+/** A prompt may hold a script's masked output. Elsewhere the same letters are ordinary text, as in `cache[secret]`. */
+function holdsMask(entry: Entry): boolean {
+  if (entry.role === "assistant") return entry.calls.some(({ masked }) => masked);
+  if (entry.role === "tool" && !entry.delegated) return entry.masked === true;
+  return entry.role !== "setup" && entry.role !== "compaction" && /(?<![\w\])])\[secret]/.test(entry.text);
 }
 
 function refusal({ id }: Model, { reason = "content filter", message: { text } }: ModelReply): string {

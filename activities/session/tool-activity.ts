@@ -5,17 +5,28 @@ import { INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { cutOutput } from "../tools/output.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
+import { MASK_IN_CALL } from "../worker/secrets.js";
+import { confirmTask } from "../worker/stale-tasks.js";
 import { argumentsOf } from "./answers.js";
+import { approvalFor } from "./approvals.js";
 import { newEntry } from "./transcripts.js";
 
 export async function runTool(resources: Resources, run: ToolRun, signal: AbortSignal): Promise<ToolOutcome> {
   const { registry, secrets, transcripts } = resources;
-  const { call, context = {}, idempotencyKey } = run;
+  const { call, context = {}, idempotencyKey, masked } = run;
   const { tools, output } = await registry.toolbox(run, [call.tool]);
   const finish = async (result: ToolResult): Promise<ToolOutcome> => {
     // Secrets go first, so that the cut neither splits one nor spills one.
-    const text = await cutOutput(secrets.hide(result.text), output);
-    const entry = newEntry<Result>(run.n, { role: "tool", call: call.id, tool: call.tool, ...result, text });
+    const hidden = secrets.hide(result.text);
+    const text = await cutOutput(hidden, output);
+    const entry = newEntry<Result>(run.n, {
+      role: "tool",
+      call: call.id,
+      tool: call.tool,
+      ...result,
+      text,
+      ...(hidden !== result.text && { masked: true }),
+    });
     transcripts.put(run.key, entry);
     return { kind: "result", entry };
   };
@@ -23,20 +34,18 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
   const tool = tools.get(call.tool);
   if (!tool)
     return finish({ text: `Error: the tool "${call.tool}" is not available just now.`, error: true, denied: false });
-  const args = argumentsOf(call, tool) ?? {};
   // The worker that offered the tool may have taken it to be safe to repeat, where this one does not.
   if (tool.effect === "once" && activityInfo().attempt > 1) {
     return finish({ text: INTERRUPTED, error: true, denied: false });
   }
-  if (!run.approved) {
-    const { listed, seconds } = registry.approval(call.tool, run.file);
-    if (listed || (await tool.needsApproval?.(args, context))) {
-      return { kind: "needs_approval", args: JSON.stringify(args), seconds };
-    }
-  }
+  if (masked && tool.effect !== "read" && !tool.keepsSecrets && tool !== DELEGATE)
+    return finish({ text: MASK_IN_CALL, error: true, denied: false });
+  const approval = await approvalFor(resources, run, tool, argumentsOf(call, tool) ?? {});
+  if (approval.kind === "needs_approval") return approval;
+  const { args } = approval;
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
     return { kind: "delegate", prompt: args.prompt, maxChars: output.enabled ? output.maxChars : undefined };
-  signal.throwIfAborted();
-  const work = () => tool.run(args, { signal, context, idempotencyKey });
+  await confirmTask(resources.client(), signal);
+  const work = () => tool.run(args, { signal, context, idempotencyKey, masked });
   return finish(await (resources.tracer?.tool(call, work) ?? work()));
 }

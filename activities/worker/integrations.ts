@@ -1,3 +1,4 @@
+import { covers } from "../../src/core/approvals.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { HeldCall } from "../../src/core/lineage.js";
 import type { AiSdkModel, ModelSettings, Served, ToolSettings } from "../../src/core/served.js";
@@ -16,6 +17,7 @@ export interface IntegrationOptions {
   cwd: string;
   customModels: ReadonlyMap<string, AiSdkModel>;
   secrets: Secrets;
+  credentials: Secrets;
   /** The worker's, so that a 429 holds back the calls of every file to that model. */
   paces: Map<string, Pace>;
   warn(message: string): void;
@@ -28,6 +30,8 @@ function mayComeFrom(server: string, names: readonly string[] | "all"): boolean 
 /** The providers and tools of one served file, or the worker's own. */
 export class Integrations {
   readonly models: Models;
+  /** The names in `needs_approval` that have not yet been seen to match a tool. */
+  readonly unmatched: Set<string>;
   private readonly mcp: McpPool;
 
   constructor(
@@ -41,7 +45,12 @@ export class Integrations {
       warn: options.warn,
     });
     this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn });
-    options.secrets.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
+    this.unmatched = new Set(settings.tools.needsApproval);
+    options.credentials.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
+    options.secrets.add([
+      ...this.models.secrets(),
+      ...(served?.secrets.filter((each) => !served.ordinary.includes(each)) ?? []),
+    ]);
   }
 
   /** In a file, a model's name is taken as it stands: `openai/gpt-oss-120b` may be what a gateway calls it. */
@@ -71,10 +80,9 @@ export class Integrations {
 
   /** Whether one of `names` could be one of these tools. It starts nothing. */
   mayOffer(names: readonly string[] | "all"): boolean {
-    const { builtinTools: groups, mcpServers, toolOutput } = this.settings.tools;
+    const { builtinTools: groups, mcpServers } = this.settings.tools;
     if (names === "all" || [...mcpServers.keys()].some((server) => mayComeFrom(server, names))) return true;
-    const builtin = builtinTools(groups, { folder: this.options.cwd, toolOutput, secrets: [] });
-    return builtin.some(({ name }) => names.includes(name));
+    return groups.some((group) => group !== "delegate" && names.some((name) => covers(group, name)));
   }
 
   /** Only the MCP servers that `names` could come from are started. */

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import { covers, namesIn, serverOf, unmatchedApproval } from "../../src/core/approvals.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { FileRef } from "../../src/core/lineage.js";
 import type { ModelSettings, Served, ToolOutput, ToolSettings } from "../../src/core/served.js";
+import { BUILTIN_GROUPS } from "../../src/core/served.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import type { ToolScope } from "../../src/core/transcript.js";
 import type { RunnableTool } from "../../src/tools/types.js";
@@ -78,6 +80,7 @@ export class Registry {
     // One file's missing working_dir must not fail a session that uses none of its tools.
     const asked = candidates.filter((each) => folder || each.mayOffer(names));
     const lists = await Promise.all(asked.map(async (each) => each.tools(await each.folder(folder), names)));
+    this.checkApprovals([this.own, ...asked], lists.flat());
     const delegates =
       depth < MAX_DELEGATION_DEPTH &&
       candidates.some(({ settings }) => settings.tools.builtinTools.includes("delegate"));
@@ -91,11 +94,39 @@ export class Registry {
   /** A tool that any served file lists needs approval in every session, since a workflow's input picks the file. */
   approval(tool: string, file: FileRef | undefined): { listed: boolean; seconds?: number } {
     const all = [this.of(file), this.own, ...this.files].map(({ settings }) => settings.tools);
-    const listing = all.find(({ needsApproval }) => needsApproval.includes(tool));
+    const listing = all.find(({ needsApproval }) => needsApproval.some((name) => covers(name, tool)));
     return {
       listed: listing !== undefined,
       seconds: listing?.approvalTimeoutSeconds ?? all[0]?.approvalTimeoutSeconds,
     };
+  }
+
+  /** Starts the MCP servers whose tools `integrations` wants approved, and throws if a name matches no tool. */
+  async checkBeforeRun(integrations: Integrations): Promise<void> {
+    const { needsApproval } = integrations.settings.tools;
+    // A folder that a step is yet to make puts the check off until the first model call.
+    const folder = await integrations.folder(undefined).catch(() => undefined);
+    const wanted = [...needsApproval, ...this.own.settings.tools.needsApproval];
+    this.checkApprovals([integrations, this.own], folder ? await integrations.tools(folder, wanted) : []);
+  }
+
+  /** `offered` has all the tools of each MCP server that has answered. One that has not offers nothing meanwhile. */
+  private checkApprovals(owners: Integrations[], offered: RunnableTool[]): void {
+    for (const owner of owners) {
+      if (owner.unmatched.size === 0) continue;
+      const settings = (owner === this.own ? [owner, ...this.files] : [owner]).map((each) => each.settings.tools);
+      // The worker's own list is also for files that it is yet to serve.
+      const builtin = owner === this.own ? namesIn({ builtinTools: [...BUILTIN_GROUPS], mcpServers: new Map() }) : [];
+      const tools = [...this.options.library, ...offered].map(({ name }) => name);
+      const known = [...settings.flatMap(namesIn), ...builtin, ...tools];
+      const servers = settings.flatMap(({ mcpServers }) => [...mcpServers.keys()]);
+      for (const name of owner.unmatched) {
+        const server = serverOf(name, servers);
+        if (known.includes(name)) owner.unmatched.delete(name);
+        else if (!server || offered.some((tool) => covers(server, tool.name)))
+          throw new CurfewError(unmatchedApproval(name, known));
+      }
+    }
   }
 
   warnOnce(message: string): void {

@@ -1,6 +1,7 @@
 import type { Client } from "@temporalio/client";
 import type { WorkerFacts } from "../../src/core/activities.js";
 import type { HistoryReader } from "../../src/history/reader.js";
+import type { Budgets } from "../session/budgets.js";
 import type { TextStreams } from "../session/streams.js";
 import type { Transcripts } from "../session/transcripts.js";
 import type { Registry } from "./registry.js";
@@ -15,7 +16,13 @@ export interface Resources {
   facts(): Promise<WorkerFacts>;
   registry: Registry;
   secrets: Secrets;
+  /**
+   * What a script's stored hash leaves out, so that a new key does not make finished work run again. It must go on
+   * holding the same texts, whatever else comes to count as a secret.
+   */
+  credentials: Secrets;
   calls: RunningCalls;
+  budgets: Budgets;
   transcripts: Transcripts;
   streams: TextStreams;
   /** Absent unless tracing is on. */

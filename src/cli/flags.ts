@@ -10,6 +10,7 @@ export type Pair = [name: string, text: string];
 export interface ConnectFlags {
   address?: string;
   namespace?: string;
+  codec?: string;
 }
 
 export interface OutputFlags {

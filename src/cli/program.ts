@@ -1,6 +1,9 @@
 // Every command, with its flags and its help. A command's own module is loaded only when it runs.
+
 import { createRequire } from "node:module";
 import { Argument, Command, Option } from "commander";
+import { CurfewError } from "../core/errors.js";
+import { AGENT_VARIABLE } from "../core/ids.js";
 import * as read from "./flags.js";
 import { safe } from "./terminal.js";
 
@@ -23,6 +26,8 @@ const DASHBOARD = {
   "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
 };
 
+const ACTING = ["resume", "steer", "answer", "limit", "cancel"];
+
 function command(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
   const lines = examples.map((example) => `  $ curfew ${example}`).join("\n");
   return parent
@@ -40,7 +45,12 @@ function loudness(command: Command, hidden = false): Command {
 function connecting(command: Command): Command {
   return command
     .option("--address <host:port>", "the Temporal server (default: TEMPORAL_ADDRESS, or the embedded one)", read.name)
-    .option("--namespace <name>", "its namespace (default: TEMPORAL_NAMESPACE, or default)", read.name);
+    .option("--namespace <name>", "its namespace (default: TEMPORAL_NAMESPACE, or default)", read.name)
+    .option(
+      "--codec <file|url>",
+      "a module that exports payloadCodecs, or a codec server (default: CURFEW_CODEC)",
+      read.name,
+    );
 }
 
 function loading(command: Command): Command {
@@ -173,6 +183,11 @@ export async function runProgram(args: string[]): Promise<number> {
   program.hook("preAction", (_, chosen) => {
     const { quiet, silent } = chosen.optsWithGlobals();
     if (quiet && silent) chosen.error("error: --quiet and --silent exclude each other.");
+    const acts =
+      ACTING.includes(chosen.name()) ||
+      (chosen.name() === "server" && ["stop", "prune"].includes(chosen.args[0] ?? ""));
+    if (acts && process.env[AGENT_VARIABLE])
+      throw new CurfewError(`An agent's tool started "curfew ${chosen.name()}", which only a person may use on a run.`);
     chosen.setOptionValue("quiet", quiet).setOptionValue("silent", silent);
   });
   await program.parseAsync(args, { from: "user" });

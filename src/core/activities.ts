@@ -97,6 +97,10 @@ export interface ToolRun extends LongCall, ToolScope {
   context?: JsonObject;
   /** A person has approved this call. */
   approved?: boolean;
+  /** The hash of the arguments that they were shown. */
+  shown?: string;
+  /** See `PlannedCall`. */
+  masked?: true;
   /** For readers of the history. */
   counters?: Counters;
 }
@@ -104,7 +108,8 @@ export interface ToolRun extends LongCall, ToolScope {
 export type ToolOutcome =
   | { kind: "result"; entry: Entry<Result> }
   | {
-      kind: "needs_approval" /** As the tool will get them, with no key given twice. */;
+      kind: "needs_approval";
+      /** As the tool will get them: after its schema's defaults and transforms, and with no key given twice. */
       args: string;
       seconds?: number;
     }
@@ -119,7 +124,14 @@ export interface ScriptRun extends LongCall {
   known: string[];
 }
 
-export type ScriptOutcome = { kind: "ran"; hash: string; output: JsonText } | { kind: "unchanged"; hash: string };
+/** How a script ended, if not with 0. `stderr` is the end of what it wrote there. */
+export interface ScriptExit {
+  code: number;
+  stderr: string;
+}
+
+export type ScriptOutcome =
+  { kind: "ran"; hash: string; output: JsonText; exit?: ScriptExit } | { kind: "unchanged"; hash: string };
 
 export interface Activities {
   curfewModel(call: ModelCall): Promise<ModelOutcome | Cut>;
@@ -139,6 +151,10 @@ export interface Activities {
   curfewReadJournal(previous: Execution & { anyHost?: boolean }): Promise<Journal>;
   /** Waits for a child that an earlier run of this workflow started. */
   curfewAwaitChild(input: { id: string }): Promise<{ result: Json } | { failure: Failure }>;
+  /** After a reset: whether the child with this id is this workflow's own, and has the work that `hash` names. */
+  curfewFindChild(child: { id: string; hash: string; firstRunId: string }): Promise<boolean>;
+  /** For each cancelled or terminated child: ends what it left running, and gives its failure with its usage. */
+  curfewWindUp(input: { ids: string[] }): Promise<(Failure | null)[]>;
   /** What is wrong with a value, by a JSON Schema. */
   curfewCheck(input: { schema: JsonObject; value: JsonText }): Promise<string[]>;
   /** Aborts this worker's calls for the workflow and all below it. With `cancel`, asks Temporal to cancel it. */

@@ -2,3 +2,13 @@
 export class CurfewError extends Error {
   override name = "CurfewError";
 }
+
+/** The payload store cannot be read or written. Its name is still that of its parent, which callers may test. */
+export class PayloadStoreError extends CurfewError {}
+
+/** The message of the store's fault that `error` is or wraps, before or after its way through a history. */
+export function storeFaultIn(error: unknown): string | undefined {
+  if (!(error instanceof Error)) return undefined;
+  const own = error instanceof PayloadStoreError || ("type" in error && error.type === PayloadStoreError.name);
+  return own ? error.message : storeFaultIn(error.cause);
+}

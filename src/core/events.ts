@@ -1,3 +1,4 @@
+import type { ScriptExit } from "./activities.js";
 import type { Failure, FailureDetails, StopReason } from "./failure.js";
 import { defined } from "./json.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
@@ -77,6 +78,8 @@ export type CurfewEvent = {
   /** A guard warned the model. */
   | { type: "warning"; text: string }
   | { type: "notice"; text: string }
+  /** A resume has taken the result of the step `name` from an earlier attempt. */
+  | { type: "reused"; name: string }
   /** With `answered`, it was no longer open when this event was read: ask nobody. */
   | { type: "question"; question: Question; answered?: true }
   /** The question with this id is no longer open. */
@@ -87,7 +90,15 @@ export type CurfewEvent = {
   | { type: "text_restart" }
   /** A group's has `items`, which counts those that a resume reused too. */
   | ({ type: "ended"; items?: GroupTotals } & (
-      | { status: "completed"; usage?: Usage; counters?: Counters }
+      | {
+          status: "completed";
+          usage?: Usage;
+          counters?: Counters;
+          /** For a script whose result a resume took from an earlier attempt. */
+          reused?: true;
+          /** For a script that did not exit with 0. The run's routes decide what that means. */
+          exit?: ScriptExit;
+        }
       | UnfinishedEvent
     ))
 );

@@ -47,6 +47,8 @@ export interface InnerDetails extends FailureDetails {
   output?: JsonText;
   /** With `max_run_usd`: the id of the budget that was spent. */
   budget?: string;
+  /** It may have changed files. */
+  wrote?: true;
 }
 
 export interface Failure extends InnerDetails {
@@ -59,6 +61,11 @@ export function failure(type: FailureType, message: string, details: Partial<Inn
 }
 
 export const CANCELLED: Readonly<Failure> = { type: "CancelledError", message: "Cancelled.", reason: "cancelled" };
+
+/** Whether a workflow was ended from outside, with no chance to say what it had used. */
+export function isUntold({ type, usage }: Failure): boolean {
+  return !usage && ["CancelledError", "TerminatedError", "TimeoutError"].includes(type);
+}
 
 export function tooLarge(what: string): string {
   return `${what} is too large for the Temporal server. Give every worker and client the payload store, or make it smaller.`;

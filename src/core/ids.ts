@@ -8,3 +8,6 @@ export function idProblem(id: string): string | undefined {
   if (id.trim() !== "" && new TextEncoder().encode(id).length <= MAX_ID_BYTES && !/\p{Cc}/u.test(id)) return undefined;
   return `An id is 1 to ${MAX_ID_BYTES} bytes of printable text, which ${clip(JSON.stringify(id), 80)} is not.`;
 }
+
+/** Set for the programs that a model can start, so that the command refuses to act on runs for them. */
+export const AGENT_VARIABLE = "CURFEW_AGENT";

@@ -33,6 +33,8 @@ export interface Lineage {
   rules?: number;
   /** The input came from outside with parts that nothing has checked, so an error is its fault and no bug of ours. */
   unchecked?: boolean;
+  /** This workflow or one above it has been reset, so its children may exist already. */
+  reset?: true;
   /** Whether curfew's search attributes are registered. */
   indexed?: boolean;
   /** Where the activities must run. */

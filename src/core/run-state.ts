@@ -1,7 +1,8 @@
 // The inputs and the states of runs, groups and items, as histories hold them.
+
 import type { Failure } from "./failure.js";
 import type { ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
-import type { Execution, JournalEntry, RunExtras, RunInput, Setting } from "./run.js";
+import type { JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
 import type { Usage } from "./usage.js";
 
 /** What the nodes of one workflow have added up to in this attempt. */
@@ -9,6 +10,10 @@ export interface RunTotals {
   usage: Usage;
   /** Something failed and the run went on, so a resume has work to do. */
   flawed: boolean;
+  /** One of them may have changed files. */
+  wrote?: true;
+  /** When a step before this point last may have, in any attempt. What scripts gave before then is not reused. */
+  changedAt?: number;
 }
 
 /** All that a run or a sub-workflow remembers between two nodes. It travels through continue-as-new. */
@@ -39,7 +44,7 @@ export type StoredRunInput = RunInput & { curfew?: RunExtras & { state?: RunStat
 export interface SubworkflowInput {
   setting: Setting;
   inputs: JsonText;
-  previous?: Execution;
+  previous?: Previous;
   state?: RunState;
 }
 
@@ -52,7 +57,7 @@ export interface GroupInput {
   /** A `for_each` has one member. */
   scopes: MemberScope[];
   items?: JsonText;
-  previous?: Execution;
+  previous?: Previous;
   state?: GroupState;
 }
 
@@ -67,6 +72,7 @@ export interface GroupState extends RunTotals {
   /** In the order that they ended. */
   outputs: [index: number, output: JsonText][];
   failures: [index: number, failure: ItemFailure][];
+  reused?: number;
   precedents: JournalEntry[];
 }
 
@@ -74,5 +80,5 @@ export interface ItemInput {
   setting: Setting;
   step: Member;
   scope: JsonText;
-  previous?: Execution;
+  previous?: Previous;
 }

@@ -41,6 +41,9 @@ export interface Execution {
   runId?: string;
 }
 
+/** The child that a new one takes over from. `changedAt` is its parent's. */
+export type Previous = Execution & { changedAt?: number };
+
 /** All that a step needs to know of the run around it. */
 export interface Setting {
   lineage: Lineage;
@@ -67,6 +70,8 @@ export interface Done {
   usage: Usage;
   /** Some item within it failed, so a resume has work to do there. */
   flawed?: boolean;
+  /** It may have changed files. */
+  wrote?: true;
 }
 
 /** What a piece of work is known by when its run is resumed. */
@@ -93,6 +98,10 @@ export interface JournalEntry extends Mark {
   id?: string;
   /** Present if the work finished with nothing left to do. */
   result?: Json;
+  /** When it was started, in ms since 1970. */
+  at?: number;
+  /** The same for the latest attempt at it that may have changed files. */
+  wroteAt?: number;
 }
 
 /** What the history of a closed run, group or item says was done, oldest first. */

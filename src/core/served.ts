@@ -62,6 +62,13 @@ export type McpServer = {
 export const BUILTIN_GROUPS = ["read", "write", "shell", "delegate"] as const;
 export type BuiltinGroup = (typeof BUILTIN_GROUPS)[number];
 
+export const BUILTIN_TOOLS = {
+  read: ["read_file", "list_files", "search_files"],
+  write: ["write_file", "edit_file"],
+  shell: ["shell"],
+  delegate: ["delegate"],
+} as const satisfies Record<BuiltinGroup, readonly string[]>;
+
 export interface ToolOutput {
   enabled: boolean;
   maxChars: number;
@@ -117,6 +124,8 @@ export interface Served {
   defaultFolder?: HeldFolder;
   /** Texts to blot out of all that the worker returns: keys, tokens and the like from the file's held settings. */
   secrets: string[];
+  /** Those of them that are plain words under a name such as `PROJECT_KEY`. They are not blotted out after all. */
+  ordinary: string[];
 }
 
 /** A language model of any AI SDK provider. It is described by its shape, so that no version of `ai` is needed. */

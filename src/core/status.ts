@@ -47,7 +47,9 @@ export interface Memos {
   curfewCounters: Counters;
   /** The name of the wait step whose timer comes next. */
   curfewWait: string;
-  /** Once a run has ended. */
+  /** The node whose result an earlier attempt has just supplied. */
+  curfewReused: string;
+  /** Once a run has ended, or any workflow has been cancelled. */
   curfewSummary: RunSummary;
   /** Once a group has ended. */
   curfewTotals: GroupTotals;
@@ -65,6 +67,8 @@ export const TIMERS = { deadline: "deadline", run: "the run's timeout", answer: 
 export interface GroupTotals {
   completed: number;
   failed: number;
+  /** How many of the completed were reused, if any. */
+  reused?: number;
 }
 
 export interface RunSummary {

@@ -39,6 +39,8 @@ export interface PlannedCall extends ToolCall {
   effect?: "read" | "idempotent" | "once";
   /** Why it cannot run, or why its answer is refused, for the model. */
   problem?: string;
+  /** Its arguments hold `[secret]`, in a conversation where that has stood for one. */
+  masked?: true;
 }
 
 export interface Reply extends AssistantMessage {
@@ -52,6 +54,8 @@ export interface Result extends ToolMessage {
   withheld?: boolean;
   /** A sub-agent's answer. */
   delegated?: boolean;
+  /** A secret in it was masked. */
+  masked?: true;
 }
 
 /** A guard's words, which the model reads at the end of the latest result of `call`. */

@@ -31,7 +31,7 @@ type Happening =
   | { type: "continued"; runId: string }
   | { type: "closed"; ending(): Promise<Ending> }
   /** With `bug`, the workflow's code failed, and the workflow is blocked until a later task ends with none. */
-  | { type: "task_ended"; bug?: () => Promise<string> }
+  | { type: "task_ended"; error?: Lazy<Error>; bug?: () => Promise<string> }
   | { type: "limits_set"; limits: Lazy<Partial<Limits>> }
   | { type: "reported"; report: Lazy<SubAgentReport> }
   | { type: "memos_set"; memo<Key extends keyof Memos>(key: Key): Promise<Memos[Key] | undefined> }
@@ -102,9 +102,10 @@ export class EventDecoder {
     const update = raw.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
     if (update?.name === SET_LIMITS) return { type: "limits_set", limits: () => payloads.value(update.args, owner) };
     if (raw.workflowTaskCompletedEventAttributes) return { type: "task_ended" };
-    if (FAULTS_OF_CODE.includes(failedTask?.cause ?? 0)) {
-      const bug = async () => oneLine((await payloads.error(failedTask?.failure, owner))?.message ?? "", 1000);
-      return { type: "task_ended", bug };
+    if (failedTask?.failure) {
+      const error = () => payloads.error(failedTask.failure, owner);
+      const bug = async () => oneLine((await error())?.message ?? "", 1000);
+      return { type: "task_ended", error, bug: FAULTS_OF_CODE.includes(failedTask.cause ?? 0) ? bug : undefined };
     }
     const ending = this.endingOf(id, {
       completed: raw.workflowExecutionCompletedEventAttributes,
@@ -133,6 +134,7 @@ export class EventDecoder {
     if (!activity) return undefined;
     const owner = { id, activityId: activity.activityId ?? "" };
     const call = { name: activity.activityType?.name, input: () => payloads.value(activity.input, owner) };
+    if (start && call.name === "curfewAwaitChild") return { type: "child_started", id: owner.activityId };
     if (start) return { type: "activity_scheduled", summary: this.summaryOf(raw, owner), ...call } as Happening;
     if (!completed) {
       const cause = async () => failureOf(await payloads.error(failed?.failure, { id }));

@@ -1,4 +1,5 @@
 // What the server says of a workflow, with no worker.
+
 import type { temporal } from "@temporalio/proto";
 import { CurfewError } from "../core/errors.js";
 import type { Question } from "../core/questions.js";
@@ -6,7 +7,7 @@ import type { ChildMemo, Execution, RunInput } from "../core/run.js";
 import type { Memos } from "../core/status.js";
 import { clip } from "../core/text.js";
 import { GRPC, grpcFailure } from "../system/outage.js";
-import { msOf } from "./events.js";
+import { type EventOf, msOf } from "./events.js";
 import { type HistoryReader, unlessMissing } from "./reader.js";
 
 export type Kind = "run" | "group" | "session" | "item";
@@ -77,10 +78,13 @@ export async function questionsIn({ open, memo }: Described): Promise<Question[]
   return (open && (await memo("curfewQuestions"))) || [];
 }
 
-/** What is wrong, if the workflow's code keeps failing. */
-export async function bugIn(reader: HistoryReader, described: Described): Promise<string | undefined> {
+/** How the workflow's task failed, if it keeps failing. */
+export async function taskFailureIn(
+  reader: HistoryReader,
+  described: Described,
+): Promise<EventOf<"task_ended"> | undefined> {
   if (!described.open || (described.pending.pendingWorkflowTask?.attempt ?? 1) < 2) return undefined;
-  for await (const event of reader.backwards(described)) if (event.type === "task_ended") return event.bug?.();
+  for await (const event of reader.backwards(described)) if (event.type === "task_ended") return event;
   return undefined;
 }
 

@@ -1,3 +1,4 @@
+import { isUntold } from "../core/failure.js";
 import { isObject } from "../core/json.js";
 import type { Host } from "../core/lineage.js";
 import type { ChildMemo, Execution, Journal, JournalEntry, RunExtras } from "../core/run.js";
@@ -5,6 +6,7 @@ import { addUsd, type Usage } from "../core/usage.js";
 import { mapSome } from "../system/wait.js";
 import type { Ending, EventOf, HistoryEvent } from "./events.js";
 import { type HistoryReader, MissingHistory, unlessMissing } from "./reader.js";
+import { usageOf } from "./usage.js";
 
 /**
  * What a closed run, group or item had done, read from its history alone, so that it holds for a terminated one too.
@@ -37,9 +39,10 @@ class JournalBuilder {
   private readonly visits = new Map<string, number>();
   /** Children whose end this history has not shown, by id. A budget has no entry. */
   private readonly open = new Map<string, JournalEntry | undefined>();
+  private readonly refused = new Set<string>();
   private host?: Host;
   private spent = 0;
-  /** The budget of a `max_run_usd` has also counted sessions that were cancelled. */
+  /** The budget of a `max_run_usd` has also counted replies that were lost with their worker. */
   private kept = 0;
 
   constructor(private readonly reader: HistoryReader) {}
@@ -53,9 +56,11 @@ class JournalBuilder {
   }
 
   private async read(event: HistoryEvent): Promise<void> {
-    if (event.type === "child_requested") this.started(event.id, await event.memo());
-    if (event.type === "child_refused") this.forget(event.id);
-    if (event.type === "child_ended") this.ended(event.id, await event.ending());
+    if (event.type === "child_requested") this.started(event, await event.memo());
+    // After a reset, a child that exists already is refused, and then taken up.
+    if (event.type === "child_refused") this.refused.add(event.id);
+    if (event.type === "child_started") this.refused.delete(event.id);
+    if (event.type === "child_ended") await this.ended(event.id, await event.ending());
     if (event.type === "activity_completed") await this.activityDone(event);
     const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
     if (record && "mark" in record) this.add({ ...record.mark, result: record.result });
@@ -63,6 +68,7 @@ class JournalBuilder {
 
   /** A child may have finished unseen: as its parent was ended, or after it continued as new. */
   async close(): Promise<Journal> {
+    for (const id of this.refused) this.forget(id);
     await mapSome([...this.open.keys()], async (id) => {
       const ending = await unlessMissing(this.reader.ending({ id }));
       return ending ? this.ended(id, ending) : this.forget(id);
@@ -84,23 +90,28 @@ class JournalBuilder {
     // A child never takes over from a finished one: that is a twin, whose result another item has.
     if (old?.result !== undefined && old.id !== entry.id) this.entries.set(`${old.id} ${key}`, old);
     else if (old) this.replaced.set(entry, old);
+    entry.wroteAt ??= old?.wroteAt;
     this.entries.delete(key);
     this.entries.set(key, entry);
     return entry;
   }
 
-  private started(id: string, memo: ChildMemo | undefined): void {
-    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id }));
+  private started({ id, at }: EventOf<"child_requested">, memo: ChildMemo | undefined): void {
+    if (this.refused.delete(id)) this.forget(id);
+    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id, at }));
     if (memo?.visit) this.visits.set(memo.node, Math.max(memo.visit, this.visits.get(memo.node) ?? 0));
   }
 
-  private ended(id: string, ending: Ending): void {
+  private async ended(id: string, ending: Ending): Promise<void> {
     const entry = this.open.get(id);
     this.open.delete(id);
     if ("result" in ending && typeof ending.result === "number") this.kept = Math.max(this.kept, ending.result);
     const told = "failure" in ending ? ending.failure : ending.result;
     if (!entry || !isObject(told)) return;
-    this.spent = addUsd(this.spent, (told.usage as Usage | undefined)?.cost_usd ?? 0);
+    const untold = "failure" in ending && isUntold(ending.failure);
+    const usage = untold ? await usageOf(this.reader, { id }) : (told.usage as Usage | undefined);
+    this.spent = addUsd(this.spent, usage?.cost_usd ?? 0);
+    if (untold || told.wrote) entry.wroteAt = entry.at;
     if ("result" in ending && !("flawed" in told && told.flawed)) entry.result = ending.result;
   }
 
@@ -108,7 +119,8 @@ class JournalBuilder {
     if (event.name === "curfewScript") {
       const outcome = await event.result();
       const run = outcome?.kind === "ran" && (await event.input());
-      if (run) this.add({ slot: run.slot, hash: outcome.hash, result: outcome.output });
+      if (run)
+        this.add({ slot: run.slot, hash: outcome.hash, result: outcome.output, at: event.at, wroteAt: event.at });
     }
     if (event.name === "curfewOpenRun" || event.name === "curfewLocate")
       this.host = (await event.result())?.host ?? this.host;

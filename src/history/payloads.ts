@@ -1,5 +1,6 @@
 import type { Client } from "@temporalio/client";
 import type { LoadedDataConverter, Payload, SerializationContext } from "@temporalio/common";
+import { defaultPayloadConverter } from "@temporalio/common";
 import {
   decodeExternalStorageReferences,
   decodeOptionalFailureToOptionalError,
@@ -9,8 +10,10 @@ import {
   walkGetWorkflowExecutionHistoryResponse as walk,
 } from "@temporalio/common/internal/internal-non-workflow";
 import type { temporal } from "@temporalio/proto";
+import { CurfewError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import type { Memos } from "../core/status.js";
+import { oneLine } from "../core/text.js";
 
 export type RawEvent = temporal.api.history.v1.IHistoryEvent;
 type RawPayloads = temporal.api.common.v1.IPayloads | null | undefined;
@@ -67,6 +70,14 @@ export class PayloadDecoder {
     let opened = result.payloads;
     for (const codec of this.converter.payloadCodecs.toReversed())
       opened = await codec.decode(opened, this.contextOf(owner));
+    const encoding = Buffer.from(opened[0]?.metadata?.encoding ?? []).toString();
+    if (
+      !/^(json\/|binary\/(plain|null|protobuf)$|$)/.test(encoding) &&
+      this.converter.payloadConverter === defaultPayloadConverter
+    ) {
+      const advice = "Give the command the workers' codec with --codec, or the library with payloadCodecs.";
+      throw new CurfewError(`The payloads of "${owner.id}" are encoded (${oneLine(encoding, 80)}). ${advice}`);
+    }
     return opened;
   }
 

@@ -115,6 +115,7 @@ const CALLS = {
     ...CONNECT,
     ...WORKER,
     deployment: shape({ name: deployment, buildId: name }, "name", "buildId"),
+    onWorkerFailure: warn,
   }),
   startTestCurfew: shape({ ...WORKER, address: name }),
   curfewPlugin: shape(WORKER),

@@ -100,6 +100,7 @@ export async function startOn(open: (options: StartOptions) => Promise<Link>, op
     worker.failed.catch((error: Error) => {
       held.warn(error.message);
       connection.end(error);
+      options.onWorkerFailure?.(error);
     });
     return new OpenCurfew(connection, worker);
   } catch (error) {

@@ -6,6 +6,7 @@ import type { Json } from "../core/json.js";
 import type { Limits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
 import { HistoryReader } from "../history/reader.js";
+import { endingWithUsage } from "../history/usage.js";
 import { type Recorded, recorded } from "../runtime/start.js";
 import * as watch from "../runtime/watch/index.js";
 import { throughOutage } from "../system/outage.js";
@@ -53,7 +54,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
       const { link, ended } = this.#connection;
       const reader = new HistoryReader(client);
       const workflow = await this.find(client);
-      const wait = () => reader.ending(workflow);
+      const wait = () => endingWithUsage(reader, workflow);
       // The work outlasts an outage, so the wait does too. An embedded server that stays away has been stopped.
       const ending = await (link.embedded ? wait() : throughOutage(reader.client, ended, wait));
       return "failure" in ending ? outcomeOf(ending.failure) : this.completed(ending.result, client);

@@ -65,6 +65,8 @@ export interface WorkerOptions {
 export interface StartOptions extends ConnectOptions, WorkerOptions {
   /** Joins this Temporal Worker Deployment. The worker gets work once its build is made the current one. */
   deployment?: { name: string; buildId: string };
+  /** Told if the worker fails for good and takes no more work. End the process then, so that it is started again. */
+  onWorkerFailure?(error: Error): void;
 }
 
 /** How long calls in flight have to finish when a worker closes. */

@@ -27,7 +27,7 @@ export async function loadWorkflow(path: string | URL, options: LoadOptions = {}
   const local = path instanceof URL && path.protocol === "file:" ? fileURLToPath(path) : path;
   if (typeof local !== "string") throw new CurfewError("loadWorkflow takes the path of a file, or a file: URL.");
   const { loadFile } = await import("../spec/index.js");
-  const { served, warnings } = loadFile(local, options);
+  const { served, warnings } = loadFile(local, { ...options, library: true });
   const [{ name, file }] = served.plan.files;
   const loaded = Object.freeze({ name, path: file, warnings });
   SERVED.set(loaded, served);

@@ -32,6 +32,8 @@ export interface Link {
   /** The client has this one, and a worker needs the same. */
   dataConverter: DataConverter;
   store: PayloadStore;
+  /** A warning for whoever starts work or a worker, if other hosts cannot be expected to reach the store. */
+  unshared?: string;
   /** The workflow's page in the Web UI, if we know where that is. */
   uiLink(workflowId: string): string | undefined;
   close(): Promise<void>;
@@ -49,6 +51,7 @@ export async function openLink(target: Target, options: ConnectOptions, ui?: str
   const { connection, namespaceId } = await dial(target);
   const store = { blobs, scope: scopeOf(namespaceId) };
   const dataConverter = { payloadCodecs: options.payloadCodecs ?? [], externalStorage: externalStorage(store) };
+  const local = !options.payloadStore && !process.env.CURFEW_PAYLOAD_STORE;
   const workflows = ui && `${ui.replace(/\/+$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows`;
   return {
     client: new Client({ connection, namespace, dataConverter, interceptors: options.interceptors }),
@@ -60,6 +63,10 @@ export async function openLink(target: Target, options: ConnectOptions, ui?: str
     native: isLoopback(target.address) ? { ...native, grpcCompression: { codec: "none" } } : native,
     dataConverter,
     store,
+    unshared:
+      local && !isLoopback(target.address)
+        ? `The Temporal server is on another host, but large payloads go to ${blobs.location}, which only this one can read. If other hosts run workers or commands, give them all one CURFEW_PAYLOAD_STORE.`
+        : undefined,
     uiLink: (workflowId) => (workflows ? `${workflows}/${encodeURIComponent(workflowId)}` : undefined),
     close: () => connection.close(),
   };

@@ -5,6 +5,7 @@ import { CurfewError } from "../core/errors.js";
 import type { Plan } from "../core/plan.js";
 import { RULES_VERSION } from "../core/rules/index.js";
 import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served } from "../core/served.js";
+import { approvals } from "./compile/approvals.js";
 import { type CompiledFile, compileFile } from "./compile/file.js";
 import { link } from "./compile/link.js";
 import type { FileScope, Load } from "./compile/scope.js";
@@ -33,7 +34,7 @@ export function load(
     providers: new Map(),
     scripts: new Map(),
     folders: new Map(),
-    secrets: new Set(),
+    secrets: new Map(),
   };
   let served: Served | undefined;
   try {
@@ -83,11 +84,12 @@ function compile(path: string, state: Load): Served | undefined {
     // Drops the keys that are undefined, so that the plan is the same before and after its way through a history.
     plan: JSON.parse(JSON.stringify(plan)) as Plan,
     models: modelSettings(settings, at.get("workflow"), state),
-    tools,
+    tools: { ...tools, needsApproval: approvals(files, tools, state) },
     defaultFolder: defaultFolder(root.scope),
     scripts: state.scripts,
     folders: state.folders,
     secrets: secretsOf(state),
+    ordinary: [...state.secrets].flatMap(([text, secret]) => (secret ? [] : text)),
   };
 }
 
@@ -101,5 +103,5 @@ function defaultFolder(scope: FileScope): HeldFolder | undefined {
 
 /** The longest first, so that one secret within another does not leave the rest of that in view. */
 function secretsOf({ secrets }: Load): string[] {
-  return [...secrets].sort((a, b) => b.length - a.length);
+  return [...secrets.keys()].sort((a, b) => b.length - a.length);
 }

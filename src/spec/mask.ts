@@ -11,6 +11,16 @@ export function looksSecret(name: string): boolean {
   return SECRET_NAME.test(name);
 }
 
+/** Names that say outright what they hold, unlike `PROJECT_KEY`, `TOKEN_URL` or `AUTH_MODE`. */
+const CREDENTIAL_NAME =
+  /(secret|passw\w*|token|credentials?|auth|authorization|(api|access|secret|private|license|signing|encryption|master|subscription)[_-]?key)$/i;
+const PLAIN_WORD = /^(\p{Lu}?\p{Ll}{1,15}\d{0,2}|(\p{Lu}?\p{Ll}{2,15}){2,4}|\p{Lu}{1,12}|\d{0,4})$/u;
+
+/** Whether `value`, under a name that `looksSecret`, is one. Plain words are only if the name leaves no doubt. */
+export function isSecret(name: string, value: string): boolean {
+  return CREDENTIAL_NAME.test(name) || !value.split(/[\s_./:@~,-]/, 100).every((word) => PLAIN_WORD.test(word));
+}
+
 /** Keeps the length, so that columns stay true. */
 export function stars(text: string): string {
   return "*".repeat(text.length);

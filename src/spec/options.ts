@@ -13,4 +13,6 @@ export interface LoadOptions {
   instructions?: string[];
   /** Other workers will do the work, so the variables of the settings that they hold need not be set here. */
   remote?: boolean;
+  /** The library loads it, so its worker may have tools of its own. */
+  library?: boolean;
 }

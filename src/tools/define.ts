@@ -1,3 +1,4 @@
+import { cached } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import type { ToolResult } from "../core/messages.js";
@@ -84,20 +85,16 @@ function schemaOf<Args>({ name, input }: ToolDefinition<Args>): JsonObject {
 
 function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): RunnableTool {
   const { name, description, input, readOnly, idempotent, needsApproval } = definition;
-  // Nobody is asked about bad arguments. A refinement may judge them otherwise a moment later, so the verdict is kept.
-  const rejected = new WeakMap<JsonObject, { problem: string }>();
-
+  // A default or a refinement may come out otherwise a moment later, and what a person is shown must be what runs.
+  const parse = cached((args: JsonObject) => parseArguments(input, args));
   async function mustAsk(args: JsonObject, context: JsonObject): Promise<boolean> {
-    const parsed = await parseArguments(input, args);
-    if ("problem" in parsed) {
-      rejected.set(args, parsed);
-      return false;
-    }
+    const parsed = await parse(args);
+    if ("problem" in parsed) return false;
     return typeof needsApproval !== "function" || Boolean(await needsApproval(parsed.args, { context }));
   }
 
   async function call(args: JsonObject, context: ToolContext): Promise<ToolResult> {
-    const parsed = rejected.get(args) ?? (await parseArguments(input, args));
+    const parsed = await parse(args);
     if ("problem" in parsed) return { text: parsed.problem, error: true, denied: false };
     context.signal.throwIfAborted();
     return resultOf(await definition.run(parsed.args, context));
@@ -107,9 +104,10 @@ function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): R
     name,
     description,
     schema,
+    parse,
     effect: readOnly ? "read" : idempotent ? "idempotent" : "once",
     ...(needsApproval && { needsApproval: (args, context) => mustAsk(args, context).catch(() => true) }),
-    run: (args, context) => untilAborted(call(args, context).catch(failure), context.signal),
+    run: (args, { masked: _, ...context }) => untilAborted(call(args, context).catch(failure), context.signal),
   };
 }
 

@@ -11,6 +11,9 @@ export interface ToolContext {
   idempotencyKey: string;
 }
 
+/** `masked`: a `[secret]` in the arguments may stand for one. */
+export type RunContext = ToolContext & { masked?: boolean };
+
 /** A tool as the worker runs it, whether it comes from MCP, the library or the built-in groups. */
 export interface RunnableTool {
   name: string;
@@ -21,8 +24,12 @@ export interface RunnableTool {
   effect: "read" | "idempotent" | "once";
   /** It works on this host's disk. */
   hostBound?: boolean;
+  /** Its function's arguments, after the schema's defaults and transforms. `run` takes the same `args` to the same value. */
+  parse?(args: JsonObject): Promise<{ args: unknown } | { problem: string }>;
+  /** It puts a file's own secrets back where its arguments have their masks. */
+  keepsSecrets?: boolean;
   /** Whether this call needs a person's word first. */
   needsApproval?(args: JsonObject, context: JsonObject): boolean | Promise<boolean>;
   /** A failure is a result with `error`. It rejects only if `signal` aborts. */
-  run(args: JsonObject, context: ToolContext): Promise<ToolResult>;
+  run(args: JsonObject, context: RunContext): Promise<ToolResult>;
 }

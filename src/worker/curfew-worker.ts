@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { DataConverter } from "@temporalio/common";
 import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
 import { CurfewError } from "../core/errors.js";
 import type { Host } from "../core/lineage.js";
@@ -8,6 +9,7 @@ import type { StartOptions } from "../library/options.js";
 import type { Link } from "../runtime/connection.js";
 import { packagePath } from "../runtime/paths.js";
 import { ensureSearchAttributes } from "../runtime/search-attributes.js";
+import { settlesWithin } from "../system/wait.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
 import { installRuntime } from "./logging.js";
 import { openTracing, type Tracing } from "./tracing/index.js";
@@ -40,8 +42,14 @@ function versioning({ deployment }: CurfewWorkerOptions): Partial<WorkerOptions>
   return { workerDeploymentOptions: { version, useWorkerVersioning: true, defaultVersioningBehavior: "AUTO_UPGRADE" } };
 }
 
-export function bundlePath(): string {
-  const path = packagePath("dist/workflow-bundle.js");
+/** With a codec, failures' messages must go through it too. */
+export function withEncodedFailures(converter: DataConverter = {}): DataConverter {
+  if (!converter.payloadCodecs?.length) return converter;
+  return { failureConverterPath: packagePath("dist/src/worker/encoded-failures.cjs"), ...converter };
+}
+
+export function bundlePath(codec = false): string {
+  const path = packagePath(`dist/workflow-bundle${codec ? "-codec" : ""}.js`);
   if (!existsSync(path)) throw new CurfewError("The workflow bundle is missing. Run `npm run build`.");
   return path;
 }
@@ -65,7 +73,11 @@ export class CurfewWorker {
   ) {
     const indexed = ensureSearchAttributes(link);
     const facts = async () => ({ indexed: await indexed, host: this.host });
-    this.engine = new Engine(options, { client: () => link.client, facts }, tracing);
+    this.engine = new Engine(
+      options,
+      { client: () => link.client, facts, taskQueue: options.taskQueue, secrets: [String(link.native.apiKey ?? "")] },
+      tracing,
+    );
     this.failed = new Promise((_, reject) => {
       this.fail = reject;
     });
@@ -74,6 +86,7 @@ export class CurfewWorker {
 
   static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
     installRuntime(options.warn);
+    if (link.unshared) options.warn(link.unshared);
     const tracing = await openTracing(options, () => link.client);
     const connection = await NativeConnection.connect(link.native);
     let self: CurfewWorker | undefined;
@@ -81,7 +94,7 @@ export class CurfewWorker {
       self = new CurfewWorker(link, connection, options, tracing);
       const workflows = {
         ...WORKFLOW_TUNING,
-        workflowBundle: { codePath: bundlePath() },
+        workflowBundle: { codePath: bundlePath(Boolean(link.dataConverter.payloadCodecs?.length)) },
         sinks: self.engine.sinks,
         ...versioning(options),
       };
@@ -127,12 +140,31 @@ export class CurfewWorker {
       connection,
       taskQueue,
       namespace: link.namespace,
-      dataConverter: link.dataConverter,
+      dataConverter: withEncodedFailures(link.dataConverter),
       activities: this.engine.activities,
       // The engine decides when calls in flight have had long enough.
       shutdownGraceTime: "1 day",
     });
-    const stopped = worker.run().catch((error) => this.fail(new CurfewError(`The worker failed: ${messageOf(error)}`)));
+    const fail = (why: string) =>
+      this.closing || this.fail(new CurfewError(`The worker failed, and takes no more work: ${why}`));
+    const stopped = worker.run().catch((error) => void fail(messageOf(error)));
     this.running.push({ worker, stopped });
+    // The SDK may shut down by itself, and `run` then waits for the calls in flight.
+    void whenStopping(worker)
+      .then(() => settlesWithin(stopped, 1000))
+      .then(() => fail("Temporal's SDK has shut it down. CURFEW_LOG=debug shows why."));
   }
+}
+
+/** A worker does not say when it is asked to shut down, so its state is looked at this often. */
+const LOOK_MS = 100;
+
+export function whenStopping(worker: Worker): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setInterval(() => {
+      if (["INITIALIZED", "RUNNING"].includes(worker.getState())) return;
+      clearInterval(timer);
+      resolve();
+    }, LOOK_MS).unref();
+  });
 }

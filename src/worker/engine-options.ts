@@ -80,13 +80,17 @@ function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
   });
 }
 
-/** What a server may echo, in a result or an error. */
-function secretsOf(server: McpServer): string[] {
-  if ("url" in server && server.url) return secretsIn({ baseUrl: server.url, headers: server.headers });
+/** The settings that are named like secrets, which a server may echo in a result or an error. */
+function secretsOf(server: McpServer): [name: string, value: string][] {
+  if ("url" in server && server.url) {
+    const nameOf = (text: string) =>
+      Object.entries(server.headers ?? {}).find(([, value]) => value.includes(text))?.[0];
+    return secretsIn({ baseUrl: server.url, headers: server.headers }).map((text) => [nameOf(text) ?? "secret", text]);
+  }
   const { env = {}, args = [] } = server as Extract<McpServer, { command: string }>;
   const flags = args.flatMap((arg, index): [string, string][] => {
     const [, flag, value = args[index + 1]] = /^--([\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
     return flag && value ? [[flag, value]] : [];
   });
-  return [...Object.entries(env), ...flags].filter(([name]) => looksSecret(name)).map(([, value]) => value);
+  return [...Object.entries(env), ...flags].filter(([name]) => looksSecret(name));
 }

@@ -3,7 +3,9 @@ import type { Client } from "@temporalio/client";
 import type { InjectedSinks } from "@temporalio/worker";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
+import { secretsInEnvironment } from "../../activities/process/environment.js";
 import { endAllProcesses } from "../../activities/process/index.js";
+import { Budgets } from "../../activities/session/budgets.js";
 import { TextStreams } from "../../activities/session/streams.js";
 import { Transcripts } from "../../activities/session/transcripts.js";
 import { Registry } from "../../activities/worker/registry.js";
@@ -17,7 +19,9 @@ import { DEFAULT_TOOL_OUTPUT, type ModelSettings, type Served, type ToolSettings
 import type { Closing } from "../core/tracing.js";
 import { HistoryReader } from "../history/reader.js";
 import { hostName } from "../runtime/host.js";
+import { isSecret } from "../spec/mask.js";
 import type { RunnableTool } from "../tools/types.js";
+import { watchStore } from "./store-watch.js";
 import type { Tracing } from "./tracing/index.js";
 import type { TracingSetting } from "./tracing/setting.js";
 
@@ -33,8 +37,8 @@ export interface EngineOptions {
   /** Where relative paths start. */
   cwd?: string;
   inheritStdin?: boolean;
-  /** Texts to blot out, besides the files' and the providers'. */
-  secrets?: string[];
+  /** Settings to blot out if they are secrets, besides the files' and the providers'. */
+  secrets?: [name: string, value: string][];
   /** By default, as CURFEW_TRACING says. */
   tracing?: TracingSetting;
   warn(message: string): void;
@@ -54,11 +58,12 @@ export class Engine {
   private readonly registry: Registry;
   private readonly calls: RunningCalls;
   private readonly draining = new AbortController();
+  private readonly closed = new AbortController();
   private closing?: Promise<void>;
 
   constructor(
     options: EngineOptions,
-    worker: { client(): Client; facts(): Promise<WorkerFacts> },
+    worker: { client(): Client; facts(): Promise<WorkerFacts>; taskQueue: string; secrets?: string[] },
     private readonly tracing?: Tracing,
   ) {
     const { files = [], library = [], customModels = new Map(), cwd = process.cwd(), warn } = options;
@@ -70,14 +75,17 @@ export class Engine {
       library.map(({ name }) => name),
       "tools are named",
     );
-    const secrets = new Secrets();
-    secrets.add(options.secrets ?? []);
+    const named = options.secrets ?? [];
+    const credentials = new Secrets(named.map(([, value]) => value));
+    const secrets = new Secrets(named.flatMap(([name, value]) => (isSecret(name, value) ? value : [])));
+    secrets.add([...secretsInEnvironment(), ...(worker.secrets ?? [])]);
     const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
     this.registry = new Registry({
       library,
       customModels,
       cwd,
       secrets,
+      credentials,
       models: ownModels(files, options.models),
       tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
       warn: (message) => warn(secrets.hide(message)),
@@ -91,15 +99,17 @@ export class Engine {
       return reader;
     };
     // Each activity that waits listens for the drain.
-    setMaxListeners(0, this.draining.signal);
+    setMaxListeners(0, this.draining.signal, this.closed.signal);
     this.calls = new RunningCalls(worker.client);
     this.activities = createActivities({
       ...worker,
       secrets,
+      credentials,
       cwd,
       reader: read,
       registry: this.registry,
       calls: this.calls,
+      budgets: new Budgets(worker.client, this.closed.signal),
       transcripts: new Transcripts(read),
       streams: this.streams,
       tracer: tracing,
@@ -107,6 +117,7 @@ export class Engine {
       inheritStdin: options.inheritStdin ?? false,
     });
     this.sinks = { curfew: { closing: { fn: (info, closing) => tracing?.closing(info, closing) } } };
+    watchStore(read, worker.taskQueue, warn, this.closed.signal);
     openEngines++;
   }
 
@@ -125,6 +136,7 @@ export class Engine {
     const close = async (): Promise<void> => {
       this.draining.abort();
       this.calls.close();
+      this.closed.abort();
       await Promise.all([this.registry.close(), this.tracing?.close()]);
       if (--openEngines === 0) await endAllProcesses();
     };

@@ -6,15 +6,12 @@ import { defined } from "../core/json.js";
 import { checkOptions } from "../library/check.js";
 import { GRACE_SECONDS, type WorkerOptions } from "../library/options.js";
 import { ensureSearchAttributes } from "../runtime/search-attributes.js";
-import { ACTIVITY_TUNING } from "./curfew-worker.js";
+import { ACTIVITY_TUNING, whenStopping, withEncodedFailures } from "./curfew-worker.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
 import { engineOptions } from "./engine-options.js";
 import { inlineStorage } from "./inline.js";
 import { checkSdkVersion } from "./sdk-version.js";
 import { openTracing } from "./tracing/index.js";
-
-/** A worker does not say when it is asked to shut down, so its state is looked at this often. */
-const LOOK_MS = 100;
 
 /**
  * A Temporal worker plugin that adds curfew's activities, holding these tools, models and files. The workflows come
@@ -51,13 +48,24 @@ class PluginWorker {
 
   static async open(options: EngineOptions, theirs: TemporalOptions): Promise<PluginWorker> {
     const added = new PluginWorker(theirs);
+    const { payloadCodecs, failureConverterPath } = theirs.dataConverter ?? {};
+    if (theirs.workflowBundle && payloadCodecs?.length && !failureConverterPath) {
+      options.warn(
+        "Failures' messages, which quote tools' calls and results, do not pass through your codec. " +
+          "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
+      );
+    }
     const client = (): Client => added.client;
     const facts = async () => {
       added.indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace });
       return { indexed: await added.indexed, host: added.engine.needsHost ? thisHost(theirs.taskQueue) : undefined };
     };
     added.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
-    added.engine = new Engine(options, { client, facts }, await openTracing(options, client));
+    added.engine = new Engine(
+      options,
+      { client, facts, taskQueue: theirs.taskQueue },
+      await openTracing(options, client),
+    );
     return added;
   }
 
@@ -78,7 +86,7 @@ class PluginWorker {
       ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
       shutdownGraceTime: GRACE_SECONDS * 1000,
       ...defined(theirs),
-      dataConverter: { ...theirs.dataConverter, externalStorage: this.storage },
+      dataConverter: { ...withEncodedFailures(theirs.dataConverter), externalStorage: this.storage },
       activities: { ...theirs.activities, ...engine.activities },
       sinks: { ...theirs.sinks, ...engine.sinks },
     };
@@ -114,14 +122,4 @@ class PluginWorker {
     });
     await host.runUntil(whenStopping(worker));
   }
-}
-
-function whenStopping(worker: Worker): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setInterval(() => {
-      if (["INITIALIZED", "RUNNING"].includes(worker.getState())) return;
-      clearInterval(timer);
-      resolve();
-    }, LOOK_MS);
-  });
 }

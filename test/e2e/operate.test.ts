@@ -50,7 +50,7 @@ test("a run that another application's codec hides is listed, and hides no other
 
 test("a stopped run is read with no worker, and audit stops its transcript at the same call", async () => {
   const args = { text: `disk${ESCAPES} is full` };
-  const world = await commandWorld(({ turn }) => ({ text: ESCAPES, ...calling(turn ? "charge" : "echo", args) }));
+  const world = await commandWorld(({ turn }) => ({ text: ESCAPES, ...callMcp(turn ? "charge" : "echo", args) }));
   const { id, curfew } = world;
   world.define({ agents });
   expect((await run(world).done).code).toBe(1);

@@ -28,7 +28,7 @@ for (const [version, commit] of Object.entries(RELEASES)) {
       cost: { pricing: { scripted: { input_per_mtok: 10_000, output_per_mtok: 0 } } },
     };
     const files = {
-      fan: { ...fanOut(5), workflow: { ...fanOut(5).workflow, ...priced } },
+      fan: { ...verdicts(5), workflow: { ...verdicts(5).workflow, ...priced } },
       // It waits within its last replies, of which the model has been told.
       approval: oneAgent({ prompt: "Pay.", max_agent_iterations: 3 }, { needs_approval: ["t__charge"] }),
       warned: oneAgent({ prompt: "Repeat." }),

@@ -16,7 +16,7 @@ type Env = Record<string, string | undefined>;
 
 /** The environment, less any real provider's settings. */
 export function cleanEnv(): Env {
-  const theirs = /^(OPENAI|ANTHROPIC|GOOGLE|GEMINI|AZURE|COPILOT|GH|GITHUB|TEMPORAL)_/;
+  const theirs = /^(OPENAI|ANTHROPIC|GOOGLE|GEMINI|AZURE|COPILOT|GH|GITHUB|TEMPORAL)_|^CURFEW_(AGENT|CODEC)$/;
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !theirs.test(name)));
 }
 

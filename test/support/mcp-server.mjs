@@ -2,7 +2,7 @@
 //
 // Each call is appended to LOG when it arrives, as one line of JSON: { tool, args, pid }. A call that the client
 // cancels adds { cancelled: tool, pid }. `--stubborn` ignores SIGTERM and the end of input; `--page-size` pages the list.
-// `--also=JSON` adds those entries to the list as they are.
+// `--also=JSON` adds those entries to the list as they are. `--flood=LINE` writes that line without end.
 //
 //   Tool        Kind         Arguments        Result
 //   echo        read-only    text, error      `text`, with the error flag if `error` is true
@@ -23,7 +23,12 @@ import { parseArgs } from "node:util";
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { stubborn: { type: "boolean" }, "page-size": { type: "string", default: "100" }, also: { type: "string" } },
+  options: {
+    stubborn: { type: "boolean" },
+    "page-size": { type: "string", default: "100" },
+    also: { type: "string" },
+    flood: { type: "string" },
+  },
 });
 const [logFile] = positionals;
 const running = new Map();
@@ -118,6 +123,9 @@ const input = createInterface({ input: process.stdin }).on("line", (line) => {
   log({ cancelled: cancelled.tool });
   cancelled.abort.abort();
 });
+
+const flood = () => process.stdout.write(`${flags.flood}\n`.repeat(2000), () => setImmediate(flood));
+if (flags.flood) flood();
 
 if (flags.stubborn) {
   process.on("SIGTERM", () => {});

@@ -41,7 +41,7 @@ export class Flow {
 
   constructor(
     readonly shared: SharedWorker,
-    private readonly models: Map<string, ScriptedModel>,
+    readonly models: Map<string, ScriptedModel>,
   ) {
     this.dir = join(shared.dir, this.name);
     mkdirSync(this.dir);

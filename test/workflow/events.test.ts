@@ -179,7 +179,7 @@ test("a transcript is whole through compaction, and a follow-up's events are onl
   flow.script = ({ tools }) => {
     const turn = flow.prompts.length;
     if (tools.length === 0) return "A summary.";
-    return turn > 4 ? "Done." : { ...calling("page", { text: `${turn}`, bytes: 6000 }), ...(turn === 4 && long) };
+    return turn > 4 ? "Done." : { ...callMcp("page", { text: `${turn}`, bytes: 6000 }), ...(turn === 4 && long) };
   };
   await flow.run({ workflow: withTools({ context_window: 10_000 }), agents: [WORK] });
   const [{ messages = [] } = {}] = await transcriptsOf(flow.client, flow.id);

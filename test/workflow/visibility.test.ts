@@ -2,7 +2,6 @@
 import { join } from "node:path";
 import { msToTs } from "@temporalio/common";
 import { expect } from "vitest";
-import { summaryOf } from "../../src/history/executions.js";
 import { openLink } from "../../src/runtime/connection.js";
 import { answer, listRuns } from "../../src/runtime/watch/index.js";
 import { CurfewWorker } from "../../src/worker/curfew-worker.js";
@@ -33,7 +32,10 @@ async function summariesOf(flow: Flow, path = ""): Promise<string[]> {
       event.timerStartedEventAttributes ??
       event.startChildWorkflowExecutionInitiatedEventAttributes,
   );
-  return Promise.all(starts.map((event) => summaryOf(flow.reader, event, flow.id + path)));
+  const owner = { id: flow.id + path };
+  return Promise.all(
+    starts.map((event) => flow.reader.payloads.value({ payloads: [event.userMetadata.summary] }, owner)),
+  );
 }
 
 async function attributesOf(flow: Flow, path = ""): Promise<object> {
@@ -91,12 +93,12 @@ test("runs work where the attributes cannot be registered", async ({ flow: usual
   const taken = { namespace, searchAttributes: { CurfewAwaiting: 1 } };
   await until("the namespace", () => connection.operatorService.addSearchAttributes(taken).catch(() => undefined));
   const link = await openLink({ address: shared.link.address, namespace }, { home: join(usual.dir, "home") });
-  const { taskQueue, cwd, models } = shared;
+  const [{ taskQueue, dir: cwd }, { models }] = [shared, usual];
   const worker = await CurfewWorker.start(link, { taskQueue, cwd, customModels: models, warn: () => {} });
   onTestFinished(() => worker.close(0).then(link.close));
 
   const ITEMS = 30;
-  const flow = new Flow({ ...shared, link, worker });
+  const flow = new Flow({ ...shared, link, worker }, models);
   flow.script = ({ prompt }) => (prompt === `${ITEMS - 1}` ? stuck() : { hang: true });
   const runtime = withTools({ on_stuck: "ask", max_repeats: 3 });
   await flow.start(fanOut({ prompt: "{{ item }}" }, { max_concurrent: ITEMS }, runtime), numbers(ITEMS));

@@ -10,6 +10,7 @@ import type { Activities, Cut, LongCall } from "../../src/core/activities.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
 import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
 import type { Lineage } from "../../src/core/lineage.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import { fail } from "./failures.js";
 import { summary } from "./visibility.js";
 
@@ -58,14 +59,16 @@ export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curf
   input: Input<Name>,
   placement: Placement,
 ): Promise<Output<Name> | Cut> {
-  const { root, host, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
+  const { root, host, rules, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
   const call: LongCall = { ...input, root: root === workflowInfo().workflowId ? undefined : root };
   let awayMs = 0;
   for (;;) {
     const leftMs = Math.min((call.deadline ?? Number.POSITIVE_INFINITY) - Date.now(), YEAR_MS);
     if (leftMs <= 0) return CUT;
     // The wait for a host comes in slices. Only a live worker ends one, so time with no worker at all does not count.
-    const sliceMs = Math.ceil(Math.max(500, Math.min(10_000, hostSeconds * 500, leftMs / 2)));
+    const sliceMs = Math.ceil(
+      Math.max(500, Math.min(rulesOf(rules).hostSliceMs(awayMs), hostSeconds * 500, leftMs / 2)),
+    );
     try {
       return await scheduleActivity<Output<Name>>(name, [call], {
         ...optionsFor(call, placement, leftMs),

@@ -14,7 +14,12 @@ export function fail(type: FailureType, message: string, details: Partial<InnerD
 
 /** The error that `failureOf` reads back as `failure`. */
 export function raise({ type, message, ...details }: Failure): ApplicationFailure {
-  const error = ApplicationFailure.nonRetryable(clip(message, MAX_MESSAGE), type, details);
+  // Half a surrogate pair would be written as invalid UTF-8, on which the SDK shuts the worker down.
+  const error = ApplicationFailure.nonRetryable(
+    clip(message, MAX_MESSAGE).toWellFormed(),
+    type.toWellFormed(),
+    details,
+  );
   // A limit or a bad input is no bug, and a trace would bury the message in the Web UI.
   error.stack = "";
   return error;

@@ -12,10 +12,10 @@ import {
 } from "@temporalio/workflow";
 import { CANCELLED, type Failure, failureOf } from "../../src/core/failure.js";
 import type { Lineage } from "../../src/core/lineage.js";
-import { RULES_VERSION } from "../../src/core/rules/index.js";
+import { RULES_VERSION, rulesOf } from "../../src/core/rules/index.js";
 import { shortActivity } from "./dispatch.js";
 import { isBug, raise } from "./failures.js";
-import { index } from "./visibility.js";
+import { index, setMemos } from "./visibility.js";
 
 /** Whether this run's history has grown past `events`, or has grown heavy. */
 export function historyIsLong(events: number): boolean {
@@ -60,6 +60,8 @@ export class Lifecycle {
   /** Call it once the input has been read. It settles the lineage's rules. */
   adopt(lineage: Lineage): void {
     lineage.rules = settleRules(lineage.rules);
+    const { runId, originalExecutionRunId: original } = workflowInfo();
+    if (rulesOf(lineage.rules).recoversChildren && original && original !== runId) lineage.reset = true;
     this.lineage = lineage;
   }
 
@@ -103,7 +105,8 @@ export class Lifecycle {
     const place = this.place();
     const frames = bug instanceof Error ? [...(bug.stack ?? "").matchAll(/^\s+at (?:async )?([^(\n]+) \(/gm)] : [];
     const functions = frames.slice(0, 3).map(([, name]) => name);
-    return new Error(`${bug}${place ? ` (at ${place})` : ""}${frames.length ? `, in ${functions.join(" < ")}` : ""}`);
+    const within = frames.length > 0 ? `, in ${functions.join(" < ")}` : "";
+    return new Error(`${bug}${place ? ` (at ${place})` : ""}${within}`.toWellFormed());
   }
 
   private onCancelSignal(): void {
@@ -133,6 +136,9 @@ export class Lifecycle {
     await this.halting;
     index(this.lineage, { CurfewStopReason: failure.reason ?? undefined });
     if (!cancelled) throw raise(failure);
+    // A cancelled workflow has no result and no details.
+    if (failure.usage && rulesOf(this.lineage.rules).recoversChildren)
+      setMemos({ curfewSummary: { usage: failure.usage, flawed: true } });
     if (!this.outer.consideredCancelled) await condition(() => this.outer.consideredCancelled, "10s");
     throw new CancelledFailure("Cancelled.");
   }

@@ -1,4 +1,5 @@
 import type { ForEachGroup, Member, Path } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { GroupInput, ItemInput } from "../../src/core/run-state.js";
 import { type Dict, dumpJson, parseJson, prune, pyStr, type Value } from "../../src/template/index.js";
@@ -25,6 +26,8 @@ export class Items {
   /** How many of the items in `slots` have each identity. */
   private readonly twins = new Map<string, number>();
 
+  private twinKeys?: Map<number, string>;
+
   constructor({ setting, group, scopes, items }: GroupInput) {
     this.each = group.type === "for_each" ? group : undefined;
     this.members = membersOf(group).map((step, at) => {
@@ -47,6 +50,23 @@ export class Items {
   /** The item's key in `outputs` and `errors`. */
   key(index: number): string {
     return this.each ? (this.ownKey(index) ?? String(index)) : this.member(index).step.name;
+  }
+
+  /** For each item whose key a later one has too, the key that its result is kept under: `KEY~INDEX`. */
+  get renamed(): Map<number, string> {
+    if (this.twinKeys) return this.twinKeys;
+    const keys =
+      this.each?.keyBy && rulesOf(this.setting.lineage.rules).keepsTwins
+        ? this.list.map((_, index) => this.key(index))
+        : [];
+    const owners = new Map(keys.map((key, index) => [key, index]));
+    this.twinKeys = new Map();
+    for (let [index, key] of keys.entries()) {
+      if (owners.get(key) === index) continue;
+      while (owners.has(key)) key += `~${index}`;
+      this.twinKeys.set(index, key);
+    }
+    return this.twinKeys;
   }
 
   /**
@@ -94,7 +114,8 @@ export class Items {
       hash: fingerprint(step.digest, sent, ...setting.instructions),
       label: `${step.type} ${code(step.name)}`,
       agent: step.type === "agent" ? step.name : undefined,
-      input: (earlier): ItemInput => ({ setting, step, scope: sent, previous: earlier && { id: earlier.id } }),
+      input: (previous): ItemInput => ({ setting, step, scope: sent, previous }),
+      hasScripts: step.type === "script",
       done: asDone,
     };
   }

@@ -1,6 +1,6 @@
 import type { ForEachGroup, JsonText, ParallelGroup } from "../../src/core/plan.js";
 import type { GroupState, ItemFailure } from "../../src/core/run-state.js";
-import { clip } from "../../src/core/text.js";
+import { clip, plural } from "../../src/core/text.js";
 import { fail, raise } from "../common/failures.js";
 import type { Items } from "./items.js";
 
@@ -11,9 +11,9 @@ export const MAX_GATHERED = 60 * 2 ** 20;
 
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
-/** JSON text for a mapping. Of equal keys the later value wins, in the earlier's place. */
+/** JSON text for a mapping. */
 function mappingOf(items: Items, pairs: [number, JsonText][]): JsonText {
-  const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.key(index), value]));
+  const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.renamed.get(index) ?? items.key(index), value]));
   return `{${[...keyed].map(([key, value]) => `${JSON.stringify(key)}:${value}`).join(",")}}`;
 }
 
@@ -46,6 +46,17 @@ function nameOf(group: Group, items: Items, index: number): string {
 /** The failure of a group that ends at its first. */
 export function failedFast(group: Group, items: Items, index: number, { message, reason }: ItemFailure): Error {
   return fail("ExecutionError", `${message} (in ${nameOf(group, items, index)} of "${group.name}")`, { reason });
+}
+
+/** Says that items share a key, if any do. */
+export function twinsIn({ name }: Group, items: Items): string | undefined {
+  const [[index, key] = []] = items.renamed;
+  if (index === undefined) return undefined;
+  const others = items.renamed.size > 1 ? ` So it is for ${plural(items.renamed.size - 1, "other item")}.` : "";
+  return (
+    `In "${name}", key_by gives item ${index} the same key as a later one, "${clip(items.key(index), 80)}". ` +
+    `The later keeps it, and this one's result is under "${clip(key ?? "", 100)}".${others}`
+  );
 }
 
 export function overfull({ name }: Group): Error {

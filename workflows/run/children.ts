@@ -1,12 +1,16 @@
-import { type ChildWorkflowHandle, startChild, type Workflow } from "@temporalio/workflow";
+import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
+import { CancellationScope, startChild, workflowInfo } from "@temporalio/workflow";
 import type { Json } from "../../src/core/json.js";
-import type { ChildMemo, Done, Setting } from "../../src/core/run.js";
+import type { Node, Plan } from "../../src/core/plan.js";
+import type { ChildMemo, Done, Previous, Setting } from "../../src/core/run.js";
 import type { ExactSessionResult } from "../../src/core/session/input.js";
 import type { Memos } from "../../src/core/status.js";
 import { NO_USAGE } from "../../src/core/usage.js";
-import { patienceMs } from "../common/dispatch.js";
+import { awaitChild, explained } from "../common/children.js";
+import { patienceMs, shortActivity } from "../common/dispatch.js";
 import { searchAttributes, summary } from "../common/visibility.js";
 import type { EarlierAttempt } from "./journal.js";
+import { isOutdated } from "./journal.js";
 
 /** A child workflow to start, unless an earlier attempt has finished the same work. */
 export interface Job {
@@ -18,8 +22,10 @@ export interface Job {
   agent?: string;
   /** For a group: its items. */
   total?: number;
+  /** It holds a script, whose result a change of files outdates. */
+  hasScripts?: boolean;
   /** `earlier` is the unfinished or changed child that this one takes over from. */
-  input(earlier?: { id: string; same: boolean }): object;
+  input(earlier?: Previous, same?: boolean): object;
   /** The step's output, from the child's result. */
   done(result: Json): Done;
 }
@@ -30,36 +36,47 @@ export const asDone = (result: Json): Done => result as unknown as Done;
 export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
 
 /** The result of `job`, if an earlier attempt has it. That attempt has counted what it cost. */
-export function reused(job: Job, match: EarlierAttempt | undefined): Done | undefined {
+export function reused(job: Job, match: EarlierAttempt | undefined, changedAt?: number): Done | undefined {
   if (!match?.same || match.entry.result === undefined) return undefined;
-  return { ...job.done(match.entry.result), usage: NO_USAGE };
+  if (job.hasScripts && isOutdated(match.entry, changedAt)) return undefined;
+  return { ...job.done(match.entry.result), usage: NO_USAGE, wrote: undefined };
 }
 
-export function inputOf(job: Job, match: EarlierAttempt | undefined): object {
+export function inputOf(job: Job, match: EarlierAttempt | undefined, changedAt?: number): object {
   const id = match?.entry.id;
-  return job.input(match && id !== undefined ? { id, same: match.same } : undefined);
+  return job.input(id === undefined ? undefined : { id, changedAt }, match?.same);
 }
 
 /** With `outlive`, the child goes on when this workflow continues as new. */
-export function startJob(
+export async function startJob(
   { lineage, plan }: Setting,
   job: Job,
   { id, ...place }: ChildPlace,
   input: object,
   outlive = false,
-): Promise<ChildWorkflowHandle<Workflow>> {
+): Promise<{ done: Promise<Done> }> {
   const memo: ChildMemo = { ...place, hash: job.hash, total: job.total };
-  return startChild(job.type, {
-    workflowId: id,
-    args: [input],
-    memo: { curfew: memo } satisfies Partial<Memos>,
-    searchAttributes: searchAttributes(lineage, { CurfewFile: plan.files[0].name, CurfewAgent: job.agent }),
-    staticSummary: summary(job.label),
-    parentClosePolicy: outlive ? "ABANDON" : "REQUEST_CANCEL",
-    cancellationType: "WAIT_CANCELLATION_COMPLETED",
-    // A session's tasks are short, so one that is lost with its worker can be given up on soon.
-    workflowTaskTimeout: job.type === "agentSession" ? patienceMs(lineage) + 1000 : undefined,
+  const { firstExecutionRunId: firstRunId } = workflowInfo();
+  const start = (workflowIdReusePolicy?: "REJECT_DUPLICATE") =>
+    startChild(job.type, {
+      workflowId: id,
+      workflowIdReusePolicy,
+      args: [input],
+      memo: { curfew: memo } satisfies Partial<Memos>,
+      searchAttributes: searchAttributes(lineage, { CurfewFile: plan.files[0].name, CurfewAgent: job.agent }),
+      staticSummary: summary(job.label),
+      parentClosePolicy: outlive ? "ABANDON" : "REQUEST_CANCEL",
+      cancellationType: "WAIT_CANCELLATION_COMPLETED",
+      // A session's tasks are short, so one that is lost with its worker can be given up on soon.
+      workflowTaskTimeout: job.type === "agentSession" ? patienceMs(lineage) + 1000 : undefined,
+    });
+  // What was started before a reset is taken up, open or closed, and never done a second time.
+  const child = await start(lineage.reset && "REJECT_DUPLICATE").catch(async (error) => {
+    if (!lineage.reset || !(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    const finding = () => shortActivity("curfewFindChild", { id, hash: job.hash, firstRunId }, "look for earlier work");
+    return (await CancellationScope.nonCancellable(finding)) ? { result: () => awaitChild(id) } : start();
   });
+  return { done: child.result().then(job.done, async (error) => Promise.reject(await explained(error, id, lineage))) };
 }
 
 /** `setting` for a child that runs no sub-workflow, and so needs no steps but its own. */
@@ -67,4 +84,13 @@ export function withoutSteps(setting: Setting): Setting {
   const [root, ...rest] = setting.plan.files;
   const bare = (file: typeof root): typeof root => ({ ...file, nodes: [], output: [], inputs: [], instructions: [] });
   return { ...setting, plan: { ...setting.plan, files: [bare(root), ...rest.map(bare)] } };
+}
+
+/** Whether `node` is a script or holds one, at any depth. */
+export function hasScripts(plan: Plan, node: Node, seen = new Set<number>()): boolean {
+  const within = (nodes: Node[] = []): boolean => nodes.some((each) => hasScripts(plan, each, seen));
+  if (node.type === "parallel") return within(node.members);
+  if (node.type === "for_each") return within([node.step]);
+  if (node.type !== "workflow") return node.type === "script";
+  return !seen.has(node.file) && seen.add(node.file) && within(plan.files[node.file]?.nodes);
 }

@@ -5,7 +5,11 @@ const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
 
 export async function loadJournal(previous: Execution | undefined, anyHost?: boolean): Promise<Journal> {
   return previous
-    ? shortActivity("curfewReadJournal", { ...previous, anyHost }, "read what the last attempt finished")
+    ? shortActivity(
+        "curfewReadJournal",
+        { id: previous.id, runId: previous.runId, anyHost },
+        "read what the last attempt finished",
+      )
     : EMPTY;
 }
 
@@ -58,3 +62,6 @@ export class EarlierWork {
 function sameWork(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
 }
+
+/** Whether a step that comes before this work may have changed files since it was done. */
+export const isOutdated = ({ at = 0 }: JournalEntry, changedAt = 0): boolean => at < changedAt;

@@ -1,7 +1,9 @@
 import { defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { type Failure, failureOf } from "../../src/core/failure.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
-import { runOutOfTime } from "../../src/core/limits/stops.js";
+import { overBudget, runOutOfTime } from "../../src/core/limits/stops.js";
 import type { FilePlan, Node } from "../../src/core/plan.js";
+import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { RunState } from "../../src/core/run-state.js";
 import type { RunStatus } from "../../src/core/status.js";
@@ -9,7 +11,7 @@ import { TIMERS } from "../../src/core/status.js";
 import { plural } from "../../src/core/text.js";
 import { addUsd, dollars, totalTokens } from "../../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
-import { type OpenBudget, openBudget } from "../budget.js";
+import { budgetId, type OpenBudget, openBudget } from "../budget.js";
 import { Asker } from "../common/asker.js";
 import { fail, raise } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
@@ -31,7 +33,10 @@ export class Run {
   setting: Setting;
   private readonly precedents: EarlierWork;
   private readonly visits: Map<string, number>;
+  /** A step has really run and failed, in this attempt. */
+  stepFailed = false;
   private ownBudget?: OpenBudget;
+  private readonly resumed: boolean;
 
   constructor(
     readonly state: RunState,
@@ -47,6 +52,7 @@ export class Run {
     );
     this.precedents = new EarlierWork(state.precedents);
     this.visits = new Map(state.visits);
+    this.resumed = state.precedents.length > 0;
     this.asker = new Asker(state, state.setting.lineage, () => this.show());
     life.place = () => `the step "${state.next}"`;
     setHandler(defineQuery("status"), () => this.status, { description: "The node in progress, and the limits." });
@@ -56,6 +62,10 @@ export class Run {
       () => life.abort(raise(runOutOfTime(file.timeoutSeconds))),
       () => undefined,
     );
+  }
+
+  private get rules(): Rules {
+    return rulesOf(this.setting.lineage.rules);
   }
 
   private get deadline(): number | undefined {
@@ -131,7 +141,7 @@ export class Run {
   async openBudget(): Promise<void> {
     const { maxRunUsd, spent, setting } = this.state;
     if (maxRunUsd === undefined) return;
-    this.ownBudget = await openBudget(maxRunUsd, spent);
+    this.ownBudget = await openBudget(maxRunUsd, spent, setting.lineage);
     const budgets = [...(setting.lineage.budgets ?? []), this.ownBudget.budget];
     this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
   }
@@ -139,7 +149,42 @@ export class Run {
   async closeBudget(): Promise<void> {
     const open = this.ownBudget;
     this.ownBudget = undefined;
-    if (open) this.state.spent = await open.close();
+    if (!open) return;
+    const { state } = this;
+    state.spent = await open.close();
+    // The budget has also counted replies that were paid for and then lost with their worker.
+    if (this.rules.recoversChildren && state.spent > this.cost)
+      state.usage = { ...state.usage, cost_usd: addUsd(state.spent, -state.spentBefore) };
+  }
+
+  /** If `failure` is that of this run's own budget, it gets the total, which the calls then in flight have added to. */
+  withTotal(failure: Failure): Failure {
+    const { maxRunUsd: usd } = this.state;
+    const id = budgetId();
+    if (usd === undefined || failure.budget !== id || !this.rules.recoversChildren) return failure;
+    return overBudget({ id, usd }, this.cost);
+  }
+
+  /**
+   * A resumed sub-workflow whose reused results only lead it to fail again has not been tried again. This is the state to
+   * try it from: the start of its loop, or else its first step with a model, or else its last script.
+   */
+  stateToRetry(error: unknown): RunState | undefined {
+    const { type, reason } = failureOf(error);
+    const deadEnd = reason === "max_iterations" || ["SubworkflowTerminatedError", "ExecutionError"].includes(type);
+    const replayed = this.resumed && this.visits.size === 0 && !this.stepFailed;
+    if (!(deadEnd && replayed && this.setting.depth > 0 && this.rules.tracksWrites)) return undefined;
+    const { history } = this.state;
+    const types = history.map((name) => this.file.nodes.find((node) => node.name === name)?.type ?? "");
+    const from =
+      [
+        history.findIndex((name, at) => history.includes(name, at + 1)),
+        types.findIndex((each) => ["agent", "workflow", "parallel", "for_each"].includes(each)),
+        types.lastIndexOf("script"),
+      ].find((at) => at >= 0) ?? 0;
+    const kept = history.slice(0, from);
+    const nodes = dumpJson(new Map([...this.context.nodes].filter(([name]) => kept.includes(String(name)))));
+    return { ...this.snapshot(), nodes, history: kept, next: history[from] ?? this.file.entry, precedents: [] };
   }
 
   snapshot(): RunState {

@@ -3,8 +3,8 @@ import { isObject, type JsonObject } from "../../src/core/json.js";
 import { runLimitsOf } from "../../src/core/limits/layers.js";
 import { limitsProblem } from "../../src/core/limits/settings.js";
 import { RULES_VERSION } from "../../src/core/rules/index.js";
-import type { Execution, Setting } from "../../src/core/run.js";
-import { sealOf } from "../../src/core/run.js";
+import type { Setting } from "../../src/core/run.js";
+import { type Previous, sealOf } from "../../src/core/run.js";
 import type { RunState, StoredRunInput, SubworkflowInput } from "../../src/core/run-state.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import { NO_USAGE } from "../../src/core/usage.js";
@@ -103,7 +103,7 @@ export async function settled(setting: Setting): Promise<Setting> {
   return { ...setting, lineage: { ...lineage, host } };
 }
 
-async function begin(setting: Setting, given: Dict, previous: Execution | undefined): Promise<RunState> {
+async function begin(setting: Setting, given: Dict, previous: Previous | undefined): Promise<RunState> {
   const file = fileOf(setting);
   const journal = await loadJournal(previous, setting.fresh);
   const { lineage } = setting;
@@ -123,6 +123,7 @@ async function begin(setting: Setting, given: Dict, previous: Execution | undefi
     spentBefore: journal.spent,
     usage: NO_USAGE,
     flawed: false,
+    changedAt: previous?.changedAt,
     startedAt: Date.now(),
     asked: 0,
   };

@@ -1,6 +1,7 @@
 import { failureOf } from "../../src/core/failure.js";
 import type { Json } from "../../src/core/json.js";
 import type { FilePlan, JsonText } from "../../src/core/plan.js";
+import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Done, Setting } from "../../src/core/run.js";
 import type { RunTotals } from "../../src/core/run-state.js";
 import { clip } from "../../src/core/text.js";
@@ -8,8 +9,10 @@ import { addUsage, NO_USAGE } from "../../src/core/usage.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import { shortActivity } from "../common/dispatch.js";
 import { childId } from "../common/ids.js";
+import { setMemos } from "../common/visibility.js";
 import { inputOf, type Job, reused, startJob } from "./children.js";
 import type { EarlierWork } from "./journal.js";
+import { isOutdated } from "./journal.js";
 
 const MAX_NOTICE = 4000;
 
@@ -36,20 +39,40 @@ export class Visit {
   async child(job: Job, part?: string): Promise<JsonText> {
     const slot = part ? `${this.slot}/${part}` : this.slot;
     const match = this.precedents.take({ slot, hash: job.hash });
-    const earlier = reused(job, match);
-    if (earlier) return earlier.output;
+    const { changedAt } = this.totals;
+    const earlier = reused(job, match, changedAt);
+    this.pass(slot);
+    if (earlier) {
+      if (!part) this.showReuse();
+      return earlier.output;
+    }
     this.named ??= this.name();
     const { path, visit } = this.named;
-    const id = childId(part ? `${path}/${part}` : path);
+    const place = { id: childId(part ? `${path}/${part}` : path), slot, node: this.node, visit };
     try {
-      const handle = await startJob(this.setting, job, { id, slot, node: this.node, visit }, inputOf(job, match));
-      const done = job.done(await handle.result());
+      const done = await (await startJob(this.setting, job, place, inputOf(job, match, changedAt))).done;
       this.count(done);
       return done.output;
     } catch (error) {
-      this.count({ usage: failureOf(error).usage ?? NO_USAGE, flawed: true });
+      const { usage = NO_USAGE, wrote } = failureOf(error);
+      this.count({ usage, wrote, flawed: true });
       throw error;
     }
+  }
+
+  /** The hashes of this step's finished scripts that nothing has outdated. Call it once, before the script. */
+  knownScripts(): string[] {
+    const { changedAt } = this.totals;
+    this.pass(this.slot);
+    const entries = this.precedents.inSlot(this.slot);
+    return entries.flatMap((entry) =>
+      typeof entry.result === "string" && !isOutdated(entry, changedAt) ? entry.hash : [],
+    );
+  }
+
+  /** The step may have changed files just now, so the scripts after it run too. */
+  wrote(): void {
+    if (this.rules.tracksWrites) Object.assign(this.totals, { wrote: true, changedAt: Date.now() });
   }
 
   /** Does `work`, such as asking a person, unless an earlier attempt has its result. */
@@ -62,7 +85,22 @@ export class Visit {
     return result;
   }
 
-  private count({ usage, flawed = false }: Omit<Done, "output">): void {
+  private get rules(): Rules {
+    return rulesOf(this.setting.lineage.rules);
+  }
+
+  /** What earlier attempts wrote in this slot is in the files, whichever result the run goes on with. */
+  private pass(slot: string): void {
+    for (const { wroteAt } of this.rules.tracksWrites ? this.precedents.inSlot(slot) : [])
+      if (wroteAt) this.totals.changedAt = Math.max(wroteAt, this.totals.changedAt ?? 0);
+  }
+
+  private showReuse(): void {
+    if (this.rules.tellsReaders) setMemos({ curfewReused: this.node });
+  }
+
+  private count({ usage, wrote, flawed = false }: Omit<Done, "output">): void {
+    if (wrote) this.wrote();
     this.totals.usage = addUsage(this.totals.usage, usage);
     this.totals.flawed ||= flawed;
   }

@@ -22,6 +22,7 @@ import { REPORT_SIGNAL, type SessionStatus, type SubAgentReport, TIMERS } from "
 import { clip, oneLine } from "../../src/core/text.js";
 import { addUsage } from "../../src/core/usage.js";
 import { Asker, abridged } from "../common/asker.js";
+import { explained } from "../common/children.js";
 import { dispatch } from "../common/dispatch.js";
 import { failureIn, raise } from "../common/failures.js";
 import { childId } from "../common/ids.js";
@@ -98,6 +99,7 @@ export class TemporalEffects implements Effects {
   async delegate(input: StoredSessionInput) {
     const { state, options } = this.session;
     const workflowId = childId(`delegate/${++state.delegations}`);
+    const { usage: before } = state;
     setHandler(reportSignal, async (from, report) => {
       // Anyone can send a signal, and an error in its handler would block the workflow.
       if (from === workflowId) await this.takeReport(report).catch(() => undefined);
@@ -118,7 +120,11 @@ export class TemporalEffects implements Effects {
       return { answer: String((await this.doing(`the work of the sub-agent ${workflowId}`, start)).output) };
     } catch (error) {
       if (CancellationScope.current().consideredCancelled) throw error;
-      return { failure: failureIn(error, state.lineage) };
+      const failure = failureIn(await explained(error, workflowId, state.lineage), state.lineage);
+      // One that was terminated has sent no report.
+      if (state.usage === before && failure.usage && this.session.rules.recoversChildren)
+        state.usage = addUsage(before, failure.usage);
+      return { failure };
     } finally {
       setHandler(reportSignal, undefined);
       // It may have been cancelled while it waited for a person.

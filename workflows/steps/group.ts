@@ -5,7 +5,7 @@ import { plural } from "../../src/core/text.js";
 import { dumpJson, inspect, prune } from "../../src/template/index.js";
 import { fingerprint } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, type Job, withoutSteps } from "../run/children.js";
+import { asDone, hasScripts, type Job, withoutSteps } from "../run/children.js";
 import type { Context } from "../run/context.js";
 
 /** A group is a child workflow, since it may outgrow one history. It gets only what its steps' templates read. */
@@ -26,7 +26,8 @@ export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, 
     hash: fingerprint(shape, items, ...sent, ...setting.instructions),
     label: `${group.type} ${code(group.name)}, ${plural(total, list ? "item" : "member")}`,
     total,
-    input: (earlier): GroupInput => ({ setting: slim, group, scopes, items, previous: earlier && { id: earlier.id } }),
+    hasScripts: hasScripts(setting.plan, group),
+    input: (previous): GroupInput => ({ setting: slim, group, scopes, items, previous }),
     done: asDone,
   };
 }

@@ -8,16 +8,22 @@ import { code } from "../common/visibility.js";
 import type { Visit } from "../run/visit.js";
 
 /** The workflow never sees the command. It names the step by its digest, and sends the values that its templates read. */
-export async function runScript({ setting, slot, precedents }: Visit, step: ScriptStep, scope: Dict): Promise<Value> {
+export async function runScript(visit: Visit, step: ScriptStep, scope: Dict): Promise<Value> {
+  const { setting, slot, precedents } = visit;
   const [{ name, file: path }] = setting.plan.files;
   const run = {
     file: { name, path },
     script: heldCall(step.script, scope),
     slot,
-    known: precedents.inSlot(slot).flatMap(({ hash, result }) => (typeof result === "string" ? [hash] : [])),
+    known: visit.knownScripts(),
     once: step.idempotent ? undefined : uuid4(),
   };
-  const outcome = await dispatch("curfewScript", run, { lineage: setting.lineage, label: `script ${code(step.name)}` });
+  const placement = { lineage: setting.lineage, label: `script ${code(step.name)}` };
+  const outcome = await dispatch("curfewScript", run, placement).catch((error) => {
+    visit.wrote();
+    throw error;
+  });
+  if (outcome.kind !== "unchanged") visit.wrote();
   if (outcome.kind === "ran") return parseJson(outcome.output);
   if (outcome.kind === "unchanged")
     return parseJson(precedents.take({ slot, hash: outcome.hash })?.entry.result as JsonText);

@@ -74,13 +74,13 @@ export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAge
     hash: hashOf(step, agent),
     label: `agent ${code(step.name)}`,
     agent: step.name,
-    input: (earlier) =>
-      earlier?.same && !fresh
+    input: (earlier, same) =>
+      earlier && same && !fresh
         ? { ...input, continue_from: earlier.id, curfew: { ...input.curfew, resume: true } }
         : input,
     done(result) {
-      const { output: answer, exact, usage } = asSession(result);
-      return { output: exact ?? JSON.stringify(output ? answer : { result: answer }), usage };
+      const { output: answer, exact, usage, wrote } = asSession(result);
+      return { output: exact ?? JSON.stringify(output ? answer : { result: answer }), usage, wrote };
     },
   };
 }

@@ -7,7 +7,7 @@ import { missingInputs } from "../../src/template/inputs.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, type Job } from "../run/children.js";
+import { asDone, hasScripts, type Job } from "../run/children.js";
 import { valueAt } from "../run/context.js";
 import { fileOf } from "../run/visit.js";
 
@@ -46,7 +46,8 @@ export async function subworkflowJob(caller: Setting, step: WorkflowStep, scope:
     type: "curfewSubworkflow",
     hash: fingerprint(step.digest, inputs, ...caller.instructions),
     label: `sub-workflow ${code(file.name)}`,
-    input: (earlier): SubworkflowInput => ({ setting, inputs, previous: earlier && { id: earlier.id } }),
+    input: (previous): SubworkflowInput => ({ setting, inputs, previous }),
+    hasScripts: hasScripts(setting.plan, step),
     done: asDone,
   };
 }

@@ -1,4 +1,5 @@
 import type { TerminateStep } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import { dumpJson } from "../../src/template/index.js";
 import { fail, failureIn, raise } from "../common/failures.js";
 import { resultOf, text } from "../common/templates.js";
@@ -20,11 +21,15 @@ export async function terminate({ context, file, setting }: Run, step: Terminate
   if (step.status === "success") return { result };
   const nested = setting.depth > 0;
   const message = `"${step.name}" ended ${nested ? `the sub-workflow "${file.name}"` : "the run"} as failed: ${reason}`;
+  const type = nested ? "SubworkflowTerminatedError" : "WorkflowTerminated";
   const output = await result().catch((error) => {
     // The reason is what its reader needs most.
     const failure = failureIn(error, setting.lineage);
-    throw raise({ ...failure, message: `${message}\n${failure.message}` });
+    if (!rulesOf(setting.lineage.rules).terminatesPlainly)
+      throw raise({ ...failure, message: `${message}\n${failure.message}` });
+    // The file's own output reads steps that the run has not come to, which is no news.
+    const why = step.outputTemplate ? `\n${failure.message}` : "";
+    throw fail(type, message + why, { output: "{}" });
   });
-  const details = { output: dumpJson(output, { strict: true }) };
-  throw fail(nested ? "SubworkflowTerminatedError" : "WorkflowTerminated", message, details);
+  throw fail(type, message, { output: dumpJson(output, { strict: true }) });
 }

@@ -43,6 +43,7 @@ class ChatReply {
   #finishReason = "";
   #usage: JsonObject = {};
   readonly #calls: PartialCall[] = [];
+  readonly #byIndex = new Map<unknown, PartialCall>();
   /** Thinking, under the keys that it came by, which are those that the server wants it back under. */
   readonly #thinking: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
 
@@ -81,13 +82,14 @@ class ChatReply {
   #addCall(delta: JsonObject): void {
     const { name, arguments: args } = objectOf(delta.function);
     const [id, tool, index] = [stringOf(delta.id), stringOf(name), delta.index ?? undefined];
-    let call = index === undefined ? this.#calls.at(-1) : this.#calls.findLast((each) => each.index === index);
+    let call = index === undefined ? this.#calls.at(-1) : this.#byIndex.get(index);
     // Some servers give every call the same index, or none. Then a second name starts a call, unless it is a repeat.
     const repeat = id ? id === call?.id : index !== undefined && tool === call?.tool;
     const complete = () => stringOf(args).startsWith("{") && tryParseJson(call?.args ?? "") !== undefined;
     if (!call || (tool && call.tool && (!repeat || complete()))) {
       call = { index, id: "", tool: "", args: "", extra: null };
       this.#calls.push(call);
+      this.#byIndex.set(index, call);
     }
     call.id ||= id;
     call.tool ||= tool;

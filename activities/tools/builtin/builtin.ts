@@ -9,19 +9,19 @@ import type { RunnableTool } from "../../../src/tools/types.js";
 export interface BuiltinOptions {
   /** The working folder. */
   folder: string;
-  /** The shell gets no variable whose value holds one of these. */
+  /** The shell gets no variable whose value holds one of these, and a file that holds one keeps it. */
   secrets: string[];
   /** If given, `read_file` may also read the spill files that `cutOutput` names with these settings. */
   toolOutput?: ToolOutput;
 }
 
-export type BuiltinCall = BuiltinOptions & { signal: AbortSignal };
+export type BuiltinCall = BuiltinOptions & { signal: AbortSignal; masked?: boolean };
 export type Builtin = (options: BuiltinOptions) => RunnableTool;
 
 /** What a file tool returns at most. It is under the default `tool_output.max_chars`, so that its notes survive. */
 export const MAX_RESULT_CHARS = 48_000;
 
-interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect"> {
+interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect" | "keepsSecrets"> {
   input: InputSchema<Args>;
   /** Plain text is a success, and no denial whatever it says. */
   run(args: Args, call: BuiltinCall): Promise<string | ToolResult>;
@@ -30,10 +30,11 @@ interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "
 export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builtin {
   let schema: RunnableTool["schema"] | undefined;
 
+  // Models often send null for an argument that they mean to leave out.
+  const parse = (args: object) =>
+    parseArguments(input, Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null)));
   async function attempt(args: object, call: BuiltinCall): Promise<ToolResult> {
-    // Models often send null for an argument that they mean to leave out.
-    const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
-    const parsed = await parseArguments(input, given);
+    const parsed = await parse(args);
     if ("problem" in parsed) throw new Error(parsed.problem);
     call.signal.throwIfAborted();
     const result = await run(parsed.args, call);
@@ -45,8 +46,10 @@ export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builti
     return {
       ...rest,
       schema,
+      parse,
       hostBound: true,
-      run: (args, { signal }) => untilAborted(attempt(args, { ...options, signal }).catch(failure), signal),
+      run: (args, { signal, masked }) =>
+        untilAborted(attempt(args, { ...options, signal, masked }).catch(failure), signal),
     };
   };
 }

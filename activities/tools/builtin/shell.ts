@@ -1,19 +1,10 @@
 import { existsSync } from "node:fs";
 import * as z from "zod";
+import { shellEnvironment } from "../../process/environment.js";
 import { runProcess } from "../../process/index.js";
 import { builtin } from "./builtin.js";
 
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
-
-/** The providers' variables, Temporal's credentials, the payload store's, and curfew's own. */
-const WITHHELD = [
-  /^(OPENAI|AZURE_OPENAI|ANTHROPIC|COPILOT)_/,
-  /^(AZURE|CLAUDE|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|GOOGLE_VERTEX)_API_KEY$/,
-  /^(GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_OAUTH_TOKEN|GITHUB_TOKEN|GH_TOKEN|GITHUB_COPILOT_API_TOKEN)$/,
-  /^TEMPORAL_(API_KEY$|CODEC_AUTH$|TLS_|GRPC_META)/,
-  /^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/,
-  /^CURFEW_.*(KEY|SECRET|TOKEN|PASSWORD)/,
-];
 
 export const shell = builtin({
   name: "shell",
@@ -45,15 +36,3 @@ export const shell = builtin({
     return { text: stdout === "" || stdout.endsWith("\n") ? stdout + note : `${stdout}\n${note}`, error: true };
   },
 });
-
-function shellEnvironment(secrets: string[]): Record<string, string> {
-  const variables = Object.entries(process.env as Record<string, string>);
-  const withheld = (name: string) => WITHHELD.some((pattern) => pattern.test(name));
-  const keys = variables.filter(([name]) => withheld(name) && /(KEY|TOKEN)$/.test(name)).map(([, value]) => value);
-  // A stand-in such as "x", which local model servers take, is part of almost any value.
-  const holds = (value: string, secret: string) => (secret.length < 8 ? value === secret : value.includes(secret));
-  const hidden = [...secrets, ...keys].filter(Boolean);
-  return Object.fromEntries(
-    variables.filter(([name, value]) => !withheld(name) && !hidden.some((secret) => holds(value, secret))),
-  );
-}

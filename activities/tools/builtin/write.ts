@@ -4,7 +4,8 @@ import { access, chmod, chown, constants, mkdir, rename, rm, writeFile as write 
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { plural } from "../../../src/core/text.js";
-import { builtin } from "./builtin.js";
+import { MASK_IN_CALL, Secrets } from "../../worker/secrets.js";
+import { type BuiltinCall, builtin } from "./builtin.js";
 import { checkIsFile, confine, isBinary, type ResolvedPath, statOf, withFile } from "./paths.js";
 
 const MAX_EDIT_BYTES = 16 * 2 ** 20;
@@ -13,14 +14,18 @@ export const writeFile = builtin({
   name: "write_file",
   description: "Creates or replaces a text file in the working folder, and makes the folders that lead to it.",
   effect: "idempotent",
+  keepsSecrets: true,
   input: z.object({
     path: z.string().describe("Relative to the working folder."),
     content: z.string().describe("The whole text of the file."),
   }),
-  async run({ path, content }, { folder, signal }) {
-    const place = await confine(folder, path);
-    await inTurn(place, () => replace(place, content, signal));
-    return `Wrote ${plural(Buffer.byteLength(content), "byte")} to ${place.shown}.`;
+  async run({ path, content }, call) {
+    const place = await confine(call.folder, path);
+    return inTurn(place, async () => {
+      const text = call.masked ? unmasked(content, await readWhole(place).catch(() => ""), call) : content;
+      await replace(place, text, call.signal);
+      return `Wrote ${plural(Buffer.byteLength(text), "byte")} to ${place.shown}.`;
+    });
   },
 });
 
@@ -28,16 +33,18 @@ export const editFile = builtin({
   name: "edit_file",
   description: "Replaces a piece of text in a file. The piece must occur exactly once, unless replace_all is true.",
   effect: "once",
+  keepsSecrets: true,
   input: z.object({
     path: z.string().describe("Relative to the working folder."),
     old_text: z.string().min(1).describe("The text to replace, exactly as the file has it."),
     new_text: z.string(),
     replace_all: z.boolean().optional(),
   }),
-  async run({ path, old_text, new_text, replace_all }, { folder, signal }) {
-    const place = await confine(folder, path);
+  async run({ path, old_text, new_text, replace_all }, call) {
+    const place = await confine(call.folder, path);
     return inTurn(place, async () => {
-      const text = await readWhole(place);
+      const original = await readWhole(place);
+      const text = call.masked ? new Secrets(call.secrets).hide(original) : original;
       // A model writes \n whatever the file's line endings are.
       const crlf = text.includes("\r\n") && (!text.includes(old_text) || !/(?<!\r)\n/.test(text));
       const spell = (piece: string) => (crlf ? piece.replace(/\r?\n/g, "\r\n") : piece);
@@ -50,11 +57,18 @@ export const editFile = builtin({
         );
       }
       if (count * new_text.length > MAX_EDIT_BYTES) throw new Error(`The edit would make ${place.shown} too large.`);
-      await replace(place, parts.join(spell(new_text)), signal);
+      const edited = parts.join(spell(new_text));
+      await replace(place, call.masked ? unmasked(edited, original, call) : edited, call.signal);
       return `Made ${plural(count, "replacement")} in ${place.shown}.`;
     });
   },
 });
+
+function unmasked(text: string, original: string, { secrets }: BuiltinCall): string {
+  const restored = new Secrets(secrets).restore(text, original);
+  if (restored === undefined) throw new Error(MASK_IN_CALL);
+  return restored;
+}
 
 function readWhole(place: ResolvedPath): Promise<string> {
   return withFile(place, async (file, { size }) => {

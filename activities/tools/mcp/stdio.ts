@@ -1,7 +1,9 @@
 // The SDK's own stdio transport cannot start a server before the SDK has loaded, ends only the server's first process,
 // and leaves even that one running if the worker is killed.
+
 import type { Socket } from "node:net";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { AGENT_VARIABLE } from "../../../src/core/ids.js";
 import { isObject, tryParseJson } from "../../../src/core/json.js";
 import { messageOf } from "../../../src/core/text.js";
 import { settlesWithin } from "../../../src/system/wait.js";
@@ -15,11 +17,19 @@ const STDERR_CHARS = 2000;
 /** For a server to exit at the end of its input, and for its last output to be read. */
 const LINGER_MS = 200;
 
+const LOG_PAUSE_MS = 2;
+
+/** Leaves a pipe unread for a while, so that a server's log cannot take the worker's time. */
+function rest(pipe: Socket, ms: number): void {
+  setTimeout(() => pipe.resume(), Math.min(ms, 100)).unref();
+  pipe.pause();
+}
+
 class Undelivered extends Error {}
 
 export async function stdioLink(server: Command, folder: string): Promise<McpLink> {
   const inherited = INHERITED.map((name) => [name, process.env[name]]).filter(([, value]) => !value?.startsWith("()"));
-  const env = { ...Object.fromEntries(inherited), ...server.env };
+  const env = { ...Object.fromEntries(inherited), ...server.env, [AGENT_VARIABLE]: "1" };
   return new StdioLink(await startGroup({ command: server.command, args: server.args, cwd: folder, env }, "pipe"));
 }
 
@@ -49,6 +59,7 @@ class StdioLink implements McpLink, Transport {
     stdout.on("data", (chunk: Buffer) => this.#read(chunk)).once("end", () => void this.close());
     stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_CHARS);
+      rest(stderr, LOG_PAUSE_MS);
     });
     leader.once("exit", (code, signal) => {
       this.#why ??= signal ? `it was killed by ${signal}` : `it exited with code ${code}`;
@@ -94,13 +105,20 @@ class StdioLink implements McpLink, Transport {
   }
 
   #read(chunk: Buffer): void {
-    let start = 0;
+    const began = performance.now();
+    let [start, logged] = [0, false];
     for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-      const message = tryParseJson(Buffer.concat([...this.#line, chunk.subarray(start, end)]).toString());
+      const line = this.#lineBytes
+        ? Buffer.concat([...this.#line, chunk.subarray(start, end)]).toString()
+        : chunk.toString("utf8", start, end);
       [this.#line, this.#lineBytes, start] = [[], 0, end + 1];
       // Servers do print banners and logs among their messages. The SDK checks the rest of the shape.
-      if (isObject(message) && message.jsonrpc === "2.0") this.onmessage?.(message as JSONRPCMessage);
+      const message = line.includes('"jsonrpc"') ? tryParseJson(line) : undefined;
+      const isMessage = isObject(message) && message.jsonrpc === "2.0";
+      logged = !isMessage || !("id" in message);
+      if (isMessage && message.method !== "notifications/message") this.onmessage?.(message as JSONRPCMessage);
     }
+    if (logged) rest(this.#pipes[1], Math.max(LOG_PAUSE_MS, (performance.now() - began) * 19));
     this.#line.push(chunk.subarray(start));
     this.#lineBytes += chunk.length - start;
     if (this.#lineBytes <= MAX_MESSAGE_MB * 2 ** 20) return;

@@ -33,7 +33,10 @@ export function answer(id: string, value: string, options: OperateFlags & { ques
   return operate(
     options,
     async (watch, { client }) => ({ id, ...(await watch.answer(client, id, { value, question: options.question })) }),
-    (taken) => `Answered ${cell(taken.question)}: ${cell(taken.value, 200)}`,
+    ({ question, value, denied }) =>
+      denied
+        ? `Denied the call in ${cell(question)}: only "approve" approves one. The agent reads: ${cell(value, 200)}`
+        : `Answered ${cell(question)}: ${cell(value, 200)}`,
   );
 }
 

@@ -3,11 +3,11 @@ import { createServer } from "node:http";
 import { CurfewError } from "../../core/errors.js";
 import { providerNamed, type Served } from "../../core/served.js";
 import { messageOf, shellWord } from "../../core/text.js";
-import { connect } from "../../runtime/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../../runtime/request.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
 import { settlesWithin } from "../../system/wait.js";
 import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
+import { connectBy } from "../connect.js";
 import { EXIT } from "../exit.js";
 import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
 import { CLOSING_MS, DRAIN_MS, Interrupted, Signals } from "../signals.js";
@@ -25,12 +25,12 @@ const loadWorker = () => import("../../worker/curfew-worker.js");
 export async function worker(paths: string[], flags: WorkerFlags): Promise<number> {
   const signals = new Signals();
   const tell = flags.silent ? () => {} : say;
-  const { address, namespace, taskQueue = DEFAULT_TASK_QUEUE, deployment } = flags;
+  const { taskQueue = DEFAULT_TASK_QUEUE, deployment } = flags;
   const files = paths.map((path) => load(path, flags));
   let serving = false;
   if (flags.healthPort !== undefined) await serveHealth(flags.healthPort, () => serving && !signals.received);
   try {
-    const link = await signals.race(connect({ address, namespace, notify: say }, loadWorker));
+    const link = await signals.race(connectBy(flags, say, loadWorker));
     const { CurfewWorker } = await signals.race(loadWorker());
     const running = await CurfewWorker.start(link, {
       taskQueue,
@@ -51,7 +51,9 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
       await Promise.race([signals.first, running.failed]);
       tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish. A second signal leaves at once.`);
     } finally {
-      await settlesWithin(running.close(signals.received ? DRAIN_MS : 0), DRAIN_MS + CLOSING_MS);
+      serving = false;
+      const graceMs = signals.received ? DRAIN_MS : 0;
+      await settlesWithin(running.close(graceMs), graceMs + CLOSING_MS);
     }
   } catch (error) {
     if (!(error instanceof Interrupted)) throw error;

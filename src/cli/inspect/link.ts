@@ -1,4 +1,5 @@
-import { connect, type Link } from "../../runtime/connection.js";
+import type { Link } from "../../runtime/connection.js";
+import { connectBy } from "../connect.js";
 import { EXIT } from "../exit.js";
 import type { ConnectFlags } from "../flags.js";
 import { printJson, say } from "../terminal.js";
@@ -11,14 +12,14 @@ type Watch = typeof import("../../runtime/watch/index.js");
 
 /** Connects, does `work`, and prints its result: as JSON, or as `describe` words it. */
 export async function operate<Result>(
-  { address, namespace, json }: OperateFlags,
+  flags: OperateFlags,
   work: (watch: Watch, link: Link) => Promise<Result>,
   describe: (result: Result, link: Link) => string,
 ): Promise<number> {
-  const link = await connect({ address, namespace, notify: say });
+  const link = await connectBy(flags, say);
   try {
     const result = await work(await import("../../runtime/watch/index.js"), link);
-    const text = json ? undefined : describe(result, link);
+    const text = flags.json ? undefined : describe(result, link);
     if (text === undefined) printJson(result);
     else if (text) process.stdout.write(`${text}\n`);
     return EXIT.done;

@@ -78,7 +78,7 @@ function sessionParts({ counters, limits, usage, last_warning }: SessionReport):
   ];
 }
 
-function runParts({ id, groups, sessions, totals, message }: RunReport): string[] {
+function runParts({ id, groups, scripts, sessions, totals, message }: RunReport): string[] {
   const short = (child: string): string => cell(child.startsWith(`${id}/`) ? child.slice(id.length + 1) : child);
   const groupRows = groups.map((group) => [
     short(group.id),
@@ -99,6 +99,12 @@ function runParts({ id, groups, sessions, totals, message }: RunReport): string[
     headed(["GROUP", "ITEMS", "RUNNING", "COMPLETED", "FAILED"], groupRows),
     headed(["SESSION", "KEY", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"], sessionRows),
     unshown > 0 ? `And ${plural(unshown, "more session")}. In all: ${counts.join(", ")}.` : "",
+    ...scripts
+      .slice(-MOST_CAUSES)
+      .map(
+        ({ name, code, stderr }) =>
+          `The script ${cell(name)} exited with ${code}${stderr ? `:\n${indented(stderr)}` : "."}`,
+      ),
     ...[...causes].slice(0, MOST_CAUSES).map(([text, [first, ...rest]]) => {
       return `${first}${rest.length > 0 ? ` and ${rest.length} more` : ""}:\n${indented(text)}`;
     }),

@@ -30,6 +30,7 @@ export async function attend(here: Connected, job: OpenRun): Promise<number> {
   const { id, work, verb = "Running" } = job;
   const ui = link.uiLink(id);
   reporter.tell(`${verb} ${id}${ui ? `\nWeb UI: ${ui}` : ""}`);
+  if (!work && link.unshared) reporter.warn(link.unshared);
   if (!work && !(await isPolled(here, job))) {
     const start = commandLine(["worker", "FILE", "--task-queue", job.taskQueue], flags);
     reporter.warn(`No worker is polling the task queue "${job.taskQueue}", so the run waits. Start one: ${start}`);

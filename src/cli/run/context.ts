@@ -1,4 +1,5 @@
-import { connect, type Link } from "../../runtime/connection.js";
+import type { Link } from "../../runtime/connection.js";
+import { connectBy } from "../connect.js";
 import { EXIT, explain } from "../exit.js";
 import type { LaunchFlags } from "../flags.js";
 import { exitCodeFor, Interrupted, Signals } from "../signals.js";
@@ -35,9 +36,8 @@ export async function inContext(
 
 export async function connected(context: CommandContext): Promise<Connected> {
   const { flags, reporter, signals } = context;
-  const { address, namespace } = flags;
   const preload = flags.detach || flags.taskQueue ? loadStart : loadWorker;
-  const link = await signals.race(connect({ address, namespace, notify: reporter.tell }, preload));
+  const link = await signals.race(connectBy(flags, reporter.tell, preload));
   await signals.race(loadStart());
   // A signal that came while modules were loading is delivered only when the event loop next turns.
   await signals.race(new Promise((resolve) => setImmediate(() => setImmediate(resolve))));

@@ -1,8 +1,8 @@
 import { shellWord } from "../../core/text.js";
 import type { ConnectFlags } from "../flags.js";
 
-export function serverArguments({ address, namespace }: ConnectFlags): string[] {
-  return [...(address ? [`--address=${address}`] : []), ...(namespace ? [`--namespace=${namespace}`] : [])];
+export function serverArguments({ address, namespace, codec }: ConnectFlags): string[] {
+  return Object.entries({ address, namespace, codec }).flatMap(([name, value]) => (value ? `--${name}=${value}` : []));
 }
 
 /** Whoever starts curfew through npx has no `curfew` on their PATH. npx quotes the name in some versions. */

@@ -20,6 +20,8 @@ export interface Row {
   heardAt?: number;
   endedAt?: number;
   ended?: EventOf<"ended">;
+  /** How the script of an item ended. */
+  script?: EventOf<"ended">;
   counters?: Counters;
   usage?: Usage;
   warning?: string;
@@ -36,7 +38,11 @@ export interface Items {
   running: number;
   completed: number;
   failed: number;
+  reused?: number;
 }
+
+/** How a script ended, if not with 0. */
+export const exitOf = ({ ended }: Row) => (ended?.status === "completed" ? ended.exit : undefined);
 
 export const hasFailed = ({ ended }: Row): boolean => ended?.status === "stopped" || ended?.status === "failed";
 
@@ -59,6 +65,7 @@ export class Board {
   /** Gives the row that the event is about. */
   apply(event: CurfewEvent): Row | undefined {
     if (event.type === "started") return this.add(event);
+    if (event.type === "reused") return this.addReused(event);
     const row = this.byId.get(event.id);
     if (!row) return undefined;
     row.heardAt = Date.parse(event.at);
@@ -91,6 +98,15 @@ export class Board {
     return row;
   }
 
+  private addReused({ id, at, name }: EventOf<"reused">): Row {
+    const label = `${id}/${name}`.slice(this.id.length + 1);
+    const [time, ended] = [Date.parse(at), { type: "ended", id, at, status: "completed", reused: true } as const];
+    const parent = this.byId.get(id);
+    const row: Row = { label, kind: "item", parent, startedAt: time, endedAt: time, ended, asking: 0, hasParts: false };
+    this.rows.push(row);
+    return row;
+  }
+
   /** Items that start together start in any order, and are listed in the source's. */
   private insert(row: Row): void {
     const { parent, index = Number.POSITIVE_INFINITY } = row;
@@ -108,6 +124,10 @@ export class Board {
     row.asking = 0;
     // A resumed group reuses items, and those have no events.
     if (row.items) Object.assign(row.items, event.items, { running: 0 });
+    // An item that is a script stands for it.
+    if (row.kind === "script" && row.parent?.kind === "item") row.parent.script = event;
+    if (row.script?.status === "completed" && event.status === "completed")
+      row.ended = { ...event, exit: row.script.exit, reused: row.script.reused };
     const siblings = row.parent?.items;
     if (!siblings) return;
     siblings.running--;
@@ -127,7 +147,7 @@ export function byUrgency(rows: Row[]): Row[] {
   const ranks: Row[][] = [[], [], [], [], [], []];
   const rankOf = (row: Row): number => {
     if (!row.ended) return row.asking > 0 ? 0 : row.warning === undefined ? 3 : 1;
-    return hasFailed(row) ? 2 : row.ended.status === "cancelled" ? 4 : 5;
+    return hasFailed(row) || exitOf(row) ? 2 : row.ended.status === "cancelled" ? 4 : 5;
   };
   for (const row of rows) ranks[rankOf(row)]?.push(row);
   return ranks.flat();

@@ -1,9 +1,10 @@
 // What stays on the screen when a run has ended: each item's outcome, why any stopped, and the totals.
+
 import widthOf from "string-width";
 import { plural } from "../../core/text.js";
 import type { Usage } from "../../core/usage.js";
 import { paint, safe, table } from "../terminal.js";
-import { type Board, byUrgency, hasFailed, isItem, type Row } from "./board.js";
+import { type Board, byUrgency, exitOf, hasFailed, isItem, type Row } from "./board.js";
 import { cell, cost, labelOf, outcomeOf, spending, timeOf, tokens } from "./words.js";
 
 const MOST_ROWS = 30;
@@ -51,7 +52,11 @@ function outcomes(items: Row[], { columns, now }: Closing): string {
   return shown.length < items.length ? `${text}\n  and ${items.length - shown.length} more` : text;
 }
 
-const messageOf = (row: Row) => (hasFailed(row) && row.ended && "message" in row.ended ? row.ended.message : undefined);
+function messageOf(row: Row): string | undefined {
+  const exit = isItem(row) ? exitOf(row) : undefined;
+  if (exit?.stderr) return `It exited with ${exit.code}. Its standard error ends:\n${exit.stderr.replace(/^/gm, "  ")}`;
+  return hasFailed(row) && row.ended && "message" in row.ended ? row.ended.message : undefined;
+}
 
 /** A parent's failure quotes its child's, so only the outermost of them is told. */
 function isQuoted(message: string, { parent }: Row, failure = ""): boolean {
@@ -89,10 +94,17 @@ function wrapped(line: string, columns: number): string {
 }
 
 function totals(board: Board, items: Row[], { usage = board.usage(), now }: Closing): string {
-  const counts = ["completed", "stopped", "failed", "cancelled", undefined].flatMap((status) => {
-    const count = items.filter(({ ended }) => ended?.status === status).length;
-    return count > 0 ? `${count} ${status === "completed" ? "done" : (status ?? "still open")}` : [];
+  const words = items.map((row) => {
+    if (exitOf(row)) return "not exiting with 0";
+    return row.ended?.status === "completed" ? outcomeOf(row).word : (row.ended?.status ?? "still open");
   });
+  const reusedItems = board.rows.reduce((sum, row) => sum + (row.items?.reused ?? 0), 0);
+  const counts = ["done", "reused", "not exiting with 0", "stopped", "failed", "cancelled", "still open"].flatMap(
+    (word) => {
+      const count = words.filter((each) => each === word).length + (word === "reused" ? reusedItems : 0);
+      return count > 0 ? `${count} ${word}` : [];
+    },
+  );
   const figures = [...(board.root ? [timeOf(board.root, now)] : []), ...spending(usage)];
   const lead = counts.join(", ") || (board.root?.ended ? "Ended" : "");
   return paint("bold", [lead, figures.join(", ")].filter(Boolean).join(" in "));

@@ -1,6 +1,6 @@
 import type { CurfewEvent } from "../../core/events.js";
 import { plural } from "../../core/text.js";
-import { CROWD, hasFailed, type Items, inCrowd, isItem, type Row } from "./board.js";
+import { CROWD, exitOf, hasFailed, type Items, inCrowd, isItem, type Row } from "./board.js";
 import { cell, outcomeOf, spending, tally, timeOf, warningCell } from "./words.js";
 
 const MOST_TROUBLES = 100;
@@ -23,6 +23,7 @@ export class PlainLines {
       this.warned.add(row);
       return this.trouble(row, `${label}: warned: ${warningCell(event.text)}`);
     }
+    if (event.type === "reused") return inCrowd(row) ? [] : [`${label}: reused`];
     return event.type === "ended" ? [...this.ending(row, label), ...milestone(row.parent)] : [];
   }
 
@@ -31,7 +32,7 @@ export class PlainLines {
     const calls = row.counters ? [plural(row.counters.iterations, "call")] : [];
     const facts = [...(row.items ? [tally(row.items)] : calls), timeOf(row, 0), ...spending(row.usage)];
     const line = `${label}: ${outcomeOf(row).word} (${facts.join(", ")})`;
-    if (hasFailed(row)) return this.trouble(row, line);
+    if (hasFailed(row) || exitOf(row)) return this.trouble(row, line);
     return inCrowd(row) ? [] : [line];
   }
 

@@ -70,6 +70,8 @@ export function outcomeOf({ ended, asking, warning }: Row): { mark: string; styl
   }
   switch (ended.status) {
     case "completed":
+      if (ended.reused) return { mark: "✓", style: "dim", word: "reused" };
+      if (ended.exit) return { mark: "!", style: "yellow", word: `exited with ${ended.exit.code}` };
       return { mark: "✓", style: "green", word: "done" };
     case "cancelled":
       return { mark: "-", style: "dim", word: "cancelled" };
@@ -88,9 +90,10 @@ export function strikes({ counters }: Row): string[] {
   );
 }
 
-export function tally({ total, completed, failed, running }: Items): string {
+export function tally({ total, completed, failed, running, reused }: Items): string {
   const parts = [
     `${completed + failed}/${total}`,
+    reused && `${reused} reused`,
     failed > 0 && `${failed} failed`,
     running > 0 && `${running} running`,
   ];

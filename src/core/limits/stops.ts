@@ -69,8 +69,10 @@ export function limitsLeft(limits: Limits, usage: Usage, leftMs: number): Limits
   return { ...limits, ...left, on_stuck: "stop" };
 }
 
-export function overBudget(budget: Budget, spent: number): Failure {
-  const message = `The run has spent ${dollars(spent)} (max_run_usd: ${budget.usd}). Raise max_run_usd and resume it.`;
+/** Without `spent`, the total is still rising with the calls in flight, and the run says it at its end. */
+export function overBudget(budget: Budget, spent?: number): Failure {
+  const amount = spent === undefined ? "its budget" : dollars(spent);
+  const message = `The run has spent ${amount} (max_run_usd: ${budget.usd}). Raise max_run_usd and resume it.`;
   return { ...stop("max_run_usd", message), budget: budget.id };
 }
 

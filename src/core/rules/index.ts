@@ -12,6 +12,12 @@ export const CURRENT_RULES: Rules = {
   cutAnswer: cutMiddle,
   tellsReaders: true,
   marksLastReply: true,
+  pinsApprovals: true,
+  tracksWrites: true,
+  recoversChildren: true,
+  keepsTwins: true,
+  terminatesPlainly: true,
+  hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],
   templateSteps: 15_000_000,
 };

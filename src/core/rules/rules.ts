@@ -14,6 +14,18 @@ export interface Rules {
   tellsReaders: boolean;
   /** Whether a model call is told that it is the last. */
   marksLastReply: boolean;
+  /** Whether an approved call carries what the person was shown. */
+  pinsApprovals: boolean;
+  /** Whether a resume runs scripts again after a write, and a sub-workflow again whose old passes lead to its failure. */
+  tracksWrites: boolean;
+  /** Whether a parent finds out what a cancelled or terminated child spent, and takes up its children after a reset. */
+  recoversChildren: boolean;
+  /** Whether two items with one key both keep their results. */
+  keepsTwins: boolean;
+  /** Whether a `terminate` step fails as itself though the output cannot be rendered. */
+  terminatesPlainly: boolean;
+  /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */
+  hostSliceMs(awayMs: number): number;
   /** Words of the system's that mean "Permission denied". */
   denialSynonyms: readonly string[];
   /** The work that one template may do. A step is about a tenth of a microsecond. */

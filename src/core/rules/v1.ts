@@ -10,6 +10,12 @@ export const V1: Rules = {
     `${clip(text, maxChars)}\n\n[Output truncated: these are the first ${maxChars} of ${text.length} characters.]`,
   tellsReaders: false,
   marksLastReply: false,
+  pinsApprovals: false,
+  tracksWrites: false,
+  recoversChildren: false,
+  keepsTwins: false,
+  terminatesPlainly: false,
+  hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,
 };

@@ -1,5 +1,7 @@
 // A reply's calls. Each is shown to the guards, run, and shown to them again with its result.
+
 import type { ModelReplied, ToolOutcome } from "../activities.js";
+import { hash } from "../hash.js";
 import { denialStop, type GuardStop } from "../limits/guards/index.js";
 import { limitsLeft } from "../limits/stops.js";
 import type { ToolResult } from "../messages.js";
@@ -108,30 +110,36 @@ async function runGuarded(session: Session, effects: Effects, pending: PendingCa
 
 async function runApproved(session: Session, effects: Effects, call: PendingCall): Promise<Result> {
   let outcome = call.early ?? (await runTool(session, effects, call));
-  if (outcome.kind === "needs_approval") {
+  // The worker asks again if the tool would now get other arguments than were shown, as after a deploy.
+  for (let round = 1; outcome.kind === "needs_approval"; round++) {
     const refusal = await seekApproval(effects, { tool: call.tool, args: outcome.args }, outcome.seconds);
     if (refusal) return settle(session, call, refusal);
-    outcome = await runTool(session, effects, call, true);
+    const shown = session.rules.pinsApprovals ? hash(outcome.args) : undefined;
+    outcome = await runTool(session, effects, call, { round, shown });
   }
   switch (outcome.kind) {
     case "result":
       return outcome.entry;
     case "delegate":
       return settle(session, call, { ...(await delegate(session, effects, outcome)), delegated: true });
-    case "needs_approval":
-      return settle(session, call, { text: "The worker did not take the approval.", error: true, denied: true });
   }
 }
 
 /** A call that is safe to repeat is repeated if it is cut with time left. */
-async function runTool(session: Session, effects: Effects, call: PendingCall, approved?: true): Promise<ToolOutcome> {
-  const { id, tool, args, effect, n, key } = call;
+async function runTool(
+  session: Session,
+  effects: Effects,
+  call: PendingCall,
+  approval?: { round: number; shown?: string },
+): Promise<ToolOutcome> {
+  const { id, tool, args, effect, masked, n, key } = call;
   const { log, clock, input, options, rules } = session;
   const { file, folder, depth } = options;
-  const once = effect === "once" ? `${key}${approved ? "-approved" : ""}` : undefined;
+  const once = effect === "once" ? `${key}${"-approved".repeat(approval?.round ?? 0)}` : undefined;
+  if (effect !== "read" && rules.tracksWrites) session.state.wrote = true;
   for (;;) {
     const outcome = await effects.runTool({
-      ...{ file, folder, depth, approved, n, once },
+      ...{ file, folder, depth, approved: approval && true, shown: approval?.shown, masked, n, once },
       key: log.ref.key,
       call: { id, tool, args },
       idempotencyKey: key,

@@ -44,7 +44,7 @@ export interface SessionResult<Output = Json> {
 }
 
 /** A run also gets the answer as written, where plain JSON would lose the order of keys or a `2.0`. */
-export type ExactSessionResult = SessionResult & { exact?: JsonText };
+export type ExactSessionResult = SessionResult & { exact?: JsonText; wrote?: true };
 
 /** What a run or a parent session adds to a session's input. It is no part of the public contract. */
 export interface StepOptions extends Lineage {

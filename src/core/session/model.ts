@@ -46,7 +46,10 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       state.struggle.waited = true;
       return { kind: "waited" };
     case "over_budget":
-      return { kind: "failed", failure: overBudget(outcome.budget, outcome.spent) };
+      return {
+        kind: "failed",
+        failure: overBudget(outcome.budget, session.rules.recoversChildren ? undefined : outcome.spent),
+      };
     case "fault": {
       const failure = countFault(state.struggle, outcome, retry);
       if (failure) return { kind: "failed", failure };

@@ -32,6 +32,8 @@ export interface SessionState extends Corrections {
   compactedAt?: number;
   /** Whether the model has a price. The first worker to answer says so. */
   priced?: boolean;
+  /** It has made a call that may have changed something. */
+  wrote?: true;
   lastWarning?: string;
   lastText: string;
   lastCalls: NonNullable<FailureDetails["last_calls"]>;

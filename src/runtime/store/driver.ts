@@ -1,7 +1,9 @@
+import { EventEmitter } from "node:events";
 import { ExternalStorage, type Payload, type StorageDriver, StorageDriverClaim } from "@temporalio/common";
 import proto from "@temporalio/proto";
-import { CurfewError } from "../../core/errors.js";
+import { PayloadStoreError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
+import { codeOf } from "../home.js";
 import type { Blobs } from "./format.js";
 import { DRIVER_NAME, hashIn, keyOf, sha256 } from "./format.js";
 import type { PayloadStore } from "./store.js";
@@ -11,11 +13,20 @@ export const THRESHOLD_BYTES = 128 * 1024;
 
 const PayloadMessage = proto.temporal.api.common.v1.Payload;
 
+/** Emits `fault` when a payload cannot be read or written. The SDK does not say for which workflow it wanted one. */
+export const storeFaults = new EventEmitter().setMaxListeners(0);
+
+function fault(message: string, options?: ErrorOptions): Error {
+  storeFaults.emit("fault");
+  const full = ["ENOSPC", "EDQUOT"].includes(String(codeOf(options?.cause))) ? " The disk is full." : "";
+  return new PayloadStoreError(message + full, options);
+}
+
 async function save({ blobs, scope }: PayloadStore, payload: Payload, signal?: AbortSignal) {
   const bytes = PayloadMessage.encode(payload).finish();
   const key = keyOf(scope, bytes);
   await blobs.put(key, bytes, signal).catch((cause) => {
-    throw new CurfewError(`Cannot write to the payload store ${blobs.location}: ${messageOf(cause)}`, { cause });
+    throw fault(`Cannot write to the payload store ${blobs.location}: ${messageOf(cause)}`, { cause });
   });
   return new StorageDriverClaim({ key });
 }
@@ -23,22 +34,22 @@ async function save({ blobs, scope }: PayloadStore, payload: Payload, signal?: A
 async function load(blobs: Blobs, { claimData: { key = "" } }: StorageDriverClaim, signal?: AbortSignal) {
   const hash = hashIn(key);
   if (!hash) {
-    throw new CurfewError(
+    throw fault(
       `"${oneLine(key, 120)}" is not a reference to a stored payload that this curfew can read. ` +
         "If a newer curfew wrote it, upgrade.",
     );
   }
   const bytes = await blobs.get(key, signal).catch((cause) => {
-    throw new CurfewError(`Cannot read from the payload store ${blobs.location}: ${messageOf(cause)}`, { cause });
+    throw fault(`Cannot read from the payload store ${blobs.location}: ${messageOf(cause)}`, { cause });
   });
   if (!bytes) {
-    throw new CurfewError(
+    throw fault(
       `The payload ${key} is not in the store ${blobs.location}. Every worker and command needs the same store: ` +
         "set CURFEW_PAYLOAD_STORE to the one that this run was started with.",
     );
   }
   if (sha256(bytes) !== hash) {
-    throw new CurfewError(`The payload ${key} in the store ${blobs.location} is damaged. Restore it from a backup.`);
+    throw fault(`The payload ${key} in the store ${blobs.location} is damaged. Restore it from a backup.`);
   }
   return PayloadMessage.decode(bytes);
 }

@@ -10,13 +10,13 @@ import {
 import { CurfewError } from "../../core/errors.js";
 import { failureOf } from "../../core/failure.js";
 import { checkLimits, type Limits } from "../../core/limits/settings.js";
-import { type Answer, matchAnswer } from "../../core/questions.js";
+import { type Answer, APPROVE, matchAnswer } from "../../core/questions.js";
 import { SET_LIMITS } from "../../core/status.js";
+import { closeOf } from "../../history/children.js";
 import { type Found, find } from "../../history/executions.js";
 import { HistoryReader } from "../../history/reader.js";
 import { mapSome } from "../../system/wait.js";
 import { howToCarryOn } from "./advice.js";
-import { closeOf } from "./children.js";
 import { askedFrom, liveFrom } from "./live.js";
 import { type State, stateOf } from "./state.js";
 
@@ -97,7 +97,11 @@ export async function setLimits(client: Client, id: string, limits: Partial<Limi
 }
 
 /** Answers the one open question at or below `id`, or the one that `given` names. Gives its id and the value taken. */
-export async function answer(client: Client, id: string, given: Answer): Promise<{ question: string; value: string }> {
+export async function answer(
+  client: Client,
+  id: string,
+  given: Answer,
+): Promise<{ question: string; value: string; denied?: true }> {
   const reader = new HistoryReader(client);
   const found = await findOpen(reader, id);
   const asked = await askedFrom(reader, found);
@@ -109,7 +113,7 @@ export async function answer(client: Client, id: string, given: Answer): Promise
   const taken = { question: match.question.id, value: match.value };
   const refusal = await update(client, asker, "answer", { ...taken, terminal: given.terminal });
   if (refusal) throw new CurfewError(refusal);
-  return taken;
+  return match.question.kind === "approval" && match.value !== APPROVE ? { ...taken, denied: true } : taken;
 }
 
 /** Cancels a workflow and all below it. Gives how it ended, or `running` if it is still winding down. */

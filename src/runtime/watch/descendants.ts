@@ -1,11 +1,12 @@
 import type { Question } from "../../core/questions.js";
 import type { GroupTotals } from "../../core/status.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
-import { bugIn, type Described, describe, questionsIn } from "../../history/executions.js";
+import { type Child, childrenOf, closeOf } from "../../history/children.js";
+import { type Described, describe, questionsIn, taskFailureIn } from "../../history/executions.js";
 import type { HistoryReader } from "../../history/reader.js";
 import { unlessMissing } from "../../history/reader.js";
+import { usageOf } from "../../history/usage.js";
 import { mapSome } from "../../system/wait.js";
-import { type Child, childrenOf, closeOf } from "./children.js";
 import { isUnattended } from "./in-flight.js";
 import { latestProgress } from "./session-status.js";
 import { type State, standingOf } from "./state.js";
@@ -56,7 +57,10 @@ export class Descendants {
 
   /** Takes note of what the workflow itself waits for, and gives its questions. */
   async note(described: Described): Promise<Question[]> {
-    const [questions, message] = await Promise.all([questionsIn(described), bugIn(this.reader, described)]);
+    const [questions, message] = await Promise.all([
+      questionsIn(described),
+      taskFailureIn(this.reader, described).then((failed) => failed?.bug?.()),
+    ]);
     this.questions.push(...questions);
     if (message) this.blocked.push({ id: described.id, message });
     else this.unattended ||= isUnattended(described);
@@ -77,9 +81,9 @@ export class Descendants {
       const { counters, usage } = close ?? (await latestProgress(reader, { id })) ?? {};
       const strain = (counters?.repeats ?? 0) + (counters?.consecutive_denials ?? 0);
       this.sessions.push({ id, state, concern: asking ? Number.MAX_SAFE_INTEGER : strain });
-      return usage;
+      return usage ?? usageOf(reader, { id });
     }
-    if (close && ++this.searched > MAX_SEARCHED) return close.usage;
+    if (close && ++this.searched > MAX_SEARCHED) return close.usage ?? usageOf(reader, { id });
     const children = await childrenOf(reader, child);
     const usage = await this.visit(children);
     if (kind === "group") await this.addGroup(id, items, children);

@@ -1,11 +1,11 @@
 import { type Client, isGrpcServiceError } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf, oneLine } from "../../core/text.js";
+import { closeOf } from "../../history/children.js";
 import { msOf } from "../../history/events.js";
 import { type Described, describe, iso, KINDS, type Kind, placeOf, startOf } from "../../history/executions.js";
 import { HistoryReader, MissingHistory, unlessMissing } from "../../history/reader.js";
 import { mapSome } from "../../system/wait.js";
-import { closeOf } from "./children.js";
 import { askedFrom } from "./live.js";
 import { type Standing, type State, standingOf } from "./state.js";
 

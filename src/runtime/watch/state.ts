@@ -1,6 +1,6 @@
 import { unfinished } from "../../core/events.js";
 import type { StopReason } from "../../core/failure.js";
-import type { Close } from "./children.js";
+import type { Close } from "../../history/children.js";
 
 /** `waiting` is for a person. `stopped` means that a limit ended it. */
 export type State = "running" | "waiting" | "completed" | "stopped" | "failed" | "cancelled";

@@ -1,4 +1,5 @@
 import type { Client } from "@temporalio/client";
+import type { ScriptExit } from "../../core/activities.js";
 import { runLimitsOf } from "../../core/limits/layers.js";
 import type { Limits } from "../../core/limits/settings.js";
 import type { Plan } from "../../core/plan.js";
@@ -7,11 +8,12 @@ import type { StoredRunInput, SubworkflowInput } from "../../core/run-state.js";
 import type { Counters } from "../../core/session/input.js";
 import type { RunStatus } from "../../core/status.js";
 import { addUsage, type Usage } from "../../core/usage.js";
+import { type Close, childrenOf, closeOf } from "../../history/children.js";
 import { msOf } from "../../history/events.js";
 import { type Found, find, firstRun, iso, placeOf, startOf } from "../../history/executions.js";
 import { HistoryReader } from "../../history/reader.js";
+import { endingWithUsage } from "../../history/usage.js";
 import { mapSome } from "../../system/wait.js";
-import { type Close, childrenOf, closeOf } from "./children.js";
 import { Descendants, type GroupSummary } from "./descendants.js";
 import { type InFlight, InFlightEvents } from "./in-flight.js";
 import type { Listed } from "./list.js";
@@ -44,6 +46,8 @@ export interface RunReport extends Common {
   /** A run's, once a worker has found its file. */
   limits: RunStatus["limits"] | null;
   groups: GroupSummary[];
+  /** The latest 20 of its own scripts that did not exit with 0. */
+  scripts: (ScriptExit & { name: string })[];
   /** Sessions below it that are live, or were stopped or failed: up to 20 of each sort, those that need care first. */
   sessions: SessionReport[];
   /** How many such sessions there are in all, and how many were cancelled. */
@@ -93,7 +97,7 @@ async function sessionReport(reader: HistoryReader, found: Found): Promise<Sessi
   });
   const descendants = new Descendants(reader);
   const delegated = await descendants.visit(children.filter(({ close }) => !close));
-  const close = open ? undefined : closeOf(await reader.ending(found));
+  const close = open ? undefined : closeOf(await endingWithUsage(reader, found));
   reading.now = Math.max(reading.now, open ? Date.now() : msOf(info.closeTime));
   const { limits, usage, lastWarning = null } = reading.session.state;
   const { deadline } = reading.session.clock;
@@ -113,11 +117,17 @@ async function runReport(reader: HistoryReader, found: Found, kind: RunReport["k
   const { id, open } = found;
   let plan: Plan | undefined;
   let input: RunStart | null | undefined;
+  const scripts: RunReport["scripts"] = [];
   const inFlight = new InFlightEvents();
   const children = await childrenOf(reader, await firstRun(reader, found), async (event) => {
     // A group's items are told as its sessions.
     if (kind !== "group") inFlight.read(event);
     if (kind === "run" && event.type === "started") input ??= await event.input<RunStart>();
+    if (event.type === "activity_completed" && event.name === "curfewScript") {
+      const outcome = await event.result();
+      const exit = outcome?.kind === "ran" && outcome.exit;
+      if (exit) scripts.push({ name: (await event.input())?.slot.replace(/#\d+$/, "") ?? "", ...exit });
+    }
     if (event.type === "activity_completed" && event.name === "curfewOpenRun") plan = (await event.result())?.plan;
   });
   const descendants = new Descendants(reader);
@@ -136,6 +146,7 @@ async function runReport(reader: HistoryReader, found: Found, kind: RunReport["k
     limits,
     usage: (await found.memo("curfewSummary"))?.usage ?? used,
     groups: descendants.groups.sort((a, b) => urgent(b) - urgent(a) || byId(a, b)).slice(0, MAX_GROUPS),
+    scripts: scripts.slice(-SHOWN),
     ...(await sessionsIn(reader, descendants)),
   };
 }

@@ -1,5 +1,7 @@
+import type { ScriptExit } from "../../core/activities.js";
 import { type CurfewEvent, unfinishedEvent } from "../../core/events.js";
 import { CANCELLED, type Failure, failure } from "../../core/failure.js";
+import { defined } from "../../core/json.js";
 import { waitNamedIn } from "../../core/rules/v1.js";
 import type { HistoryEvent } from "../../history/events.js";
 import { iso } from "../../history/executions.js";
@@ -12,6 +14,8 @@ interface OpenStep {
   /** Its activity was lost. That is its end, unless the workflow's next deed is to schedule it again. */
   failure?: Failure;
 }
+
+type Outcome = ReturnType<typeof unfinishedEvent> | { status: "completed"; reused?: true; exit?: ScriptExit };
 
 const INTERRUPTED = failure("ExecutionError", "The script was interrupted.");
 
@@ -35,6 +39,8 @@ export class StepEvents {
     const wait = event.type === "timer_started" && (this.nextWait ?? waitNamedIn((await event.summary()) ?? ""));
     if (wait) return this.start("wait", wait, event);
     const events = await this.ending(event);
+    const name = event.type === "memos_set" && (await event.memo("curfewReused"));
+    if (name) return [...events, { type: "reused", id: this.id, at: iso(event.at), name }];
     const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
     if (!record || !("notice" in record)) return events;
     return [...events, { type: "notice", id: this.id, at: iso(event.at), text: record.notice }];
@@ -42,7 +48,7 @@ export class StepEvents {
 
   /** Ends the step in progress, if there is one. */
   abandon(at: number): CurfewEvent[] {
-    return this.end(at, this.step?.failure ?? CANCELLED);
+    return this.end(at, unfinishedEvent(this.step?.failure ?? CANCELLED));
   }
 
   private start(kind: "script" | "wait", name: string, { at, number }: HistoryEvent, slot?: string): CurfewEvent[] {
@@ -65,15 +71,16 @@ export class StepEvents {
       return [];
     }
     const outcome = event.type === "activity_completed" && event.name === "curfewScript" && (await event.result());
-    return this.end(event.at, outcome && outcome.kind === "cut" ? INTERRUPTED : undefined);
+    if (outcome && outcome.kind === "cut") return this.end(event.at, unfinishedEvent(INTERRUPTED));
+    const more =
+      outcome && (outcome.kind === "unchanged" ? { reused: true as const } : defined({ exit: outcome.exit }));
+    return this.end(event.at, { status: "completed", ...more });
   }
 
-  private end(at: number, failure: Failure | undefined): CurfewEvent[] {
+  private end(at: number, outcome: Outcome): CurfewEvent[] {
     const { step } = this;
     this.step = undefined;
     if (!step) return [];
-    return [
-      { type: "ended", id: step.id, at: iso(at), ...(failure ? unfinishedEvent(failure) : { status: "completed" }) },
-    ];
+    return [{ type: "ended", id: step.id, at: iso(at), ...outcome }];
   }
 }

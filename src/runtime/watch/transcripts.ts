@@ -4,11 +4,11 @@ import type { Transcript, TranscriptMessage } from "../../core/events.js";
 import type { Execution } from "../../core/run.js";
 import type { StoredRunInput } from "../../core/run-state.js";
 import type { Entry } from "../../core/transcript.js";
+import { type Child, childrenOf } from "../../history/children.js";
 import { readTranscript } from "../../history/entries.js";
 import { find, firstRun } from "../../history/executions.js";
 import { HistoryReader, unlessMissing } from "../../history/reader.js";
 import { mapSome } from "../../system/wait.js";
-import { type Child, childrenOf } from "./children.js";
 
 /** An entry as people read it. A setup and a warning are no messages of their own. */
 export function messageIn(entry: Entry): TranscriptMessage | undefined {

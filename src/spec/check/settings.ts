@@ -9,7 +9,7 @@ import { warnOfVendorKeys } from "./step-keys.js";
 /** The keys of `runtime` that are read from the root file alone. */
 const ROOT_ONLY = [
   ...["provider", "default_model", "temperature", "max_tokens", "timeout", "requests_per_minute", "context_window"],
-  ...["mcp_servers", "builtin_tools", "needs_approval", "approval_timeout_seconds", "tool_output"],
+  ...["mcp_servers", "builtin_tools", "approval_timeout_seconds", "tool_output"],
   ...["affinity", "affinity_timeout_seconds"],
 ];
 

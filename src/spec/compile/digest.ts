@@ -39,9 +39,14 @@ export function keysAsWritten(at: Cursor, chosen: (key: string) => boolean): unk
 }
 
 /** The variables that the chosen keys use, with their values. Secrets are left out: a new key changes no work. */
-export function variablesIn(at: Cursor, chosen: (key: string) => boolean, secrets: ReadonlySet<string>): unknown {
+export function variablesIn(
+  at: Cursor,
+  chosen: (key: string) => boolean,
+  secrets: ReadonlyMap<string, unknown>,
+): unknown {
   const texts = at.entries().flatMap(([key, value]) => (chosen(key) ? [...value.texts()] : []));
   const used = new Map(texts.flatMap(([{ expansion }]) => [...(expansion?.used ?? [])]));
-  const isSecret = (name: string, value: string) => looksSecret(name) || [...secrets].some((it) => value.includes(it));
+  const isSecret = (name: string, value: string) =>
+    looksSecret(name) || [...secrets.keys()].some((it) => value.includes(it));
   return [...used].filter(([name, value]) => !isSecret(name, value)).sort(([a], [b]) => (a < b ? -1 : 1));
 }

@@ -1,5 +1,5 @@
 // The settings that only a worker holds: which of their variables must be set, and which of their values are secret.
-import { looksSecret } from "../mask.js";
+import { isSecret, looksSecret } from "../mask.js";
 import { placeOfVariable } from "../read/locate.js";
 import type { Cursor, Text } from "../read/tree.js";
 import { quote, type Severity } from "../report.js";
@@ -41,20 +41,24 @@ export function reportUnset(text: Text, severity: Severity | undefined, { report
   }
 }
 
-function gatherSecrets({ value, expansion }: Text, at: Cursor, root: Cursor, secrets: Set<string>): void {
+function gatherSecrets({ value, expansion }: Text, at: Cursor, root: Cursor, secrets: Load["secrets"]): void {
+  const found = (name: string, text: string): void => {
+    const secret = text.trim();
+    if (isDistinct(secret)) secrets.set(secret, secrets.get(secret) || isSecret(name, secret));
+  };
   const [parent, key] = at.path.slice(-2);
   const flag = typeof key === "number" ? (root.get(...at.path.slice(0, -1), key - 1).text ?? "") : "";
-  const found = [...(expansion?.used ?? [])].flatMap(([name, used]) => (looksSecret(name) ? [used] : []));
+  for (const [name, used] of expansion?.used ?? []) if (looksSecret(name)) found(name, used);
   const named = typeof key === "string" && (parent === "headers" ? !PLAIN_HEADER.test(key) : looksSecret(key));
   if (named || (/^--[\w-]+$/.test(flag) && looksSecret(flag)))
-    found.push(value, value.replace(/^(bearer|basic|token) /i, ""));
+    for (const text of [value, value.replace(/^(bearer|basic|token) /i, "")]) found(flag || String(key), text);
   for (const [, name = "", given = ""] of value.matchAll(/(?:^--|[?&])([\w-]{1,80})=([^\s&#]+)/g)) {
-    if (looksSecret(name) || name === "sig") found.push(given);
+    if (looksSecret(name) || name === "sig") found(name, given);
   }
   for (const [, user = "", password] of value.matchAll(/:\/\/([^\s/:@]{0,500})(?::([^\s/]{1,500}))?@/g)) {
-    found.push(password ?? user, percentDecoded(password ?? user));
+    for (const text of [password ?? user, percentDecoded(password ?? user)])
+      found(password ? "password" : "user", text);
   }
-  for (const secret of found.map((each) => each.trim())) if (isDistinct(secret)) secrets.add(secret);
 }
 
 /** A stand-in such as "local" or "1" also occurs in honest output, which blotting it out would spoil. */

@@ -24,7 +24,8 @@ export interface Load {
   providers: Map<WrittenProvider, Place>;
   scripts: Map<string, HeldScript>;
   folders: Map<string, HeldFolder>;
-  secrets: Set<string>;
+  /** What is named like a secret, and whether it is one. */
+  secrets: Map<string, boolean>;
 }
 
 export interface SourceFile {

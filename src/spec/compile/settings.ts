@@ -112,8 +112,8 @@ function prices(cost: WorkflowData["cost"]): Map<string, Price> {
   );
 }
 
-/** `at` is the `runtime` mapping. Call it once every file's steps are compiled. */
-export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): ToolSettings {
+/** `at` is the root file's `runtime` mapping. Call it once every file's steps are compiled. */
+export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): Omit<ToolSettings, "needsApproval"> {
   const { tool_output: output = {} } = runtime;
   const servers = Object.entries(runtime.mcp_servers ?? {});
   return {
@@ -121,7 +121,6 @@ export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): Tool
       servers.map(([name, data]) => [name, mcpServer(data, at.get("mcp_servers", name), load.report)]),
     ),
     builtinTools: builtinTools(runtime, load),
-    needsApproval: runtime.needs_approval ?? [],
     approvalTimeoutSeconds: runtime.approval_timeout_seconds,
     toolOutput: {
       enabled: output.enabled ?? DEFAULT_TOOL_OUTPUT.enabled,

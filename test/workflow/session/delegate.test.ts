@@ -83,7 +83,7 @@ describe.concurrent("a sub-agent", () => {
       family(() => "x".repeat(1001)),
       { tools },
     );
-    expect(await long.output()).toMatch(/^x{999}…\n\n\[Output truncated.* of 1001 characters/);
+    expect(await long.output()).toMatch(/^x{500}\n\n\[Output truncated.* of 1001 characters.*\n\nx{500}$/);
     const blank = await rig.start(({ results }) => results[0] ?? delegate(" "), { tools });
     expect(await blank.output()).toContain('needs a "prompt"');
   });

@@ -1,11 +1,11 @@
-import type { Failure } from "../../core/failure.js";
-import { isObject } from "../../core/json.js";
-import type { ChildMemo, Execution } from "../../core/run.js";
-import type { Counters } from "../../core/session/input.js";
-import type { Usage } from "../../core/usage.js";
-import type { EventOf, HistoryEvent } from "../../history/events.js";
-import { KINDS, type Kind } from "../../history/executions.js";
-import type { HistoryReader } from "../../history/reader.js";
+import type { Failure } from "../core/failure.js";
+import { isObject } from "../core/json.js";
+import type { ChildMemo, Execution } from "../core/run.js";
+import type { Counters } from "../core/session/input.js";
+import type { Usage } from "../core/usage.js";
+import type { EventOf, HistoryEvent } from "./events.js";
+import { KINDS, type Kind } from "./executions.js";
+import type { HistoryReader } from "./reader.js";
 
 /** How a workflow closed, less its output. */
 export interface Close {

@@ -1,0 +1,33 @@
+// What a model's commands get of the worker's environment.
+import { AGENT_VARIABLE } from "../../src/core/ids.js";
+
+/** The providers' variables, Temporal's credentials, the payload store's, and curfew's own. */
+const WITHHELD = [
+  /^(OPENAI|AZURE_OPENAI|ANTHROPIC|COPILOT)_/,
+  /^(AZURE|CLAUDE|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|GOOGLE_VERTEX)_API_KEY$/,
+  /^(GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_OAUTH_TOKEN|GITHUB_TOKEN|GH_TOKEN|GITHUB_COPILOT_API_TOKEN)$/,
+  /^TEMPORAL_(API_KEY$|CODEC_AUTH$|TLS_|GRPC_META)/,
+  /^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/,
+  /^CURFEW_.*(KEY|SECRET|TOKEN|PASSWORD)/,
+];
+
+/** No command works without these, and none is a place for a secret. */
+const ESSENTIAL = ["PATH", "HOME", "PWD", "SHELL", "USER", "LOGNAME", "TMPDIR"];
+
+const variables = () => Object.entries(process.env as Record<string, string>);
+const isWithheld = (name: string): boolean => WITHHELD.some((pattern) => pattern.test(name));
+
+/** The credentials in the variables that curfew itself reads. A script gets them, and may print one. */
+export function secretsInEnvironment(): string[] {
+  const isSecret = /(KEY|SECRET|TOKEN|PASSWORD|KEY_DATA|KEY_ID|AUTH|AUTHORIZATION)$/;
+  return variables().flatMap(([name, value]) => (isWithheld(name) && isSecret.test(name) && value ? value : []));
+}
+
+export function shellEnvironment(secrets: string[]): Record<string, string> {
+  const hidden = [...secrets, ...secretsInEnvironment()].filter(Boolean);
+  // A stand-in such as "x", which local model servers take, is part of almost any value.
+  const holds = (value: string, secret: string) => (secret.length < 8 ? value === secret : value.includes(secret));
+  const isSafe = ([name, value]: [string, string]): boolean =>
+    ESSENTIAL.includes(name) || !(isWithheld(name) || hidden.some((secret) => holds(value, secret)));
+  return { ...Object.fromEntries(variables().filter(isSafe)), [AGENT_VARIABLE]: "1" };
+}

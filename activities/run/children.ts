@@ -1,0 +1,62 @@
+// What a workflow cannot learn of its children from Temporal: after continue-as-new, a reset, a cancel or a terminate.
+import { activityInfo, Context } from "@temporalio/activity";
+import { WorkflowNotFoundError } from "@temporalio/client";
+import type { Activities } from "../../src/core/activities.js";
+import type { Failure } from "../../src/core/failure.js";
+import { childrenOf } from "../../src/history/children.js";
+import { describe, firstRun } from "../../src/history/executions.js";
+import { type HistoryReader, unlessMissing } from "../../src/history/reader.js";
+import { endingWithUsage } from "../../src/history/usage.js";
+import { mapSome } from "../../src/system/wait.js";
+import type { Resources } from "../worker/resources.js";
+import { untilCancelled } from "../worker/until-cancelled.js";
+
+async function cancel({ client }: HistoryReader, id: string): Promise<void> {
+  await client.workflow
+    .getHandle(id)
+    .cancel()
+    .catch((error) => error instanceof WorkflowNotFoundError || Promise.reject(error));
+}
+
+export async function awaitChild(resources: Resources, id: string): ReturnType<Activities["curfewAwaitChild"]> {
+  const reader = resources.reader();
+  try {
+    const ending = await untilCancelled(resources, () => endingWithUsage(reader, { id }));
+    return "failure" in ending ? ending : { result: ending.result };
+  } catch (error) {
+    // Temporal does not take it for this run's child, and would leave it running when the workflow is terminated.
+    const parent = activityInfo().workflowExecution?.workflowId ?? "";
+    if (Context.current().cancellationDetails?.notFound && !(await describe(reader, parent))?.open)
+      await cancel(reader, id);
+    throw error;
+  }
+}
+
+/** Whether the workflow started this same work before it was reset. Other work of its own under that id is ended. */
+export async function findChild(
+  reader: HistoryReader,
+  { id, hash, firstRunId }: Parameters<Activities["curfewFindChild"]>[0],
+): Promise<boolean> {
+  const child = await describe(reader, id);
+  const { workflowId, runId } = child?.info.parentExecution ?? {};
+  const parent = workflowId && runId ? await describe(reader, workflowId, runId) : undefined;
+  if (!child || parent?.info.firstRunId !== firstRunId) return false;
+  if ((await child.memo("curfew"))?.hash === hash) return true;
+  await cancel(reader, id);
+  await reader.ending(child);
+  return false;
+}
+
+/** How a cancelled or terminated workflow ended and what it had used, once all that it left running has ended too. */
+export async function windUp(reader: HistoryReader, id: string): Promise<Failure | null> {
+  const ending = await unlessMissing(reader.ending({ id }));
+  if (!ending || "result" in ending) return null;
+  if (ending.failure.type === "TerminatedError") {
+    const children = await childrenOf(reader, await firstRun(reader, { id }));
+    const open = children.filter(({ close }) => !close);
+    await mapSome(open, (child) => cancel(reader, child.id));
+    await mapSome(open, (child) => unlessMissing(reader.ending({ id: child.id })));
+  }
+  const told = await endingWithUsage(reader, { id });
+  return "failure" in told ? told.failure : null;
+}

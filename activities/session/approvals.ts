@@ -1,0 +1,50 @@
+import { inspect } from "node:util";
+import type { ToolOutcome, ToolRun } from "../../src/core/activities.js";
+import { hash } from "../../src/core/hash.js";
+import type { JsonObject } from "../../src/core/json.js";
+import type { RunnableTool } from "../../src/tools/types.js";
+import type { Resources } from "../worker/resources.js";
+
+const MAX_AWAITED = 10_000;
+
+/**
+ * The arguments of calls that a person has been asked about here, by the calls' keys. A tool parses one object once, so
+ * a default that is random, or the time, stays as it was shown.
+ */
+const awaited = new WeakMap<RunnableTool, Map<string, JsonObject>>();
+
+/** The question that a person must answer first, or else the arguments to run the call with. */
+export async function approvalFor(
+  { registry, secrets }: Resources,
+  { call, file, context = {}, approved, shown, idempotencyKey: key }: ToolRun,
+  tool: RunnableTool,
+  given: JsonObject,
+): Promise<Extract<ToolOutcome, { kind: "needs_approval" }> | { kind: "go"; args: JsonObject }> {
+  const kept = awaited.get(tool) ?? new Map<string, JsonObject>();
+  const args = kept.get(key) ?? given;
+  kept.delete(key);
+  const { listed, seconds } = registry.approval(call.tool, file);
+  if (!approved && !listed && !(await tool.needsApproval?.(args, context))) return { kind: "go", args };
+  const parsed = (await tool.parse?.(args).catch(() => undefined)) ?? { args };
+  // The tool refuses them, so there is nothing to approve.
+  if ("problem" in parsed) return { kind: "go", args };
+  const text = secrets.hide(show(parsed.args));
+  // 0.1.0 recorded nothing of what it showed.
+  if (approved && (shown === undefined || shown === hash(text))) return { kind: "go", args };
+  if (kept.size < MAX_AWAITED) awaited.set(tool, kept.set(key, args));
+  return { kind: "needs_approval", args: text, seconds };
+}
+
+/** As JSON, with nothing left out that a transform may have made. */
+function show(args: unknown): string {
+  const plain = (_key: string, value: unknown): unknown => {
+    if (value instanceof Map || value instanceof Set) return [...value];
+    const lost = typeof value === "bigint" || value instanceof RegExp || Number.isNaN(value) || value === Infinity;
+    return lost ? String(value) : value;
+  };
+  try {
+    return JSON.stringify(args, plain) ?? "null";
+  } catch {
+    return JSON.stringify(inspect(args, { depth: 10 }));
+  }
+}

@@ -1,0 +1,27 @@
+// What a name in `needs_approval` stands for: a tool, a built-in group or an MCP server.
+import { BUILTIN_TOOLS, type BuiltinGroup, type ToolSettings } from "./served.js";
+import { clip, didYouMean } from "./text.js";
+
+const toolsIn = (name: string): readonly string[] =>
+  Object.hasOwn(BUILTIN_TOOLS, name) ? BUILTIN_TOOLS[name as BuiltinGroup] : [];
+
+export function covers(name: string, tool: string): boolean {
+  return name === tool || toolsIn(name).includes(tool) || tool.startsWith(`${name}__`);
+}
+
+/** The MCP server among `servers` whose tool `name` would be. Only the server can say whether it has it. */
+export function serverOf(name: string, servers: Iterable<string>): string | undefined {
+  return [...servers].find((server) => name.startsWith(`${server}__`));
+}
+
+/** The names that `settings` offer before any server has started. */
+export function namesIn({ builtinTools, mcpServers }: Pick<ToolSettings, "builtinTools" | "mcpServers">): string[] {
+  return [...builtinTools.flatMap((group) => [group, ...toolsIn(group)]), ...mcpServers.keys()];
+}
+
+/** A mistyped name would leave the tool that was meant unguarded. */
+export function unmatchedApproval(name: string, known: string[]): string {
+  const all = [...new Set(known)];
+  const hint = didYouMean(name, all) || (all.length > 0 ? ` These exist: ${clip(all.join(", "), 1000)}.` : "");
+  return `needs_approval lists "${clip(name, 100)}", which matches no tool, so it would guard nothing.${hint}`;
+}

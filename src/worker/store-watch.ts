@@ -1,0 +1,76 @@
+// Temporal retries for ever a task whose payload cannot be read or stored, and no timer or cancel reaches its workflow.
+import { setTimeout as sleep } from "node:timers/promises";
+import { storeFaultIn } from "../core/errors.js";
+import { msOf } from "../history/events.js";
+import { type Described, describe, KINDS, taskFailureIn } from "../history/executions.js";
+import type { HistoryReader } from "../history/reader.js";
+import { storeFaults } from "../runtime/store/driver.js";
+import { mapSome } from "../system/wait.js";
+
+/** Long enough for a store's restart, or for another worker that has the payload. */
+const PATIENCE_MS = 30_000;
+const LOOK_MS = 1500;
+/** Visibility lags, so a workflow that is stuck may not be listed at once. */
+const LOOKS = 4;
+
+const STARTED = 2;
+
+/** After a fault of the store, terminates the workflows of `taskQueue` that stay stuck on one, with its words. */
+export function watchStore(
+  read: () => HistoryReader,
+  taskQueue: string,
+  warn: (message: string) => void,
+  closed: AbortSignal,
+): void {
+  let stuckSince = new Map<string, number>();
+  let looksLeft = 0;
+  const look = async (): Promise<void> => {
+    const reader = read();
+    const types = [...KINDS.keys()].map((type) => `"${type}"`).join(", ");
+    const query = `WorkflowType IN (${types}) AND ExecutionStatus = "Running" AND TaskQueue = ${JSON.stringify(taskQueue)}`;
+    const ids = new Set<string>();
+    for await (const { workflowId } of reader.client.workflow.list({ query })) ids.add(workflowId);
+    const stuck = new Map<string, number>();
+    await mapSome([...ids], async (id) => {
+      const found = await describe(reader, id);
+      const fault = found?.open && (await faultOf(reader, found).catch(() => undefined));
+      if (!fault) return;
+      stuck.set(id, stuckSince.get(id) ?? Date.now());
+      // Its deadline would end it with a message about time.
+      const due = Math.min((stuck.get(id) ?? 0) + PATIENCE_MS, (fault.deadline || Infinity) - 2 * LOOK_MS);
+      if (Date.now() < due) return;
+      await reader.client.workflow.getHandle(id, found.runId).terminate(fault.message);
+      warn(`"${id}" was terminated. ${fault.message}`);
+    });
+    stuckSince = stuck;
+  };
+  const keepLooking = async (): Promise<void> => {
+    for (; looksLeft > 0; looksLeft = stuckSince.size > 0 ? LOOKS : looksLeft - 1) {
+      await sleep(LOOK_MS, undefined, { ref: false });
+      if (closed.aborted) return;
+      await look().catch(() => undefined);
+    }
+  };
+  const onFault = (): void => {
+    const idle = looksLeft === 0;
+    looksLeft = LOOKS;
+    if (idle) void keepLooking();
+  };
+  storeFaults.on("fault", onFault);
+  closed.addEventListener("abort", () => storeFaults.off("fault", onFault));
+}
+
+async function faultOf(
+  reader: HistoryReader,
+  found: Described,
+): Promise<{ message: string; deadline?: number } | undefined> {
+  const message = storeFaultIn(await taskFailureIn(reader, found).then((failed) => failed?.error?.()));
+  if (message) return { message };
+  for (const { lastFailure, expirationTime, state, lastStartedTime } of found.pending.pendingActivities ?? []) {
+    // A call that has been running for a while has got past the store.
+    if (state === STARTED && Date.now() - msOf(lastStartedTime) > LOOK_MS) continue;
+    const message = storeFaultIn(await reader.payloads.error(lastFailure, { id: found.id }));
+    if (message) return { message, deadline: msOf(expirationTime) };
+  }
+  return undefined;
+}
