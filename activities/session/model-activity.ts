@@ -148,7 +148,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
     signal,
     onText: secrets.filter(stream.write),
   });
-  const reply = secrets.hide(written);
+  const reply = secrets.hideWhole(written);
   if (reply.kind === "fault") return faultOutcome(model, reply);
   stream.end(reply.message.text);
   const { usage } = reply;

@@ -10,6 +10,8 @@ import { mapSome } from "../system/wait.js";
 /** Long enough for a store's restart, or for another worker that has the payload. */
 const PATIENCE_MS = 30_000;
 const LOOK_MS = 1500;
+/** The server makes no attempt that it cannot make before the deadline, and they are this far apart. */
+const LAST_RETRY_MS = 5000;
 /** Visibility lags, so a workflow that is stuck may not be listed at once. */
 const LOOKS = 4;
 
@@ -37,7 +39,10 @@ export function watchStore(
       if (!fault) return;
       stuck.set(id, stuckSince.get(id) ?? Date.now());
       // Its deadline would end it with a message about time.
-      const due = Math.min((stuck.get(id) ?? 0) + PATIENCE_MS, (fault.deadline || Infinity) - 2 * LOOK_MS);
+      const due = Math.min(
+        (stuck.get(id) ?? 0) + PATIENCE_MS,
+        (fault.deadline || Infinity) - LAST_RETRY_MS - 2 * LOOK_MS,
+      );
       if (Date.now() < due) return;
       await reader.client.workflow.getHandle(id, found.runId).terminate(fault.message);
       warn(`"${id}" was terminated. ${fault.message}`);

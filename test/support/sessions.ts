@@ -70,7 +70,7 @@ export class Rig extends SharedWorker {
       },
       { name, runtime: { provider } },
     );
-    await this.worker.serve(loadFile(workspace(this.dir).write(`${name}.yaml`, file)).served);
+    await this.worker.serve(loadFile(workspace(this.dir).write(`${name}.yaml`, file), { library: true }).served);
     return name;
   }
 

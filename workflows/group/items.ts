@@ -26,8 +26,6 @@ export class Items {
   /** How many of the items in `slots` have each identity. */
   private readonly twins = new Map<string, number>();
 
-  private twinKeys?: Map<number, string>;
-
   constructor({ setting, group, scopes, items }: GroupInput) {
     this.each = group.type === "for_each" ? group : undefined;
     this.members = membersOf(group).map((step, at) => {
@@ -52,21 +50,12 @@ export class Items {
     return this.each ? (this.ownKey(index) ?? String(index)) : this.member(index).step.name;
   }
 
-  /** For each item whose key a later one has too, the key that its result is kept under: `KEY~INDEX`. */
-  get renamed(): Map<number, string> {
-    if (this.twinKeys) return this.twinKeys;
-    const keys =
-      this.each?.keyBy && rulesOf(this.setting.lineage.rules).keepsTwins
-        ? this.list.map((_, index) => this.key(index))
-        : [];
+  /** The indexes of the items whose key a later one has too. */
+  get shadowed(): number[] {
+    if (!this.each?.keyBy || !rulesOf(this.setting.lineage.rules).keepsTwins) return [];
+    const keys = this.list.map((_, index) => this.key(index));
     const owners = new Map(keys.map((key, index) => [key, index]));
-    this.twinKeys = new Map();
-    for (let [index, key] of keys.entries()) {
-      if (owners.get(key) === index) continue;
-      while (owners.has(key)) key += `~${index}`;
-      this.twinKeys.set(index, key);
-    }
-    return this.twinKeys;
+    return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
   }
 
   /**

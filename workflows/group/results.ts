@@ -11,9 +11,9 @@ export const MAX_GATHERED = 60 * 2 ** 20;
 
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
-/** JSON text for a mapping. */
+/** JSON text for a mapping. Of equal keys the later value wins, in the earlier's place. */
 function mappingOf(items: Items, pairs: [number, JsonText][]): JsonText {
-  const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.renamed.get(index) ?? items.key(index), value]));
+  const keyed = new Map(byIndex(pairs).map(([index, value]) => [items.key(index), value]));
   return `{${[...keyed].map(([key, value]) => `${JSON.stringify(key)}:${value}`).join(",")}}`;
 }
 
@@ -36,7 +36,14 @@ export function resultOf(group: Group, items: Items, { outputs, failures }: Grou
       : `[${byIndex(outputs)
           .map(([, output]) => output)
           .join(",")}]`;
-  return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(items, errors)}${parallel ? "" : `,"count":${items.total}`}}`;
+  const shadowed = new Set(items.shadowed);
+  const twins = (name: string, pairs: [number, JsonText][]) =>
+    byIndex(pairs.filter(([index]) => shadowed.has(index))).map(
+      ([index, value]) => `{"key":${JSON.stringify(items.key(index))},"index":${index},"${name}":${value}}`,
+    );
+  const duplicates =
+    shadowed.size > 0 ? `,"duplicates":[${[...twins("output", outputs), ...twins("error", errors)]}]` : "";
+  return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(items, errors)}${parallel ? "" : `,"count":${items.total}`}${duplicates}}`;
 }
 
 function nameOf(group: Group, items: Items, index: number): string {
@@ -50,12 +57,12 @@ export function failedFast(group: Group, items: Items, index: number, { message,
 
 /** Says that items share a key, if any do. */
 export function twinsIn({ name }: Group, items: Items): string | undefined {
-  const [[index, key] = []] = items.renamed;
+  const [index, ...more] = items.shadowed;
   if (index === undefined) return undefined;
-  const others = items.renamed.size > 1 ? ` So it is for ${plural(items.renamed.size - 1, "other item")}.` : "";
+  const others = more.length > 0 ? `, and does so for ${plural(more.length, "other item")}` : "";
   return (
-    `In "${name}", key_by gives item ${index} the same key as a later one, "${clip(items.key(index), 80)}". ` +
-    `The later keeps it, and this one's result is under "${clip(key ?? "", 100)}".${others}`
+    `In "${name}", key_by gives item ${index} the same key as a later one, "${clip(items.key(index), 80)}"${others}. ` +
+    `${name}.outputs holds the last result for each key, and ${name}.duplicates the earlier ones.`
   );
 }
 

@@ -25,11 +25,9 @@ export async function terminate({ context, file, setting }: Run, step: Terminate
   const output = await result().catch((error) => {
     // The reason is what its reader needs most.
     const failure = failureIn(error, setting.lineage);
-    if (!rulesOf(setting.lineage.rules).terminatesPlainly)
-      throw raise({ ...failure, message: `${message}\n${failure.message}` });
-    // The file's own output reads steps that the run has not come to, which is no news.
-    const why = step.outputTemplate ? `\n${failure.message}` : "";
-    throw fail(type, message + why, { output: "{}" });
+    const both = `${message}\n${failure.message}`;
+    const { terminatesPlainly } = rulesOf(setting.lineage.rules);
+    throw terminatesPlainly ? fail(type, both, { output: "{}" }) : raise({ ...failure, message: both });
   });
   throw fail(type, message, { output: dumpJson(output, { strict: true }) });
 }

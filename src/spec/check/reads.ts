@@ -13,7 +13,7 @@ const FIELDS: Record<string, string[]> = {
   context: ["iteration", "history"],
 };
 const DICT_METHODS = ["get", "items", "keys", "values", "copy"];
-const GROUP_FIELDS = ["type", "outputs", "errors", "count", "error"];
+const GROUP_FIELDS = ["type", "outputs", "errors", "count", "duplicates", "error"];
 
 interface Fault {
   message: string;

@@ -22,7 +22,7 @@ test("a stream comes out as the whole text would, wherever it is split", () => {
     const passed: string[] = [];
     const stream = secrets.filter((piece) => passed.push(piece));
     for (let at = 0; at < text.length; at += size) stream(text.slice(at, at + size));
-    expect(passed.join("")).toBe(secrets.hide(text));
+    expect(passed.join("")).toBe(secrets.hideWhole(text));
   };
   fc.assert(fc.property(parts, fc.integer({ min: 1, max: 30 }), holds), { seed: 1 });
 });

@@ -68,9 +68,12 @@ describe("a resume", () => {
 
 test("items with one key all keep their results, and it is said", async ({ flow }) => {
   const items = [0, 1, 2].map((n) => ({ team: n === 1 ? "db" : "web", n }));
-  const { outputs } = await flow.run(fanOut({ prompt: "n{{ item.n }}" }, { key_by: "team" }), { inputs: { items } });
-  expect(outputs).toEqual({ "web~0": { result: "n0" }, db: { result: "n1" }, web: { result: "n2" } });
-  expect((await watching(flow).done).find(({ type }) => type === "notice").text).toContain('"web~0"');
+  const file = { ...fanOut({ prompt: "n{{ item.n }}" }, { key_by: "team" }), output: { all: "{{ gather | json }}" } };
+  expect((await flow.run(file, { inputs: { items } })).all).toMatchObject({
+    outputs: { db: { result: "n1" }, web: { result: "n2" } },
+    duplicates: [{ key: "web", index: 0, output: { result: "n0" } }],
+  });
+  expect((await watching(flow).done).find(({ type }) => type === "notice").text).toContain("the same key");
 });
 
 test("a script's exit code and standard error can be read, and a terminate step fails as itself", async ({ flow }) => {
@@ -80,10 +83,10 @@ test("a script's exit code and standard error can be read, and a terminate step 
     { ...stop, routes: undefined },
     sh("later", "true"),
   );
-  const failure = await flow.fails({ agents, output: { text: "{{ later.output.stdout }}" } });
+  const failure = await flow.fails({ agents, output: { text: "{{ clone.output.stdout + 1 }}" } });
   expect(failure).toMatchObject({
     type: "WorkflowTerminated",
-    message: '"stop" ended the run as failed: No repository.',
+    message: expect.stringContaining("as failed: No repository."),
   });
   expect((await watching(flow).done).find(({ exit }) => exit).exit).toEqual({ code: 128, stderr: "fatal: not found" });
   expect(describeStatus(await statusOf(flow.client, flow.id), {})).toContain(

@@ -34,7 +34,7 @@ describe.concurrent("a call that needs approval", () => {
     const session = await rig.start(once(call("send", '{"text": "decoy",   "text": "real"}')));
     expect(await session.question()).toMatchObject({
       kind: "approval",
-      call: { tool: "send", args: '{"text":"real"}' },
+      call: { tool: "send", args: '{"text":"real","bytes":0}' },
     });
     expect((await session.status()).deadline).toBeNull();
     expect(await session.refusal("answer", { value: "approve", question: "other#1" })).toContain(
@@ -110,7 +110,10 @@ test("what one file lists needs approval under another file, and under none", as
   }
 });
 
-test("a mistyped name in needs_approval earns a warning", async () => {
-  await (await rig.run(["Done."], { needs_approval: ["refnud"] })).result();
-  expect(rig.warnings).toContain('needs_approval lists "refnud", but nothing offers it. Did you mean "refund"?');
+test("a mistyped name in needs_approval fails the run before its first model call", async () => {
+  const run = await rig.run(["Done."], { needs_approval: ["refnud"] });
+  expect([(await run.failure()).message, run.requests()]).toEqual([
+    expect.stringContaining('Did you mean "refund"?'),
+    [],
+  ]);
 });
