@@ -9,6 +9,7 @@ import { checkSchema } from "../src/schema/index.js";
 import { mapSome } from "../src/system/wait.js";
 import { parseJson, toPlain } from "../src/template/json.js";
 import { awaitChild, findChild, windUp } from "./run/children.js";
+import { notify, post } from "./run/notify.js";
 import { openRun } from "./run/open-run.js";
 import { runScript } from "./run/script-activity.js";
 import { loadTranscript } from "./session/load-transcript.js";
@@ -48,6 +49,8 @@ export function createActivities(resources: Resources): Activities {
       calls.halt(root, workflowId);
       if (cancel) await client().workflow.getHandle(workflowId, runId).cancel();
     }),
+    curfewPost: activity((posted) => post(resources, posted)),
+    curfewNotify: activity((delivery) => notify(resources, delivery)),
     curfewRecord: async () => undefined,
   };
 }

@@ -1,4 +1,5 @@
 // Runs one workflow file again and again while workers and the server are killed or paused at seeded moments.
+
 import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -8,6 +9,7 @@ import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { type ServerRequest, type ServerScript, startModelServer } from "../test/support/model-server.js";
 import { Cluster } from "./cluster.js";
+import { type NightReport, SPARE, Weather } from "./night.js";
 
 const MCP_SERVER = fileURLToPath(new URL("../test/support/mcp-server.mjs", import.meta.url));
 const ITEMS = 12;
@@ -22,6 +24,8 @@ const READ = Array.from({ length: ITEMS }, (_, item) => `read a${item},read b${i
 
 export interface ChaosReport {
   kills: Record<(typeof FAULTS)[number], number>;
+  /** The first run after the calm one goes through a bad night. */
+  night: NightReport;
   runs: number;
   /** Runs whose result is not that of a run with no kill. */
   wrongResults: string[];
@@ -55,8 +59,11 @@ function randomFrom(seed: number): () => number {
  * a payment was interrupted, the model looks in the ledger, and pays again if it is not there.
  */
 const scriptFor =
-  (log: string): ServerScript =>
-  ({ prompt, turn, results }) => {
+  (log: string, weather: Weather): ServerScript =>
+  (request) => {
+    const refusal = weather.meet(request);
+    if (refusal) return refusal;
+    const { prompt, turn, results } = request;
     const item = Number(prompt.split(" ")[1]);
     const read = (text: string) => ({ tool: "t__slow_read", args: { text, ms: 150 } });
     const reads = results.filter((text) => text.startsWith("read "));
@@ -78,7 +85,11 @@ function chargesIn(log: string): string[] {
 
 function workflowFile(url: string, log: string): object {
   const provider = { name: "openai", base_url: url, api_key: "none" };
-  const runtime = { provider, mcp_servers: { t: { command: process.execPath, args: [MCP_SERVER, log] } } };
+  const runtime = {
+    provider,
+    fallback_models: [SPARE],
+    mcp_servers: { t: { command: process.execPath, args: [MCP_SERVER, log] } },
+  };
   const list = JSON.stringify({ items: Array.from({ length: ITEMS }, (_, index) => index) });
   const agent = { name: "one", prompt: "{{ workflow.input.run }} {{ item }}", output: { read: { type: "string" } } };
   return {
@@ -102,7 +113,8 @@ function workflowFile(url: string, log: string): object {
 export async function chaos({ kills, seed }: { kills: number; seed: number }): Promise<ChaosReport> {
   const folder = mkdtempSync(join(tmpdir(), "curfew-chaos-"));
   const log = join(folder, "tool-calls.jsonl");
-  const model = await startModelServer(scriptFor(log));
+  const weather = new Weather();
+  const model = await startModelServer(scriptFor(log, weather));
   writeFileSync(join(folder, "flow.yaml"), JSON.stringify(workflowFile(model.url, log)));
   const cluster = await Cluster.start(folder, 2);
   try {
@@ -114,16 +126,18 @@ export async function chaos({ kills, seed }: { kills: number; seed: number }): P
     const running = (async () => {
       while (killing) results.push(await cluster.run("chaos", `run-${results.length}`));
     })();
+    await weather.night(cluster);
     const made = await wreck(cluster, kills, randomFrom(seed), () => model.requests.length);
     killing = false;
     await running;
     return {
       kills: made,
+      night: weather.report,
       runs: results.length,
       wrongResults: results
         .filter((result) => !isDeepStrictEqual(result, expected))
         .map((result) => JSON.stringify(result)),
-      ...judge(model.requests.slice(calm), log),
+      ...judge(model.requests.slice(calm), log, weather.report),
     };
   } finally {
     await cluster.stop();
@@ -159,7 +173,11 @@ async function wreck(
   return made;
 }
 
-function judge(requests: ServerRequest[], log: string): Omit<ChaosReport, "kills" | "runs" | "wrongResults"> {
+function judge(
+  requests: ServerRequest[],
+  log: string,
+  { refused }: NightReport,
+): Omit<ChaosReport, "kills" | "night" | "runs" | "wrongResults"> {
   const charges = chargesIn(log).filter((text) => !text.startsWith("calm"));
   const told = new Map(
     requests.filter(({ turn }) => turn >= 2).map(({ prompt, results }) => [prompt, results[1] ?? ""]),
@@ -175,7 +193,8 @@ function judge(requests: ServerRequest[], log: string): Omit<ChaosReport, "kills
     wentBack: wentBack.map(({ prompt, turn }) => `${prompt}, turn ${turn}`),
     sideEffects: charges.length,
     interrupted: [...told.values()].filter((text) => text.includes("interrupted")).length,
-    modelCalls: requests.length,
-    modelCallsRepeated: requests.length - new Set(requests.map(({ prompt, turn }) => `${prompt} ${turn}`)).size,
+    modelCalls: requests.length - refused,
+    modelCallsRepeated:
+      requests.length - refused - new Set(requests.map(({ prompt, turn }) => `${prompt} ${turn}`)).size,
   };
 }

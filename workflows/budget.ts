@@ -13,7 +13,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import { BUDGET, type BudgetState, type Grant, type Reservation, reserve, settle } from "../src/core/limits/budget.js";
-import type { Budget, Lineage } from "../src/core/lineage.js";
+import type { Lineage } from "../src/core/lineage.js";
 import { rulesOf } from "../src/core/rules/index.js";
 import { addUsd } from "../src/core/usage.js";
 import { awaitChild } from "./common/children.js";
@@ -61,14 +61,13 @@ export async function keepBudget(input: BudgetState): Promise<number> {
 
 /** The run's side of its budget. */
 export interface OpenBudget {
-  budget: Budget;
   /** Gives the total. */
   close(): Promise<number>;
 }
 
-export const budgetId = (): string => childId("$budget");
+export const budgetId = (): string => childId(BUDGET.path);
 
-export async function openBudget(usd: number, spent: number, { rules }: Lineage): Promise<OpenBudget> {
+export async function openBudget(spent: number, { rules }: Lineage): Promise<OpenBudget> {
   const id = budgetId();
   const handle = await startChild("curfewBudget", {
     workflowId: id,
@@ -87,5 +86,5 @@ export async function openBudget(usd: number, spent: number, { rules }: Lineage)
     await handle.signal(closeSignal).catch(() => undefined);
     return handle.result().catch(() => spent);
   };
-  return { budget: { id, usd }, close };
+  return { close };
 }

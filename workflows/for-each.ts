@@ -3,18 +3,19 @@ import { rulesOf } from "../src/core/rules/index.js";
 import type { Done } from "../src/core/run.js";
 import type { GroupInput, GroupState, ItemFailure } from "../src/core/run-state.js";
 import type { GroupStatus } from "../src/core/status.js";
-import { addUsage, dollars, NO_USAGE } from "../src/core/usage.js";
+import { addUsage, dollars, NO_USAGE, totalTokens } from "../src/core/usage.js";
 import { awaitChild } from "./common/children.js";
 import { failureIn, spendsBudget } from "./common/failures.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
+import { changeSetting, onLimitsChange } from "./common/limits.js";
+import { notice } from "./common/notices.js";
 import { setMemos, table } from "./common/visibility.js";
 import { Items } from "./group/items.js";
 import { failedFast, MAX_GATHERED, overfull, resultOf, twinsIn, verdictOn } from "./group/results.js";
 import { inputOf, reused, startJob } from "./run/children.js";
 import { EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild } from "./run/state.js";
-import { notice } from "./run/visit.js";
 
 const EVENTS_PER_RUN = 8000;
 /** A group of this many items fits in one history, however large they are. */
@@ -60,6 +61,9 @@ class GroupRun {
     this.running = new Set(state.running);
     this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
+    onLimitsChange((change) => {
+      for (const setting of [input.setting, this.items.setting]) changeSetting(setting, change);
+    });
     life.onFailure = async (failure) => {
       await condition(() => this.running.size === 0);
       this.publishTotals();
@@ -74,8 +78,8 @@ class GroupRun {
     if (twins) await notice(twins);
     for (const index of state.running) this.rejoin(index);
     while (state.next < items.total && !this.closed) {
-      await condition(() => running.size < items.window && this.startingBytes < STARTING_BYTES);
-      if (this.closed) break;
+      await condition(() => running.size < this.window && this.startingBytes < STARTING_BYTES);
+      if (this.closed || Date.now() >= (state.outageUntil ?? Number.POSITIVE_INFINITY)) break;
       // Following the children that a run takes over has a cost in events too, which must leave room for new ones.
       const long = items.total > SMALL_GROUP && historyIsLong(EVENTS_PER_RUN + 10 * state.running.length);
       await (long && state.next > first ? this.continueAsNew() : this.start(state.next++));
@@ -91,6 +95,11 @@ class GroupRun {
       flawed: state.flawed,
       wrote: state.wrote,
     };
+  }
+
+  /** After an item has ended in an outage, one at a time goes ahead to find the provider back. */
+  private get window(): number {
+    return this.state.outageUntil === undefined ? this.items.window : 1;
   }
 
   /** Whether no more items may start. */
@@ -175,14 +184,27 @@ class GroupRun {
     this.gathered += output.length;
     if (this.gathered > MAX_GATHERED) this.life.abort(overfull(this.input.group));
     else this.state.outputs.push([index, output]);
+    if (totalTokens(done.usage) > 0 && rulesOf(this.input.setting.lineage.rules).outlastsOutages) {
+      this.state.outageUntil = undefined;
+      this.items.setting.lineage.proven = true;
+    }
     this.count(index, done);
   }
 
   private failed(index: number, error: unknown): undefined {
     const { input, items, state, life } = this;
-    const { type, message, reason, budget, wrote, usage = NO_USAGE } = failureIn(error, input.setting.lineage);
+    const {
+      type,
+      message,
+      reason,
+      budget,
+      wrote,
+      outageUntil,
+      usage = NO_USAGE,
+    } = failureIn(error, input.setting.lineage);
     const failure = { type, message, reason, budget };
     state.failures.push([index, failure]);
+    if (outageUntil) state.outageUntil = Math.min(outageUntil, state.outageUntil ?? outageUntil);
     this.count(index, { usage, wrote, flawed: true });
     if (spendsBudget(failure, input.setting.lineage)) this.spent ??= failure;
     else if (input.group.failureMode === "fail_fast") life.abort(failedFast(input.group, items, index, failure));

@@ -41,3 +41,8 @@ export async function curfewItem(input: never): Promise<unknown> {
 export async function curfewBudget(input: never): Promise<Json> {
   return (await import(/* webpackMode: "eager" */ "./budget.js")).keepBudget(input);
 }
+
+/** Only a run starts it. It is exported so that workers register it. */
+export async function curfewNotifier(input: never): Promise<void> {
+  return (await import(/* webpackMode: "eager" */ "./notifier.js")).keepNotifying(input);
+}

@@ -8,13 +8,13 @@ import { oneLine } from "../src/core/text.js";
 import { type Dict, dumpJson, evaluateWhen, parseJson, type Value } from "../src/template/index.js";
 import { fail, failureIn, raise, spendsBudget } from "./common/failures.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
+import { notice, postEnd } from "./common/notices.js";
 import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
 import { setMemos } from "./common/visibility.js";
 import { Run } from "./run/run.js";
 import { beginRun, beginSubworkflow, enter, enterChild } from "./run/state.js";
 import { trim } from "./run/trim.js";
 import type { StepOutcome } from "./run/visit.js";
-import { notice } from "./run/visit.js";
 import { runNode } from "./steps/index.js";
 
 const EVENTS_PER_RUN = 2000;
@@ -61,21 +61,24 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
     run.show(ending);
     setMemos({ curfewSummary: { usage: state.usage, flawed: state.flawed } });
   };
+  const tellEnd = (failure?: Failure) => state.setting.depth === 0 && postEnd(state, run.cost, failure);
   life.onFailure = async (failure) => {
     await end(failure.message);
     // The counters and last words of a session within are no part of the run's own failure.
-    const { type, message, reason, budget, output } = run.withTotal(failure);
+    const { type, message, reason, budget, output, outageUntil } = run.withTotal(failure);
+    await tellEnd({ ...failure, message });
     return {
       type,
       message,
       reason,
       budget,
+      outageUntil: state.setting.depth > 0 ? outageUntil : undefined,
       output: type === "WorkflowTerminated" ? output : undefined,
       usage: state.usage,
       wrote: state.setting.depth > 0 ? state.wrote : undefined,
     };
   };
-  await run.openBudget();
+  await run.open();
   for (;;) {
     await pace(STEPS_PER_NODE);
     const next = await run
@@ -94,6 +97,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
     if ("result" in next) {
       const output = await next.result();
       await end("Finished.");
+      await tellEnd();
       return output;
     }
     state.next = next.to;

@@ -1,7 +1,9 @@
 // The workflow around the agent loop, which is in src/core/session/loop.ts.
+
 import { CancellationScope, uuid4, workflowInfo } from "@temporalio/workflow";
 import { isObject, type Json } from "../src/core/json.js";
-import { RULES_VERSION } from "../src/core/rules/index.js";
+import { startingLimits } from "../src/core/limits/settings.js";
+import { RULES_VERSION, rulesOf } from "../src/core/rules/index.js";
 import { areStepOptions, type ExactSessionResult, sessionInputProblem } from "../src/core/session/input.js";
 import { runLoop } from "../src/core/session/loop.js";
 import { Session } from "../src/core/session/session.js";
@@ -9,6 +11,7 @@ import { initialState, type StoredSessionInput } from "../src/core/session/state
 import { shortActivity } from "./common/dispatch.js";
 import { fail, raise } from "./common/failures.js";
 import { Lifecycle } from "./common/lifecycle.js";
+import { postStop } from "./common/notices.js";
 import { ignoreLoss, TemporalEffects } from "./session/effects.js";
 import { listen } from "./session/handlers.js";
 
@@ -29,6 +32,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     life.onFailure = async (failure) => {
       const { counters } = session;
       await leave(failure.message);
+      if (!options.depth && failure.reason !== "cancelled") await postStop(state.lineage, failure);
       return {
         ...failure,
         counters,
@@ -39,7 +43,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
       };
     };
     listen(state, effects, () => life.ending || leaving);
-    effects.deadline().then(
+    effects.time.deadline().then(
       () => life.abort(effects.outOfTime()),
       () => undefined,
     );
@@ -71,6 +75,7 @@ function open(given: StoredSessionInput, life: Lifecycle): Session {
     Object.assign(state.lineage, { rules: RULES_VERSION, unchecked: !areStepOptions(curfew) || undefined });
   }
   life.adopt(state.lineage);
+  if (!curfew.state) state.limits = startingLimits(rulesOf(state.lineage.rules), input.limits, curfew.timeoutSeconds);
   return new Session(input, state, { now: () => Date.now(), newId: () => uuid4().slice(0, 8) });
 }
 
@@ -84,7 +89,8 @@ function originProblem({ curfew, continue_from }: StoredSessionInput): string | 
 }
 
 async function beginTranscript({ input, options, log }: Session): Promise<void> {
-  const { continue_from: id, model, output } = input;
+  const { continue_from: id, model, fallback_models, output } = input;
+  const fallbacks = fallback_models?.length ? fallback_models : undefined;
   const { file, folder, depth, provider, effort, resume } = options;
   const { entries, ending } = id
     ? await shortActivity("curfewLoadTranscript", { id, optional: resume }, "copy the earlier conversation")
@@ -93,7 +99,19 @@ async function beginTranscript({ input, options, log }: Session): Promise<void> 
   // It is kept in the input, for sub-agents.
   input.system ??= entries.findLast((entry) => entry.role === "setup")?.system;
   const tools = options.allTools ? "all" : (input.tools ?? []);
-  log.write({ role: "setup", system: input.system, model, tools, output, file, folder, depth, provider, effort });
+  log.write({
+    role: "setup",
+    system: input.system,
+    model,
+    fallbacks,
+    tools,
+    output,
+    file,
+    folder,
+    depth,
+    provider,
+    effort,
+  });
   log.write({ role: "user", text: resume && entries.length > 0 ? resumption(ending) : input.prompt });
 }
 

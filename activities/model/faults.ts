@@ -1,6 +1,6 @@
 // The one place that decides what a failed request means.
 import { CurfewError } from "../../src/core/errors.js";
-import { isObject, tryParseJson } from "../../src/core/json.js";
+import { defined, isObject, tryParseJson } from "../../src/core/json.js";
 import { oneLine } from "../../src/core/text.js";
 import type { ModelFault } from "./types.js";
 
@@ -91,7 +91,14 @@ const STATUS_BY_CODE: [RegExp, number][] = [
   [/not_found/i, 404],
   [/invalid_(request|prompt|argument)|content_(filter|policy)/i, 400],
   [/timeout|DEADLINE_EXCEEDED/i, 408],
+  [/overloaded|UNAVAILABLE|bad_gateway/i, 503],
 ];
+
+const OUTAGES = [502, 503, 504, 529];
+const UNREACHABLE =
+  /E(CONNREFUSED|CONNRESET|NOTFOUND|AI_AGAIN|(NET|HOST)(UNREACH|DOWN)|TIMEDOUT|PIPE)|UND_ERR_(SOCKET|CONNECT)/;
+/** Google names a wait of seconds beside these, though they last the day or for good. */
+const NO_RESET = /PerDay|limit: 0\b/;
 
 /** Trying again cannot mend a certificate, a setting or a prompt that a model's package cannot express. */
 const LASTING = /CERT|ERR_SSL|ERR_TLS|EPROTO|ERR_INVALID_|AI_(Load|Unsupported|InvalidArgument|InvalidPrompt|NoSuch)/;
@@ -161,10 +168,26 @@ function retryAfterMs({ headers, text }: Evidence, now: number): number | undefi
   const candidates = [
     Number(headers["retry-after-ms"] ?? headers["x-ms-retry-after-ms"]),
     Number.isNaN(Number(after)) ? Date.parse(after) - now : Number(after) * 1000,
-    Number(/(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )([\d.]+) ?s/i.exec(text)?.[1]) * 1000,
+    msIn(/(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?[a-z]+ ?){1,3})/i.exec(text)?.[1]),
+    Number(/"resets_in_seconds":\s*(\d+)/.exec(text)?.[1]) * 1000,
+    Date.parse(/regain access on ([\d-]{10} at [\d:]{5} UTC)/.exec(text)?.[1]?.replace("at ", "") ?? "") - now,
   ];
   const wait = candidates.find((ms) => Number.isFinite(ms) && ms > 0);
   return wait === undefined ? undefined : Math.ceil(wait);
+}
+
+const UNITS: [RegExp, number][] = [
+  [/^(ms|milli)/i, 1],
+  [/^s/i, 1000],
+  [/^m/i, 60_000],
+  [/^h/i, 3600_000],
+];
+
+/** A wait in words, such as `20s`, `1h2m3.5s` or `5 minutes`. */
+function msIn(words = ""): number {
+  const parts = [...words.matchAll(/([\d.]+) ?([a-z]+)/gi)];
+  const unitOf = (word = "") => UNITS.find(([pattern]) => pattern.test(word))?.[1] ?? 0;
+  return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * unitOf(unit), 0);
 }
 
 function isOverflow(text: string): boolean {
@@ -176,23 +199,24 @@ function statusOf({ status, codes }: Evidence): number | undefined {
   return status ?? STATUS_BY_CODE.find(([pattern]) => pattern.test(codes))?.[1];
 }
 
-function judge(evidence: Evidence, waitMs: number | undefined): [Kind, advice?: string] {
+function judge(evidence: Evidence, waitMs: number | undefined): [Kind, advice?: string, away?: ModelFault["away"]] {
   const { codes, words, text } = evidence;
   const status = statusOf(evidence);
   const passing = PASSING.test(text) || (waitMs !== undefined && waitMs <= THROTTLE_MS);
   if (status === 402 || SPENT.test(text) || (QUOTA.test(text) && !passing)) {
-    return ["fatal", "The account's quota is spent: check its plan and billing."];
+    return ["fatal", "The account's quota is spent: check its plan and billing.", "quota"];
   }
   if (OVER_ALLOWANCE.test(text) || status === 413) return ["overflow"];
   const throttled = QUOTA.test(text) || ((status === 400 || status === 403) && THROTTLED.test(`${codes} ${words}`));
   if (status === 429 || throttled) return ["rate_limit"];
   if (isOverflow(text)) return ["overflow"];
-  if (status === undefined) return [LASTING.test(codes) ? "fatal" : "transient"];
-  if (status === 408) return ["timeout"];
-  if (status >= 500) return ["transient"];
+  const unreachable = evidence.status === undefined && UNREACHABLE.test(codes) ? "unreachable" : undefined;
+  if (status === undefined) return LASTING.test(codes) ? ["fatal"] : ["transient", undefined, unreachable];
+  if (status === 408) return ["timeout", undefined, unreachable];
+  if (status >= 500) return ["transient", undefined, OUTAGES.includes(status) ? "outage" : undefined];
   if (status < 400) return ["fatal", "Redirects are not followed: check the base URL."];
   if (WANTS_RESPONSES.test(text)) return ["fatal", USE_RESPONSES];
-  return ["fatal", status !== 401 && MODEL_GONE.test(text) ? CHOOSE_ANOTHER : ADVICE[status]];
+  return status !== 401 && MODEL_GONE.test(text) ? ["fatal", CHOOSE_ANOTHER, "gone"] : ["fatal", ADVICE[status]];
 }
 
 /** What `error` says, if it is a refusal that a request in another form might not meet. */
@@ -230,10 +254,11 @@ export function classify(error: unknown, model: string, secrets: readonly string
   }
   const evidence = evidenceOf(error);
   const asked = retryAfterMs(evidence, now);
-  const [fault, advice] = judge(evidence, asked);
+  const [fault, advice, away] = judge(evidence, asked);
   const status = evidence.status === undefined ? "" : ` with HTTP ${evidence.status}`;
   const words = say(evidence.words || "no reason was given");
   const message = `The request to ${model} failed${status}: ${words}${advice ? ` ${advice}` : ""}`;
-  const wait = fault === "fatal" || fault === "overflow" ? undefined : asked;
-  return { kind: "fault", fault, message, ...(wait !== undefined && { retryAfterMs: wait }) };
+  const resets = away === "quota" && !NO_RESET.test(evidence.text);
+  const wait = (fault === "fatal" && !resets) || fault === "overflow" ? undefined : asked;
+  return { kind: "fault", fault, message, ...defined({ retryAfterMs: wait, away }) };
 }

@@ -2,6 +2,7 @@ import { CurfewError } from "../../src/core/errors.js";
 import type { AiSdkModel } from "../../src/core/served.js";
 import { type ModelSettings, PROVIDERS, type ProviderName, providerNamed } from "../../src/core/served.js";
 import { didYouMean } from "../../src/core/text.js";
+import { Availability } from "./availability.js";
 import type { Provider } from "./connection.js";
 import { DEFAULT_MODELS } from "./defaults.js";
 import { effortFitter } from "./effort.js";
@@ -32,11 +33,13 @@ export interface ModelRef {
   model?: string;
 }
 
+export type Traffic = Map<string, { pace: Pace; availability: Availability }>;
+
 export interface ModelsOptions {
   /** The user's own models, by name. */
   custom?: ReadonlyMap<string, AiSdkModel>;
-  /** Share it between several `Models`, and they share the pace of each model at each endpoint. */
-  paces?: Map<string, Pace>;
+  /** Share it between several `Models`, and they share the pace and the outages of each model at each endpoint. */
+  traffic?: Traffic;
   env?: NodeJS.ProcessEnv;
   warn?(message: string): void;
 }
@@ -59,16 +62,16 @@ export class Models {
   readonly #env: NodeJS.ProcessEnv;
   readonly #warn: (message: string) => void;
   readonly #models = new Map<string, Promise<Model>>();
-  readonly #paces: Map<string, Pace>;
+  readonly #traffic: Traffic;
   readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
 
   constructor(
     settings: ModelSettings,
-    { custom = new Map(), paces = new Map(), env = process.env, warn }: ModelsOptions = {},
+    { custom = new Map(), traffic = new Map(), env = process.env, warn }: ModelsOptions = {},
   ) {
     this.#settings = settings;
     this.#custom = custom;
-    this.#paces = paces;
+    this.#traffic = traffic;
     this.#env = env;
     const warned = new Set<string>();
     this.#warn = (message) => {
@@ -112,13 +115,13 @@ export class Models {
     return named ? { provider: named, name: rest } : { provider, name };
   }
 
-  #paceOf(id: string, { provider }: Choice): Pace {
+  #trafficOf(id: string, { provider }: Choice) {
     const { providers, requestsPerMinute } = this.#settings;
     const endpoint = provider === "custom" ? undefined : providers[provider];
     const key = JSON.stringify([id, endpoint?.baseUrl, endpoint?.apiKey, requestsPerMinute]);
-    const pace = this.#paces.get(key) ?? new Pace(requestsPerMinute);
-    this.#paces.set(key, pace);
-    return pace;
+    const traffic = this.#traffic.get(key) ?? { pace: new Pace(requestsPerMinute), availability: new Availability() };
+    this.#traffic.set(key, traffic);
+    return traffic;
   }
 
   async #create(id: string, choice: Choice): Promise<Model> {
@@ -134,7 +137,7 @@ export class Models {
       wire: withWorkarounds(connection, warn),
       sampling: { temperature, maxTokens },
       timeoutSeconds,
-      pace: this.#paceOf(id, choice),
+      ...this.#trafficOf(id, choice),
       tariff: new Tariff(listing, [id, name, listing.name], this.#settings),
       fitEffort: effortFitter(id, levels, this.#warn),
       estimates: !scripted,

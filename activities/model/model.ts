@@ -2,6 +2,7 @@
 
 import type { Effort } from "../../src/core/plan.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
+import type { Availability } from "./availability.js";
 import type { Wire, WireReply, WireRequest } from "./connection.js";
 import { classify, KnownFault } from "./faults.js";
 import type { Pace } from "./pace.js";
@@ -16,6 +17,7 @@ export interface ModelParts {
   wire: Wire;
   sampling: Pick<WireRequest, "temperature" | "maxTokens">;
   pace: Pace;
+  availability: Availability;
   tariff: Tariff;
   /** The level to send for the one asked for. */
   fitEffort(effort: Effort): Effort | undefined;
@@ -35,7 +37,7 @@ function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {
 }
 
 /** Makes the request within its limits. It settles on an abort even if the wire takes no notice. */
-async function within(parts: ModelParts, request: ModelRequest): Promise<WireReply> {
+async function within(parts: ModelParts, request: ModelRequest, onHeard: () => void): Promise<WireReply> {
   const controller = new AbortController();
   const { signal } = controller;
   const limit = (seconds: number, what: string) => {
@@ -50,7 +52,10 @@ async function within(parts: ModelParts, request: ModelRequest): Promise<WireRep
   try {
     const effort = request.effort && parts.fitEffort(request.effort);
     const onText = request.onText && skipThinking(request.onText);
-    const onActivity = () => silence.refresh();
+    const onActivity = () => {
+      silence.refresh();
+      onHeard();
+    };
     const sent = { ...request, ...parts.sampling, effort, signal, onText, onActivity, workarounds: new Set<never>() };
     return await untilAborted(parts.wire(sent), signal);
   } catch (error) {
@@ -66,9 +71,18 @@ async function within(parts: ModelParts, request: ModelRequest): Promise<WireRep
 
 async function call(parts: ModelParts, request: ModelRequest): Promise<ModelReply | ModelFault> {
   request.signal.throwIfAborted();
+  let heard = false;
   try {
-    const { message, finish, reason, tokens: reported } = await within(parts, request);
+    const {
+      message,
+      finish,
+      reason,
+      tokens: reported,
+    } = await within(parts, request, () => {
+      heard = true;
+    });
     parts.pace.replied();
+    parts.availability.replied();
     const estimated = parts.estimates ? estimate(reported, request, message) : undefined;
     if (estimated) parts.warn("the server reports no usage, so tokens and cost are estimates from the text's length.");
     const tokens = estimated ?? reported;
@@ -83,7 +97,9 @@ async function call(parts: ModelParts, request: ModelRequest): Promise<ModelRepl
   } catch (error) {
     request.signal.throwIfAborted();
     const fault = classify(error, parts.id, parts.secrets);
-    return fault.fault === "rate_limit" ? { ...fault, retryAfterMs: parts.pace.limited(fault.retryAfterMs) } : fault;
+    if (fault.fault === "rate_limit") parts.pace.limited(fault.retryAfterMs);
+    // A connection that breaks within a reply has reached the provider.
+    return fault.away === "unreachable" && heard ? { ...fault, away: undefined } : fault;
   }
 }
 
@@ -99,6 +115,7 @@ export function createModel(parts: ModelParts): Model {
       return parts.tariff.contextWindow;
     },
     maxTokens: parts.sampling.maxTokens,
+    availability: parts.availability,
     costOf: (tokens) => parts.tariff.cost(tokens),
     admit: (waited) => parts.pace.admit(waited),
     call: (request) => call(parts, request),

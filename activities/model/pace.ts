@@ -1,5 +1,7 @@
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 60_000;
+/** However long a wait is named, a new caller may try after this: the account may have been topped up. */
+export const LONGEST_HOLD_MS = 300_000;
 /** A timer may fire a little early. That must not cost its caller a place in the queue. */
 const TIMER_SLACK_MS = 20;
 
@@ -33,7 +35,10 @@ export class Pace {
     const holding = this.#heldUntil > now;
     if (!holding) this.#strikes++;
     const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (this.#strikes - 1), LONGEST_BACKOFF_MS);
-    this.#heldUntil = Math.max(this.#heldUntil, now + (retryAfterMs ?? (holding ? 0 : backoff)));
+    this.#heldUntil = Math.max(
+      this.#heldUntil,
+      now + Math.min(retryAfterMs ?? (holding ? 0 : backoff), LONGEST_HOLD_MS),
+    );
     return Math.ceil(this.#heldUntil - now);
   }
 

@@ -2,6 +2,8 @@ import type { JsonObject } from "../../src/core/json.js";
 import type { AssistantMessage, Message } from "../../src/core/messages.js";
 import type { Effort } from "../../src/core/plan.js";
 import type { Usage } from "../../src/core/usage.js";
+import type { Availability } from "./availability.js";
+import type { ModelFault } from "./fault.js";
 
 export interface OfferedTool {
   name: string;
@@ -33,19 +35,7 @@ export interface ModelReply {
   usage: Usage;
 }
 
-export interface ModelFault {
-  kind: "fault";
-  /**
-   * `transient`: a 5xx, a refused connection or a cut stream. `timeout`: a 408, a silent stream or the request's time limit.
-   * `rate_limit`: a 429 that is worth waiting out. `overflow`: the conversation does not fit the window. `fatal`: all else.
-   */
-  fault: "transient" | "timeout" | "rate_limit" | "overflow" | "fatal";
-  /** For a person: the model, the HTTP status, the provider's words and what to do. */
-  message: string;
-  retryAfterMs?: number;
-  /** What a reply that was of no use has cost. */
-  usage?: Usage;
-}
+export type { ModelFault };
 
 export interface Model {
   /** `provider/name`. */
@@ -55,6 +45,8 @@ export interface Model {
   readonly contextWindow?: number;
   /** The limit on a reply, if one is set. */
   readonly maxTokens?: number;
+  /** What this worker has seen of its provider. */
+  readonly availability: Availability;
   /** In US dollars. */
   costOf(tokens: Omit<Usage, "cost_usd">): number;
   /**

@@ -5,7 +5,7 @@ import type { Message } from "../../src/core/messages.js";
 import type { Usage } from "../../src/core/usage.js";
 import type { ModelRequest } from "./types.js";
 
-export type Tokens = Omit<Usage, "cost_usd">;
+export type Tokens = Omit<Usage, "cost_usd" | "models">;
 
 /** Of UTF-8, so that scripts which take more tokens for a character count for more. */
 const BYTES_PER_TOKEN = 4;

@@ -24,6 +24,8 @@ export interface Group {
   leader: ChildProcess;
   /** Ends the leader and all that it started. */
   end(): Promise<void>;
+  /** Whether any of them is still running. */
+  readonly alive: boolean;
 }
 
 const groups = new Map<number, Group>();
@@ -60,6 +62,9 @@ function register(leader: ChildProcess, id: number): Group {
     end() {
       ending ??= groups.get(id) === group ? terminate(id) : Promise.resolve();
       return ending;
+    },
+    get alive() {
+      return groups.get(id) === group && (signal(id, 0) || sessions().has(id));
     },
   };
   groups.set(id, group);

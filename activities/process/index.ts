@@ -22,6 +22,8 @@ export interface ProcessOptions extends Command {
   maxBytes?: number;
   /** Standard error goes into `stdout` too, in the order written. */
   mergeOutput?: boolean;
+  /** Given the means to end what the program leaves running. Otherwise that lives on until the worker ends. */
+  onLeft?(end: () => unknown): void;
 }
 
 export interface ProcessResult {
@@ -34,37 +36,74 @@ export interface ProcessResult {
   truncated: boolean;
 }
 
+/** A program that has been started, and what it has written. */
+export class Running {
+  readonly exited: Promise<number>;
+  timedOut = false;
+  private captures: Capture[] = [];
+
+  private constructor(
+    readonly group: Group,
+    streams: Socket[],
+    private readonly options: ProcessOptions,
+  ) {
+    this.take();
+    const closed = streams.map((stream, index) => {
+      stream.on("data", (chunk: Buffer) => this.captures[options.mergeOutput ? 0 : index]?.add(chunk));
+      return new Promise((resolve) => stream.on("error", () => {}).once("close", resolve));
+    });
+    this.exited = this.finish(Promise.all(closed)).finally(() => {
+      // Closing the pipes would kill a server in the background at its next line of log.
+      for (const stream of streams) stream.removeAllListeners("data").resume().unref();
+      group.leader.stdin?.destroy();
+    });
+  }
+
+  /** Rejects with a `CurfewError` if it cannot start. */
+  static async start(options: ProcessOptions): Promise<Running> {
+    const { group, streams } = await launch(options);
+    return new Running(group, streams, options);
+  }
+
+  /** What it has written since this was last called. */
+  take(): Pick<ProcessResult, "stdout" | "stderr" | "truncated"> {
+    const { captures, options } = this;
+    this.captures = [1, 2].map(() => new Capture(options.maxBytes ?? MAX_OUTPUT_BYTES));
+    const [stdout = "", stderr = ""] = captures.map((capture) => capture.text());
+    return { stdout, stderr, truncated: captures.some(({ truncated }) => truncated) };
+  }
+
+  /** Waits for `work`. If `signal` aborts first, the program is ended. */
+  async during<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    try {
+      const result = await untilAborted(work, signal);
+      if (this.group.alive) this.options.onLeft?.(this.group.end);
+      return result;
+    } catch (error) {
+      void this.group.end();
+      throw error;
+    }
+  }
+
+  private async finish(closed: Promise<unknown>): Promise<number> {
+    const { timeoutMs } = this.options;
+    const exited = exitCodeOf(this.group.leader);
+    this.timedOut = timeoutMs !== undefined && !(await settlesWithin(exited, timeoutMs));
+    if (this.timedOut) await this.group.end();
+    await exited;
+    await settlesWithin(closed, DRAIN_MS);
+    return exited;
+  }
+}
+
 /**
- * Runs a program to its end. What it leaves in the background lives on until the worker ends. Rejects with a
- * `CurfewError` if it cannot start, and with the signal's reason, at once, if that aborts.
+ * Runs a program to its end. Rejects with a `CurfewError` if it cannot start, and with the signal's reason, at once,
+ * if that aborts.
  */
 export async function runProcess(options: ProcessOptions): Promise<ProcessResult> {
-  const { group, streams } = await launch(options);
-  const stdout = new Capture(options.maxBytes ?? MAX_OUTPUT_BYTES);
-  const stderr = options.mergeOutput ? stdout : new Capture(options.maxBytes ?? MAX_OUTPUT_BYTES);
-  const closed = Promise.all(streams.map((stream, index) => collect(stream, index === 0 ? stdout : stderr)));
-  const exited = exitCodeOf(group.leader);
-  try {
-    const inTime = options.timeoutMs === undefined ? exited.then(() => true) : settlesWithin(exited, options.timeoutMs);
-    const timedOut = !(await untilAborted(inTime, options.signal));
-    if (timedOut) await group.end();
-    const exitCode = await untilAborted(exited, options.signal);
-    await settlesWithin(closed, DRAIN_MS);
-    return {
-      stdout: stdout.text(),
-      stderr: options.mergeOutput ? "" : stderr.text(),
-      exitCode,
-      timedOut,
-      truncated: stdout.truncated || stderr.truncated,
-    };
-  } catch (error) {
-    void group.end();
-    throw error;
-  } finally {
-    // Closing the pipes would kill a server in the background at its next line of log.
-    for (const stream of streams) stream.removeAllListeners("data").resume().unref();
-    group.leader.stdin?.destroy();
-  }
+  const running = await Running.start(options);
+  const exitCode = await running.during(running.exited, options.signal);
+  return { ...running.take(), exitCode, timedOut: running.timedOut };
 }
 
 async function launch(options: ProcessOptions): Promise<{ group: Group; streams: Socket[] }> {
@@ -92,11 +131,6 @@ async function launch(options: ProcessOptions): Promise<{ group: Group; streams:
     for (const descriptor of new Set([file, out?.write, err?.write]))
       if (descriptor !== undefined) closeSync(descriptor);
   }
-}
-
-function collect(stream: Socket, capture: Capture): Promise<unknown> {
-  stream.on("data", (chunk: Buffer) => capture.add(chunk)).on("error", () => {});
-  return new Promise((resolve) => stream.once("close", resolve));
 }
 
 function exitCodeOf(child: ChildProcess): Promise<number> {

@@ -4,6 +4,7 @@ import { runLimitsOf, stepLimits } from "../../src/core/limits/layers.js";
 import type { RunLimits } from "../../src/core/limits/settings.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
 import type { AgentStep, FilePlan, Node, Plan, Template } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import { requirePrice } from "../session/budgets.js";
 import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
@@ -34,6 +35,7 @@ async function checkModels(integrations: Integrations, plan: Plan, overrides: Ru
       const { max_session_usd } = stepLimits(
         { inherited: layerLimits(root.sessionLimits, file.sessionLimits), overrides },
         step,
+        rulesOf(plan.rules),
       );
       const capped = runLimitsOf(root, overrides).max_run_usd ?? (file === root ? null : file.maxRunUsd);
       const priced = Boolean(max_session_usd ?? capped);
@@ -44,7 +46,11 @@ async function checkModels(integrations: Integrations, plan: Plan, overrides: Ru
       const own = isFixed(step.model) ? resolve(step.model) : undefined;
       // A validator that cannot be reached does not fail its step.
       const judge = step.validator?.model === undefined ? undefined : resolve(step.validator.model);
-      const models = [certain.has(step) ? own : own?.catch(() => undefined), judge?.catch(() => undefined)];
+      const needed = [own, ...(step.fallbacks ?? []).map((name) => integrations.fallback(provider, name))];
+      const models = [
+        ...needed.map((each) => (certain.has(step) ? each : each?.catch(() => undefined))),
+        judge?.catch(() => undefined),
+      ];
       for (const model of await Promise.all(models)) if (model && priced) requirePrice(model);
     }
   }

@@ -10,6 +10,7 @@ import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import { type Dict, isDict, type Value } from "../../src/template/values.js";
 import { runProcess } from "../process/index.js";
 import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
+import { ownerOf } from "../worker/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/stale-tasks.js";
 
@@ -45,6 +46,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
       stdin: stdin ?? (resources.inheritStdin ? { inherit: true } : ""),
       timeoutMs: timeoutSeconds === undefined ? undefined : timeoutSeconds * 1000,
       signal,
+      onLeft: (end) => resources.lifetimes.whenClosed(ownerOf(run), end),
     });
   const ended = await start().catch((error) => {
     throw failure("ExecutionError", script, `could not run. ${messageOf(error)}`);

@@ -112,7 +112,8 @@ function plan(call: ToolCall, tools: ReadonlyMap<string, RunnableTool>): Partial
       tools.size === 0 ? " You have no tools." : ` Your tools are: ${clip([...tools.keys()].join(", "), 2000)}.`;
     return { problem: `Error: unknown tool "${clip(call.tool, 100)}".${didYouMean(call.tool, tools.keys()) || names}` };
   }
-  if (argumentsOf(call, tool)) return { effect: tool.effect };
+  const args = argumentsOf(call, tool);
+  if (args) return { effect: tool.effect, ...(tool.tends?.(args) && { waits: true }) };
   return {
     problem: `Error: invalid arguments, so the call did not run. They must be one JSON object, and were: ${clip(call.args, 200)}`,
   };

@@ -23,6 +23,7 @@ export async function approvalFor(
   const kept = awaited.get(tool) ?? new Map<string, JsonObject>();
   const args = kept.get(key) ?? given;
   kept.delete(key);
+  if (tool.tends?.(args)) return { kind: "go", args };
   const { listed, seconds } = registry.approval(call.tool, file);
   if (!approved && !listed && !(await tool.needsApproval?.(args, context))) return { kind: "go", args };
   const parsed = (await tool.parse?.(args).catch(() => undefined)) ?? { args };

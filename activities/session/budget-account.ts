@@ -9,6 +9,7 @@ import { settlesWithin } from "../../src/system/wait.js";
 
 /** How soon waiting calls ask again, for room that another worker has made. */
 const ASK_AGAIN_MS = 1000;
+const OPENING_MS = 5000;
 
 interface Waiter {
   /** What it may cost, by what is known now. */
@@ -23,6 +24,7 @@ export class BudgetAccount {
   private readonly worker = randomUUID();
   private readonly held = new Map<string, () => number>();
   private readonly waiting = new Map<string, Waiter>();
+  private readonly since = Date.now();
   private wake?: () => void;
 
   constructor(
@@ -84,6 +86,8 @@ export class BudgetAccount {
   private refuseAll(error: unknown): void {
     // In a rolling deploy the update may reach a worker that lacks it. Another will take the next.
     if (/No registered handler/i.test(failureOf(error).message)) return;
+    // A cap that is set on an open run reaches its sessions as the run is opening the budget.
+    if (error instanceof WorkflowNotFoundError && Date.now() - this.since < OPENING_MS) return;
     const gone = `The workflow "${this.budget.id}" has been ended, so max_run_usd cannot hold. Resume the run.`;
     for (const { reject } of this.waiting.values())
       reject(error instanceof WorkflowNotFoundError ? new CurfewError(gone) : error);

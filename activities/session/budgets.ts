@@ -7,6 +7,7 @@ import { NO_USAGE } from "../../src/core/usage.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import type { Model } from "../model/types.js";
 import { BudgetAccount } from "./budget-account.js";
+import type { Refused } from "./fallbacks.js";
 
 export function requirePrice(model: Model): void {
   if (model.priced) return;
@@ -44,7 +45,10 @@ export class Budgets {
   ) {}
 
   /** Does `work` if every budget has room for it, and charges them. */
-  async spend(paid: PaidCall, work: () => Promise<ModelOutcome>): Promise<ModelOutcome> {
+  async spend<Made extends ModelOutcome | Refused>(
+    paid: PaidCall,
+    work: () => Promise<Made>,
+  ): Promise<Made | ModelOutcome> {
     const { budgets = [], signal } = paid;
     if (budgets.length === 0) return work();
     const step = this.stepOf(paid);

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { activityInfo } from "@temporalio/activity";
 import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
@@ -18,10 +17,8 @@ import { answerTool, judge, maySayNothing } from "./answers.js";
 import { requirePrice } from "./budgets.js";
 import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
+import { askInOrder, type Refused, SHORT_WAIT_MS } from "./fallbacks.js";
 import { newEntry } from "./transcripts.js";
-
-/** A longer wait is the workflow's, where it shows in the Web UI and holds no slot. */
-const SHORT_WAIT_MS = 100;
 
 /** One attempt at the next reply. */
 interface Turn {
@@ -45,28 +42,27 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     return { kind: "wait", ms: SHORT_WAIT_MS, mismatch: { ...call.transcript, message } };
   }
   const setup = setupOf(entries);
-  const [model, { tools }] = await Promise.all([
-    registry.of(setup.file).model(setup),
+  const integrations = registry.of(setup.file);
+  const fallbacks = (setup.fallbacks ?? []).map((name) => integrations.fallback(setup.provider, name));
+  const [named, { tools }] = await Promise.all([
+    Promise.all([integrations.model(setup), ...fallbacks]),
     registry.toolbox(setup, setup.tools),
   ]);
+  const models = [...new Set(named)];
   if (call.first) await checkSetup(resources, setup, tools);
-  if (call.priced) requirePrice(model);
+  if (call.priced) models.forEach(requirePrice);
 
-  const outcome = await attempt(resources, {
-    call,
-    session,
-    setup,
-    entries,
-    current: currentEntries(entries),
-    model: resources.tracer?.model(model) ?? model,
-    tools,
-    signal,
-  });
+  const turn = { call, session, setup, entries, current: currentEntries(entries), tools, signal };
+  const ask = (model: Model) => attempt(resources, { ...turn, model: resources.tracer?.model(model) ?? model });
+  const outcome = await askInOrder(models, { call, signal, ask });
   if ("entry" in outcome) transcripts.put(call.transcript.key, outcome.entry);
   if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
   if (!call.first) return outcome;
   const hostBound = [...tools.values()].some((tool) => tool.hostBound);
-  return { ...outcome, worker: { ...(await resources.facts()), hostBound, priced: model.priced } };
+  return {
+    ...outcome,
+    worker: { ...(await resources.facts()), hostBound, priced: models.every(({ priced }) => priced) },
+  };
 }
 
 /** A name that no tool has is an error from a client, and a warning from a file, as the format has it. */
@@ -94,12 +90,8 @@ async function checkSetup(
   }
 }
 
-async function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome> {
-  const { call, model, current, signal } = turn;
-  let wait = model.admit(call.waited === true);
-  for (; wait > 0 && wait <= SHORT_WAIT_MS; wait = model.admit(true)) await sleep(wait, undefined, { signal });
-  if (wait > 0) return { kind: "wait", ms: wait };
-  const { session, setup, tools } = turn;
+function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
+  const { call, model, current, signal, session, setup, tools } = turn;
   const inputTokens = () =>
     tokensSent({ system: setup.system, tools: [...tools.values()], messages: messagesOf(current) });
   return resources.budgets.spend({ budgets: call.budgets, session, model, inputTokens, signal }, () =>
@@ -107,7 +99,7 @@ async function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome> 
   );
 }
 
-async function request(resources: Resources, turn: Turn): Promise<ModelOutcome> {
+async function request(resources: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
   const { call, model, current, signal } = turn;
   await confirmTask(resources.client(), signal);
 
@@ -125,9 +117,9 @@ async function summarise(
   { secrets }: Resources,
   { call, model, entries, signal }: Turn,
   range: Range,
-): Promise<ModelOutcome> {
+): Promise<ModelOutcome | Refused> {
   const made = await compact(model, range, entries, signal);
-  if ("fault" in made) return faultOutcome(model, secrets.hide(made));
+  if ("fault" in made) return refused(model, secrets.hide(made));
   return {
     kind: "compacted",
     entry: newEntry(call.transcript.count, secrets.hide(made.compaction)),
@@ -135,7 +127,7 @@ async function summarise(
   };
 }
 
-async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome> {
+async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
   const { call, session, setup, model, tools, signal } = turn;
   const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations);
   const messages = messagesOf(turn.current);
@@ -149,7 +141,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
     onText: secrets.filter(stream.write),
   });
   const reply = secrets.hideWhole(written);
-  if (reply.kind === "fault") return faultOutcome(model, reply);
+  if (reply.kind === "fault") return refused(model, reply);
   stream.end(reply.message.text);
   const { usage } = reply;
   if (reply.finish === "filtered") return { kind: "fault", fault: "fatal", message: refusal(model, reply), usage };
@@ -176,7 +168,6 @@ function refusal({ id }: Model, { reason = "content filter", message: { text } }
   return `${id} refused to reply, or the provider's content filter withheld the reply (${oneLine(reason, 600)}).${words}`;
 }
 
-function faultOutcome(model: Model, { fault, message, retryAfterMs, usage }: ModelFault): ModelOutcome {
-  if (fault !== "rate_limit") return { kind: "fault", fault, message, retryAfterMs, usage };
-  return { kind: "wait", ms: Math.max(model.admit(false), SHORT_WAIT_MS) };
+function refused({ availability }: Model, fault: ModelFault): Refused {
+  return { kind: "refused", fault, trouble: availability.refused(fault), usage: fault.usage };
 }

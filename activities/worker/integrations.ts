@@ -1,15 +1,21 @@
 import { covers } from "../../src/core/approvals.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { HeldCall } from "../../src/core/lineage.js";
-import type { AiSdkModel, ModelSettings, Served, ToolSettings } from "../../src/core/served.js";
+import {
+  type AiSdkModel,
+  type ModelSettings,
+  providerNamed,
+  type Served,
+  type ToolSettings,
+} from "../../src/core/served.js";
 import type { Setup } from "../../src/core/transcript.js";
 import type { RunnableTool } from "../../src/tools/types.js";
-import { Models } from "../model/index.js";
-import type { Pace } from "../model/pace.js";
+import { Models, type Traffic } from "../model/index.js";
 import type { Model } from "../model/types.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
 import { existingFolder, fileChanged, heldRenderer } from "./held.js";
+import { callerId, type Lifetimes } from "./lifetimes.js";
 import type { Secrets } from "./secrets.js";
 
 export interface IntegrationOptions {
@@ -18,8 +24,9 @@ export interface IntegrationOptions {
   customModels: ReadonlyMap<string, AiSdkModel>;
   secrets: Secrets;
   credentials: Secrets;
-  /** The worker's, so that a 429 holds back the calls of every file to that model. */
-  paces: Map<string, Pace>;
+  /** The worker's, so that a 429 or an outage holds back the calls of every file to that model. */
+  traffic: Traffic;
+  lifetimes: Lifetimes;
   warn(message: string): void;
 }
 
@@ -41,10 +48,10 @@ export class Integrations {
   ) {
     this.models = new Models(settings.models, {
       custom: options.customModels,
-      paces: options.paces,
+      traffic: options.traffic,
       warn: options.warn,
     });
-    this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn });
+    this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn, lifetimes: options.lifetimes });
     this.unmatched = new Set(settings.tools.needsApproval);
     options.credentials.add([...this.models.secrets(), ...(served?.secrets ?? [])]);
     options.secrets.add([
@@ -61,6 +68,12 @@ export class Integrations {
     if (custom && this.served && provider === standard) return this.models.resolve({ model });
     const literal = this.served && model !== undefined && !custom;
     return this.models.resolve({ provider: provider ?? (literal ? standard : undefined), model });
+  }
+
+  /** A fallback may be another provider's, so its name is read for one, in a file too. */
+  fallback(provider: string | undefined, model: string): Promise<Model> {
+    const apart = this.options.customModels.has(model) || providerNamed(/^([^/]+)\/./.exec(model)?.[1] ?? "");
+    return apart ? this.models.resolve({ model }) : this.model({ provider, model });
   }
 
   async folder(call: HeldCall | undefined): Promise<string> {
@@ -89,7 +102,7 @@ export class Integrations {
   async tools(folder: string, names: readonly string[] | "all"): Promise<RunnableTool[]> {
     const { builtinTools: groups, toolOutput } = this.settings.tools;
     const builtin = builtinTools(groups, { folder, toolOutput, secrets: this.options.secrets.all });
-    return [...builtin, ...(await this.mcp.tools(folder, (server) => mayComeFrom(server, names)))];
+    return [...builtin, ...(await this.mcp.tools(folder, (server) => mayComeFrom(server, names), callerId()))];
   }
 
   async close(): Promise<void> {

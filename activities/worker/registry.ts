@@ -31,7 +31,7 @@ export interface Toolbox {
   output: ToolOutput;
 }
 
-export interface RegistryOptions extends Omit<IntegrationOptions, "paces"> {
+export interface RegistryOptions extends Omit<IntegrationOptions, "traffic"> {
   /** For sessions that name no file. */
   models: ModelSettings;
   tools: ToolSettings;
@@ -48,7 +48,7 @@ export class Registry {
   private readonly options: RegistryOptions & IntegrationOptions;
 
   constructor(options: RegistryOptions) {
-    this.options = { ...options, paces: new Map() };
+    this.options = { ...options, traffic: new Map() };
     this.own = new Integrations(options, this.options);
   }
 

@@ -4,6 +4,7 @@ import type { HistoryReader } from "../../src/history/reader.js";
 import type { Budgets } from "../session/budgets.js";
 import type { TextStreams } from "../session/streams.js";
 import type { Transcripts } from "../session/transcripts.js";
+import type { Lifetimes } from "./lifetimes.js";
 import type { Registry } from "./registry.js";
 import type { RunningCalls } from "./running-calls.js";
 import type { Secrets } from "./secrets.js";
@@ -14,6 +15,7 @@ export interface Resources {
   client(): Client;
   reader(): HistoryReader;
   facts(): Promise<WorkerFacts>;
+  taskQueue: string;
   registry: Registry;
   secrets: Secrets;
   /**
@@ -22,6 +24,9 @@ export interface Resources {
    */
   credentials: Secrets;
   calls: RunningCalls;
+  lifetimes: Lifetimes;
+  /** A command for a person to paste. */
+  commandLine(words: string[]): string;
   budgets: Budgets;
   transcripts: Transcripts;
   streams: TextStreams;

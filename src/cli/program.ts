@@ -10,6 +10,8 @@ import { safe } from "./terminal.js";
 const commands = {
   run: () => import("./commands/run.js"),
   resume: () => import("./commands/resume.js"),
+  resumeAll: () => import("./commands/resume-all.js"),
+  report: () => import("./commands/report.js"),
   worker: () => import("./commands/worker.js"),
   validate: () => import("./commands/validate.js"),
   init: () => import("./commands/init.js"),
@@ -25,6 +27,18 @@ const DASHBOARD = {
   "--web-port [port]": "Each run prints its link in Temporal's Web UI.",
   "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
 };
+
+const OF_ONE_RUN = [
+  "input",
+  "limit",
+  "provider",
+  "model",
+  "builtinTools",
+  "skipGates",
+  "taskQueue",
+  "fresh",
+  "logFile",
+];
 
 const ACTING = ["resume", "steer", "answer", "limit", "cancel"];
 
@@ -93,10 +107,19 @@ function addRunning(program: Command, finish: Finish): void {
     .option("--dry-run", "print the plan, and run nothing")
     .action(async (file, flags) => finish(await (await commands.run()).run(file, flags)));
 
-  const again = ["resume nightly --limit max_session_seconds=7200", "resume nightly mended.yaml"];
-  launching(command(program, "resume <id> [file]", "carry on a failed run, reusing its finished work", ...again))
+  const again = ["resume nightly --limit max_session_seconds=7200", "resume nightly mended.yaml", "resume --all"];
+  launching(command(program, "resume [id] [file]", "carry on a failed run, reusing its finished work", ...again))
+    .addOption(new Option("--all", "carry on every open run of this machine that has no worker").conflicts(OF_ONE_RUN))
+    .addOption(new Option("--if-open", "start no new attempt").hideHelp())
     .option("--fresh", "start stopped agents again, without their conversations")
-    .action(async (id, file, flags) => finish(await (await commands.resume()).resume(id, file, flags)));
+    .action(async (id, file, flags, self: Command) => {
+      if ((id === undefined) !== Boolean(flags.all)) self.error("error: give either a run's id or --all.");
+      finish(
+        await (flags.all
+          ? (await commands.resumeAll()).resumeAll(flags)
+          : (await commands.resume()).resume(id, file, flags)),
+      );
+    });
 
   const serve = "worker nightly.yaml --task-queue team";
   connecting(loading(command(program, "worker [files...]", "serve workflow files on a task queue", serve)))
@@ -134,6 +157,9 @@ function addOperating(program: Command, finish: Finish): void {
   add("status <id>", "show what a run or a session is doing, or how it ended", "status nightly").action(
     async (id, flags) => finish(await (await commands.inspect()).status(id, flags)),
   );
+  add("report <id>", "show how each item of a run ended, and what it cost", "report nightly").action(
+    async (id, flags) => finish(await (await commands.report()).report(id, flags)),
+  );
   add("transcript <id>", "print the conversations of a run or a session", "transcript nightly/gather/3").action(
     async (id, flags) => finish(await (await commands.inspect()).transcript(id, flags)),
   );
@@ -143,8 +169,12 @@ function addOperating(program: Command, finish: Finish): void {
   add("answer <id> <value>", "answer a gate, a question or an approval", "answer nightly approve")
     .option("--question <id>", "which one, if several are open", read.name)
     .action(async (id, value, flags) => finish(await (await commands.act()).answer(id, value, flags)));
-  add("limit <id>", "change the limits of live agents", "limit nightly max_session_seconds=7200")
-    .argument("<key=value...>", "the new limits", read.limits("session"))
+  add(
+    "limit <id>",
+    "change the limits of live agents, or a run's max_run_usd",
+    "limit nightly max_session_seconds=7200",
+  )
+    .argument("<key=value...>", "the new limits", read.limits("run"))
     .action(async (id, limits, flags) => finish(await (await commands.act()).limit(id, limits, flags)));
   add("cancel <id>", "cancel a run, or one step or item of it", "cancel nightly/gather/3").action(async (id, flags) =>
     finish(await (await commands.act()).cancel(id, flags)),

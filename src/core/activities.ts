@@ -1,9 +1,12 @@
 // The contract between the workflows and the worker. These shapes are stored in histories.
+
 import type { Failure } from "./failure.js";
 import type { Json, JsonObject } from "./json.js";
+import type { Away } from "./limits/outages.js";
 import type { RunLimits } from "./limits/settings.js";
 import type { Budget, FileRef, HeldCall, Host } from "./lineage.js";
 import type { ToolCall } from "./messages.js";
+import type { Delivery, Posted } from "./notices.js";
 import type { JsonText, Plan } from "./plan.js";
 import type { Execution, Journal, Mark } from "./run.js";
 import type { Counters } from "./session/input.js";
@@ -14,6 +17,8 @@ import type { Usage } from "./usage.js";
 export interface LongCall {
   /** The id of the outermost workflow, where that is another one. */
   root?: string;
+  /** The id of the innermost item of a `for_each` that the call is within. */
+  item?: string;
   /** In ms since 1970. The worker aborts the call then, without waiting to be told. */
   deadline?: number;
   /** Marks a call that runs at most once, and names it across activities. */
@@ -51,6 +56,15 @@ export interface ModelCall extends LongCall {
   overflows?: number;
   /** It has just been compacted. */
   compacted?: boolean;
+  /** How the session takes an outage. Absent: as a fault like any other, with no fallback. */
+  outage?: {
+    /** It waits. Otherwise it counts an attempt. */
+    waits: boolean;
+    /** How much longer it can bear one. */
+    leftMs: number;
+    /** The provider has answered before, so an address that cannot be reached is no slip. */
+    proven: boolean;
+  };
 }
 
 /** Why a reply that was meant to end the session cannot. */
@@ -66,13 +80,15 @@ export interface ModelReplied {
   /** The reply ends the session: with its text, or with a structured answer that fits the schema. */
   answer?: { json?: JsonText };
   fault?: AnswerFault;
+  /** A fallback wrote it. This is what was wrong with the first model. */
+  passedOver?: string;
 }
 
 export type ModelOutcome = (
   | ModelReplied
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
   /** `mismatch`: the history lacks this transcript. Any release's workflow can go on from a wait. */
-  | { kind: "wait"; ms: number; mismatch?: TranscriptRef & { message: string } }
+  | { kind: "wait"; ms: number; away?: Away; mismatch?: TranscriptRef & { message: string } }
   | { kind: "over_budget"; budget: Budget; spent: number }
   /** `too_long`: after an overflow, there is nothing to compact. */
   | {
@@ -159,6 +175,10 @@ export interface Activities {
   curfewCheck(input: { schema: JsonObject; value: JsonText }): Promise<string[]>;
   /** Aborts this worker's calls for the workflow and all below it. With `cancel`, asks Temporal to cancel it. */
   curfewHalt(input: { root: string; cancel: boolean }): Promise<void>;
+  /** Hands a notice to the run's notifier, which it starts if need be. */
+  curfewPost(posted: Posted): Promise<void>;
+  /** Sends one message to where the file's `notify` says. */
+  curfewNotify(delivery: Delivery): Promise<void>;
   /** Does nothing: its input is in the history for later readers. */
   curfewRecord(input: { entries: Entry[] } | { mark: Mark; result: Json } | { notice: string }): Promise<void>;
 }

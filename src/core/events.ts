@@ -1,6 +1,7 @@
 import type { ScriptExit } from "./activities.js";
 import type { Failure, FailureDetails, StopReason } from "./failure.js";
 import { defined } from "./json.js";
+import type { ProviderWait } from "./limits/outages.js";
 import type { AssistantMessage, ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Question } from "./questions.js";
 import type { Counters } from "./session/input.js";
@@ -10,7 +11,11 @@ import type { Usage } from "./usage.js";
 /** A message as people read it, in a transcript or an event. */
 export type TranscriptMessage =
   | UserMessage
-  | (Omit<AssistantMessage, "native" | "calls"> & { calls: (ToolCall & { readOnly?: boolean })[] })
+  | (Omit<AssistantMessage, "native" | "calls"> & {
+      calls: (ToolCall & { readOnly?: boolean })[];
+      /** Which model wrote it, where the session has `fallback_models`. */
+      model?: string;
+    })
   | (ToolMessage & {
       /** What a guard added for the model to read. */
       warning?: string;
@@ -78,6 +83,8 @@ export type CurfewEvent = {
   /** A guard warned the model. */
   | { type: "warning"; text: string }
   | { type: "notice"; text: string }
+  /** A session has begun to wait for its provider or, with no `wait`, has ceased to. */
+  | { type: "provider_wait"; wait?: ProviderWait }
   /** A resume has taken the result of the step `name` from an earlier attempt. */
   | { type: "reused"; name: string }
   /** With `answered`, it was no longer open when this event was read: ask nobody. */

@@ -49,6 +49,8 @@ export interface InnerDetails extends FailureDetails {
   budget?: string;
   /** It may have changed files. */
   wrote?: true;
+  /** It ended while its provider was away. This is when the limit on that outage runs out, in ms since 1970. */
+  outageUntil?: number;
 }
 
 export interface Failure extends InnerDetails {

@@ -24,3 +24,7 @@ function hex(word: number): string {
   mixed = imul(mixed ^ (mixed >>> 13), 0xc2b2ae35);
   return ((mixed ^ (mixed >>> 16)) >>> 0).toString(16).padStart(8, "0");
 }
+
+export function hashOfParts(...parts: (string | undefined)[]): string {
+  return hash(parts.map((part) => part !== undefined && hash(part)).join());
+}

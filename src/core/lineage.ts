@@ -44,4 +44,10 @@ export interface Lineage {
   budgets?: Budget[];
   /** How many sessions may be running side by side. */
   crowd?: number;
+  /** The id of the innermost item of a `for_each` around this workflow, or its own. */
+  item?: string;
+  /** An earlier item has completed, so the providers' addresses are right. */
+  proven?: true;
+  /** The file whose `notify` is to be told of questions, stops and the end. */
+  notify?: FileRef;
 }

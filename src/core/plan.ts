@@ -26,6 +26,8 @@ export interface Plan {
   affinity: Affinity;
   /** How long work that is tied to a host waits for it. */
   affinitySeconds: number;
+  /** The root file has a `notify`, which the worker holds. */
+  notifies?: true;
   /** `--provider` and `--model`, for every step. What the steps name is then left out of the plan. */
   override: { provider?: string; model?: string };
 }
@@ -119,6 +121,8 @@ export interface AgentStep extends StepBase {
   /** The step's own; where absent, the served file's default applies. */
   provider?: string;
   model?: Template;
+  /** The step's `fallback_models`, or else the runtime's. */
+  fallbacks?: string[];
   /** The step's, or else the runtime's. */
   effort?: Template;
   /** A JSON Schema. Absent: the reply is stored as `{result: text}`. */

@@ -66,3 +66,8 @@ export function matchAnswer(
   const values = question.choices.map((choice) => choice.value).join(", ");
   return { refusal: `"${clip(text, 80)}" is not one of the choices: ${values}.` };
 }
+
+/** The words of the command that answers `question`, which is open at or below the workflow `id`. */
+export function answerWords(id: string, question: Question): string[] {
+  return ["answer", id, question.kind === "approval" ? APPROVE : "VALUE", "--question", question.id];
+}

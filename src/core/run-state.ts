@@ -1,6 +1,7 @@
 // The inputs and the states of runs, groups and items, as histories hold them.
 
 import type { Failure } from "./failure.js";
+import type { RunLimits } from "./limits/settings.js";
 import type { ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
 import type { JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
 import type { Usage } from "./usage.js";
@@ -35,6 +36,8 @@ export interface RunState extends RunTotals {
   /** In US dollars, by earlier attempts. `usage` is this attempt's alone. */
   spentBefore: number;
   warnedOfBudget?: boolean;
+  /** What a person has changed since the run started. */
+  changedLimits?: RunLimits;
   startedAt: number;
   asked: number;
 }
@@ -73,6 +76,8 @@ export interface GroupState extends RunTotals {
   outputs: [index: number, output: JsonText][];
   failures: [index: number, failure: ItemFailure][];
   reused?: number;
+  /** An item has ended in an outage, and none has completed since. This is when the limit on that outage runs out. */
+  outageUntil?: number;
   precedents: JournalEntry[];
 }
 

@@ -27,10 +27,18 @@ export interface RunExtras {
   previous?: Execution;
   /** Stopped sessions start again, and do not go on. */
   fresh?: boolean;
+  /** Limits for where the files give none. */
+  defaults?: Partial<Limits>;
   /** A hash of the rest, which shows that curfew wrote it. */
   seal?: string;
   /** How the file was loaded, so that `curfew resume` loads it the same way. The workflow does not read it. */
-  launch?: { cwd: string; builtinTools?: string[]; instructions?: string[]; metadata?: Record<string, string> };
+  launch?: {
+    cwd: string;
+    host?: string;
+    builtinTools?: string[];
+    instructions?: string[];
+    metadata?: Record<string, string>;
+  };
 }
 
 export const sealOf = ({ seal: _, ...extras }: RunExtras): string => hash(JSON.stringify(extras));

@@ -54,6 +54,8 @@ export type McpServer = {
   timeoutMs?: number;
   /** Unprefixed names to expose. Absent or with `*`: all. */
   tools?: string[];
+  /** `session`: a process or a connection for each session, which ends with it. Default: one that all share. */
+  scope?: "shared" | "session";
 } & (
   | { type?: "stdio"; command: string; args?: string[]; env?: Record<string, string> }
   | { type: "http" | "sse"; url: string; headers?: Record<string, string> }
@@ -87,6 +89,20 @@ export interface ToolSettings {
   toolOutput: ToolOutput;
 }
 
+/** Whether these tools keep state on the worker's host, so that a session must stay there. */
+export function usesHost({ builtinTools, mcpServers }: Pick<ToolSettings, "builtinTools" | "mcpServers">): boolean {
+  return (
+    builtinTools.some((group) => group !== "delegate") ||
+    [...mcpServers.values()].some(({ scope }) => scope === "session")
+  );
+}
+
+/** Where notices go. */
+export type Notify = { /** Signs each message. */ secret?: string } & (
+  | { url: string; headers?: Record<string, string> }
+  | { command: string; args: string[] }
+);
+
 /** The file that a held template comes from. The worker gives templates these as `workflow.name`, `.dir` and `.file`. */
 export interface Origin {
   name: string;
@@ -117,6 +133,7 @@ export interface Served {
   plan: Plan;
   models: ModelSettings;
   tools: ToolSettings;
+  notify?: Notify;
   /** By `Held.digest`, for the root file and its sub-workflows. */
   scripts: ReadonlyMap<string, HeldScript>;
   folders: ReadonlyMap<string, HeldFolder>;

@@ -1,5 +1,6 @@
 import type { DenialState } from "./limits/guards/index.js";
-import type { Limits } from "./limits/settings.js";
+import type { ProviderWait } from "./limits/outages.js";
+import type { Limits, RunLimits } from "./limits/settings.js";
 import type { Question } from "./questions.js";
 import type { ChildMemo } from "./run.js";
 import type { Counters } from "./session/input.js";
@@ -17,6 +18,8 @@ export interface SessionStatus {
   questions: Question[];
   usage: Usage;
   last_warning: string | null;
+  /** Present while it waits for its provider. */
+  provider_wait?: ProviderWait;
 }
 
 /** What a run or a sub-workflow answers. Its usage is that of the nodes that have ended. */
@@ -45,6 +48,10 @@ export interface Memos {
   curfewQuestions: Question[];
   /** A session's, as its latest question was asked or answered. */
   curfewCounters: Counters;
+  /** A session's, while it waits for its provider. */
+  curfewProviderWait: ProviderWait | false;
+  /** What a run has been given since it started, over the limits in its input. */
+  curfewLimits: RunLimits;
   /** The name of the wait step whose timer comes next. */
   curfewWait: string;
   /** The node whose result an earlier attempt has just supplied. */
@@ -56,9 +63,21 @@ export interface Memos {
 }
 
 /** What a sub-agent tells its parent, after its own id. It is a signal, since a cancelled workflow has no result. */
-export type SubAgentReport = { questions: Question[] } | { usage: Usage; denials: DenialState };
+export type SubAgentReport =
+  | { questions: Question[] }
+  | { usage: Usage; denials: DenialState }
+  /** Its working clock has stood still for a provider, or runs again. `seconds` is what that clock shows. */
+  | { waiting: boolean; seconds: number };
 export const REPORT_SIGNAL = "curfewReport";
 export const SET_LIMITS = "set_limits";
+/** A signal that each live workflow of a run is sent. Unlike an update, it waits on the server for a worker. */
+export const LIMITS_SIGNAL = "curfewLimits";
+
+export interface LimitsChange {
+  limits: Partial<Limits>;
+  /** The run's own budget. With no `usd`, it has none from now on. `spent` is for one that is yet to be opened. */
+  cap?: { id: string; usd: number | null; spent: number };
+}
 
 /** The summaries of the timers that only bound something else. */
 export const TIMERS = { deadline: "deadline", run: "the run's timeout", answer: "time to answer" };

@@ -73,3 +73,13 @@ export function cutMiddle(text: string, length: number, more = ""): string {
   const kept = `these are the first ${head.length} and the last ${tail.length} of ${text.length} characters`;
   return `${head}\n\n[Output truncated: ${kept}.${more}]\n\n${tail}`;
 }
+
+export function duration(ms: number): string {
+  const seconds = Math.max(ms, 0) / 1000;
+  if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  const two = (count: number) => String(Math.floor(count)).padStart(2, "0");
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
+  return `${Math.floor(whole / 3600)}h${two((whole % 3600) / 60)}m`;
+}

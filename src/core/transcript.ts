@@ -28,6 +28,7 @@ export interface Setup extends ToolScope {
   system?: string;
   provider?: string;
   model?: string;
+  fallbacks?: string[];
   effort?: Effort;
   tools: string[] | "all";
   output?: JsonObject;
@@ -41,12 +42,16 @@ export interface PlannedCall extends ToolCall {
   problem?: string;
   /** Its arguments hold `[secret]`, in a conversation where that has stood for one. */
   masked?: true;
+  /** It only waits for a command that is running. */
+  waits?: true;
 }
 
 export interface Reply extends AssistantMessage {
   calls: PlannedCall[];
   /** The conversation's size up to and including this reply, as the provider counted it. */
   tokens?: number;
+  /** Which model wrote it, where the session has fallbacks. */
+  model?: string;
 }
 
 export interface Result extends ToolMessage {
@@ -54,6 +59,8 @@ export interface Result extends ToolMessage {
   withheld?: boolean;
   /** A sub-agent's answer. */
   delegated?: boolean;
+  /** The command that it waited for is still running. */
+  pending?: true;
   /** A secret in it was masked. */
   masked?: true;
 }

@@ -10,6 +10,8 @@ export interface Usage {
   cost_usd: number;
   /** A server reported no usage, so some of these figures are estimates from the length of the text. */
   estimated?: true;
+  /** What each model's share is, of the sessions that have `fallback_models`. */
+  models?: Record<string, Omit<Usage, "models">>;
 }
 
 export const NO_USAGE: Readonly<Usage> = {
@@ -28,7 +30,13 @@ export function addUsage(a: Usage, b: Usage): Usage {
     cache_write_tokens: a.cache_write_tokens + b.cache_write_tokens,
     cost_usd: addUsd(a.cost_usd, b.cost_usd),
     ...((a.estimated || b.estimated) && { estimated: true }),
+    ...((a.models || b.models) && { models: addShares(a.models, b.models) }),
   };
+}
+
+function addShares(a: Usage["models"] = {}, b: Usage["models"] = {}): Usage["models"] {
+  const models = Object.keys({ ...a, ...b });
+  return Object.fromEntries(models.map((model) => [model, addUsage(a[model] ?? NO_USAGE, b[model] ?? NO_USAGE)]));
 }
 
 /** Rounds away binary noise, so that ten calls at 0.1 reach a limit of 1. */

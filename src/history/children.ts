@@ -17,7 +17,7 @@ export interface Close {
 }
 
 /** A child workflow, as its parent's history shows it. `runId` is that of its first run. */
-export interface Child extends Execution, Partial<Pick<ChildMemo, "node" | "item" | "total">> {
+export interface Child extends Execution, Partial<Pick<ChildMemo, "node" | "item" | "total" | "slot">> {
   kind: Kind;
   startedAt: number;
   /** It has curfew's search attributes. */
@@ -56,8 +56,8 @@ export class Children {
     this.requested.delete(id);
     const kind = KINDS.get(request?.workflowType ?? "");
     if (!request || !kind) return undefined;
-    const { node, item, total } = (await request.memo()) ?? {};
-    const child = { id, runId, kind, node, item, total, startedAt, indexed: request.indexed };
+    const { node, item, total, slot } = (await request.memo()) ?? {};
+    const child = { id, runId, kind, node, item, total, slot, startedAt, indexed: request.indexed };
     this.open.set(id, child);
     return child;
   }

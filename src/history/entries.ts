@@ -47,3 +47,9 @@ async function* entriesBackwards(reader: HistoryReader, { id, runId }: Execution
 export async function readTranscript(reader: HistoryReader, execution: Execution): Promise<Entry[]> {
   return [...(await readEntries(reader, execution)).values()].sort((a, b) => a.n - b.n);
 }
+
+/** What `event` says to whoever follows its workflow. */
+export async function noticeIn(event: HistoryEvent): Promise<string | undefined> {
+  const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
+  return record && "notice" in record ? record.notice : undefined;
+}

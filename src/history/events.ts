@@ -4,7 +4,14 @@ import { CANCELLED, type Failure, failure, failureOf } from "../core/failure.js"
 import type { Json } from "../core/json.js";
 import type { Limits } from "../core/limits/settings.js";
 import type { ChildMemo } from "../core/run.js";
-import { type Memos, REPORT_SIGNAL, SET_LIMITS, type SubAgentReport } from "../core/status.js";
+import {
+  LIMITS_SIGNAL,
+  type LimitsChange,
+  type Memos,
+  REPORT_SIGNAL,
+  SET_LIMITS,
+  type SubAgentReport,
+} from "../core/status.js";
 import { oneLine } from "../core/text.js";
 import type { Owner, PayloadDecoder, RawEvent } from "./payloads.js";
 
@@ -33,6 +40,8 @@ type Happening =
   /** With `bug`, the workflow's code failed, and the workflow is blocked until a later task ends with none. */
   | { type: "task_ended"; error?: Lazy<Error>; bug?: () => Promise<string> }
   | { type: "limits_set"; limits: Lazy<Partial<Limits>> }
+  /** The workflow follows a later version of the rules than 0.1.0's. */
+  | { type: "rules_marked"; version: number }
   | { type: "reported"; report: Lazy<SubAgentReport> }
   | { type: "memos_set"; memo<Key extends keyof Memos>(key: Key): Promise<Memos[Key] | undefined> }
   | ({ type: "activity_scheduled" } & Opens & Activity<"input">)
@@ -99,6 +108,13 @@ export class EventDecoder {
     if (modified) return { type: "memos_set", memo: (key) => payloads.memo(modified.upsertedMemo, key, id) };
     if (signal?.signalName === REPORT_SIGNAL)
       return { type: "reported", report: () => payloads.value(signal.input, owner, 1) };
+    if (signal?.signalName === LIMITS_SIGNAL) {
+      const limits = async () => (await payloads.value<LimitsChange>(signal.input, owner))?.limits;
+      return { type: "limits_set", limits };
+    }
+    const patch = raw.markerRecordedEventAttributes?.details?.["patch-data"]?.payloads?.[0]?.data;
+    const version = patch && /"curfew-rules-(\d+)"/.exec(Buffer.from(patch).toString())?.[1];
+    if (version) return { type: "rules_marked", version: Number(version) };
     const update = raw.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
     if (update?.name === SET_LIMITS) return { type: "limits_set", limits: () => payloads.value(update.args, owner) };
     if (raw.workflowTaskCompletedEventAttributes) return { type: "task_ended" };

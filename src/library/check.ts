@@ -62,6 +62,7 @@ const mcpServer = shape({
   url,
   headers: byName(text),
   timeoutMs: positive,
+  scope: oneOf("shared", "session"),
   tools: listOf(name),
 }).refine(
   (server) => ((server.type ?? "stdio") === "stdio" ? server.command : server.url) !== undefined,

@@ -1,5 +1,6 @@
 import type { Client } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
+import type { Limits } from "../core/limits/settings.js";
 import type { Served } from "../core/served.js";
 import { connect, type Link } from "../runtime/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../runtime/request.js";
@@ -85,7 +86,11 @@ export async function startCurfew(options: StartOptions = {}): Promise<Curfew> {
 }
 
 /** Starts a worker on the link that `open` gives, once the options have proved usable. */
-export async function startOn(open: (options: StartOptions) => Promise<Link>, options: StartOptions): Promise<Curfew> {
+export async function startOn(
+  open: (options: StartOptions) => Promise<Link>,
+  options: StartOptions,
+  defaults?: Partial<Limits>,
+): Promise<Curfew> {
   const { taskQueue = DEFAULT_TASK_QUEUE, deployment } = options;
   const held = await (await import("../worker/engine-options.js")).engineOptions(options);
   const loading = import("../worker/curfew-worker.js");
@@ -95,7 +100,7 @@ export async function startOn(open: (options: StartOptions) => Promise<Link>, op
   try {
     const worker = await (await loading).CurfewWorker.start(link, { ...held, taskQueue, deployment });
     const replies = new Replies();
-    const connection = new SharedConnection(link, taskQueue, replies);
+    const connection = new SharedConnection(link, taskQueue, replies, defaults);
     worker.engine.streams.listen((piece) => replies.add(piece));
     worker.failed.catch((error: Error) => {
       held.warn(error.message);

@@ -3,7 +3,7 @@ import { CurfewError } from "../core/errors.js";
 import { type CurfewEvent, unfinished, unfinishedEvent } from "../core/events.js";
 import type { Failure } from "../core/failure.js";
 import type { Json } from "../core/json.js";
-import type { Limits } from "../core/limits/settings.js";
+import type { RunLimits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
 import { HistoryReader } from "../history/reader.js";
 import { endingWithUsage } from "../history/usage.js";
@@ -104,7 +104,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
     await this.call((client) => watch.steer(client, this.id, text));
   }
 
-  async setLimits(limits: Partial<Limits>): Promise<void> {
+  async setLimits(limits: RunLimits): Promise<void> {
     await this.call((client) => watch.setLimits(client, this.id, limits));
   }
 

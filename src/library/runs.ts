@@ -9,7 +9,7 @@ import { NO_USAGE } from "../core/usage.js";
 import { HistoryReader } from "../history/reader.js";
 import { checkId, checkRun, newId, type RunRequest } from "../runtime/request.js";
 import { type Recorded, resumable, resumeRun, startRun } from "../runtime/start.js";
-import { transcriptsOf } from "../runtime/watch/index.js";
+import { changeRunLimits, transcriptsOf } from "../runtime/watch/index.js";
 import { fromPlain, parseJson } from "../template/json.js";
 import { type Dict, isDict } from "../template/values.js";
 import { checkOptions } from "./check.js";
@@ -51,6 +51,7 @@ export async function beginRun(
     taskQueue: connection.taskQueue,
     workflow: served?.plan ?? String(file),
     inputs: new Map(),
+    defaults: connection.defaults,
   };
   const refusal = refusalOf(() => {
     checkOptions("startWorkflow", options);
@@ -74,11 +75,12 @@ export async function resume(
   const served = options?.workflow && servedOf(options.workflow);
   return connection.call(async (client) => {
     const earlier = await resumable(client, id);
-    const { workflow = "", inputs = {}, limits, curfew = {} } = (await earlier.input()) ?? {};
+    const { workflow = "", inputs = {}, curfew = {} } = (await earlier.input()) ?? {};
     const kept = curfew.inputs === undefined ? fromPlain(inputs) : parseJson(curfew.inputs);
     const request: RunRequest = {
       id,
-      limits,
+      limits: await earlier.limits(),
+      defaults: connection.defaults,
       skipGates: curfew.skipGates,
       launch: curfew.launch,
       taskQueue: connection.taskQueue,
@@ -91,6 +93,7 @@ export async function resume(
     });
     if (refusal) return new Run(connection, id, refusal);
     if (served) await serve(served);
+    if (earlier.open && options.limits) await changeRunLimits(client, id, options.limits);
     if (earlier.open) return handle;
     const finished = "result" in (await new HistoryReader(client).ending(earlier)) && !earlier.summary?.flawed;
     if (!finished || served || options.inputs) await resumeRun(client, earlier, request, options.fresh);

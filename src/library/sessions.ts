@@ -34,15 +34,28 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
     });
   }
 
-  async followUp(next: string | FollowUpOptions): Promise<Session> {
+  followUp(next: string | FollowUpOptions): Promise<Session> {
     const options = typeof next === "string" ? { prompt: next } : next;
+    return this.goOn(() => options);
+  }
+
+  async resume(options: Pick<FollowUpOptions, "id" | "limits" | "model" | "fallback_models"> = {}): Promise<Session> {
+    const { state } = await this.status();
+    if (state === "completed" || state === "running" || state === "waiting") return this;
+    // The prompt is used only if the session ended before its first call.
+    return this.goOn((earlier) => ({ ...options, prompt: earlier?.prompt || "Go on." }), true);
+  }
+
+  private async goOn(optionsFor: (earlier?: StoredSessionInput) => FollowUpOptions, resume?: true): Promise<Session> {
     const { open, input } = await this.call(async (client) => {
       const earlier = await this.find<StoredSessionInput>(client);
       return { open: earlier.open, input: await earlier.input() };
     });
+    const options = optionsFor(input);
     const lay = (own: SessionInput): StoredSessionInput => {
       if (open) throw new CurfewError(`"${this.id}" is still open. Wait for its result, or add to it with steer.`);
-      return { ...carried(input, own), continue_from: this.id };
+      const next = { ...carried(input, own), continue_from: this.id };
+      return resume ? { ...next, system: input?.system, curfew: { ...next.curfew, resume } } : next;
     };
     return beginSession(this.connection, options, lay, options?.output === undefined ? this.#schema : undefined);
   }
@@ -74,6 +87,7 @@ export async function beginSession(
     if (typeof id !== "string") throw new CurfewError("An id must be a text.");
     checkId(id);
     input = checkSessionInput(lay(inputOf(options)));
+    if (connection.defaults) input.limits = layerLimits(connection.defaults, input.limits);
   });
   connection.ended.throwIfAborted();
   if (!refusal) await connection.call((client) => startSession(client, input, connection.taskQueue, id));
@@ -100,8 +114,8 @@ function describe(schema: InputSchema): JsonObject {
 
 /** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
 function carried(earlier: StoredSessionInput | undefined, own: SessionInput): StoredSessionInput {
-  const { model, tools, context, output, limits, curfew } = earlier ?? {};
-  const input = { model, tools, context, output, ...own, limits: layerLimits(limits, own.limits) };
+  const { model, fallback_models, tools, context, output, limits, curfew } = earlier ?? {};
+  const input = { model, fallback_models, tools, context, output, ...own, limits: layerLimits(limits, own.limits) };
   if (!curfew?.file) return input;
   // A step of a workflow file keeps that file's providers and tools.
   const { file, agent, folder, effort, retry } = curfew;

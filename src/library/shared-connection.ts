@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Client, isGrpcServiceError } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
+import type { Limits } from "../core/limits/settings.js";
 import { messageOf } from "../core/text.js";
 import { MissingHistory } from "../history/reader.js";
 import type { Link } from "../runtime/connection.js";
@@ -17,6 +18,8 @@ export class SharedConnection {
     readonly link: Link,
     readonly taskQueue: string,
     readonly replies?: Replies,
+    /** Limits for where an input or a file gives none. */
+    readonly defaults?: Partial<Limits>,
   ) {
     setMaxListeners(0, this.ended);
   }

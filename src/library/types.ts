@@ -2,7 +2,7 @@ import type { Client } from "@temporalio/client";
 import type { CurfewEvent, Transcript } from "../core/events.js";
 import type { FailureDetails, StopReason } from "../core/failure.js";
 import type { Json, JsonObject } from "../core/json.js";
-import type { Limits, RunLimits } from "../core/limits/settings.js";
+import type { RunLimits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
 import type { SessionInput, SessionResult } from "../core/session/input.js";
 import type { Usage } from "../core/usage.js";
@@ -39,8 +39,8 @@ export interface Handle<Outcome> {
   answer(value: string, options?: { question?: string }): Promise<void>;
   /** Adds a user message to it or, for a run, to each of its live sessions. */
   steer(text: string): Promise<void>;
-  /** Changes its limits or, for a run, those of its live sessions. */
-  setLimits(limits: Partial<Limits>): Promise<void>;
+  /** Changes its limits or, for a run, those of its live sessions and its `max_run_usd`. */
+  setLimits(limits: RunLimits): Promise<void>;
 }
 
 export interface SessionOptions extends Omit<SessionInput, "output"> {
@@ -63,6 +63,10 @@ export interface SessionHandle<Output = Json> extends Handle<SessionOutcome<Outp
   followUp(options: FollowUpOptions & { output: null }): Promise<SessionHandle<string>>;
   followUp(prompt: string | (FollowUpOptions & { output?: undefined })): Promise<SessionHandle<Output>>;
   followUp(options: FollowUpOptions): Promise<SessionHandle>;
+  /** Carries on one that failed or was stopped, as a new session with its conversation. Any other gives itself. */
+  resume(
+    options?: Pick<FollowUpOptions, "id" | "limits" | "model" | "fallback_models">,
+  ): Promise<SessionHandle<Output>>;
 }
 
 export interface RunHandle extends Handle<RunOutcome> {

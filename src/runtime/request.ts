@@ -25,7 +25,7 @@ export function checkId(id: string): void {
   if (problem) throw new CurfewError(problem);
 }
 
-export interface RunRequest extends Pick<RunExtras, "skipGates" | "interactive" | "launch"> {
+export interface RunRequest extends Pick<RunExtras, "skipGates" | "interactive" | "launch" | "defaults"> {
   id: string;
   taskQueue: string;
   /** A file that the caller has loaded, or the name of one that the worker serves. */

@@ -1,10 +1,11 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
+import type { RunLimits } from "../core/limits/settings.js";
 import type { RunExtras, RunInput } from "../core/run.js";
 import { sealOf } from "../core/run.js";
 import { checkSessionInput, type SessionInput } from "../core/session/input.js";
 import type { RunSummary } from "../core/status.js";
-import { type Described, describe } from "../history/executions.js";
+import { type Described, describe, limitsNow } from "../history/executions.js";
 import { HistoryReader } from "../history/reader.js";
 import { dumpJson } from "../template/json.js";
 import { checkId, checkRun, newId, type RunRequest } from "./request.js";
@@ -20,6 +21,8 @@ export interface Recorded<Input = unknown> extends Omit<Described, "input"> {
   /** Of a run that has ended. */
   summary?: RunSummary;
   input(): Promise<Input | undefined>;
+  /** Of a run: those of its input, and those that it has been given since. */
+  limits(): Promise<RunLimits>;
 }
 
 export type RecordedRun = Recorded<RunInput & { curfew?: RunExtras }>;
@@ -32,6 +35,7 @@ export async function recorded<Input>(client: Client, id: string): Promise<Recor
       ...found,
       summary: await found.memo("curfewSummary"),
       input: async () => (await found.input<Input>()) ?? undefined,
+      limits: async () => limitsNow(found, (await found.input<RunInput>())?.limits),
     }
   );
 }
@@ -64,9 +68,9 @@ export function startSession(
 
 function runStart(request: RunRequest, more: RunExtras = {}): WorkflowStartOptions {
   checkRun(request);
-  const { id, taskQueue, workflow, inputs, limits, skipGates, interactive, launch } = request;
+  const { id, taskQueue, workflow, inputs, limits, skipGates, interactive, launch, defaults } = request;
   const [name, plan] = typeof workflow === "string" ? [workflow] : [workflow.files[0].name, workflow];
-  const curfew: RunExtras = { plan, inputs: dumpJson(inputs), skipGates, interactive, launch, ...more };
+  const curfew: RunExtras = { plan, inputs: dumpJson(inputs), skipGates, interactive, launch, defaults, ...more };
   return { workflowId: id, taskQueue, args: [{ workflow: name, limits, curfew: { ...curfew, seal: sealOf(curfew) } }] };
 }
 
@@ -81,7 +85,7 @@ export async function resumable(client: Client, id: string): Promise<RecordedRun
   if (run.type !== "curfewRun") {
     const advice = id.includes("/")
       ? "Resume the run that it is part of."
-      : "Go on with a session through continue_from.";
+      : "Go on with a session through its handle's resume(), or continue_from.";
     throw new CurfewError(`"${id}" is not a run of a workflow file. ${advice}`);
   }
   const ending = run.open ? undefined : await new HistoryReader(client).ending(run);

@@ -4,10 +4,11 @@ import { resolve } from "node:path";
 import { CurfewError } from "../core/errors.js";
 import type { Plan } from "../core/plan.js";
 import { RULES_VERSION } from "../core/rules/index.js";
-import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served } from "../core/served.js";
+import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served, usesHost } from "../core/served.js";
 import { approvals } from "./compile/approvals.js";
 import { type CompiledFile, compileFile } from "./compile/file.js";
 import { link } from "./compile/link.js";
+import { notifySettings } from "./compile/notify.js";
 import type { FileScope, Load } from "./compile/scope.js";
 import { holdFolder } from "./compile/script.js";
 import { modelSettings, toolSettings } from "./compile/settings.js";
@@ -72,12 +73,13 @@ function compile(path: string, state: Load): Served | undefined {
   const { settings, at } = root.scope;
   const { runtime = {} } = settings;
   const tools = toolSettings(runtime, at.get("workflow", "runtime"), state);
-  const usesHost = state.scripts.size > 0 || tools.builtinTools.some((group) => group !== "delegate");
+  const notify = notifySettings(runtime, at.get("workflow", "runtime", "notify"), state);
   const plan: Plan = {
     files: [root.plan, ...children.map((child) => child.plan)],
-    affinity: runtime.affinity ?? (usesHost ? "run" : "none"),
+    affinity: runtime.affinity ?? (state.scripts.size > 0 || usesHost(tools) ? "run" : "none"),
     rules: RULES_VERSION,
     affinitySeconds: runtime.affinity_timeout_seconds ?? 120,
+    notifies: notify && true,
     override: { provider: state.override, model: options.model },
   };
   return {
@@ -85,6 +87,7 @@ function compile(path: string, state: Load): Served | undefined {
     plan: JSON.parse(JSON.stringify(plan)) as Plan,
     models: modelSettings(settings, at.get("workflow"), state),
     tools: { ...tools, needsApproval: approvals(files, tools, state) },
+    notify,
     defaultFolder: defaultFolder(root.scope),
     scripts: state.scripts,
     folders: state.folders,

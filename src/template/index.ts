@@ -4,7 +4,8 @@ export { type Inspection, inspect, type Problem, type Read } from "./analysis/in
 export { prune } from "./analysis/prune.js";
 export { inputValue, mappedValue, outputValue, setValue } from "./convert.js";
 export { TemplateError } from "./errors.js";
+export { ItemNames } from "./item-names.js";
 export { type DumpOptions, dumpJson, fromPlain, parseJson, toPlain } from "./json.js";
 export { render } from "./run/execute.js";
-export { type Dict, float, isDict, numberOf, pyStr, typeName, type Value } from "./values.js";
+export { type Dict, float, isDict, numberOf, pyStr, typeName, type Value, valueAt } from "./values.js";
 export { evaluateWhen, inspectWhen } from "./when.js";

@@ -35,3 +35,11 @@ export function typeName(value: Value): "string" | "number" | "boolean" | "array
   if (isList(value)) return "array";
   return isDict(value) ? "object" : "number";
 }
+
+/** The value at `path`, if every link before it is a mapping. */
+export function valueAt(root: Value, path: readonly string[]): Value | undefined {
+  return path.reduce<Value | undefined>(
+    (value, key) => (value !== undefined && isDict(value) ? value.get(key) : undefined),
+    root,
+  );
+}

@@ -20,7 +20,9 @@ export interface TestOptions extends WorkerOptions {
  */
 export async function startTestCurfew(options: TestOptions = {}): Promise<Curfew> {
   checkOptions("startTestCurfew", options);
-  return startOn(scratchLink, { tracing: false, ...options, taskQueue: `curfew-test-${randomUUID()}` });
+  const taskQueue = `curfew-test-${randomUUID()}`;
+  // A test of a provider's fault should not wait half an hour for it to pass.
+  return startOn(scratchLink, { tracing: false, ...options, taskQueue }, { max_outage_seconds: 0 });
 }
 
 async function scratchLink({ address }: TestOptions): Promise<Link> {

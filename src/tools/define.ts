@@ -107,7 +107,8 @@ function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): R
     parse,
     effect: readOnly ? "read" : idempotent ? "idempotent" : "once",
     ...(needsApproval && { needsApproval: (args, context) => mustAsk(args, context).catch(() => true) }),
-    run: (args, { masked: _, ...context }) => untilAborted(call(args, context).catch(failure), context.signal),
+    run: (args, { signal, context, idempotencyKey }) =>
+      untilAborted(call(args, { signal, context, idempotencyKey }).catch(failure), signal),
   };
 }
 

@@ -11,8 +11,17 @@ export interface ToolContext {
   idempotencyKey: string;
 }
 
-/** `masked`: a `[secret]` in the arguments may stand for one. */
-export type RunContext = ToolContext & { masked?: boolean };
+export interface RunContext extends ToolContext {
+  /** A `[secret]` in the arguments may stand for one. */
+  masked?: boolean;
+  /** The session's, in ms since 1970. */
+  deadline?: number;
+  /** The item, run or session that owns what the call leaves running. */
+  owner?: { id: string; whenClosed(end: () => unknown): void };
+}
+
+/** `pending`: it has waited for a command, which is still running. */
+export type RunResult = ToolResult & { pending?: true };
 
 /** A tool as the worker runs it, whether it comes from MCP, the library or the built-in groups. */
 export interface RunnableTool {
@@ -28,8 +37,10 @@ export interface RunnableTool {
   parse?(args: JsonObject): Promise<{ args: unknown } | { problem: string }>;
   /** It puts a file's own secrets back where its arguments have their masks. */
   keepsSecrets?: boolean;
+  /** Whether this call only waits for, reads or ends a command that is running, and so needs no approval. */
+  tends?(args: JsonObject): boolean;
   /** Whether this call needs a person's word first. */
   needsApproval?(args: JsonObject, context: JsonObject): boolean | Promise<boolean>;
   /** A failure is a result with `error`. It rejects only if `signal` aborts. */
-  run(args: JsonObject, context: RunContext): Promise<ToolResult>;
+  run(args: JsonObject, context: RunContext): Promise<RunResult>;
 }

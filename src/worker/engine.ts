@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Client } from "@temporalio/client";
 import type { InjectedSinks } from "@temporalio/worker";
+import type { WorkflowInfo } from "@temporalio/workflow";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
 import { secretsInEnvironment } from "../../activities/process/environment.js";
@@ -8,14 +9,22 @@ import { endAllProcesses } from "../../activities/process/index.js";
 import { Budgets } from "../../activities/session/budgets.js";
 import { TextStreams } from "../../activities/session/streams.js";
 import { Transcripts } from "../../activities/session/transcripts.js";
+import { Lifetimes } from "../../activities/worker/lifetimes.js";
 import { Registry } from "../../activities/worker/registry.js";
 import { RunningCalls } from "../../activities/worker/running-calls.js";
 import { Secrets } from "../../activities/worker/secrets.js";
 import type { Activities, WorkerFacts } from "../core/activities.js";
 import { CurfewError } from "../core/errors.js";
 import type { Host } from "../core/lineage.js";
-import type { AiSdkModel } from "../core/served.js";
-import { DEFAULT_TOOL_OUTPUT, type ModelSettings, type Served, type ToolSettings } from "../core/served.js";
+import {
+  type AiSdkModel,
+  DEFAULT_TOOL_OUTPUT,
+  type ModelSettings,
+  type Served,
+  type ToolSettings,
+  usesHost,
+} from "../core/served.js";
+import { shellWord } from "../core/text.js";
 import type { Closing } from "../core/tracing.js";
 import { HistoryReader } from "../history/reader.js";
 import { hostName } from "../runtime/host.js";
@@ -39,6 +48,8 @@ export interface EngineOptions {
   inheritStdin?: boolean;
   /** Settings to blot out if they are secrets, besides the files' and the providers'. */
   secrets?: [name: string, value: string][];
+  /** A command for a person to paste, which reaches this worker's server. */
+  commandLine?(words: string[]): string;
   /** By default, as CURFEW_TRACING says. */
   tracing?: TracingSetting;
   warn(message: string): void;
@@ -79,6 +90,12 @@ export class Engine {
     const credentials = new Secrets(named.map(([, value]) => value));
     const secrets = new Secrets(named.flatMap(([name, value]) => (isSecret(name, value) ? value : [])));
     secrets.add([...secretsInEnvironment(), ...(worker.secrets ?? [])]);
+    let reader: HistoryReader | undefined;
+    const read = (): HistoryReader => {
+      reader ??= new HistoryReader(worker.client());
+      return reader;
+    };
+    const lifetimes = new Lifetimes(read, this.closed.signal);
     const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
     this.registry = new Registry({
       library,
@@ -86,18 +103,14 @@ export class Engine {
       cwd,
       secrets,
       credentials,
+      lifetimes,
       models: ownModels(files, options.models),
       tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
       warn: (message) => warn(secrets.hide(message)),
     });
-    this.needsHost = (options.tools?.builtinTools ?? []).some((group) => group !== "delegate");
+    this.needsHost = usesHost({ ...tools, ...options.tools });
     for (const served of files) this.serve(served);
 
-    let reader: HistoryReader | undefined;
-    const read = (): HistoryReader => {
-      reader ??= new HistoryReader(worker.client());
-      return reader;
-    };
     // Each activity that waits listens for the drain.
     setMaxListeners(0, this.draining.signal, this.closed.signal);
     this.calls = new RunningCalls(worker.client);
@@ -109,6 +122,8 @@ export class Engine {
       reader: read,
       registry: this.registry,
       calls: this.calls,
+      lifetimes,
+      commandLine: options.commandLine ?? ((words) => ["curfew", ...words].map(shellWord).join(" ")),
       budgets: new Budgets(worker.client, this.closed.signal),
       transcripts: new Transcripts(read),
       streams: this.streams,
@@ -116,7 +131,11 @@ export class Engine {
       draining: this.draining.signal,
       inheritStdin: options.inheritStdin ?? false,
     });
-    this.sinks = { curfew: { closing: { fn: (info, closing) => tracing?.closing(info, closing) } } };
+    const fn = (info: WorkflowInfo, closing: Closing): void => {
+      lifetimes.closed(info.workflowId);
+      tracing?.closing(info, closing);
+    };
+    this.sinks = { curfew: { closing: { fn } } };
     watchStore(read, worker.taskQueue, warn, this.closed.signal);
     openEngines++;
   }

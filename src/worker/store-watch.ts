@@ -41,7 +41,7 @@ export function watchStore(
       // Its deadline would end it with a message about time.
       const due = Math.min(
         (stuck.get(id) ?? 0) + PATIENCE_MS,
-        (fault.deadline || Infinity) - LAST_RETRY_MS - 2 * LOOK_MS,
+        (fault.deadline || Infinity) - LAST_RETRY_MS - 4 * LOOK_MS,
       );
       if (Date.now() < due) return;
       await reader.client.workflow.getHandle(id, found.runId).terminate(fault.message);

@@ -1,7 +1,7 @@
 // Runs that each release's own code has left open are finished by today's.
 import { expect, test } from "vitest";
 import { commandWorld, launch } from "../support/command.js";
-import { oneAgent } from "../support/files.js";
+import { oneAgent, verdicts } from "../support/files.js";
 import { hasCommit, RELEASES, releasedCommand } from "../support/releases.js";
 import { callMcp, DONE } from "../support/replies.js";
 import { until } from "../support/scratch.js";

@@ -80,7 +80,7 @@ test("a store that cannot be written, or has lost a payload, ends the session an
   rmSync(emptied, { recursive: true });
   await w.start({ ...held, ...other });
   const curfew = await w.start({ ...held, payloadStore: blocked });
-  const full = await curfew.startSession({ prompt: "Go.", tools: ["big"], limits: { max_session_seconds: 12 } });
+  const full = await curfew.startSession({ prompt: "Go.", tools: ["big"], limits: { max_session_seconds: 20 } });
   expect((await full.result()).message).toContain(`Cannot write to the payload store ${blocked}: ENOTDIR`);
   expect((await lost.result()).message).toContain(`is not in the store ${emptied}`);
 });

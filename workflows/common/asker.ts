@@ -6,6 +6,7 @@ import type { Counters } from "../../src/core/session/input.js";
 import { TIMERS } from "../../src/core/status.js";
 import { clip } from "../../src/core/text.js";
 import { fail } from "./failures.js";
+import { postQuestion } from "./notices.js";
 import { index, quote, setMemos } from "./visibility.js";
 
 /** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
@@ -43,8 +44,10 @@ export class Asker {
   ask(question: Omit<Question, "id">, seconds: number | undefined): Promise<Answer | undefined>;
   async ask(question: Omit<Question, "id">, seconds?: number): Promise<Answer | undefined> {
     this.answer = undefined;
-    this.open = [{ id: `${workflowInfo().workflowId}#${++this.state.asked}`, ...question }];
+    const asked = { id: `${workflowInfo().workflowId}#${++this.state.asked}`, ...question };
+    this.open = [asked];
     this.publish();
+    void postQuestion(this.lineage, asked);
     const answered = (): boolean => this.answer !== undefined;
     try {
       if (seconds === undefined) await condition(answered);

@@ -7,7 +7,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { Activities, Cut, LongCall } from "../../src/core/activities.js";
-import { YEAR_MS } from "../../src/core/limits/clock.js";
+import { PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
 import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
 import type { Lineage } from "../../src/core/lineage.js";
 import { rulesOf } from "../../src/core/rules/index.js";
@@ -46,8 +46,11 @@ export function shortActivity<Name extends keyof Activities>(
 export interface Placement {
   lineage: Lineage;
   label: string;
-  /** Told each time that the host has let the call wait. */
-  onHostAway?(): void;
+  /**
+   * Told each time that the host has let the call wait, and whether a worker was there to see it. It may give the call
+   * a later deadline.
+   */
+  onHostAway?(ms: number, promptly: boolean): number | undefined;
 }
 
 /**
@@ -59,8 +62,8 @@ export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curf
   input: Input<Name>,
   placement: Placement,
 ): Promise<Output<Name> | Cut> {
-  const { root, host, rules, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
-  const call: LongCall = { ...input, root: root === workflowInfo().workflowId ? undefined : root };
+  const { root, item, host, rules, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
+  const call: LongCall = { ...input, root: root === workflowInfo().workflowId ? undefined : root, item };
   let awayMs = 0;
   for (;;) {
     const leftMs = Math.min((call.deadline ?? Number.POSITIVE_INFINITY) - Date.now(), YEAR_MS);
@@ -69,6 +72,7 @@ export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curf
     const sliceMs = Math.ceil(
       Math.max(500, Math.min(rulesOf(rules).hostSliceMs(awayMs), hostSeconds * 500, leftMs / 2)),
     );
+    const dueAt = Date.now() + sliceMs;
     try {
       return await scheduleActivity<Output<Name>>(name, [call], {
         ...optionsFor(call, placement, leftMs),
@@ -82,7 +86,7 @@ export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curf
         call.rejoin = true;
         continue;
       }
-      placement.onHostAway?.();
+      call.deadline = placement.onHostAway?.(sliceMs, Date.now() - dueAt <= PROMPT_MS) ?? call.deadline;
       awayMs += sliceMs;
       if (awayMs >= hostSeconds * 1000) throw fail("ExecutionError", hostAway(placement.lineage));
     }

@@ -1,5 +1,5 @@
 import { sleep, workflowInfo } from "@temporalio/workflow";
-import { hash } from "../../src/core/hash.js";
+import { hashOfParts } from "../../src/core/hash.js";
 import type { HeldCall, Lineage } from "../../src/core/lineage.js";
 import type { Held, Pairs, Template } from "../../src/core/plan.js";
 import { rulesOf } from "../../src/core/rules/index.js";
@@ -46,10 +46,9 @@ export async function pace(steps = 0): Promise<void> {
 
 /** What a resume knows a piece of work by: a hash of its definition and its rendered input. */
 export function fingerprint(...parts: (string | undefined)[]): string {
-  const hashes = parts.map((part) => part !== undefined && hash(part));
   // A text that is hashed is also sent on, which costs more than the hash does.
   for (const part of parts) task.charged += Math.ceil((part?.length ?? 0) / 4);
-  return hash(hashes.join());
+  return hashOfParts(...parts);
 }
 
 /** Runs template code, naming `place` if it fails. */

@@ -2,13 +2,12 @@ import type { ForEachGroup, Member, Path } from "../../src/core/plan.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { GroupInput, ItemInput } from "../../src/core/run-state.js";
-import { type Dict, dumpJson, parseJson, prune, pyStr, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, ItemNames, parseJson, prune, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
-import { idPart } from "../common/ids.js";
+import { childId, idPart } from "../common/ids.js";
 import { fingerprint, pace, tooLarge } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asDone, type Job } from "../run/children.js";
-import { valueAt } from "../run/context.js";
 import { membersOf, readsOf } from "../steps/group.js";
 import { renderAgent, sessionJob } from "../steps/session-job.js";
 import { subworkflowJob } from "../steps/subworkflow.js";
@@ -22,9 +21,7 @@ export class Items {
   private readonly each?: ForEachGroup;
   private readonly members: { step: Member; scope: Dict | { missing: string }; reads?: Path[] }[];
   private readonly list: Value[];
-  private readonly slots: string[] = [];
-  /** How many of the items in `slots` have each identity. */
-  private readonly twins = new Map<string, number>();
+  private readonly names?: ItemNames;
 
   constructor({ setting, group, scopes, items }: GroupInput) {
     this.each = group.type === "for_each" ? group : undefined;
@@ -33,6 +30,7 @@ export class Items {
       return { step, scope: typeof scope === "string" ? (parseJson(scope) as Dict) : scope };
     });
     this.list = parseJson(items ?? "[]") as Value[];
+    this.names = this.each && new ItemNames(this.each, this.list, fingerprint);
     this.total = this.each ? this.list.length : this.members.length;
     this.window = Math.min(this.each?.maxConcurrent ?? this.total, 1000);
     const { lineage, plan, inItem } = setting;
@@ -47,7 +45,7 @@ export class Items {
 
   /** The item's key in `outputs` and `errors`. */
   key(index: number): string {
-    return this.each ? (this.ownKey(index) ?? String(index)) : this.member(index).step.name;
+    return this.names?.key(index) ?? this.member(index).step.name;
   }
 
   /** The indexes of the items whose key a later one has too. */
@@ -58,19 +56,9 @@ export class Items {
     return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
   }
 
-  /**
-   * What a resume knows the item by: its key or else its value, and never its position. An item must not take over the
-   * half-done work, or the answered gates, of another that stood in its place.
-   */
+  /** What a resume knows the item by. */
   slot(index: number): string {
-    if (!this.each) return this.path(index);
-    for (let at = this.slots.length; at <= index; at++) {
-      const identity = fingerprint(this.ownKey(at) ?? dumpJson(this.list[at] ?? null));
-      const twin = (this.twins.get(identity) ?? 0) + 1;
-      this.twins.set(identity, twin);
-      this.slots.push(`${identity}#${twin}`);
-    }
-    return this.slots[index] ?? "";
+    return this.names?.slot(index) ?? this.path(index);
   }
 
   /** The last part of the item's workflow id. */
@@ -87,7 +75,8 @@ export class Items {
   }
 
   private async jobFor(member: Items["members"][number], index: number): Promise<Job> {
-    const { setting, each } = this;
+    const { each } = this;
+    const setting = this.settingOf(index);
     const { step } = member;
     if ("missing" in member.scope) throw fail("ExecutionError", member.scope.missing);
     const scope = new Map(member.scope);
@@ -109,18 +98,10 @@ export class Items {
     };
   }
 
-  private ownKey(index: number): string | undefined {
-    const { keyBy, as } = this.each ?? {};
-    if (!keyBy) return undefined;
-    const item = this.list[index] ?? null;
-    const own = valueAt(item, keyBy);
-    const found = own === undefined && (keyBy[0] === as || keyBy[0] === "item") ? valueAt(item, keyBy.slice(1)) : own;
-    try {
-      return found === undefined ? undefined : pyStr(found);
-    } catch {
-      // It is too large to print. A key is needed even to report a failure, so there must always be one.
-      return undefined;
-    }
+  private settingOf(index: number): Setting {
+    const { setting } = this;
+    if (!this.each || !rulesOf(setting.lineage.rules).namesItems) return setting;
+    return { ...setting, lineage: { ...setting.lineage, item: childId(this.path(index)) } };
   }
 
   private member(index: number): Items["members"][number] {

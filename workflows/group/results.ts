@@ -75,13 +75,14 @@ export function overfull({ name }: Group): Error {
 export function verdictOn(
   group: Group,
   items: Items,
-  { outputs, failures }: GroupState,
+  { outputs, failures, next, outageUntil }: GroupState,
   spent?: ItemFailure,
 ): Error | undefined {
   if (spent) return raise(spent);
   const most = group.type === "for_each" ? group.maxFailures : undefined;
   const capped = most !== undefined && failures.length >= most;
-  const tolerated = group.failureMode === "continue_on_error" && outputs.length > 0;
+  const unstarted = capped ? 0 : items.total - next;
+  const tolerated = group.failureMode === "continue_on_error" && outputs.length > 0 && unstarted === 0;
   if (failures.length === 0 || (tolerated && !capped)) return undefined;
 
   // One cause that fells a thousand items is said once.
@@ -95,8 +96,9 @@ export function verdictOn(
     return `${nameOf(group, items, first)}${rest.length > 0 ? ` and ${rest.length} more` : ""}: ${clip(message, 2000)}`;
   });
   const rule = capped ? `max_failures: ${most}` : `failure_mode: ${group.failureMode}`;
-  const head = `In "${group.name}", ${failures.length} of ${items.total} failed (${rule}).`;
+  const why = unstarted > 0 ? `, and ${unstarted} were not started, since the provider is still away` : ` (${rule})`;
+  const head = `In "${group.name}", ${failures.length} of ${items.total} failed${why}.`;
   const reasons = new Set(failures.map(([, { reason }]) => reason));
   const [shared = null] = reasons.size === 1 ? reasons : [];
-  return fail("ExecutionError", [head, ...lines].join("\n"), { reason: capped ? "max_failures" : shared });
+  return fail("ExecutionError", [head, ...lines].join("\n"), { reason: capped ? "max_failures" : shared, outageUntil });
 }

@@ -1,17 +1,9 @@
 import type { FilePlan, Path, Step } from "../../src/core/plan.js";
 import { clip } from "../../src/core/text.js";
-import { type Dict, dumpJson, isDict, mappedValue, typeName, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, isDict, mappedValue, typeName, type Value, valueAt } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 
 const dict = (fields: Record<string, Value>): Dict => new Map(Object.entries(fields));
-
-/** The value at `path`, if every link before it is a mapping. */
-export function valueAt(root: Value, path: Path): Value | undefined {
-  return path.reduce<Value | undefined>(
-    (value, key) => (value !== undefined && isDict(value) ? value.get(key) : undefined),
-    root,
-  );
-}
 
 /** What a run's templates can read. */
 export class Context {

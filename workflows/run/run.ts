@@ -1,13 +1,13 @@
-import { defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { CancellationScope, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
 import { type Failure, failureOf } from "../../src/core/failure.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
+import { layerLimits } from "../../src/core/limits/settings.js";
 import { overBudget, runOutOfTime } from "../../src/core/limits/stops.js";
 import type { FilePlan, Node } from "../../src/core/plan.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { RunState } from "../../src/core/run-state.js";
-import type { RunStatus } from "../../src/core/status.js";
-import { TIMERS } from "../../src/core/status.js";
+import { type LimitsChange, type RunStatus, TIMERS } from "../../src/core/status.js";
 import { plural } from "../../src/core/text.js";
 import { addUsd, dollars, totalTokens } from "../../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
@@ -16,10 +16,12 @@ import { Asker } from "../common/asker.js";
 import { fail, raise } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import type { Lifecycle } from "../common/lifecycle.js";
-import { code, quote, table } from "../common/visibility.js";
+import { changeSetting, onLimitsChange } from "../common/limits.js";
+import { notice } from "../common/notices.js";
+import { code, quote, setMemos, table } from "../common/visibility.js";
 import { Context } from "./context.js";
 import { EarlierWork } from "./journal.js";
-import { fileOf, notice, Visit } from "./visit.js";
+import { fileOf, Visit } from "./visit.js";
 
 /** The most iterations that one answer adds. */
 const MAX_GRANT = 10_000;
@@ -35,7 +37,8 @@ export class Run {
   private readonly visits: Map<string, number>;
   /** A step has really run and failed, in this attempt. */
   stepFailed = false;
-  private ownBudget?: OpenBudget;
+  private ownBudget?: Promise<OpenBudget>;
+  private ending = false;
   private readonly resumed: boolean;
 
   constructor(
@@ -74,7 +77,7 @@ export class Run {
   }
 
   /** Of the nodes that have ended, in every attempt. */
-  private get cost(): number {
+  get cost(): number {
     return addUsd(this.state.spentBefore, this.state.usage.cost_usd);
   }
 
@@ -138,17 +141,44 @@ export class Run {
     await notice(message);
   }
 
-  async openBudget(): Promise<void> {
-    const { maxRunUsd, spent, setting } = this.state;
-    if (maxRunUsd === undefined) return;
-    this.ownBudget = await openBudget(maxRunUsd, spent, setting.lineage);
-    const budgets = [...(setting.lineage.budgets ?? []), this.ownBudget.budget];
-    this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
+  /** Opens the run's budget, if it has one, and takes changes of limits from then on. */
+  async open(): Promise<void> {
+    await this.openBudget();
+    onLimitsChange((change) => this.changeLimits(change));
   }
 
+  private async openBudget(): Promise<void> {
+    const { maxRunUsd: usd, spent, setting } = this.state;
+    if (usd === undefined) return;
+    this.ownBudget = openBudget(spent, setting.lineage);
+    const budgets = [...(setting.lineage.budgets ?? []), { id: budgetId(), usd }];
+    this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
+    await this.ownBudget;
+  }
+
+  private async changeLimits(change: LimitsChange): Promise<void> {
+    const { state } = this;
+    const own = change.cap?.id === budgetId() ? change.cap : undefined;
+    // The run's own budget is added to what it hands down each time that it is opened.
+    if (own && this.setting === state.setting)
+      this.setting = { ...state.setting, lineage: { ...state.setting.lineage } };
+    changeSetting(state.setting, own ? { limits: change.limits } : change);
+    changeSetting(this.setting, change);
+    state.changedLimits = layerLimits(state.changedLimits, change.limits, own && { max_run_usd: own.usd });
+    setMemos({ curfewLimits: state.changedLimits });
+    if (!own) return;
+    state.maxRunUsd = own.usd ?? undefined;
+    if (this.ownBudget || this.ending) return;
+    state.spent = Math.max(this.cost, Number(own.spent) || 0);
+    await CancellationScope.nonCancellable(() => this.openBudget());
+  }
+
+  /** Call it last in each Temporal run. */
   async closeBudget(): Promise<void> {
-    const open = this.ownBudget;
+    const opening = this.ownBudget;
     this.ownBudget = undefined;
+    this.ending = true;
+    const open = opening && (await opening.catch(() => undefined));
     if (!open) return;
     const { state } = this;
     state.spent = await open.close();

@@ -1,7 +1,7 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { isObject, type JsonObject } from "../../src/core/json.js";
 import { runLimitsOf } from "../../src/core/limits/layers.js";
-import { limitsProblem } from "../../src/core/limits/settings.js";
+import { layerLimits, limitsProblem } from "../../src/core/limits/settings.js";
 import { RULES_VERSION } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import { type Previous, sealOf } from "../../src/core/run.js";
@@ -67,6 +67,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     indexed: opened.indexed,
     host: plan.affinity === "none" ? undefined : opened.host,
     hostSeconds: plan.affinitySeconds,
+    notify: plan.notifies && { name: file.name, path: file.file },
   };
   enter(life, { lineage });
   index(lineage, { CurfewFile: file.name });
@@ -85,7 +86,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     file: 0,
     depth: 0,
     instructions: file.instructions,
-    inherited: file.sessionLimits,
+    inherited: layerLimits(options.defaults, file.sessionLimits),
   };
   const state = await begin(setting, given, options.previous);
   return { ...state, maxRunUsd: runLimitsOf(file, limits).max_run_usd ?? undefined };

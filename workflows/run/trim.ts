@@ -1,6 +1,6 @@
 import type { FilePlan } from "../../src/core/plan.js";
-import { type Dict, dumpJson, isDict, pyStr, type Value } from "../../src/template/index.js";
-import { type Context, valueAt } from "./context.js";
+import { type Dict, dumpJson, isDict, pyStr, type Value, valueAt } from "../../src/template/index.js";
+import type { Context } from "./context.js";
 
 const CHARS_PER_TOKEN = 4;
 const SHORTEST_CUT = 200;

@@ -4,7 +4,6 @@ import type { FilePlan, JsonText } from "../../src/core/plan.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Done, Setting } from "../../src/core/run.js";
 import type { RunTotals } from "../../src/core/run-state.js";
-import { clip } from "../../src/core/text.js";
 import { addUsage, NO_USAGE } from "../../src/core/usage.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import { shortActivity } from "../common/dispatch.js";
@@ -13,8 +12,6 @@ import { setMemos } from "../common/visibility.js";
 import { inputOf, type Job, reused, startJob } from "./children.js";
 import type { EarlierWork } from "./journal.js";
 import { isOutdated } from "./journal.js";
-
-const MAX_NOTICE = 4000;
 
 export function fileOf({ plan, file }: Setting): FilePlan {
   return plan.files[file] ?? plan.files[0];
@@ -104,11 +101,6 @@ export class Visit {
     this.totals.usage = addUsage(this.totals.usage, usage);
     this.totals.flawed ||= flawed;
   }
-}
-
-/** Says something to whoever follows the run. */
-export function notice(text: string): Promise<void> {
-  return shortActivity("curfewRecord", { notice: clip(text, MAX_NOTICE) }, "a notice");
 }
 
 /** What a node gave, and with `to` where it sends the run; or the result that it ends the run with. */

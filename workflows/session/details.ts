@@ -1,10 +1,13 @@
+import { waitWords } from "../../src/core/limits/outages.js";
 import type { SessionStatus } from "../../src/core/status.js";
 import { dollars, totalTokens } from "../../src/core/usage.js";
 import { code, quote, table } from "../common/visibility.js";
 
+const utc = (time: string): string => `${time.slice(0, 19).replace("T", " ")} UTC`;
+
 /** A session's current details in the Web UI, as Markdown. */
 export function describeSession(status: SessionStatus, ending?: string): string {
-  const { counters, limits, usage, questions, in_flight, last_warning, deadline } = status;
+  const { counters, limits, usage, questions, in_flight, last_warning, deadline, provider_wait: wait } = status;
   const rows = [
     ["Model calls", counters.iterations, limits.max_agent_iterations],
     ["Seconds", Math.round(counters.seconds), limits.max_session_seconds],
@@ -15,9 +18,10 @@ export function describeSession(status: SessionStatus, ending?: string): string 
   ];
   return [
     ...(ending ? [quote("Ended", ending, 1000)] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
+    ...(wait && !ending ? [quote("Waiting for its provider", `${waitWords(wait, utc)}\n${wait.message}`, 1000)] : []),
     ...questions.map(({ text }) => quote("Waiting for a person", text, 2000)),
     // The details change only when the session does, so the seconds stand still during a long call.
-    ...(deadline && !ending ? [`**Deadline:** ${deadline.slice(0, 19).replace("T", " ")} UTC`] : []),
+    ...(deadline && !ending ? [`**Deadline:** ${utc(deadline)}`] : []),
     table(["Counter", "Now", "Limit"], rows),
     ...(last_warning ? [quote("Last warning", last_warning.replace(/^Warning: /, ""), 1000)] : []),
   ].join("\n\n");

@@ -1,6 +1,5 @@
 import {
   CancellationScope,
-  condition,
   defineSignal,
   executeChild,
   getExternalWorkflowHandle,
@@ -11,27 +10,31 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { ModelCall, ToolRun } from "../../src/core/activities.js";
-import { YEAR_MS } from "../../src/core/limits/clock.js";
-import { outOfTime } from "../../src/core/limits/stops.js";
+import type { ProviderWait } from "../../src/core/limits/outages.js";
 import type { Question } from "../../src/core/questions.js";
-import type { Effects } from "../../src/core/session/effects.js";
+import type { Effects, Pause } from "../../src/core/session/effects.js";
 import type { SessionResult } from "../../src/core/session/input.js";
 import type { Session } from "../../src/core/session/session.js";
 import type { StoredSessionInput } from "../../src/core/session/state.js";
-import { REPORT_SIGNAL, type SessionStatus, type SubAgentReport, TIMERS } from "../../src/core/status.js";
+import { REPORT_SIGNAL, type SessionStatus, type SubAgentReport } from "../../src/core/status.js";
 import { clip, oneLine } from "../../src/core/text.js";
 import { addUsage } from "../../src/core/usage.js";
 import { Asker, abridged } from "../common/asker.js";
 import { explained } from "../common/children.js";
-import { dispatch } from "../common/dispatch.js";
-import { failureIn, raise } from "../common/failures.js";
+import { dispatch, type Placement } from "../common/dispatch.js";
+import { failureIn } from "../common/failures.js";
 import { childId } from "../common/ids.js";
 import { historyIsLong } from "../common/lifecycle.js";
-import { code, index, searchAttributes, summary } from "../common/visibility.js";
+import { notice } from "../common/notices.js";
+import { code, index, searchAttributes, setMemos, summary } from "../common/visibility.js";
 import { describeSession } from "./details.js";
+import { PAUSES, Timekeeper } from "./timekeeper.js";
 
 /** About 100 turns, which a worker replays in well under a second. */
 const EVENTS_PER_RUN = 1300;
+
+/** The end of a wait is shown anew when it has moved by this much. */
+const DRIFT_MS = 5000;
 
 const reportSignal = defineSignal<[from: string, SubAgentReport]>(REPORT_SIGNAL);
 
@@ -41,12 +44,15 @@ export class TemporalEffects implements Effects {
   lastDoing?: string;
   private readonly asker: Asker;
   private readonly inFlight = new Set<{ what: string }>();
-  /** The host has let the call in flight wait. */
-  private hostAway = false;
-  /** When the wait for a rate limit or a retry began. */
-  private waitingSince?: number;
+  readonly time: Timekeeper;
+  private providerWait?: ProviderWait;
+  /** The parent session has been told that this one's clock stands still. */
+  private excused = false;
+  /** What a sub-agent's clock showed when this one was stopped for its wait. */
+  private belowSeconds?: number;
 
   constructor(private readonly session: Session) {
+    this.time = new Timekeeper(session);
     const counters = () => (session.rules.tellsReaders ? session.counters : undefined);
     this.asker = new Asker(session.state, session.state.lineage, () => this.show(), counters);
   }
@@ -63,6 +69,7 @@ export class TemporalEffects implements Effects {
       questions: [...this.asker.open, ...this.asker.below],
       usage,
       last_warning: lastWarning,
+      provider_wait: this.providerWait,
     };
   }
 
@@ -129,6 +136,7 @@ export class TemporalEffects implements Effects {
       setHandler(reportSignal, undefined);
       // It may have been cancelled while it waited for a person.
       await this.relay([]);
+      await this.relayWait(false, this.belowSeconds);
     }
   }
 
@@ -144,13 +152,22 @@ export class TemporalEffects implements Effects {
     return answer?.value;
   }
 
-  async wait(ms: number, why: string): Promise<void> {
-    const since = Date.now();
-    this.waitingSince = since;
-    await this.doing(why, () => sleep(Math.ceil(Math.min(Math.max(ms, 1), YEAR_MS)), { summary: why }));
-    this.session.state.waitedMs += Date.now() - since;
-    this.waitingSince = undefined;
+  async wait(ms: number, pause: Pause): Promise<void> {
+    const waiting = this.doing(PAUSES[pause.for], () => this.time.wait(ms, pause));
+    await Promise.all([waiting, this.tellExcused(pause.excused === true)]);
   }
+
+  async showWait(wait?: ProviderWait): Promise<void> {
+    const shown = this.providerWait ?? this.session.state.struggle.absence;
+    const drift = Math.abs(Date.parse(wait?.until ?? "") - Date.parse(this.providerWait?.until ?? ""));
+    if (wait ? !(drift < DRIFT_MS && wait.cause === shown?.cause) : shown) {
+      this.providerWait = wait;
+      setMemos({ curfewProviderWait: wait ?? false });
+    }
+    if (!wait) await this.tellExcused(false);
+  }
+
+  notice = notice;
 
   async pauseAfterCut(): Promise<void> {
     const { leftMs } = this.session.clock;
@@ -169,30 +186,8 @@ export class TemporalEffects implements Effects {
 
   random = (): number => Math.random();
 
-  /** Resolves at the deadline, following it as it moves. */
-  async deadline(): Promise<void> {
-    const { clock } = this.session;
-    for (;;) {
-      const { deadline, leftMs } = clock;
-      const moved = (): boolean => clock.deadline !== deadline;
-      if (deadline === undefined) await condition(moved);
-      else if (leftMs <= 0) return;
-      else {
-        const rang = !(await condition(moved, Math.min(leftMs, YEAR_MS), { summary: TIMERS.deadline }));
-        if (rang && !moved() && leftMs <= YEAR_MS) return;
-      }
-    }
-  }
-
   outOfTime(): Error {
-    const { state, options } = this.session;
-    const spent = {
-      doing: this.status.in_flight.slice(0, 3).join(", ") || this.lastDoing,
-      waitedMs: state.waitedMs + Date.now() - (this.waitingSince ?? Date.now()),
-      lastFault: state.struggle.lastFault,
-      away: this.hostAway ? state.lineage : undefined,
-    };
-    return raise(outOfTime(state.limits, options.timeoutSeconds, spent));
+    return this.time.outOfTime(this.status.in_flight.slice(0, 3).join(", ") || this.lastDoing);
   }
 
   /** Tells the parent session, if there is one. */
@@ -204,6 +199,7 @@ export class TemporalEffects implements Effects {
 
   private async takeReport(report: SubAgentReport): Promise<void> {
     if ("questions" in report) return this.relay(report.questions);
+    if ("waiting" in report) return this.relayWait(report.waiting, report.seconds);
     const { state } = this.session;
     state.usage = addUsage(state.usage, report.usage);
     state.guards = { ...state.guards, denials: report.denials };
@@ -216,6 +212,22 @@ export class TemporalEffects implements Effects {
     this.session.clock.setRunning(questions.length === 0);
     this.show();
     await this.report({ questions });
+  }
+
+  /** The clock stands still while a sub-agent's does for a provider, and then makes up what that has counted since. */
+  private async relayWait(waiting: boolean, seconds = 0): Promise<void> {
+    const { clock } = this.session;
+    if (waiting === (this.belowSeconds !== undefined) || !Number.isFinite(seconds)) return;
+    clock.setRunning(!waiting);
+    if (!waiting) clock.credit(((this.belowSeconds ?? 0) - seconds) * 1000);
+    this.belowSeconds = waiting ? seconds : undefined;
+    await this.tellExcused(waiting);
+  }
+
+  private async tellExcused(waiting: boolean): Promise<void> {
+    if (waiting === this.excused) return;
+    this.excused = waiting;
+    await this.report({ waiting, seconds: this.session.counters.seconds });
   }
 
   /** Runs `work`, showing it as in flight. */
@@ -231,12 +243,12 @@ export class TemporalEffects implements Effects {
     }
   }
 
-  private placement(label: string) {
-    this.hostAway = false;
-    const onHostAway = (): void => {
-      this.hostAway = true;
+  private placement(label: string): Placement {
+    return {
+      lineage: this.session.state.lineage,
+      label,
+      onHostAway: (ms, promptly) => this.time.hostMissed(ms, promptly),
     };
-    return { lineage: this.session.state.lineage, label, onHostAway };
   }
 }
 

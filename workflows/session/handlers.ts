@@ -4,6 +4,7 @@ import { type Limits, limitsProblem, resolveLimits } from "../../src/core/limits
 import type { SessionState } from "../../src/core/session/state.js";
 import { SET_LIMITS } from "../../src/core/status.js";
 import { fail } from "../common/failures.js";
+import { changeCap, onLimitsChange } from "../common/limits.js";
 import type { TemporalEffects } from "./effects.js";
 
 const UNPRICED = "This session's model has no known price, so max_session_usd cannot hold. Use max_session_tokens.";
@@ -27,6 +28,10 @@ export function listen(state: SessionState, effects: TemporalEffects, isEnding: 
     effects.show();
     return state.limits;
   };
+  onLimitsChange((change) => {
+    changeCap(state.lineage, change);
+    setLimits(change.limits);
+  });
   setHandler(defineUpdate<Limits, [Partial<Limits>]>(SET_LIMITS), setLimits, {
     description: 'Changes limits: {"max_session_seconds": 3600}.',
     validator: (changes: Partial<Limits>) => {

@@ -2,7 +2,8 @@ import { CancellationScope } from "@temporalio/workflow";
 import type { AgentStep, JsonText } from "../../src/core/plan.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import { failureIn, spendsBudget } from "../common/failures.js";
-import { notice, type Visit } from "../run/visit.js";
+import { notice } from "../common/notices.js";
+import type { Visit } from "../run/visit.js";
 import { type RenderedAgent, renderAgent, sessionJob } from "./session-job.js";
 
 const VERDICT = {

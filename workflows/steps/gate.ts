@@ -1,9 +1,9 @@
 import type { GateStep } from "../../src/core/plan.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import type { Asker } from "../common/asker.js";
+import { notice } from "../common/notices.js";
 import { fingerprint, text } from "../common/templates.js";
-import type { StepOutcome } from "../run/visit.js";
-import { notice, type Visit } from "../run/visit.js";
+import type { StepOutcome, Visit } from "../run/visit.js";
 
 type Choice = { value: string; words?: string };
 

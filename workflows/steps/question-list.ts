@@ -1,9 +1,8 @@
 import type { QuestionPlan, QuestionsStep, Template } from "../../src/core/plan.js";
 import { clip } from "../../src/core/text.js";
-import { type Dict, dumpJson, isDict, pyStr, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, isDict, pyStr, type Value, valueAt } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { text } from "../common/templates.js";
-import { valueAt } from "../run/context.js";
 import type { Run } from "../run/run.js";
 
 /** A question, rendered. */

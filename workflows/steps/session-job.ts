@@ -2,6 +2,7 @@ import type { JsonObject } from "../../src/core/json.js";
 import { stepLimits } from "../../src/core/limits/layers.js";
 import type { HeldCall } from "../../src/core/lineage.js";
 import { type AgentStep, EFFORTS, type Effort } from "../../src/core/plan.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { StoredSessionInput } from "../../src/core/session/state.js";
 import { clip } from "../../src/core/text.js";
@@ -54,8 +55,9 @@ export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAge
     system,
     output,
     model: plan.override.model ?? model,
+    fallback_models: step.fallbacks,
     tools: tools === "all" ? undefined : tools,
-    limits: stepLimits(setting, step),
+    limits: stepLimits(setting, step, rulesOf(lineage.rules)),
     curfew: {
       ...lineage,
       effort,

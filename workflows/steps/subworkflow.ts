@@ -2,13 +2,12 @@ import { layerLimits } from "../../src/core/limits/settings.js";
 import type { WorkflowStep } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import type { SubworkflowInput } from "../../src/core/run-state.js";
-import { type Dict, dumpJson, mappedValue, typeName, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, mappedValue, typeName, type Value, valueAt } from "../../src/template/index.js";
 import { missingInputs } from "../../src/template/inputs.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { asDone, hasScripts, type Job } from "../run/children.js";
-import { valueAt } from "../run/context.js";
 import { fileOf } from "../run/visit.js";
 
 const MAX_DEPTH = 10;

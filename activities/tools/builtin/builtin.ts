@@ -4,7 +4,7 @@ import { messageOf } from "../../../src/core/text.js";
 import { untilAborted } from "../../../src/system/wait.js";
 import { ToolDenied } from "../../../src/tools/define.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../../../src/tools/input.js";
-import type { RunnableTool } from "../../../src/tools/types.js";
+import type { RunContext, RunnableTool, RunResult } from "../../../src/tools/types.js";
 
 export interface BuiltinOptions {
   /** The working folder. */
@@ -15,16 +15,16 @@ export interface BuiltinOptions {
   toolOutput?: ToolOutput;
 }
 
-export type BuiltinCall = BuiltinOptions & { signal: AbortSignal; masked?: boolean };
+export type BuiltinCall = BuiltinOptions & RunContext;
 export type Builtin = (options: BuiltinOptions) => RunnableTool;
 
 /** What a file tool returns at most. It is under the default `tool_output.max_chars`, so that its notes survive. */
 export const MAX_RESULT_CHARS = 48_000;
 
-interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect" | "keepsSecrets"> {
+interface Definition<Args> extends Pick<RunnableTool, "name" | "description" | "effect" | "keepsSecrets" | "tends"> {
   input: InputSchema<Args>;
   /** Plain text is a success, and no denial whatever it says. */
-  run(args: Args, call: BuiltinCall): Promise<string | ToolResult>;
+  run(args: Args, call: BuiltinCall): Promise<string | RunResult>;
 }
 
 export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builtin {
@@ -33,7 +33,7 @@ export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builti
   // Models often send null for an argument that they mean to leave out.
   const parse = (args: object) =>
     parseArguments(input, Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null)));
-  async function attempt(args: object, call: BuiltinCall): Promise<ToolResult> {
+  async function attempt(args: object, call: BuiltinCall): Promise<RunResult> {
     const parsed = await parse(args);
     if ("problem" in parsed) throw new Error(parsed.problem);
     call.signal.throwIfAborted();
@@ -48,8 +48,7 @@ export function builtin<Args>({ input, run, ...rest }: Definition<Args>): Builti
       schema,
       parse,
       hostBound: true,
-      run: (args, { signal, masked }) =>
-        untilAborted(attempt(args, { ...options, signal, masked }).catch(failure), signal),
+      run: (args, context) => untilAborted(attempt(args, { ...options, ...context }).catch(failure), context.signal),
     };
   };
 }

@@ -1,38 +1,98 @@
 import { existsSync } from "node:fs";
 import * as z from "zod";
+import { settlesWithin } from "../../../src/system/wait.js";
+import type { RunResult } from "../../../src/tools/types.js";
 import { shellEnvironment } from "../../process/environment.js";
-import { runProcess } from "../../process/index.js";
-import { builtin } from "./builtin.js";
+import { Running } from "../../process/index.js";
+import { type BuiltinCall, builtin } from "./builtin.js";
 
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
+/** How long one call waits for a command: half the session's time, within these bounds. */
+const WAIT_MS = { least: 10_000, most: 120_000 };
+
+interface Job {
+  running: Running;
+  owner?: string;
+  timeoutSeconds?: number;
+}
+
+/** The commands that calls have left running, by their process ids. */
+const jobs = new Map<number, Job>();
 
 export const shell = builtin({
   name: "shell",
   description:
     "Runs a command in a new shell in the working folder, with no input. Returns its output and errors together, and " +
-    "its exit code unless that is 0. A process that it leaves in the background with & lives on.",
+    "its exit code unless that is 0. A command that takes long is left running as a job, and you get its output so " +
+    "far. A process that it leaves in the background with & lives on until your task ends.",
   effect: "once",
   input: z.object({
-    command: z.string().min(1),
+    command: z.string().optional().describe("The command to run. Give either this or job."),
     timeout_seconds: z.number().positive().optional().describe("Ends the command after this long. Default: no limit."),
+    job: z.number().int().optional().describe("The number of a job that an earlier call left running."),
+    action: z.enum(["wait", "read", "end"]).optional().describe("What to do with the job. Default: wait."),
   }),
-  async run({ command, timeout_seconds: seconds }, { folder, secrets, signal }) {
-    const { stdout, exitCode, timedOut } = await runProcess({
-      command: ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh",
-      args: ["-c", "--", command],
-      cwd: folder,
-      env: shellEnvironment(secrets),
-      timeoutMs: seconds && seconds * 1000,
-      signal,
-      maxBytes: MAX_OUTPUT_BYTES,
-      mergeOutput: true,
-    });
-    // `denied` is left out, so that the guards judge the text.
-    if (exitCode === 0 && !timedOut) return { text: stdout || "[no output]" };
-    // For a signal, this is the code that a shell would report.
-    const note = timedOut
-      ? `[timed out after ${seconds} s]`
-      : `[exit code ${exitCode < 0 ? 128 - exitCode : exitCode}]`;
-    return { text: stdout === "" || stdout.endsWith("\n") ? stdout + note : `${stdout}\n${note}`, error: true };
+  tends: ({ command, job }) => !command && job !== undefined,
+  run({ command, timeout_seconds, job, action = "wait" }, call) {
+    if (command) return start(command, timeout_seconds, call);
+    if (job === undefined)
+      throw new Error("Error: invalid arguments, so the call did not run. Give a command, or a job.");
+    return tend(job, action, call);
   },
 });
+
+function waitMs({ deadline = Number.POSITIVE_INFINITY }: BuiltinCall): number {
+  return Math.max(WAIT_MS.least, Math.min(WAIT_MS.most, (deadline - Date.now()) / 2));
+}
+
+async function start(command: string, timeoutSeconds: number | undefined, call: BuiltinCall): Promise<RunResult> {
+  const { folder, secrets, signal, owner } = call;
+  const running = await Running.start({
+    command: ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh",
+    args: ["-c", "--", command],
+    cwd: folder,
+    env: shellEnvironment(secrets),
+    timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
+    signal,
+    maxBytes: MAX_OUTPUT_BYTES,
+    mergeOutput: true,
+    onLeft: owner?.whenClosed,
+  });
+  const job = { running, owner: owner?.id, timeoutSeconds };
+  if (await running.during(settlesWithin(running.exited, waitMs(call)), signal)) return ended(job);
+  const number = running.group.leader.pid ?? 0;
+  jobs.set(number, job);
+  owner?.whenClosed(() => jobs.delete(number));
+  return stillRunning(job, number);
+}
+
+async function tend(number: number, action: "wait" | "read" | "end", call: BuiltinCall): Promise<RunResult> {
+  const job = jobs.get(number);
+  if (!job || job.owner !== call.owner?.id)
+    throw new Error(`There is no job ${number}. It has been reported as ended, or was ended when its worker stopped.`);
+  const { running } = job;
+  if (action === "end") await running.group.end();
+  if (!(await settlesWithin(running.exited, action === "read" ? 0 : waitMs(call))))
+    return { ...stillRunning(job, number), ...(action === "wait" && { pending: true }) };
+  jobs.delete(number);
+  return action === "end" ? { text: noted(running.take().stdout, "[ended]"), denied: false } : ended(job);
+}
+
+const noted = (output: string, note: string): string => `${output}${/(^|\n)$/.test(output) ? "" : "\n"}${note}`;
+
+function stillRunning({ running }: Job, number: number): RunResult {
+  const note =
+    `[still running as job ${number}. Call shell with {"job": ${number}} to wait for it, and add "action": "read" ` +
+    'for its new output at once, or "action": "end" to end it. You can run other commands meanwhile.]';
+  return { text: noted(running.take().stdout, note), denied: false };
+}
+
+async function ended({ running, timeoutSeconds }: Job): Promise<RunResult> {
+  const exitCode = await running.exited;
+  const { stdout } = running.take();
+  // `denied` is left out, so that the guards judge the text.
+  if (exitCode === 0 && !running.timedOut) return { text: stdout || "[no output]" };
+  // For a signal, this is the code that a shell would report.
+  const exit = `[exit code ${exitCode < 0 ? 128 - exitCode : exitCode}]`;
+  return { text: noted(stdout, running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exit), error: true };
+}

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { Tool } from "@modelcontextprotocol/client";
 import type { McpServer } from "../../../src/core/served.js";
 import type { RunnableTool } from "../../../src/tools/types.js";
+import type { Lifetimes } from "../../worker/lifetimes.js";
 import type { CallOutcome } from "./connection.js";
 import { Instance, type StartTimes } from "./instance.js";
 import { runnableTools } from "./tool.js";
@@ -25,12 +26,13 @@ const ROOMY = 16;
 export interface PoolOptions {
   warn(message: string): void;
   times?: Partial<PoolTimes>;
+  lifetimes?: Pick<Lifetimes, "whenClosed">;
 }
 
 interface PoolEntry {
   name: string;
   server: McpServer;
-  /** By folder. A remote server has one for all folders. */
+  /** By folder, or with `scope: session` by session. A remote server has one for all folders. */
   instances: Map<string, Instance>;
   /** Its trouble has been reported, in whichever folder. */
   warned: boolean;
@@ -38,7 +40,7 @@ interface PoolEntry {
   flaws: Set<string>;
 }
 
-/** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder. */
+/** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder unless its scope is one. */
 export class McpPool {
   readonly #entries: PoolEntry[];
   readonly #options: PoolOptions;
@@ -60,9 +62,9 @@ export class McpPool {
   }
 
   /** The tools of the servers that are up, in a steady order. Never rejects. `only` picks the servers to ask. */
-  async tools(folder: string, only?: (server: string) => boolean): Promise<RunnableTool[]> {
+  async tools(folder: string, only?: (server: string) => boolean, session = ""): Promise<RunnableTool[]> {
     const entries = this.#entries.filter(({ name }) => !this.#closed && (only?.(name) ?? true));
-    return (await Promise.all(entries.map((entry) => this.#toolsOf(entry, resolve(folder))))).flat();
+    return (await Promise.all(entries.map((entry) => this.#toolsOf(entry, resolve(folder), session)))).flat();
   }
 
   async close(): Promise<void> {
@@ -71,22 +73,23 @@ export class McpPool {
     await Promise.all(this.#entries.flatMap(({ instances }) => [...instances.values()].map((each) => each.close())));
   }
 
-  async #toolsOf(entry: PoolEntry, folder: string): Promise<RunnableTool[]> {
-    const listed = await this.#instance(entry, folder).tools();
+  async #toolsOf(entry: PoolEntry, folder: string, session: string): Promise<RunnableTool[]> {
+    const listed = await this.#instance(entry, folder, session).tools();
     if (!listed) return [];
     const tools =
       this.#runnable.get(listed) ??
       // A tool may be kept for longer than its instance is, so each call looks the instance up.
       runnableTools(entry.name, entry.server, listed, async (tool, args, signal): Promise<CallOutcome> => {
         if (this.#closed) return { kind: "undelivered", why: "the worker is closing" };
-        return this.#instance(entry, folder).call(tool, args, signal);
+        return this.#instance(entry, folder, session).call(tool, args, signal);
       });
     this.#runnable.set(listed, tools);
     return tools;
   }
 
-  #instance(entry: PoolEntry, folder: string): Instance {
-    const key = "url" in entry.server ? "" : folder;
+  #instance(entry: PoolEntry, folder: string, session: string): Instance {
+    const own = entry.server.scope === "session";
+    const key = own ? session : "url" in entry.server ? "" : folder;
     const known = entry.instances.get(key);
     if (known) return known;
     const instance = new Instance(entry.server, folder, this.#times, {
@@ -103,13 +106,14 @@ export class McpPool {
       },
     });
     entry.instances.set(key, instance);
+    if (own) this.#options.lifetimes?.whenClosed(session, () => entry.instances.delete(key) && instance.close());
     const { idleMs, crowdedIdleMs } = this.#times;
     this.#sweeper ??= setInterval(() => this.#closeIdle(), Math.min(idleMs, crowdedIdleMs) / 10).unref();
     return instance;
   }
 
   #closeIdle(): void {
-    for (const { instances } of this.#entries) {
+    for (const { instances } of this.#entries.filter(({ server }) => server.scope !== "session")) {
       const newestFirst = [...instances].sort(([, a], [, b]) => b.lastUsed - a.lastUsed);
       for (const [rank, [key, instance]] of newestFirst.entries()) {
         const allowedMs = rank < ROOMY ? this.#times.idleMs : this.#times.crowdedIdleMs;

@@ -25,6 +25,7 @@ export function runnableTools(name: string, server: McpServer, listed: Tool[], c
         description: tool.description ?? tool.title ?? "",
         schema: tool.inputSchema as JsonObject,
         effect,
+        hostBound: server.scope === "session" || undefined,
         async run(args, { signal }) {
           for (let attempt = 1; ; attempt++) {
             signal.throwIfAborted();

@@ -1,5 +1,5 @@
 // The commands that change a live run. Each needs a worker.
-import type { Limits } from "../../core/limits/settings.js";
+import type { RunLimits } from "../../core/limits/settings.js";
 import { plural } from "../../core/text.js";
 import { type OperateFlags, operate } from "../inspect/link.js";
 import { cell } from "../view/words.js";
@@ -40,10 +40,11 @@ export function answer(id: string, value: string, options: OperateFlags & { ques
   );
 }
 
-export function limit(id: string, limits: Partial<Limits>, options: OperateFlags): Promise<number> {
+export function limit(id: string, limits: RunLimits, options: OperateFlags): Promise<number> {
   return operate(
     options,
     async (watch, { client }) => ({ id, sessions: await watch.setLimits(client, id, limits), limits }),
-    ({ sessions }) => `Changed ${Object.keys(limits).join(", ")} for ${named(sessions)}.`,
+    ({ sessions }) =>
+      `Changed ${Object.keys(limits).join(", ")} for ${"max_run_usd" in limits ? cell(id) : named(sessions)}.`,
   );
 }

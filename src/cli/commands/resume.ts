@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { CurfewError } from "../../core/errors.js";
-import { layerLimits } from "../../core/limits/settings.js";
+import { layerLimits, type RunLimits } from "../../core/limits/settings.js";
 import { ownQueue } from "../../runtime/request.js";
 import type { RecordedRun } from "../../runtime/start.js";
 import type { LaunchFlags } from "../flags.js";
@@ -9,10 +9,13 @@ import { carryOn } from "../run/carry-on.js";
 import { type Connected, connected, inContext, loadStart } from "../run/context.js";
 import { commandLine } from "../run/hints.js";
 import { givenInputs, isAttended, launchOf, load, recordedInputs, recordOf, type StoredInput } from "../run/launch.js";
+import { sendLeftNotices } from "../run/notices.js";
 import { endingOf, report } from "../run/result.js";
 
 export interface ResumeFlags extends LaunchFlags {
   fresh?: boolean;
+  /** For `--all`, which must not try again a run that has ended. */
+  ifOpen?: boolean;
 }
 
 /** `curfew resume`. Gives the exit code. */
@@ -27,7 +30,9 @@ export function resume(id: string, file: string | undefined, flags: ResumeFlags)
       if (file !== undefined || !/\.ya?ml$/.test(id) || !existsSync(id)) throw error;
       throw new CurfewError(`resume takes a run's id, and ${id} is a file. \`curfew list\` shows the ids.`);
     });
-    if (earlier.open) return carryOn(here, earlier, { file });
+    if (earlier.open && flags.limit) await changeLimits(here, id, flags.limit);
+    if (earlier.open || flags.ifOpen)
+      return carryOn({ ...here, flags: { ...flags, limit: undefined } }, earlier, { file });
 
     const ending = await endingOf(here, earlier);
     const changed = file ?? flags.input ?? flags.provider ?? flags.model;
@@ -35,8 +40,15 @@ export function resume(id: string, file: string | undefined, flags: ResumeFlags)
       return startAgain(here, earlier, file, flags);
     }
     reporter.tell(`${id} has finished, and nothing in it failed. This is its result.`);
+    await sendLeftNotices(here, earlier, file);
     return report(here, ending);
   });
+}
+
+async function changeLimits({ link, reporter }: Connected, id: string, limits: RunLimits): Promise<void> {
+  const { changeRunLimits } = await import("../../runtime/watch/act.js");
+  await changeRunLimits(link.client, id, limits);
+  reporter.tell(`Changed ${Object.keys(limits).join(", ")} for ${id}.`);
 }
 
 /** The file to load, if any. Other workers can do without one, since they hold their own. */
@@ -64,7 +76,7 @@ async function startAgain(here: Connected, earlier: RecordedRun, file: string | 
     taskQueue,
     workflow: plan ?? stored.workflow,
     inputs: new Map([...recordedInputs(stored), ...givenInputs(flags.input, plan)]),
-    limits: layerLimits(stored.limits, flags.limit),
+    limits: layerLimits(await earlier.limits(), flags.limit),
     skipGates: flags.skipGates ?? stored.curfew?.skipGates,
     interactive: isAttended(flags),
     launch: recordOf(launch),

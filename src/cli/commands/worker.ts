@@ -10,6 +10,7 @@ import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
 import { connectBy } from "../connect.js";
 import { EXIT } from "../exit.js";
 import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
+import { commandLine } from "../run/hints.js";
 import { CLOSING_MS, DRAIN_MS, Interrupted, Signals } from "../signals.js";
 import { say } from "../terminal.js";
 
@@ -37,6 +38,7 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
       deployment,
       files,
       warn: say,
+      commandLine: (words) => commandLine(words, { address: flags.address, namespace: flags.namespace }),
       ...defaults(files, flags),
     });
     serving = true;

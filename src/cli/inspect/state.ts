@@ -1,6 +1,7 @@
+import { duration } from "../../core/text.js";
 import type { Listed, State } from "../../runtime/watch/index.js";
 import { paint, type Style, safe } from "../terminal.js";
-import { cell, duration } from "../view/words.js";
+import { cell } from "../view/words.js";
 
 const STYLES: Record<State, Style> = {
   running: "cyan",
@@ -27,9 +28,3 @@ export function stateWords({ state, reason }: Pick<Listed, "state" | "reason">):
 
 export const since = (time: string, end: string | null = null): string =>
   duration((end ? Date.parse(end) : Date.now()) - Date.parse(time));
-
-/** To the minute, in the local time zone. */
-export function localTime(time: string): string {
-  const date = new Date(time);
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
-}

@@ -1,5 +1,6 @@
 // A status as an operator reads it: what needs care comes first, with the command that gives it.
-import type { Question } from "../../core/questions.js";
+import { waitWords } from "../../core/limits/outages.js";
+import { answerWords, type Question } from "../../core/questions.js";
 import { plural } from "../../core/text.js";
 import { dollars, totalTokens } from "../../core/usage.js";
 import { blockedWords, howToCarryOn } from "../../runtime/watch/advice.js";
@@ -8,19 +9,21 @@ import type { ConnectFlags } from "../flags.js";
 import { commandLine } from "../run/hints.js";
 import { safe, table } from "../terminal.js";
 import { questionLines } from "../view/question.js";
-import { cell, cost, spending, tokens } from "../view/words.js";
-import { indented, localTime, since, stateWords, styled } from "./state.js";
+import { cell, cost, localTime, spending, timeOfDay, tokens } from "../view/words.js";
+import { indented, since, stateWords, styled } from "./state.js";
 
 const MOST_QUESTIONS = 20;
 const MOST_CAUSES = 5;
 
 export function describeStatus(status: Status, flags: ConnectFlags, url?: string): string {
   const { id, kind, name, message, usage, questions } = status;
+  const total = status.kind === "session" ? undefined : status.total_usage;
   const facts = [
     [kind, cell(name ?? "", 80), keyOf(status)].filter(Boolean).join(" "),
     `started ${localTime(status.started_at)}`,
     `${status.ended_at ? "took" : "open for"} ${since(status.started_at, status.ended_at)}`,
     ...spending(usage),
+    ...(total && totalTokens(total) > totalTokens(usage) ? [`${spending(total).join(", ")} over all attempts`] : []),
   ];
   const unattended = `No worker is taking up its work. If none is running, ${howToCarryOn(status.task_queue)}.`;
   const unshown = questions.length - MOST_QUESTIONS;
@@ -31,6 +34,7 @@ export function describeStatus(status: Status, flags: ConnectFlags, url?: string
     status.unattended && styled("yellow", safe(unattended)),
     ...questions.slice(0, MOST_QUESTIONS).map((question) => asking(question, id, flags)),
     unshown > 0 && `And ${plural(unshown, "more question")}, which --json lists.`,
+    waitingForProvider(status.kind === "session" ? [status] : status.sessions),
     doing(status),
     ...(status.kind === "session" ? sessionParts(status) : runParts(status)),
   ]
@@ -44,10 +48,17 @@ function keyOf({ id, item }: Status): string {
 }
 
 function asking(question: Question, id: string, flags: ConnectFlags): string {
-  const value = question.kind === "approval" ? "approve" : "VALUE";
-  const command = commandLine(["answer", id, value, "--question", question.id], flags);
+  const command = commandLine(answerWords(id, question), flags);
   const lines = [...questionLines(question), `Answer with: ${command}`];
   return `${styled("yellow", `Question ${cell(question.id)}`)}\n${indented(lines.join("\n"))}`;
+}
+
+function waitingForProvider(sessions: SessionReport[]): string {
+  const waits = sessions.flatMap(({ provider_wait }) => provider_wait ?? []);
+  const [first] = waits.sort((a, b) => a.since.localeCompare(b.since));
+  return first
+    ? `${styled("yellow", `Waiting for the provider: ${waitWords(first, timeOfDay)}.`)}\n${indented(first.message)}`
+    : "";
 }
 
 function doing({ in_flight, deadline }: Status): string {

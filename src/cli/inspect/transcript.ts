@@ -20,8 +20,9 @@ function blocksOf(message: TranscriptMessage): string[] {
     case "compaction":
       return [block("dim", "summary, which the model read in place of earlier messages", message.text)];
     case "assistant": {
-      const calls = message.calls.map(({ tool, args }) => block("cyan", `assistant calls ${cell(tool, 100)}`, args));
-      return message.text.trim() || calls.length === 0 ? [block("cyan", "assistant", message.text), ...calls] : calls;
+      const who = message.model ? `assistant (${cell(message.model, 100)})` : "assistant";
+      const calls = message.calls.map(({ tool, args }) => block("cyan", `${who} calls ${cell(tool, 100)}`, args));
+      return message.text.trim() || calls.length === 0 ? [block("cyan", who, message.text), ...calls] : calls;
     }
     case "tool": {
       const { tool, text, error, denied, withheld, warning } = message;

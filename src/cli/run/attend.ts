@@ -6,11 +6,13 @@ import type { CurfewWorker } from "../../worker/curfew-worker.js";
 import { EXIT } from "../exit.js";
 import { CLOSING_MS, DRAIN_MS } from "../signals.js";
 import { printJson } from "../terminal.js";
-import { type Connected, loadStart, loadWorker } from "./context.js";
+import { type Connected, loadStart } from "./context.js";
 import { announceReady, detach } from "./detach.js";
 import { commandLine } from "./hints.js";
 import type { Work } from "./launch.js";
+import { awaitNotices } from "./notices.js";
 import { endingOf, report } from "./result.js";
+import { startWorker } from "./work.js";
 
 export interface OpenRun {
   id: string;
@@ -22,8 +24,6 @@ export interface OpenRun {
 
 /** The view reads the run from its start, so it can let the first calls go out before it takes its share of the process. */
 const HEAD_START_MS = 300;
-/** A live worker polls at least once a minute, and the server remembers one for five. */
-const POLLED_WITHIN_SECONDS = 75;
 
 export async function attend(here: Connected, job: OpenRun): Promise<number> {
   const { flags, link, reporter, signals } = here;
@@ -43,20 +43,13 @@ export async function attend(here: Connected, job: OpenRun): Promise<number> {
       return EXIT.done;
     }
   }
-  const worker = work && !flags.detach ? await startWorker(here, job, work) : undefined;
+  const worker = work && !flags.detach ? await startWorker(here, job.taskQueue, work) : undefined;
   announceReady();
   try {
     return await watch(here, job, worker);
   } finally {
     await settlesWithin(worker?.close(0), CLOSING_MS);
   }
-}
-
-async function startWorker({ link, reporter }: Connected, { taskQueue }: OpenRun, { served, launch }: Work) {
-  const { CurfewWorker } = await loadWorker();
-  // A script that read from the terminal would take the keys meant for a question, or be stopped by the shell.
-  const inheritStdin = !process.stdin.isTTY;
-  return CurfewWorker.start(link, { taskQueue, files: [served], cwd: launch.cwd, inheritStdin, warn: reporter.warn });
 }
 
 async function watch(here: Connected, job: OpenRun, worker?: CurfewWorker): Promise<number> {
@@ -86,6 +79,7 @@ async function watch(here: Connected, job: OpenRun, worker?: CurfewWorker): Prom
     reporter.warn(`${id} is cancelled, and closes when a worker polls its task queue.`);
     return EXIT.cancelled;
   }
+  if (ending && job.work?.served.notify) await awaitNotices(here, id);
   // The worker's shutdown and the view's last events take their time side by side.
   worker?.close(0).catch(() => {});
   const run = await (await loadStart()).recorded(link.client, id).catch(() => undefined);
@@ -113,10 +107,6 @@ async function drain({ reporter }: Connected, worker?: CurfewWorker): Promise<un
   await settlesWithin(worker?.close(DRAIN_MS), DRAIN_MS + CLOSING_MS);
 }
 
-/** In doubt it says yes. */
 async function isPolled({ link }: Connected, { taskQueue }: OpenRun): Promise<boolean> {
-  const request = { namespace: link.namespace, taskQueue: { name: taskQueue } };
-  const queue = await link.client.workflowService.describeTaskQueue(request).catch(() => undefined);
-  const since = Date.now() / 1000 - POLLED_WITHIN_SECONDS;
-  return queue?.pollers.some(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) >= since) ?? true;
+  return (await import("../../runtime/watch/workers.js")).isPolled(link.client, taskQueue);
 }

@@ -1,4 +1,5 @@
 // The same id again: an open run goes on as it was started, and a closed one gives its result.
+
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { CurfewError } from "../../core/errors.js";
@@ -10,6 +11,7 @@ import { attend } from "./attend.js";
 import type { Connected } from "./context.js";
 import { commandLine } from "./hints.js";
 import { givenInputs, launchOf, load, recordedInputs, type StoredInput } from "./launch.js";
+import { sendLeftNotices } from "./notices.js";
 import { endingOf, report } from "./result.js";
 
 /** The file that the command names, with its plan if it has been loaded, and its warnings shown. */
@@ -41,10 +43,15 @@ export async function carryOn(here: Connected, run: RecordedRun, named: Named): 
     return attend(here, { id, taskQueue, verb: "Carrying on", work });
   }
   reporter.tell(`${id} has already ended, so nothing is run. Give another id for a new run.`);
+  await sendLeftNotices(here, run, named.file);
   return report(here, await endingOf(here, run), run.summary?.flawed);
 }
 
-const stepsOf = ({ files }: Plan) => files.map(({ entry, nodes, output }) => ({ entry, nodes, output }));
+/** Less the limit that a `retry` implies, which a plan of 0.1.0's lacks. */
+const stepsOf = ({ files }: Plan): unknown =>
+  JSON.parse(JSON.stringify(files.map(({ entry, nodes, output }) => ({ entry, nodes, output }))), (key, value) =>
+    key === "max_outage_seconds" && value === 0 ? undefined : value,
+  );
 
 /** A file may have been edited, or moved, but one that differs in both ways is another. */
 function refuseOtherFile(id: string, stored: StoredInput, plan: Plan): void {

@@ -8,7 +8,7 @@ import { commandLine, serverArguments } from "./hints.js";
 import type { Work } from "./launch.js";
 import { logPath, openLog } from "./reporter.js";
 
-const MAIN = packagePath("dist/src/cli/main.js");
+export const MAIN = packagePath("dist/src/cli/main.js");
 
 /** Tells the command that detached this one, if any did, that it may leave. */
 export function announceReady(): void {

@@ -1,9 +1,11 @@
 // What a run is started with: the flags, laid over what an earlier start recorded.
+
 import { existsSync } from "node:fs";
 import type { Plan } from "../../core/plan.js";
 import type { RunExtras, RunInput } from "../../core/run.js";
 import type { BuiltinGroup, Served } from "../../core/served.js";
 import { clip, didYouMean } from "../../core/text.js";
+import { hostName } from "../../runtime/host.js";
 import { formatDiagnostic, loadFile } from "../../spec/index.js";
 import { type Dict, fromPlain, inputValue, parseJson } from "../../template/index.js";
 import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
@@ -35,7 +37,7 @@ export function launchOf(flags: LoadFlags, earlier?: StoredInput): Launch {
 
 /** The provider and the model are in the plan already. */
 export function recordOf({ cwd, builtinTools, instructions, metadata }: Launch): RunExtras["launch"] {
-  return { cwd, builtinTools, instructions, metadata };
+  return { cwd, host: hostName(), builtinTools, instructions, metadata };
 }
 
 export function load(path: string, launch: Launch, remote: boolean): Loaded {

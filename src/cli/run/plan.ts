@@ -1,7 +1,9 @@
 // What `--dry-run` prints. The plan itself is internal, so this is a summary whose shape can be kept.
+
 import { runLimitsOf, stepLimits } from "../../core/limits/layers.js";
 import type { RunLimits } from "../../core/limits/settings.js";
 import { END, type Node, type Plan } from "../../core/plan.js";
+import { rulesOf } from "../../core/rules/index.js";
 
 export function describePlan(plan: Plan, overrides: RunLimits = {}): object {
   const [root] = plan.files;
@@ -10,7 +12,8 @@ export function describePlan(plan: Plan, overrides: RunLimits = {}): object {
     switch (node.type) {
       case "agent": {
         const model = plan.override.model ?? (typeof node.model === "object" ? node.model.source : node.model);
-        return { model, tools: node.tools, limits: stepLimits({ inherited: root.sessionLimits, overrides }, node) };
+        const limits = stepLimits({ inherited: root.sessionLimits, overrides }, node, rulesOf(plan.rules));
+        return { model, fallback_models: node.fallbacks, tools: node.tools, limits };
       }
       case "for_each": {
         const { source, maxConcurrent, failureMode, step } = node;

@@ -49,7 +49,9 @@ export function report({ reporter, flags }: Connected, ending: Ending, flawed = 
   }
   const { type, message, output } = ending.failure;
   reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);
-  if (type !== "WorkflowTerminated") reporter.tell(`To carry on, reusing what has finished: ${resume}`);
-  else if (output !== undefined) printResult(output);
+  if (type !== "WorkflowTerminated") {
+    reporter.tell(`To see what has finished, and the cost: ${commandLine(["report", reporter.id], flags)}`);
+    reporter.tell(`To carry on, reusing what has finished: ${resume}`);
+  } else if (output !== undefined) printResult(output);
   return type === "CancelledError" ? EXIT.cancelled : EXIT.failed;
 }

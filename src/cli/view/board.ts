@@ -1,4 +1,5 @@
 import type { CurfewEvent } from "../../core/events.js";
+import type { ProviderWait } from "../../core/limits/outages.js";
 import type { Counters } from "../../core/session/input.js";
 import { clip } from "../../core/text.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
@@ -25,6 +26,7 @@ export interface Row {
   counters?: Counters;
   usage?: Usage;
   warning?: string;
+  providerWait?: ProviderWait;
   /** How many of its questions are open. */
   asking: number;
   /** Something below it has a row, and tells its story. */
@@ -71,10 +73,17 @@ export class Board {
     row.heardAt = Date.parse(event.at);
     if (event.type === "progress") [row.counters, row.usage] = [event.counters, event.usage];
     else if (event.type === "warning") row.warning = event.text;
+    else if (event.type === "provider_wait") row.providerWait = event.wait;
     else if (event.type === "question") row.asking++;
     else if (event.type === "answered") row.asking = Math.max(0, row.asking - 1);
     else if (event.type === "ended") this.end(row, event);
     return row;
+  }
+
+  /** The earliest of the waits for a provider. */
+  get providerWait(): ProviderWait | undefined {
+    const waits = this.rows.flatMap(({ providerWait }) => providerWait ?? []);
+    return waits.sort((a, b) => a.since.localeCompare(b.since))[0];
   }
 
   /** So far. A sub-agent's usage is in its parent's once it has ended. */
@@ -122,6 +131,7 @@ export class Board {
     row.counters = event.counters ?? row.counters;
     row.usage = event.usage ?? row.usage;
     row.asking = 0;
+    row.providerWait = undefined;
     // A resumed group reuses items, and those have no events.
     if (row.items) Object.assign(row.items, event.items, { running: 0 });
     // An item that is a script stands for it.

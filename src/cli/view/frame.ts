@@ -1,12 +1,11 @@
 // One frame of the live view. It never passes the size that it is given, since a line that wraps cannot be redrawn.
 import widthOf from "string-width";
-import { plural } from "../../core/text.js";
+import { duration, plural } from "../../core/text.js";
 import { paint, type Style } from "../terminal.js";
 import { type Board, byUrgency, type Items, inCrowd, isItem, type Row } from "./board.js";
 import {
   cell,
   cut,
-  duration,
   labelOf,
   outcomeOf,
   spending,
@@ -14,6 +13,7 @@ import {
   tally,
   timeOf,
   tokens,
+  waitCell,
   warningCell,
 } from "./words.js";
 
@@ -70,7 +70,7 @@ function itemLine(row: Row, labelWidth: number, columns: number, now: number): S
   const used = tokens(row.usage);
   const figures = columns >= WIDE ? `${calls.padStart(9)} ${(used && `${used} tok`).padStart(10)}` : "";
   const troubles = [
-    ...silence(row, now),
+    ...(row.providerWait ? ["waits for its provider"] : silence(row, now)),
     ...strikes(row),
     ...(row.warning === undefined ? [] : [warningCell(row.warning)]),
   ];
@@ -95,6 +95,8 @@ export function frame(board: Board, size: Size, now: number): string[] {
     ],
   ];
 
+  const { providerWait } = board;
+  if (providerWait) lines.push([[waitCell(providerWait), "yellow"]]);
   const groups = board.rows.filter(({ items }) => items);
   const open = groups.filter(({ ended }) => !ended);
   for (const group of (open.length > 0 ? open : groups.slice(-1)).slice(0, Math.ceil(height / 3))) {

@@ -1,7 +1,7 @@
 // What a person sees of a run while it goes on, on standard error.
 
 import type { CurfewEvent } from "../../core/events.js";
-import type { Question } from "../../core/questions.js";
+import { answerWords, type Question } from "../../core/questions.js";
 import type { Usage } from "../../core/usage.js";
 import type { Ending } from "../../history/events.js";
 import { answer, follow } from "../../runtime/watch/index.js";
@@ -33,6 +33,7 @@ export class View {
   private readonly following: Promise<void>;
   /** Questions that were printed with how to answer them, and are still open. */
   private readonly announced = new Set<string>();
+  private readonly noticed = new Map<string, number>();
   private events = 0;
 
   constructor(private readonly here: Connected) {
@@ -80,13 +81,22 @@ export class View {
 
   private show(event: CurfewEvent, row?: Row): void {
     if (this.here.flags.json || !row) return;
-    if (event.type === "notice") this.screen.write(safe(event.text));
+    if (event.type === "notice") this.notice(event, row);
     else if (event.type === "question") this.ask(event, row);
     else if (event.type === "answered") {
       this.prompter?.remove(event.question);
       this.announced.delete(event.question);
     }
     for (const line of this.plain?.linesFor(event, row) ?? []) this.screen.write(line);
+  }
+
+  /** The agents of a fan-out all say the same when a fallback takes over. */
+  private notice({ text, at }: EventOf<"notice">, row: Row): void {
+    const gist = text.replace(/\. .*/s, "");
+    const said = row.kind === "session" && Date.parse(at) - (this.noticed.get(gist) ?? 0) < 60_000;
+    if (said) return;
+    this.noticed.set(gist, Date.parse(at));
+    this.screen.write(safe(text));
   }
 
   private ask({ question, answered, id }: EventOf<"question">, row: Row): void {
@@ -113,13 +123,10 @@ export class View {
     }
   }
 
-  private howToAnswer({ id, kind }: Question): string {
+  private howToAnswer(question: Question): string {
     const { flags, reporter } = this.here;
-    const line = commandLine(
-      ["answer", reporter.id, kind === "approval" ? "approve" : "VALUE", "--question", id],
-      flags,
-    );
-    const denial = kind === "approval" ? "\nAny other answer denies the call, and the agent reads it." : "";
+    const line = commandLine(answerWords(reporter.id, question), flags);
+    const denial = question.kind === "approval" ? "\nAny other answer denies the call, and the agent reads it." : "";
     return safe(`Answer with: ${line}${denial}`);
   }
 }

@@ -1,13 +1,17 @@
 import type { CurfewEvent } from "../../core/events.js";
-import { plural } from "../../core/text.js";
-import { CROWD, exitOf, hasFailed, type Items, inCrowd, isItem, type Row } from "./board.js";
-import { cell, outcomeOf, spending, tally, timeOf, warningCell } from "./words.js";
+import { duration, plural } from "../../core/text.js";
+import { CROWD, type EventOf, exitOf, hasFailed, type Items, inCrowd, isItem, type Row } from "./board.js";
+import { cell, outcomeOf, spending, tally, timeOf, waitCell, warningCell } from "./words.js";
 
 const MOST_TROUBLES = 100;
+/** A wait that begins this soon after the last gets no line. Under a rate limit there is one for each call. */
+const QUIET_MS = { outage: 0, rate_limit: 60_000 };
 
 /** A run as lines for a pipe. However many items it has, the lines stay few. */
 export class PlainLines {
   private troubles = 0;
+  private awaySince?: number;
+  private backAt = 0;
   private readonly warned = new WeakSet<Row>();
 
   /** `row` has taken `event` in already. */
@@ -23,8 +27,22 @@ export class PlainLines {
       this.warned.add(row);
       return this.trouble(row, `${label}: warned: ${warningCell(event.text)}`);
     }
+    if (event.type === "provider_wait") return this.waiting(event, row, label);
     if (event.type === "reused") return inCrowd(row) ? [] : [`${label}: reused`];
     return event.type === "ended" ? [...this.ending(row, label), ...milestone(row.parent)] : [];
+  }
+
+  /** Agents wait together, so only the first to wait and the first to go on get a line. */
+  private waiting({ wait, at }: EventOf<"provider_wait">, row: Row, label: string): string[] {
+    const { awaySince, backAt } = this;
+    if (wait) {
+      if (awaySince !== undefined || Date.parse(wait.since) <= backAt + QUIET_MS[wait.cause]) return [];
+      this.awaySince = Date.parse(wait.since);
+      return this.trouble(row, `${label}: ${waitCell(wait)}. ${cell(wait.message)}`);
+    }
+    if (awaySince === undefined) return [];
+    [this.awaySince, this.backAt] = [undefined, Date.parse(at)];
+    return this.trouble(row, `${label}: the provider answers again, after ${duration(this.backAt - awaySince)}`);
   }
 
   private ending(row: Row, label: string): string[] {

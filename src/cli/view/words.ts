@@ -1,6 +1,8 @@
 // The words that the live view, the plain lines and the closing table have in common.
+
 import widthOf from "string-width";
-import { oneLine, plural } from "../../core/text.js";
+import { type ProviderWait, waitWords } from "../../core/limits/outages.js";
+import { duration, oneLine, plural } from "../../core/text.js";
 import { dollars, totalTokens, type Usage } from "../../core/usage.js";
 import { type Style, safe } from "../terminal.js";
 import type { Items, Row } from "./board.js";
@@ -35,16 +37,6 @@ export function labelOf({ label }: Row, width: number): string {
 }
 
 const GRAPHEMES = new Intl.Segmenter();
-
-export function duration(ms: number): string {
-  const seconds = Math.max(ms, 0) / 1000;
-  if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
-  const whole = Math.round(seconds);
-  const two = (count: number) => String(Math.floor(count)).padStart(2, "0");
-  if (whole < 60) return `${whole}s`;
-  if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
-  return `${Math.floor(whole / 3600)}h${two((whole % 3600) / 60)}m`;
-}
 
 export const timeOf = (row: Row, now: number): string => duration((row.endedAt ?? now) - row.startedAt);
 
@@ -99,3 +91,18 @@ export function tally({ total, completed, failed, running, reused }: Items): str
   ];
   return parts.filter(Boolean).join(", ");
 }
+
+function local(time: string): string {
+  const date = new Date(time);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().replace("T", " ");
+}
+
+/** To the minute, in the local time zone. */
+export const localTime = (time: string): string => local(time).slice(0, 16);
+
+/** To the second, with the date only if it is far off. */
+export function timeOfDay(time: string): string {
+  return Math.abs(Date.parse(time) - Date.now()) < 20 * 3600_000 ? local(time).slice(11, 19) : localTime(time);
+}
+
+export const waitCell = (wait: ProviderWait): string => `waiting for the provider: ${waitWords(wait, timeOfDay)}`;

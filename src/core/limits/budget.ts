@@ -1,7 +1,7 @@
 // The total that a `max_run_usd` bounds. A model call reserves what it may cost before it is made, and settles after.
 import { addUsd } from "../usage.js";
 
-export const BUDGET = { reserve: "curfewReserve", settle: "curfewSettle" };
+export const BUDGET = { path: "$budget", reserve: "curfewReserve", settle: "curfewSettle" };
 /** A worker renews its reservations, so those of one that has died lapse. */
 export const LEASE_MS = 15_000;
 /** Reservations are generous, so together they may pass the cap by this factor. */

@@ -1,14 +1,18 @@
 // Which limits hold where: a run's own over a step's, over its file's, over those of the files that call it.
+
 import type { AgentStep, FilePlan } from "../plan.js";
+import type { Rules } from "../rules/rules.js";
 import type { Setting } from "../run.js";
 import type { RunStatus } from "../status.js";
-import { type Limits, layerLimits, type RunLimits, resolveLimits } from "./settings.js";
+import { type Limits, layerLimits, type RunLimits, startingLimits } from "./settings.js";
 
 export function stepLimits(
   { inherited, overrides, skipGates }: Pick<Setting, "inherited" | "overrides" | "skipGates">,
   step: AgentStep,
+  rules: Rules,
 ): Limits {
-  return resolveLimits(inherited, step.limits, overrides, skipGates ? { on_stuck: "stop" } : {});
+  const given = layerLimits(inherited, step.limits, overrides, skipGates ? { on_stuck: "stop" } : {});
+  return startingLimits(rules, given, step.timeoutSeconds);
 }
 
 export function runLimitsOf(file: FilePlan, overrides?: RunLimits): RunStatus["limits"] {

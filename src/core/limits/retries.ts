@@ -1,8 +1,10 @@
 // How often a model is asked again: after a fault, an overflow, or a reply that is no answer.
+
 import type { AnswerFault, ModelOutcome } from "../activities.js";
 import { type Failure, failure } from "../failure.js";
 import type { Retry } from "../plan.js";
 import { plural } from "../text.js";
+import type { Absence } from "./outages.js";
 
 const MAX_OVERFLOWS = 3;
 
@@ -15,6 +17,7 @@ export interface Attempts {
   window?: "full" | "compacted";
   /** What the provider last said was wrong. */
   lastFault?: string;
+  absence?: Absence;
 }
 
 export interface Corrections {

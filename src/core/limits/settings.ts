@@ -4,7 +4,7 @@ import { clip, didYouMean } from "../text.js";
 
 /** What bounds one agent session. */
 export interface Limits {
-  /** Seconds of wall clock, not counting waits for a person. Default 1800. */
+  /** Seconds on the `session_clock`, not counting waits for a person. Default 1800. */
   max_session_seconds: number;
   /** Model calls. Default 100. */
   max_agent_iterations: number;
@@ -26,7 +26,13 @@ export interface Limits {
   max_session_usd: number | null;
   /** Whether repeats and denials stop the session or ask a person. Default `stop`. */
   on_stuck: "stop" | "ask";
+  /** How long a provider may stay away. Default 1800. With 0, an outage is a fault like any other. */
+  max_outage_seconds?: number;
+  /** `working` leaves out outages, rate limits and time with no worker. Default: `wall` if a time limit is given. */
+  session_clock?: "wall" | "working";
 }
+
+export const DEFAULT_OUTAGE_SECONDS = 1800;
 
 const DEFAULT_LIMITS: Readonly<Limits> = {
   max_session_seconds: 1800,
@@ -41,8 +47,6 @@ const DEFAULT_LIMITS: Readonly<Limits> = {
   max_session_usd: null,
   on_stuck: "stop",
 };
-
-export const LIMIT_KEYS = Object.keys(DEFAULT_LIMITS) as (keyof Limits)[];
 
 /** What a whole run may be given: its sessions' limits, and the cap on its spending. */
 export type RunLimits = Partial<Limits> & { max_run_usd?: number | null };
@@ -79,8 +83,12 @@ const RULES: Record<keyof RunLimits, Rule> = {
   max_session_tokens: orNone(wholeFrom(1)),
   max_session_usd: orNone(positive),
   on_stuck: oneOf("stop", "ask"),
+  max_outage_seconds: { wants: "a number, 0 or more", fits: (value) => value === 0 || positive.fits(value) },
+  session_clock: oneOf("wall", "working"),
   max_run_usd: orNone(positive),
 };
+
+export const LIMIT_KEYS = Object.keys(RULES).filter((key) => key !== "max_run_usd") as (keyof Limits)[];
 
 type LimitsOf = "session" | "run";
 
@@ -121,6 +129,19 @@ export function layerLimits(...layers: (RunLimits | undefined)[]): RunLimits {
 export function resolveLimits(...layers: (RunLimits | undefined)[]): Limits {
   const { max_run_usd: _, ...limits } = { ...DEFAULT_LIMITS, ...layerLimits(...layers) };
   return { ...limits, warn_repeats: Math.min(limits.warn_repeats, limits.max_repeats) };
+}
+
+/** The limits that a session starts with. A deadline that someone set, here or as `timeoutSeconds`, stays wall time. */
+export function startingLimits(
+  rules: { outlastsOutages: boolean },
+  given: RunLimits = {},
+  timeoutSeconds?: number,
+): Limits {
+  const session_clock = (given.max_session_seconds ?? timeoutSeconds) === undefined ? "working" : "wall";
+  return resolveLimits(
+    rules.outlastsOutages ? { max_outage_seconds: DEFAULT_OUTAGE_SECONDS, session_clock } : {},
+    given,
+  );
 }
 
 /** The value that `text` spells for the limit `key`, as in `--limit key=text`. Check it with `limitProblem`. */

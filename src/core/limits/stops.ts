@@ -1,8 +1,10 @@
 // When each limit that is not a guard's is reached, and what is said then.
+
 import { type Failure, failure, type StopReason } from "../failure.js";
 import type { Budget, Lineage } from "../lineage.js";
-import { plural } from "../text.js";
+import { duration, plural } from "../text.js";
 import { addUsd, dollars, totalTokens, type Usage } from "../usage.js";
+import type { Absence } from "./outages.js";
 import type { Limits } from "./settings.js";
 
 export const DEFAULT_HOST_SECONDS = 120;
@@ -26,6 +28,9 @@ export interface TimeSpent {
   doing?: string;
   /** On rate limits and retries. */
   waitedMs: number;
+  outageMs?: number;
+  /** With no worker, if the clock counts that. */
+  absentMs?: number;
   lastFault?: string;
   /** Set if the call in flight is waiting for its host. */
   away?: Lineage;
@@ -33,19 +38,56 @@ export interface TimeSpent {
 
 /** `timeoutSeconds` is the step's own limit. */
 export function outOfTime(limits: Limits, timeoutSeconds: number | undefined, spent: TimeSpent): Failure {
-  const { doing, waitedMs, lastFault, away } = spent;
-  const own = timeoutSeconds !== undefined && timeoutSeconds <= limits.max_session_seconds;
-  const [key, seconds] = own
-    ? (["timeout_seconds", timeoutSeconds] as const)
-    : (["max_session_seconds", limits.max_session_seconds] as const);
+  const { doing, waitedMs, outageMs = 0, absentMs = 0, lastFault, away } = spent;
+  const [key, seconds] = timeLimit(limits, timeoutSeconds);
+  const part = (ms: number) => `${Math.min(ms / 1000, seconds).toFixed(1)} s`;
+  const lost = outageMs + absentMs > 0 && limits.session_clock === "wall";
   const message = [
     `The agent ran out of time${doing ? ` during ${doing}` : ""} (${key}: ${seconds}).`,
-    waitedMs > 0 &&
-      `It spent ${Math.min(waitedMs / 1000, seconds).toFixed(1)} s of that waiting on rate limits and retries.`,
+    waitedMs > 0 && `It spent ${part(waitedMs)} of that waiting on rate limits and retries.`,
+    outageMs > 0 && `It spent ${part(outageMs)} of that waiting out an outage of its provider.`,
+    absentMs > 0 && `For ${part(absentMs)} of that it had no worker.`,
     lastFault,
     away ? hostAway(away) : `Raise ${key} if the task needs longer.`,
+    lost && "With session_clock: working, outages and time with no worker do not count.",
   ];
-  return failure(own ? "AgentTimeoutError" : "ProviderError", message.filter(Boolean).join(" "), { reason: key });
+  return timeStop(key, message.filter(Boolean).join(" "));
+}
+
+function timeLimit(limits: Limits, timeoutSeconds: number | undefined) {
+  return timeoutSeconds !== undefined && timeoutSeconds <= limits.max_session_seconds
+    ? (["timeout_seconds", timeoutSeconds] as const)
+    : (["max_session_seconds", limits.max_session_seconds] as const);
+}
+
+function timeStop(reason: "timeout_seconds" | "max_session_seconds", message: string): Failure {
+  return failure(reason === "timeout_seconds" ? "AgentTimeoutError" : "ProviderError", message, { reason });
+}
+
+const asksToWait = (ms: number): string => `The provider asks for a wait of ${duration(ms)}`;
+
+/** The stop for a wait that the provider names, and that would end after the session's deadline. */
+export function waitPastDeadline(
+  limits: Limits,
+  timeoutSeconds: number | undefined,
+  ms: number,
+  words: string,
+): Failure {
+  const [key, seconds] = timeLimit(limits, timeoutSeconds);
+  const advice = `Resume it after that, raise ${key}, or give fallback_models.`;
+  return timeStop(
+    key,
+    `${asksToWait(ms)}, and the agent would run out of time (${key}: ${seconds}). ${words} ${advice}`,
+  );
+}
+
+/** With `namedMs`, the provider has named a wait that cannot end within the limit. */
+export function outlasted({ max_outage_seconds: seconds }: Limits, absence: Absence, namedMs?: number): Failure {
+  const what = namedMs
+    ? `${asksToWait(namedMs)}, which is too long`
+    : `The provider stayed away for ${duration(absence.ms)}`;
+  const advice = "Resume it when the provider is back, raise max_outage_seconds, or give fallback_models.";
+  return failure("ProviderError", `${what} (max_outage_seconds: ${seconds}). ${absence.message} ${advice}`);
 }
 
 export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage): string {

@@ -17,6 +17,8 @@ export const CURRENT_RULES: Rules = {
   recoversChildren: true,
   keepsTwins: true,
   terminatesPlainly: true,
+  outlastsOutages: true,
+  namesItems: true,
   hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],
   templateSteps: 15_000_000,

@@ -24,6 +24,10 @@ export interface Rules {
   keepsTwins: boolean;
   /** Whether a `terminate` step fails as itself though the output cannot be rendered. */
   terminatesPlainly: boolean;
+  /** Whether `max_outage_seconds` and `session_clock` have defaults. A session with neither has 0.1.0's waits and clock. */
+  outlastsOutages: boolean;
+  /** Whether an item's calls name it, so that what they start can end with it. */
+  namesItems: boolean;
   /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */
   hostSliceMs(awayMs: number): number;
   /** Words of the system's that mean "Permission denied". */

@@ -15,6 +15,8 @@ export const V1: Rules = {
   recoversChildren: false,
   keepsTwins: false,
   terminatesPlainly: false,
+  outlastsOutages: false,
+  namesItems: false,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

@@ -92,6 +92,10 @@ async function runGuarded(session: Session, effects: Effects, pending: PendingCa
   const last: (typeof state.lastCalls)[number] = { tool: clip(tool, 200), args: clip(args, 1000) };
   state.lastCalls = [...state.lastCalls.slice(1 - CALLS_REMEMBERED), last];
   state.toolCalls++;
+  // To wait for a command that is still running is no repeat, so the guards see only a wait that ends.
+  if (pending.waits) pending.early = await runTool(session, effects, pending);
+  if (pending.result?.pending) return undefined;
+
   const before = session.observe({ type: "call", call });
   if (before.kind === "stop") return before;
   if (before.kind === "warn") {
@@ -185,11 +189,11 @@ async function delegate(
   const { state, options, input, clock, rules } = session;
   const limits = limitsLeft(state.limits, state.usage, clock.leftMs);
   if (!limits) return { text: "No time or budget is left for a sub-agent.", error: true, denied: false };
-  const { system, model, tools, context } = input;
+  const { system, model, fallback_models, tools, context } = input;
   const { file, agent, provider, effort, folder, allTools, retry, depth = 0 } = options;
   const step = { file, agent, provider, effort, folder, allTools, retry };
   const curfew = { ...state.lineage, ...step, depth: depth + 1, denials: state.guards.denials };
-  const ended = await effects.delegate({ prompt, system, model, tools, context, limits, curfew });
+  const ended = await effects.delegate({ prompt, system, model, fallback_models, tools, context, limits, curfew });
   if ("answer" in ended) {
     const { answer } = ended;
     return { text: answer.length > maxChars ? rules.cutAnswer(answer, maxChars) : answer, denied: false };

@@ -1,7 +1,14 @@
 import type { Cut, ModelCall, ModelOutcome, ToolOutcome, ToolRun } from "../activities.js";
 import type { Failure } from "../failure.js";
+import type { ProviderWait } from "../limits/outages.js";
 import type { Question } from "../questions.js";
 import type { StoredSessionInput } from "./state.js";
+
+export interface Pause {
+  for: "outage" | "rate_limit" | "retry";
+  /** The clock stands still meanwhile. */
+  excused?: boolean;
+}
 
 /**
  * All that the loop does outside itself. The workflow passes Temporal's activities, timers and children, and a test
@@ -14,8 +21,11 @@ export interface Effects {
   delegate(input: StoredSessionInput): Promise<{ answer: string } | { failure: Failure }>;
   /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer. */
   ask(question: Omit<Question, "id">, seconds?: number): Promise<string | undefined>;
-  /** Waits for a provider, with the clock running. */
-  wait(ms: number, why: string): Promise<void>;
+  wait(ms: number, pause: Pause): Promise<void>;
+  /** Says that the session waits for its provider or, with nothing, that it has ceased to. */
+  showWait(wait?: ProviderWait): Promise<void>;
+  /** Says something to whoever follows the session. */
+  notice(text: string): Promise<void>;
   /** A call is cut with time left if its deadline has since moved, or if the worker's clock is ahead. Do not spin. */
   pauseAfterCut(): Promise<void>;
   /** The session has learnt that it may set its search attributes. */

@@ -13,6 +13,8 @@ export interface SessionInput {
   system?: string;
   /** `provider/name`, or a name on the worker's default provider. Default: the worker's model. */
   model?: string;
+  /** Models to go on with, in order, when that one is away, spent or gone. */
+  fallback_models?: string[];
   /** Names of tools that the worker has. Default: none. */
   tools?: string[];
   /** A JSON Schema for the answer. Without it the answer is text. */
@@ -73,6 +75,7 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
   ["prompt", ["a text", isText]],
   ["system", ["a text", isText]],
   ["model", ['a name, such as "openai/gpt-5.6-terra"', isName]],
+  ["fallback_models", ["a list of model names", (value) => Array.isArray(value) && value.every(isName)]],
   ["tools", ["a list of tool names", (value) => Array.isArray(value) && value.every(isName)]],
   ["output", ["a JSON Schema", isObject]],
   ["limits", ["an object", isObject]],
@@ -93,6 +96,7 @@ const STEP_OPTIONS = new Map<string, (value: unknown) => boolean>([
   ["effort", (value) => EFFORTS.includes(value as Effort)],
   ["folder", hasFields({ digest: isText, values: isText })],
   ["allTools", (value) => typeof value === "boolean"],
+  ["resume", (value) => typeof value === "boolean"],
   ["retry", hasFields({ attempts: isAmount, delaySeconds: isAmount, corrections: isAmount, on: Array.isArray })],
 ]);
 

@@ -1,4 +1,5 @@
 // One attempt at the model's next reply.
+
 import type { ModelCall, ModelOutcome, ModelReplied } from "../activities.js";
 import type { Failure } from "../failure.js";
 import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
@@ -7,6 +8,7 @@ import { clip } from "../text.js";
 import { addUsage } from "../usage.js";
 import type { Effects } from "./effects.js";
 import type { Session } from "./session.js";
+import { outageTerms, waitForProvider } from "./waits.js";
 
 type Asked =
   ModelReplied | { kind: "failed"; failure: Failure } | { kind: "waited" | "compacted" | "retrying" | "cut" };
@@ -25,6 +27,7 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
   if (outcome.worker) learnOfWorker(session, effects, outcome.worker);
   if ("usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
   if ("entry" in outcome) log.accept(outcome.entry);
+  if (outcome.kind !== "wait") await effects.showWait();
   switch (outcome.kind) {
     case "reply":
       state.iterations++;
@@ -32,6 +35,7 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       state.cutOffs = outcome.fault?.kind === "cut_off" ? state.cutOffs + 1 : 0;
       if (outcome.entry.text.trim()) state.lastText = clip(outcome.entry.text, MAX_LAST_TEXT);
       session.observe({ type: "reply" });
+      await noteStandIn(session, effects, outcome);
       return outcome;
     case "compacted": {
       state.struggle = { faults: 0, overflows: state.struggle.overflows, waited: false, window: "compacted" };
@@ -41,11 +45,15 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       state.compactedAt = state.iterations;
       return { kind: "compacted" };
     }
-    case "wait":
-      await effects.wait(outcome.ms, "a wait for the rate limit");
+    case "wait": {
+      const failure = await waitForProvider(session, effects, outcome);
       state.struggle.waited = true;
-      return { kind: "waited" };
+      return failure ? { kind: "failed", failure } : { kind: "waited" };
+    }
     case "over_budget":
+      // The cap has been changed since the call was made.
+      if (!state.lineage.budgets?.some(({ id, usd }) => id === outcome.budget.id && usd <= outcome.budget.usd))
+        return { kind: "retrying" };
       return {
         kind: "failed",
         failure: overBudget(outcome.budget, session.rules.recoversChildren ? undefined : outcome.spent),
@@ -54,17 +62,24 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       const failure = countFault(state.struggle, outcome, retry);
       if (failure) return { kind: "failed", failure };
       if (outcome.fault !== "overflow") {
-        await effects.wait(
-          pauseMs(retry, state.struggle.faults, outcome.retryAfterMs, effects.random),
-          "a pause before a retry",
-        );
+        await effects.wait(pauseMs(retry, state.struggle.faults, outcome.retryAfterMs, effects.random), {
+          for: "retry",
+        });
       }
       return { kind: "retrying" };
     }
   }
 }
 
-function nextCall({ state, log, clock, counters, rules, retry }: Session): ModelCall {
+async function noteStandIn({ state }: Session, effects: Effects, { entry, passedOver }: ModelReplied): Promise<void> {
+  const standIn = passedOver === undefined ? undefined : entry.model;
+  if (standIn === state.standIn) return;
+  state.standIn = standIn;
+  await effects.notice(standIn ? `${standIn} has taken over. ${passedOver}` : `${entry.model} is answering again.`);
+}
+
+function nextCall(session: Session): ModelCall {
+  const { state, log, clock, counters, rules, retry } = session;
   const { struggle: attempts, limits, usage, iterations, corrections } = state;
   const { budgets } = state.lineage;
   const entries = log.take();
@@ -81,6 +96,7 @@ function nextCall({ state, log, clock, counters, rules, retry }: Session): Model
     waited: attempts.waited || undefined,
     overflows: attempts.window === "full" ? attempts.overflows : undefined,
     compacted: attempts.window === "compacted" || undefined,
+    outage: outageTerms(session),
   };
 }
 

@@ -14,16 +14,22 @@ export class Session {
   readonly clock: Clock;
   readonly log: Log;
 
+  readonly now: () => number;
+
   constructor(
     readonly input: StoredSessionInput,
     readonly state: SessionState,
     { now, newId }: { now(): number; newId(): string },
   ) {
+    this.now = now;
     this.options = input.curfew ?? {};
     this.rules = rulesOf(state.lineage.rules);
     this.retry = this.options.retry ?? DEFAULT_RETRY;
-    const seconds = () => Math.min(state.limits.max_session_seconds, this.options.timeoutSeconds ?? Infinity);
-    this.clock = new Clock(state.clock, seconds, now);
+    const setting = () => ({
+      seconds: Math.min(state.limits.max_session_seconds, this.options.timeoutSeconds ?? Infinity),
+      working: state.limits.session_clock === "working",
+    });
+    this.clock = new Clock(state.clock, setting, now);
     this.log = new Log(state.log, newId);
   }
 

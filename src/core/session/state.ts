@@ -26,6 +26,9 @@ export interface SessionState extends Corrections {
   struggle: Attempts;
   /** Time spent waiting out rate limits and faults. */
   waitedMs: number;
+  outageMs?: number;
+  /** With `fallback_models`: the one that last answered in place of the first. */
+  standIn?: string;
   /** The iteration before which the model was last told to finish. */
   urgedAt?: number;
   /** The iteration before which the conversation was last compacted. */
@@ -48,8 +51,9 @@ export function initialState(
   start: { id: string; at: number; key: string },
 ): SessionState {
   const { root = start.id, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, denials } = curfew ?? {};
+  const { item, proven, notify } = curfew ?? {};
   return {
-    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd },
+    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, item, proven, notify },
     limits: resolveLimits(limits),
     guards: { ...initialGuards(), ...(denials && { denials }) },
     clock: { usedMs: 0, since: start.at },

@@ -9,12 +9,15 @@ import {
 } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import { failureOf } from "../../core/failure.js";
-import { checkLimits, type Limits } from "../../core/limits/settings.js";
+import { BUDGET } from "../../core/limits/budget.js";
+import { checkLimits, type RunLimits } from "../../core/limits/settings.js";
 import { type Answer, APPROVE, matchAnswer } from "../../core/questions.js";
-import { SET_LIMITS } from "../../core/status.js";
+import { LIMITS_SIGNAL, type LimitsChange, SET_LIMITS } from "../../core/status.js";
+import { addUsage, NO_USAGE, totalTokens } from "../../core/usage.js";
 import { closeOf } from "../../history/children.js";
-import { type Found, find } from "../../history/executions.js";
+import { attemptsOf, type Found, find } from "../../history/executions.js";
 import { HistoryReader } from "../../history/reader.js";
+import { usageOf } from "../../history/usage.js";
 import { mapSome } from "../../system/wait.js";
 import { howToCarryOn } from "./advice.js";
 import { askedFrom, liveFrom } from "./live.js";
@@ -89,11 +92,54 @@ export async function steer(client: Client, id: string, text: string): Promise<s
   return updateSessions(client, id, "steer", { text });
 }
 
-/** Changes the limits of a session, or of each live session of a run. Gives their ids. */
-export async function setLimits(client: Client, id: string, limits: Partial<Limits>): Promise<string[]> {
-  checkLimits(limits);
+/** Changes the limits of a session, or of each live session of a run, and a run's cap. Gives the sessions' ids. */
+export async function setLimits(client: Client, id: string, limits: RunLimits): Promise<string[]> {
+  checkLimits(limits, "run");
   if (Object.keys(limits).length === 0) throw new CurfewError("Name a limit, such as max_session_seconds.");
-  return updateSessions(client, id, SET_LIMITS, limits);
+  const { max_run_usd, ...ofSessions } = limits;
+  if (max_run_usd === undefined) return updateSessions(client, id, SET_LIMITS, limits);
+  await requireWorker(client, id, await findOpen(new HistoryReader(client), id));
+  return changeRunLimits(client, id, { ...ofSessions, max_run_usd });
+}
+
+/** Changes an open run's limits, for its live sessions and for those to come. It needs no worker. Gives the live ones' ids. */
+export async function changeRunLimits(
+  client: Client,
+  id: string,
+  { max_run_usd: usd, ...limits }: RunLimits,
+): Promise<string[]> {
+  const reader = new HistoryReader(client);
+  if ((await findOpen(reader, id)).type !== "curfewRun")
+    throw new CurfewError(`max_run_usd is a whole run's limit, and "${id}" is no run. A session's is max_session_usd.`);
+  const change: LimitsChange = { limits, cap: usd === undefined ? undefined : await capOf(reader, id, usd) };
+  const told = new Map<string, Found>();
+  // The second round is for children that their parents were starting during the first.
+  for (let round = 0; round < 2; round++) {
+    const live = (await liveFrom(reader, await find(reader, id))).filter((each) => !told.has(each.id));
+    await mapSome(live, (each) => signal(client, each.id, LIMITS_SIGNAL, change));
+    for (const each of live) told.set(each.id, each);
+  }
+  return [...told.values()].flatMap((each) => (each.kind === "session" ? each.id : []));
+}
+
+async function capOf(reader: HistoryReader, id: string, usd: number | null): Promise<LimitsChange["cap"]> {
+  const attempts = await attemptsOf(reader, { id });
+  const used = (await mapSome(attempts, ({ last }) => usageOf(reader, last))).reduce(addUsage, NO_USAGE);
+  if (usd !== null && totalTokens(used) > 0 && used.cost_usd === 0)
+    throw new CurfewError(
+      `The models of "${id}" have no known price, so max_run_usd cannot hold. Use max_session_tokens.`,
+    );
+  return { id: `${id}/${BUDGET.path}`, usd, spent: used.cost_usd };
+}
+
+/** One that has just closed needs none. */
+async function signal(client: Client, id: string, name: string, ...args: object[]): Promise<void> {
+  await client.workflow
+    .getHandle(id)
+    .signal(name, ...args)
+    .catch((error) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
 }
 
 /** Answers the one open question at or below `id`, or the one that `given` names. Gives its id and the value taken. */
@@ -120,12 +166,7 @@ export async function answer(
 export async function cancel(client: Client, id: string): Promise<State> {
   const reader = new HistoryReader(client);
   const found = await findOpen(reader, id);
-  await client.workflow
-    .getHandle(id)
-    .signal("cancel")
-    .catch((error) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
+  await signal(client, id, "cancel");
   const waiting = new AbortController();
   const timer = setTimeout(() => waiting.abort(), CLOSE_MS);
   let unattended = false;

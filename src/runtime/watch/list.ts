@@ -8,6 +8,7 @@ import { HistoryReader, MissingHistory, unlessMissing } from "../../history/read
 import { mapSome } from "../../system/wait.js";
 import { askedFrom } from "./live.js";
 import { type Standing, type State, standingOf } from "./state.js";
+import { isPolled } from "./workers.js";
 
 export interface ListOptions {
   /** Only those that have not ended. */
@@ -28,6 +29,8 @@ export interface Listed extends Standing {
   /** In ISO 8601. */
   started_at: string;
   ended_at: string | null;
+  /** It is open, and no worker is taking up its work. */
+  unattended: boolean;
 }
 
 type Reading = Pick<Listed, "name" | "item" | keyof Standing>;
@@ -51,14 +54,20 @@ export async function listRuns(client: Client, options: ListOptions = {}): Promi
     if (ids.add(workflowId).size >= max) break;
   }
   const reader = new HistoryReader(client);
-  const rows = await mapSome([...ids], (id) => unlessMissing(rowOf(reader, id)));
+  const polled = new Map<string, Promise<boolean>>();
+  const hasWorker = (queue: string) => polled.get(queue) ?? polled.set(queue, isPolled(client, queue)).get(queue);
+  const rows = await mapSome([...ids], (id) => unlessMissing(rowOf(reader, id, hasWorker)));
   return rows
     .flatMap((row) => (row && !(open && row.ended_at) ? [row] : []))
     .sort((a, b) => b.started_at.localeCompare(a.started_at));
 }
 
 /** Visibility lags, so it only says which to ask about. */
-async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefined> {
+async function rowOf(
+  reader: HistoryReader,
+  id: string,
+  hasWorker: (queue: string) => Promise<boolean> | undefined,
+): Promise<Listed | undefined> {
   const described = await describe(reader, id);
   const kind = KINDS.get(described?.type ?? "");
   if (!described || !kind) return undefined;
@@ -75,6 +84,7 @@ async function rowOf(reader: HistoryReader, id: string): Promise<Listed | undefi
     ...(await read().catch((error) => unreadable(described, error))),
     started_at: iso(await startOf(reader, described)),
     ended_at: open ? null : iso(msOf(info.closeTime)),
+    unattended: open && !(await hasWorker(described.taskQueue)),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { ModelCall } from "../../core/activities.js";
 import { isObject } from "../../core/json.js";
-import { resolveLimits } from "../../core/limits/settings.js";
+import { limitsProblem, resolveLimits, startingLimits } from "../../core/limits/settings.js";
+import { rulesOf } from "../../core/rules/index.js";
 import type { Execution } from "../../core/run.js";
 import { type Counters, sessionInputProblem } from "../../core/session/input.js";
 import { Session } from "../../core/session/session.js";
@@ -34,15 +35,30 @@ export class SessionReading {
   }
 
   async read(event: HistoryEvent): Promise<void> {
-    const { state, clock } = this.session;
+    const { state, clock, input, options } = this.session;
     this.now = event.at;
     switch (event.type) {
-      case "limits_set":
-        state.limits = resolveLimits(state.limits, await event.limits());
+      case "rules_marked":
+        if (!input.curfew?.state)
+          state.limits = startingLimits(rulesOf(event.version), input.limits, options.timeoutSeconds);
+        break;
+      case "limits_set": {
+        const limits = await event.limits();
+        if (!limitsProblem(limits)) state.limits = resolveLimits(state.limits, limits);
+        break;
+      }
+      // A timer that no task has taken up shows that there is no worker.
+      case "timer_fired":
+        state.clock.dueAt ??= event.at;
+        break;
+      case "task_ended":
+        clock.setRunning(state.clock.since !== undefined);
         break;
       case "memos_set": {
         const questions = await event.memo("curfewQuestions");
         if (questions) clock.setRunning(questions.length === 0);
+        const wait = await event.memo("curfewProviderWait");
+        if (wait !== undefined && clock.working) clock.setRunning(!wait);
         this.take(await event.memo("curfewCounters"));
         break;
       }
@@ -50,6 +66,7 @@ export class SessionReading {
         const report = await event.report();
         if (!isObject(report)) break;
         if ("questions" in report) clock.setRunning(!report.questions?.length);
+        else if ("waiting" in report) clock.setRunning(!report.waiting);
         else if (report.usage) state.usage = addUsage(state.usage, report.usage);
         break;
       }

@@ -1,6 +1,8 @@
 import type { Client } from "@temporalio/client";
 import type { ScriptExit } from "../../core/activities.js";
+import { defined } from "../../core/json.js";
 import { runLimitsOf } from "../../core/limits/layers.js";
+import type { ProviderWait } from "../../core/limits/outages.js";
 import type { Limits } from "../../core/limits/settings.js";
 import type { Plan } from "../../core/plan.js";
 import type { Question } from "../../core/questions.js";
@@ -10,20 +12,19 @@ import type { RunStatus } from "../../core/status.js";
 import { addUsage, type Usage } from "../../core/usage.js";
 import { type Close, childrenOf, closeOf } from "../../history/children.js";
 import { msOf } from "../../history/events.js";
-import { type Found, find, firstRun, iso, placeOf, startOf } from "../../history/executions.js";
+import { attemptsOf, type Found, find, firstRun, iso, limitsNow, placeOf, startOf } from "../../history/executions.js";
 import { HistoryReader } from "../../history/reader.js";
-import { endingWithUsage } from "../../history/usage.js";
+import { endingWithUsage, usageOf } from "../../history/usage.js";
 import { mapSome } from "../../system/wait.js";
 import { Descendants, type GroupSummary } from "./descendants.js";
 import { type InFlight, InFlightEvents } from "./in-flight.js";
 import type { Listed } from "./list.js";
 import { SessionReading } from "./session-status.js";
 import { type State, standingOf } from "./state.js";
+import { isPolled } from "./workers.js";
 
 interface Common extends Omit<Listed, "kind"> {
   task_queue: string;
-  /** It, or something below it, has work that no worker has taken for some seconds. */
-  unattended: boolean;
   /** Workflows, itself or below it, whose code keeps failing, and how. They go on when a worker has mended code. */
   blocked: { id: string; message: string }[];
   /** In ISO 8601. Null if there is none, once it has ended, and while a session waits for a person. */
@@ -39,12 +40,16 @@ export interface SessionReport extends Common {
   counters: Counters;
   limits: Limits;
   last_warning: string | null;
+  /** Present while it waits for its provider. */
+  provider_wait?: ProviderWait;
 }
 
 export interface RunReport extends Common {
   kind: "run" | "group" | "item";
   /** A run's, once a worker has found its file. */
   limits: RunStatus["limits"] | null;
+  /** Over every attempt, where `usage` is the latest's alone. */
+  total_usage?: Usage;
   groups: GroupSummary[];
   /** The latest 20 of its own scripts that did not exit with 0. */
   scripts: (ScriptExit & { name: string })[];
@@ -81,7 +86,7 @@ async function commonOf(reader: HistoryReader, found: Found, close: Close | unde
     started_at: iso(await startOf(reader, found)),
     ended_at: open ? null : iso(msOf(info.closeTime)),
     task_queue: found.taskQueue,
-    unattended: descendants.unattended,
+    unattended: descendants.unattended || (open && !(await isPolled(reader.client, found.taskQueue))),
     blocked: descendants.blocked.sort(byId).slice(0, SHOWN),
     questions,
   };
@@ -110,6 +115,7 @@ async function sessionReport(reader: HistoryReader, found: Found): Promise<Sessi
     limits,
     usage: close?.usage ?? addUsage(usage, delegated),
     last_warning: lastWarning,
+    ...defined({ provider_wait: (open && (await found.memo("curfewProviderWait"))) || undefined }),
   };
 }
 
@@ -135,7 +141,9 @@ async function runReport(reader: HistoryReader, found: Found, kind: RunReport["k
   if (kind === "group") await descendants.addGroup(id, (await placeOf(found)).total ?? 0, children);
   const close = open ? undefined : closeOf(await reader.ending(found));
   const common = await commonOf(reader, found, close, descendants);
-  const limits = limitsOf(input ?? {}, plan);
+  const limits = limitsOf({ ...input, limits: await limitsNow(found, input?.limits) }, plan);
+  const usage = (await found.memo("curfewSummary"))?.usage ?? used;
+  const earlier = input?.curfew?.previous ? await attemptsOf(reader, input.curfew.previous) : [];
   const deadline = limits?.timeout_seconds && Date.parse(common.started_at) + limits.timeout_seconds * 1000;
   const urgent = (group: GroupSummary): number => Number(group.running + group.failed > 0);
   return {
@@ -144,7 +152,8 @@ async function runReport(reader: HistoryReader, found: Found, kind: RunReport["k
     deadline: (open && deadline && new Date(deadline).toJSON()) || null,
     in_flight: open ? await inFlight.list() : [],
     limits,
-    usage: (await found.memo("curfewSummary"))?.usage ?? used,
+    usage,
+    total_usage: (await mapSome(earlier, (attempt) => usageOf(reader, attempt.last))).reduce(addUsage, usage),
     groups: descendants.groups.sort((a, b) => urgent(b) - urgent(a) || byId(a, b)).slice(0, MAX_GROUPS),
     scripts: scripts.slice(-SHOWN),
     ...(await sessionsIn(reader, descendants)),

@@ -3,6 +3,7 @@ import { type CurfewEvent, unfinishedEvent } from "../../core/events.js";
 import { CANCELLED, type Failure, failure } from "../../core/failure.js";
 import { defined } from "../../core/json.js";
 import { waitNamedIn } from "../../core/rules/v1.js";
+import { noticeIn } from "../../history/entries.js";
 import type { HistoryEvent } from "../../history/events.js";
 import { iso } from "../../history/executions.js";
 
@@ -41,9 +42,8 @@ export class StepEvents {
     const events = await this.ending(event);
     const name = event.type === "memos_set" && (await event.memo("curfewReused"));
     if (name) return [...events, { type: "reused", id: this.id, at: iso(event.at), name }];
-    const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
-    if (!record || !("notice" in record)) return events;
-    return [...events, { type: "notice", id: this.id, at: iso(event.at), text: record.notice }];
+    const text = await noticeIn(event);
+    return text === undefined ? events : [...events, { type: "notice", id: this.id, at: iso(event.at), text }];
   }
 
   /** Ends the step in progress, if there is one. */

@@ -1,12 +1,12 @@
 import type { Client } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import type { Transcript, TranscriptMessage } from "../../core/events.js";
+import { defined } from "../../core/json.js";
 import type { Execution } from "../../core/run.js";
-import type { StoredRunInput } from "../../core/run-state.js";
 import type { Entry } from "../../core/transcript.js";
 import { type Child, childrenOf } from "../../history/children.js";
 import { readTranscript } from "../../history/entries.js";
-import { find, firstRun } from "../../history/executions.js";
+import { attemptsOf, find } from "../../history/executions.js";
 import { HistoryReader, unlessMissing } from "../../history/reader.js";
 import { mapSome } from "../../system/wait.js";
 
@@ -25,7 +25,7 @@ export function messageIn(entry: Entry): TranscriptMessage | undefined {
         args,
         ...(effect === "read" && { readOnly: true }),
       }));
-      return { role: "assistant", text: entry.text, calls };
+      return { role: "assistant", text: entry.text, calls, ...defined({ model: entry.model }) };
     }
     case "compaction":
       return { role: "compaction", text: entry.text };
@@ -57,13 +57,9 @@ export async function transcriptsOf(client: Client, id: string): Promise<Transcr
   return [transcriptFrom(id, entries)];
 }
 
-/** What has expired of a resumed run's earlier attempts is left out. */
 async function ofAttempts(reader: HistoryReader, last: Execution): Promise<Transcript[]> {
-  const first = await firstRun(reader, last);
-  const input = await (await reader.start(first)).input<StoredRunInput>();
-  const previous = input?.curfew?.previous;
-  const earlier = previous && (await unlessMissing(ofAttempts(reader, previous)));
-  return [...(earlier ?? []), ...(await below(reader, await childrenOf(reader, first)))];
+  const attempts = await attemptsOf(reader, last);
+  return (await mapSome(attempts, async ({ first }) => below(reader, await childrenOf(reader, first)))).flat();
 }
 
 async function below(reader: HistoryReader, children: Child[]): Promise<Transcript[]> {

@@ -10,13 +10,20 @@ import { warnOfVendorKeys } from "./step-keys.js";
 const ROOT_ONLY = [
   ...["provider", "default_model", "temperature", "max_tokens", "timeout", "requests_per_minute", "context_window"],
   ...["mcp_servers", "builtin_tools", "approval_timeout_seconds", "tool_output"],
-  ...["affinity", "affinity_timeout_seconds"],
+  ...["affinity", "affinity_timeout_seconds", "notify"],
 ];
 
 export function checkSettings({ at, load }: FileScope): void {
   const { report, root } = load;
   const runtime = at.get("workflow", "runtime");
   warnOfVendorKeys(VENDOR_RUNTIME_KEYS, runtime, report);
+  const hooks = at.get("workflow", "hooks");
+  if (hooks.entries().some(([, hook]) => hook.given))
+    report.warn(
+      hooks.keyPlace,
+      '"hooks" has no effect.',
+      "To be told of a question, a stop or the end, use workflow.runtime.notify.",
+    );
   for (const [key, value] of at.get("workflow", "metadata").entries()) {
     const hint = limitHint(key);
     if (hint) report.warn(value.keyPlace, `${quote(key)} has no effect under metadata.`, hint);

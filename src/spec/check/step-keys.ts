@@ -21,6 +21,7 @@ const KEYS: Record<StepType, Keys> = {
     needs: [],
     takes: [
       "prompt",
+      "fallback_models",
       "output_mode",
       "timeout_seconds",
       "reasoning",

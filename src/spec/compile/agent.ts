@@ -27,10 +27,12 @@ export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
     system: optionalTemplate(at.get("system_prompt"), scope),
     provider: load.override ? undefined : data.provider && providerNamed(data.provider),
     model: ownModels && data.model ? template(at.get("model"), scope) : undefined,
+    fallbacks: ownModels ? fallbacks(data, scope) : undefined,
     effort: optionalTemplate(at.get("reasoning", "effort"), scope) ?? scope.settings.runtime?.default_reasoning_effort,
     output: hasSchema ? outputSchema(output, at.get("output"), load.report) : undefined,
     tools: allowList(data, provider, scope),
-    limits: sessionLimits(data, at, load.report),
+    // A step's own `retry` says how it takes an outage.
+    limits: { ...(data.retry && { max_outage_seconds: 0 }), ...sessionLimits(data, at, load.report) },
     timeoutSeconds: data.timeout_seconds,
     retry: retry(data, load.override ?? provider),
     workingDir: workingDir(scope),
@@ -49,6 +51,15 @@ export function sessionLimits(data: Partial<Limits>, at: Cursor, report: Diagnos
   const problem = limitsProblem(limits);
   if (problem) report.error(at.get("warn_repeats").place, problem);
   return limits;
+}
+
+function fallbacks(data: StepData, { settings, load, step, at }: StepScope): string[] | undefined {
+  const lists = [step.get("fallback_models"), at.get("workflow", "runtime", "fallback_models")];
+  for (const { text = "", place } of lists.flatMap((list) => list.items()))
+    if (isTemplated(text)) load.report.error(place, "fallback_models takes names, and no templates.");
+  const names =
+    data.fallback_models ?? settings.runtime?.fallback_models ?? load.root?.settings.runtime?.fallback_models;
+  return names?.length ? names.map((name) => name.trim()) : undefined;
 }
 
 /** The provider that the step was written for. */

@@ -7,7 +7,7 @@ import type { Load } from "./scope.js";
 
 const PROVIDER_NAME = /^workflow\.runtime\.provider(\.name)?$/;
 const PROVIDER = /^workflow\.runtime\.provider(\.|$)/;
-const SERVERS = /^workflow\.runtime\.(mcp_servers\.|tool_output\.spill_dir$)/;
+const SERVERS = /^workflow\.runtime\.(mcp_servers\.|notify\.|tool_output\.spill_dir$)/;
 const STEP =
   /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir)(\.|$))/;
 const PLAIN_HEADER = /^(accept|accept-\w+|content-type|user-agent)$/i;
@@ -18,6 +18,8 @@ export function reviewTexts(root: Cursor, isRoot: boolean, load: Load): void {
     const path = at.path.join(".");
     const [provider, servers] = [PROVIDER.test(path), SERVERS.test(path)];
     const held = provider || servers || STEP.test(path);
+    // A chat's webhook has its secret in the address.
+    if (path === "workflow.runtime.notify.url" && isDistinct(text.value)) load.secrets.set(text.value.trim(), true);
     if (held) gatherSecrets(text, at, root, load.secrets);
     const model = path === "workflow.runtime.default_model";
     const replaced = (provider && load.override !== undefined) || (model && load.options.model !== undefined);

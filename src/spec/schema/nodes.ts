@@ -2,6 +2,7 @@
 import * as z from "zod";
 import {
   closed,
+  fallbackModels,
   field,
   flag,
   maybe,
@@ -34,6 +35,7 @@ const agentKeys = {
   system_prompt: maybe(text, "The system message. A template."),
   provider: maybe(providerName, "This step's provider."),
   model: maybe(text, "This step's model. A template."),
+  fallback_models: fallbackModels,
   output: maybe(z.record(text, field), "The fields of the step's output."),
   output_mode: maybe(z.enum(["raw", "envelope"]), "Has no effect, but raw cannot go with output."),
   tools: maybe(texts, "The tools that this step may use, as server__tool."),

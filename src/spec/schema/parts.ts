@@ -44,7 +44,14 @@ export const sessionLimits = {
   max_session_tokens: limit("max_session_tokens", number.nullable(), "Tokens that one session may use."),
   max_session_usd: limit("max_session_usd", number.nullable(), "US dollars that one session may spend."),
   on_stuck: maybe(z.enum(["stop", "ask"]), "Whether repeats and denials stop the session or ask a person."),
-} satisfies { [Key in keyof Limits]: z.ZodType<Limits[Key] | undefined> };
+  max_outage_seconds: limit("max_outage_seconds", number, "How long a provider may stay away. Default 1800."),
+  session_clock: maybe(z.enum(["wall", "working"]), "working leaves out outages, rate limits and time with no worker."),
+} satisfies { [Key in keyof Limits]-?: z.ZodType<Limits[Key] | undefined> };
+
+export const fallbackModels = maybe(
+  z.array(text.regex(/\S/)),
+  "Models to go on with, in order, when one is away, spent or gone.",
+);
 
 const route = closed({
   to: text.describe("A step or a group, self, or $end."),

@@ -4,6 +4,7 @@ import { EFFORTS } from "../../core/plan.js";
 import { BUILTIN_GROUPS, PROVIDERS } from "../../core/served.js";
 import {
   closed,
+  fallbackModels,
   flag,
   limit,
   maybe,
@@ -57,6 +58,15 @@ const mcpServer = z.object({
   headers: maybe(textMap, "For http and sse: sent with every request."),
   timeout: maybe(whole, "Milliseconds that one call may take."),
   tools: maybe(texts, "The tools to offer, without the server's prefix. Default all."),
+  scope: maybe(z.enum(["shared", "session"]), "session gives each session a server of its own. Default shared."),
+});
+
+const notify = closed({
+  url: maybe(text, "Gets each notice as a POST."),
+  headers: maybe(textMap, "For url: sent with every request."),
+  command: maybe(text, "A program that gets each notice on its standard input."),
+  args: maybe(texts, "For command: its arguments."),
+  secret: maybe(text, "Signs each notice with HMAC-SHA256."),
 });
 
 const toolOutput = closed({
@@ -75,6 +85,7 @@ const checkpoint = closed({
 const runtime = z.object({
   provider: maybe(z.union([providerName, provider]), "A provider's name, or its settings. Default copilot."),
   default_model: maybe(text, "The model of steps that name none."),
+  fallback_models: fallbackModels,
   temperature: maybe(z.number().min(0).max(2), "The sampling temperature."),
   max_tokens: maybe(whole.min(1).max(200_000), "Output tokens in one reply."),
   timeout: maybe(z.number().min(1), "Seconds that one model request may take. Default 600."),
@@ -86,6 +97,7 @@ const runtime = z.object({
   builtin_tools: maybe(z.array(z.enum(BUILTIN_GROUPS)), "The groups of built-in tools to offer."),
   needs_approval: maybe(texts, "Tools whose every call a person must approve."),
   approval_timeout_seconds: maybe(z.number().positive(), "An approval not given in this time is refused."),
+  notify: maybe(notify, "Where a person is told of a question, a stop and the end."),
   tool_output: maybe(toolOutput, "How long tool results are cut."),
   working_dir: maybe(text, "The folder that model steps work in. A template."),
   affinity: maybe(z.enum(["run", "item", "none"]), "What stays on one host."),
@@ -143,7 +155,7 @@ export const workflow = closed({
   instructions: maybe(texts, "Texts put ahead of every prompt."),
   cost: maybe(cost, "Prices."),
   metadata: maybe(z.record(text, z.unknown()), "Free-form. Has no effect."),
-  hooks: maybe(z.object({ on_start: hook, on_complete: hook, on_error: hook }), "Has no effect."),
+  hooks: maybe(z.object({ on_start: hook, on_complete: hook, on_error: hook }), "Has no effect: see runtime.notify."),
 });
 
 const parts = z.array(z.unknown());

@@ -21,7 +21,7 @@ async function play(replies, { limits = {}, rules = RULES_VERSION, ...own } = {}
     now: () => now,
     newId: () => "id",
   });
-  const seen = { calls: [], ran: [], waits: [], told: [] };
+  const seen = { calls: [], ran: [], waits: [], shown: [], told: [] };
   const end = await runLoop(session, {
     async callModel(call) {
       const reply = typeof replies === "function" ? replies(seen.calls.length) : replies[seen.calls.length];
@@ -41,19 +41,28 @@ async function play(replies, { limits = {}, rules = RULES_VERSION, ...own } = {}
         entry: { role: "tool", n, id: "t", call: call.id, tool: call.tool, text: call.args, ...result[call.tool] },
       };
     },
-    async wait(ms) {
+    async wait(ms, { excused }) {
       seen.waits.push(ms);
+      session.clock.setRunning(!excused);
       now += ms;
+      session.clock.setRunning(true);
     },
     timeOut() {
       throw new Error("out of time");
     },
+    showWait: async (wait) => void seen.shown.push(wait),
+    notice: async (text) => void seen.told.push(text),
     pauseAfterCut: async () => {},
     historyIsLong: () => false,
     random: () => 0,
     ...own,
   });
-  return { ...seen, end: end.failure?.reason ?? end.failure?.type ?? end.kind, state: session.state };
+  return {
+    ...seen,
+    end: end.failure?.reason ?? end.failure?.type ?? end.kind,
+    message: end.failure?.message,
+    state: session.state,
+  };
 }
 
 test("works, and ends with the answer", async () => {
@@ -124,4 +133,51 @@ test("a call with side effects that is cut is not made again", async () => {
   let runs = 0;
   const played = await play([work(use("edit")), answer()], { runTool: async () => ({ kind: "cut", runs: runs++ }) });
   expect([runs, played.told]).toEqual([1, [expect.stringContaining("interrupted")]]);
+});
+
+const HOUR = 3600_000;
+const away = (cause, ms, more = {}) => ({ kind: "wait", ms, away: { cause, message: "Not now.", ...more } });
+const working = { session_clock: "working", max_outage_seconds: 1800, max_session_seconds: 60 };
+const wall = { ...working, session_clock: "wall" };
+
+test("an outage is waited out off the working clock, and fails at its limit in the provider's words", async () => {
+  const outage = (length) => (turn) => (turn < length ? away("outage", 25_000, { tookMs: 5000 }) : answer());
+  const [short, long] = [await play(outage(59), { limits: working }), await play(outage(99), { limits: working })];
+  expect([short.end, short.shown[0], short.shown.at(-1)]).toMatchObject([
+    "answered",
+    { cause: "outage", named: false, until: "1970-01-01T00:29:55.000Z" },
+    undefined,
+  ]);
+  expect([long.calls.length, long.message]).toEqual([61, expect.stringMatching(/max_outage_seconds: 1800.*Not now/)]);
+  await expect(play(outage(59), { limits: wall })).rejects.toThrow("out of time");
+});
+
+test.each([
+  ["within the limit on outages", { ...working, max_outage_seconds: 21_600 }, "answered"],
+  ["past the limit on outages", working, "ProviderError"],
+  ["within a long deadline", { ...wall, max_session_seconds: 21_600 }, "answered"],
+  ["past the deadline", wall, "max_session_seconds"],
+  ["past a limit that was set", { ...wall, max_session_seconds: 21_600, max_outage_seconds: 60 }, "ProviderError"],
+])("a named wait of five hours that is %s", async (_, limits, end) => {
+  const played = await play([away("rate_limit", 5 * HOUR, { named: true }), answer()], { limits });
+  expect([played.end, played.waits]).toEqual([end, end === "answered" ? [5 * HOUR] : []]);
+  if (end !== "answered") expect(played.message).toMatch(/a wait of 5h00m.*Not now/);
+});
+
+test("a rate limit that never lifts ends the session on either clock, with any limit", async () => {
+  for (const limits of [working, wall, { ...working, max_outage_seconds: 0 }]) {
+    const ended = await play(() => away("rate_limit", 30_000), { limits }).then(({ message }) => message, String);
+    expect(ended).toMatch(/max_outage_seconds|out of time/);
+  }
+});
+
+test("waiting for a command is no repeat, and waiting for one that does not exist is", async () => {
+  const wait = { ...use("shell", '{"job":7}'), waits: true };
+  const result = (more) => ({
+    limits: { repeat_detection: "any" },
+    runTool: async ({ n }) => ({ kind: "result", entry: { role: "tool", n, id: "t", text: "…", ...more } }),
+  });
+  const replies = (turn) => (turn < 20 ? work(wait) : answer());
+  expect((await play(replies, result({ pending: true }))).state.warnings).toBe(0);
+  expect((await play(replies, result({ error: true }))).end).toBe("max_repeats");
 });

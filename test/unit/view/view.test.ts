@@ -7,9 +7,9 @@ import { closing } from "../../../src/cli/view/closing.js";
 import { frame } from "../../../src/cli/view/frame.js";
 import { PlainLines } from "../../../src/cli/view/plain.js";
 import { valueFor } from "../../../src/cli/view/question.js";
-import { duration } from "../../../src/cli/view/words.js";
 import type { CurfewEvent } from "../../../src/core/events.js";
 import type { Question } from "../../../src/core/questions.js";
+import { duration } from "../../../src/core/text.js";
 import { NO_USAGE } from "../../../src/core/usage.js";
 
 const at = new Date(0).toISOString();

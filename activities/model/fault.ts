@@ -1,0 +1,17 @@
+import type { Usage } from "../../src/core/usage.js";
+
+export interface ModelFault {
+  kind: "fault";
+  /**
+   * `transient`: a 5xx, a refused connection or a cut stream. `timeout`: a 408, a silent stream or the request's time limit.
+   * `rate_limit`: a 429 that is worth waiting out. `overflow`: the conversation does not fit the window. `fatal`: all else.
+   */
+  fault: "transient" | "timeout" | "rate_limit" | "overflow" | "fatal";
+  /** For a person: the model, the HTTP status, the provider's words and what to do. */
+  message: string;
+  retryAfterMs?: number;
+  /** The fault is the provider's and not this request's. An address that is `unreachable` may also be a slip. */
+  away?: "outage" | "unreachable" | "quota" | "gone";
+  /** What a reply that was of no use has cost. */
+  usage?: Usage;
+}

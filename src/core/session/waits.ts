@@ -1,0 +1,70 @@
+// Waiting for a provider: for a turn, a rate limit or the end of an outage.
+
+import type { ModelCall, ModelOutcome } from "../activities.js";
+import type { Failure } from "../failure.js";
+import { YEAR_MS } from "../limits/clock.js";
+import { isBounded, patienceMs } from "../limits/outages.js";
+import { outlasted, waitPastDeadline } from "../limits/stops.js";
+import type { Effects } from "./effects.js";
+import type { Session } from "./session.js";
+
+/** A worker needs this long to find another model and ask it. */
+const FALLBACK_MS = 2000;
+
+/** What the worker must know to tell an outage from a fault, and to fall back in time. */
+export function outageTerms({ state, clock, retry }: Session): ModelCall["outage"] {
+  const { limits, struggle, iterations, lineage } = state;
+  if (limits.max_outage_seconds === undefined) return undefined;
+  const waits = limits.max_outage_seconds > 0;
+  const attempts = struggle.faults + 1 < retry.attempts && retry.on.includes("provider_error") ? YEAR_MS : 0;
+  const patience = waits ? patienceMs(limits, "outage") - (struggle.absence?.ms ?? 0) : attempts;
+  return {
+    waits,
+    leftMs: Math.max(0, Math.min(patience, clock.working ? YEAR_MS : clock.leftMs - FALLBACK_MS)),
+    proven: iterations > 0 || struggle.absence !== undefined || lineage.proven === true,
+  };
+}
+
+/** Waits as the worker says, or gives the failure if that is more than the session can bear. */
+export async function waitForProvider(
+  session: Session,
+  effects: Effects,
+  { ms, away }: Extract<ModelOutcome, { kind: "wait" }>,
+): Promise<Failure | undefined> {
+  const { state, clock, options } = session;
+  const { limits, struggle } = state;
+  if (!away || limits.max_outage_seconds === undefined) {
+    await effects.wait(ms, { for: "rate_limit", excused: clock.working });
+    return undefined;
+  }
+  const { cause, message, named = false, tookMs = 0 } = away;
+  const now = session.now();
+  const { since = now - tookMs, ms: before = 0 } = struggle.absence ?? {};
+  const absence = { cause, message, since, ms: before + tookMs };
+  struggle.absence = absence;
+  const leftMs = patienceMs(limits, cause) - absence.ms;
+  const waitMs = Math.min(ms, leftMs);
+  const excused = clock.working && isBounded(limits, cause, absence.ms + waitMs);
+  if (excused) clock.credit(tookMs);
+  else if (cause === "outage") state.outageMs = (state.outageMs ?? 0) + tookMs;
+
+  if (leftMs <= 0 || (named && ms > leftMs))
+    return { ...outlasted(limits, absence, named ? ms : undefined), outageUntil: now };
+  if (named && !excused && ms >= clock.leftMs)
+    return { ...waitPastDeadline(limits, options.timeoutSeconds, ms, message), outageUntil: outageUntil(session) };
+
+  const bound = Math.min(leftMs, excused ? Number.POSITIVE_INFINITY : clock.leftMs);
+  const until = now + (named || !Number.isFinite(bound) ? ms : Math.min(bound, YEAR_MS));
+  await effects.showWait({ cause, message, named, since: isoOf(since), until: isoOf(until) });
+  await effects.wait(waitMs, { for: cause, excused });
+  absence.ms += waitMs;
+  return undefined;
+}
+
+/** When the limit runs out on the outage that the session is in, if it is in one. */
+export function outageUntil({ state: { struggle, limits } }: Session): number | undefined {
+  const { absence } = struggle;
+  return absence?.cause === "outage" ? absence.since + patienceMs(limits, "outage") : undefined;
+}
+
+const isoOf = (ms: number): string => new Date(ms).toISOString();

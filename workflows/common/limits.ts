@@ -1,0 +1,31 @@
+// Limits that a person changes while a run is open.
+
+import { defineSignal, setHandler } from "@temporalio/workflow";
+import { isObject } from "../../src/core/json.js";
+import { layerLimits, limitsProblem } from "../../src/core/limits/settings.js";
+import type { Lineage } from "../../src/core/lineage.js";
+import type { Setting } from "../../src/core/run.js";
+import { LIMITS_SIGNAL, type LimitsChange } from "../../src/core/status.js";
+
+export function onLimitsChange(take: (change: LimitsChange) => void | Promise<void>): void {
+  setHandler(defineSignal<[LimitsChange]>(LIMITS_SIGNAL), (change) => (isUsable(change) ? take(change) : undefined));
+}
+
+/** Anyone can send a signal, and an error in its handler would block the workflow. */
+function isUsable(change: LimitsChange): boolean {
+  if (!isObject(change) || limitsProblem(change.limits)) return false;
+  const { cap } = change;
+  return !cap || (typeof cap.id === "string" && !limitsProblem({ max_run_usd: cap.usd ?? null }, "run"));
+}
+
+export function changeCap(lineage: Lineage, { cap }: LimitsChange): void {
+  if (!cap) return;
+  const inner = (lineage.budgets ?? []).filter(({ id }) => id !== cap.id);
+  lineage.budgets = cap.usd ? [{ id: cap.id, usd: cap.usd }, ...inner] : inner;
+}
+
+/** For all that is started under `setting` from now on. */
+export function changeSetting(setting: Setting, change: LimitsChange): void {
+  setting.overrides = layerLimits(setting.overrides, change.limits);
+  changeCap(setting.lineage, change);
+}

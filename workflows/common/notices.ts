@@ -1,0 +1,45 @@
+// What workflows tell people: those who follow a run, and the receiver of its file's `notify`.
+
+import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import { unfinished } from "../../src/core/events.js";
+import type { Failure } from "../../src/core/failure.js";
+import { hash } from "../../src/core/hash.js";
+import type { Lineage } from "../../src/core/lineage.js";
+import type { Notice } from "../../src/core/notices.js";
+import type { Question } from "../../src/core/questions.js";
+import type { RunState } from "../../src/core/run-state.js";
+import { clip } from "../../src/core/text.js";
+import { shortActivity } from "./dispatch.js";
+
+const MAX_NOTICE = 4000;
+
+/** Says something to whoever follows the run. */
+export function notice(text: string): Promise<void> {
+  return shortActivity("curfewRecord", { notice: clip(text, MAX_NOTICE) }, "a notice");
+}
+
+const keyOf = (what: string): string => hash(`${workflowInfo().runId} ${what}`);
+
+/** It waits only for Temporal, and never for the receiver. */
+async function post({ root, notify: file }: Lineage, notice: Notice): Promise<void> {
+  if (!file) return;
+  const posting = () => shortActivity("curfewPost", { root, file, notice }, `notify: ${notice.type}`);
+  await CancellationScope.nonCancellable(posting).catch(() => undefined);
+}
+
+export function postQuestion(lineage: Lineage, { text, call, choices, ...rest }: Question): Promise<void> {
+  const shown = call && { ...call, args: clip(call.args, MAX_NOTICE) };
+  const question = { ...rest, text: clip(text, MAX_NOTICE), choices: choices.slice(0, 50), call: shown };
+  return post(lineage, { type: "question", key: keyOf(question.id), question });
+}
+
+export function postStop(lineage: Lineage, { reason, message }: Failure): Promise<void> {
+  const session = workflowInfo().workflowId;
+  return post(lineage, { type: "stopped", key: keyOf("stop"), session, reason, message: clip(message, MAX_NOTICE) });
+}
+
+export function postEnd({ setting, flawed }: RunState, cost_usd: number, failure?: Failure): Promise<void> {
+  const state = failure ? unfinished(failure).status : "completed";
+  const [reason, message] = failure ? [failure.reason, clip(failure.message, MAX_NOTICE)] : [null, null];
+  return post(setting.lineage, { type: "ended", key: keyOf("end"), state, reason, message, cost_usd, flawed });
+}

@@ -1,0 +1,89 @@
+import { condition, sleep } from "@temporalio/workflow";
+import { PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
+import { outOfTime } from "../../src/core/limits/stops.js";
+import type { Pause } from "../../src/core/session/effects.js";
+import type { Session } from "../../src/core/session/session.js";
+import { outageUntil } from "../../src/core/session/waits.js";
+import { TIMERS } from "../../src/core/status.js";
+import { raise } from "../common/failures.js";
+
+/** The deadline's timer comes in this many ticks. One that is taken up late shows that there was no worker. */
+const TICKS = 30;
+const SHORTEST_TICK_MS = 2000;
+
+export const PAUSES: Record<Pause["for"], string> = {
+  outage: "a wait for the provider's outage to end",
+  rate_limit: "a wait for the rate limit",
+  retry: "a pause before a retry",
+};
+
+/** A session's timers, and where its time has gone. */
+export class Timekeeper {
+  /** The wait in progress, if it is on the clock. */
+  private waiting?: { pause: Pause; since: number };
+  /** When a live worker last saw the host let a call wait. */
+  private hostAwayAt?: number;
+
+  constructor(private readonly session: Session) {}
+
+  /** Resolves at the deadline, following it as it moves. */
+  async deadline(): Promise<void> {
+    const { clock, state } = this.session;
+    for (;;) {
+      const { deadline, leftMs, allowedMs } = clock;
+      const moved = (): boolean => clock.deadline !== deadline;
+      if (deadline === undefined) await condition(moved);
+      else if (leftMs <= 0) return;
+      else {
+        const ticks = state.limits.session_clock !== undefined;
+        const tickMs = ticks ? Math.max(SHORTEST_TICK_MS, Math.ceil(allowedMs / TICKS)) : YEAR_MS;
+        const ms = Math.min(leftMs, tickMs, YEAR_MS);
+        if (ticks) clock.expectWaking(ms);
+        const rang = !(await condition(moved, ms, { summary: TIMERS.deadline }));
+        if (rang && !moved() && leftMs <= ms) return;
+      }
+    }
+  }
+
+  async wait(ms: number, pause: Pause): Promise<void> {
+    const { clock, state } = this.session;
+    if (pause.excused) clock.setRunning(false);
+    else this.waiting = { pause, since: Date.now() };
+    await sleep(Math.ceil(Math.min(Math.max(ms, 1), YEAR_MS)), { summary: PAUSES[pause.for] });
+    if (pause.excused) clock.setRunning(true);
+    Object.assign(state, this.waited);
+    this.waiting = undefined;
+  }
+
+  /** The host has let a call wait for `ms`. Gives the call's deadline from now on. */
+  hostMissed(ms: number, promptly: boolean): number | undefined {
+    const { clock } = this.session;
+    if (promptly) this.hostAwayAt = Date.now();
+    clock.credit(ms);
+    return clock.working ? clock.deadline : undefined;
+  }
+
+  outOfTime(doing: string | undefined): Error {
+    const { state, options, clock } = this.session;
+    const { absence, lastFault } = state.struggle;
+    // The wait for a host comes in ever shorter slices, so one that is still away has just missed one.
+    const hostIsAway = Date.now() - (this.hostAwayAt ?? 0) <= 2 * PROMPT_MS;
+    const spent = {
+      doing,
+      ...this.waited,
+      absentMs: clock.working ? 0 : clock.absentMs,
+      lastFault: absence?.message ?? lastFault,
+      away: hostIsAway ? state.lineage : undefined,
+    };
+    return raise({ ...outOfTime(state.limits, options.timeoutSeconds, spent), outageUntil: outageUntil(this.session) });
+  }
+
+  /** With the wait in progress. */
+  private get waited(): { waitedMs: number; outageMs?: number } {
+    const { waitedMs, outageMs } = this.session.state;
+    const ms = Date.now() - (this.waiting?.since ?? Date.now());
+    return this.waiting?.pause.for === "outage"
+      ? { waitedMs, outageMs: (outageMs ?? 0) + ms }
+      : { waitedMs: waitedMs + ms, outageMs };
+  }
+}
