@@ -18,7 +18,7 @@ export function checkSettings({ at, load }: FileScope): void {
   const runtime = at.get("workflow", "runtime");
   warnOfVendorKeys(VENDOR_RUNTIME_KEYS, runtime, report);
   const hooks = at.get("workflow", "hooks");
-  if (hooks.entries().some(([, hook]) => hook.given))
+  if (["on_start", "on_complete", "on_error"].some((key) => hooks.has(key)))
     report.warn(
       hooks.keyPlace,
       '"hooks" has no effect.',

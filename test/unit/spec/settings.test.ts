@@ -39,7 +39,7 @@ describe("the workflow's own settings", () => {
   test("metadata, hooks, checkpoint and cost.show_* leave no trace", () => {
     const workflow = { metadata: { team: ["x"] }, hooks: { on_start: "{{ broken" }, cost: { show_summary: false } };
     const file = flow({ workflow, runtime: { checkpoint: { every_agent: true } } });
-    expect(said(file)).toEqual([]);
+    expect(said(file)).toEqual([expect.stringMatching(/"hooks" has no effect.*notify/)]);
     expect(served(file).plan.files[0]).toEqual({ ...rootFile({}), dir: expect.any(String), file: expect.any(String) });
   });
 
