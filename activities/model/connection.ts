@@ -24,7 +24,11 @@ export interface WireRequest extends ModelRequest {
   workarounds: ReadonlySet<Workaround>;
   /** Called whenever the provider sends anything, a keep-alive too. */
   onActivity(): void;
+  /** Gets all that the model writes, as it arrives: text, thinking and calls' arguments. */
+  onWritten(piece: string): void;
 }
+
+export type Listener = Pick<WireRequest, "onText" | "onWritten">;
 
 export interface WireReply {
   /** Its calls have curfew's names for tools, and the provider's ids, which may be empty or repeated. */

@@ -7,10 +7,11 @@ import type { Wire, WireReply, WireRequest } from "./connection.js";
 import { classify, KnownFault } from "./faults.js";
 import type { Pace } from "./pace.js";
 import type { Tariff } from "./prices.js";
+import { RunawayWatch } from "./runaway.js";
 import { tidyCalls } from "./sendable.js";
 import { skipThinking } from "./thinking.js";
 import type { Model, ModelFault, ModelReply, ModelRequest } from "./types.js";
-import { estimate } from "./usage.js";
+import { estimate, type Tokens, unreported } from "./usage.js";
 
 export interface ModelParts {
   id: string;
@@ -36,6 +37,11 @@ function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {
   return Math.max(LEAST_SILENCE_SECONDS, timeoutSeconds / 2);
 }
 
+/** Shown its own repetition, a model tends to go on with it, so the message keeps none. */
+function runaway(reason: string, tokens: Tokens): WireReply {
+  return { message: { role: "assistant", text: "…", calls: [] }, finish: "runaway", reason, tokens };
+}
+
 /** Makes the request within its limits. It settles on an abort even if the wire takes no notice. */
 async function within(parts: ModelParts, request: ModelRequest, onHeard: () => void): Promise<WireReply> {
   const controller = new AbortController();
@@ -49,6 +55,12 @@ async function within(parts: ModelParts, request: ModelRequest, onHeard: () => v
   const silence = limit(silenceSeconds(parts.timeoutSeconds, request.effort), "it timed out, having been silent for");
   const abort = () => controller.abort(request.signal.reason);
   request.signal.addEventListener("abort", abort);
+  const watch = new RunawayWatch();
+  let repeated: string | undefined;
+  const onWritten = (piece: string) => {
+    repeated ??= request.cutsRunaway ? watch.add(piece) : undefined;
+    if (repeated) controller.abort();
+  };
   try {
     const effort = request.effort && parts.fitEffort(request.effort);
     const onText = request.onText && skipThinking(request.onText);
@@ -56,9 +68,21 @@ async function within(parts: ModelParts, request: ModelRequest, onHeard: () => v
       silence.refresh();
       onHeard();
     };
-    const sent = { ...request, ...parts.sampling, effort, signal, onText, onActivity, workarounds: new Set<never>() };
-    return await untilAborted(parts.wire(sent), signal);
+    const sent = {
+      ...request,
+      ...parts.sampling,
+      effort,
+      signal,
+      onText,
+      onActivity,
+      onWritten,
+      workarounds: new Set<never>(),
+    };
+    const reply = await untilAborted(parts.wire(sent), signal);
+    if (reply.finish === "length") repeated ??= watch.atLimit();
+    return repeated ? runaway(repeated, reply.tokens) : reply;
   } catch (error) {
+    if (repeated) return runaway(repeated, unreported(request, watch.length));
     // A wire that gave up on a stream may have left its connection open.
     controller.abort(error);
     throw error;

@@ -21,6 +21,8 @@ export interface ModelRequest {
   tools: readonly OfferedTool[];
   effort?: Effort;
   signal: AbortSignal;
+  /** Whether a reply that repeats itself without end is cut. */
+  cutsRunaway?: boolean;
   /** Gets the reply's text as it arrives. */
   onText?(piece: string): void;
 }
@@ -28,9 +30,12 @@ export interface ModelRequest {
 export interface ModelReply {
   kind: "reply";
   message: AssistantMessage;
-  /** `length`: cut off by the limit on output tokens. `filtered`: withheld by the provider, or refused by the model. */
-  finish: "complete" | "length" | "filtered";
-  /** In the provider's words. */
+  /**
+   * `length`: cut off by the limit on output tokens. `filtered`: withheld by the provider, or refused by the model.
+   * `runaway`: it repeated itself without end, and none of it is kept.
+   */
+  finish: "complete" | "length" | "filtered" | "runaway";
+  /** In the provider's words. For a runaway, what it repeated. */
   reason?: string;
   usage: Usage;
 }

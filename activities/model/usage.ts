@@ -39,3 +39,9 @@ export function estimate(tokens: Tokens, request: ModelRequest, reply: Message):
   const complete = input === tokens.input_tokens && output === tokens.output_tokens;
   return complete ? undefined : { ...tokens, input_tokens: input, output_tokens: output, estimated: true };
 }
+
+/** A guess at what a request cost that was cut after so many characters of its reply. */
+export function unreported(request: ModelRequest, written: number): Tokens {
+  const cache = { cache_read_tokens: 0, cache_write_tokens: 0 };
+  return { input_tokens: tokensSent(request), output_tokens: guess(written), ...cache, estimated: true };
+}

@@ -19,6 +19,8 @@ type Checked = { json: JsonText } | { problem: string };
 const MAX_CALLS = 200;
 const CUT_OFF =
   "Your reply was cut off at the limit on output tokens, so none of it was used. Reply again, more briefly.";
+const runaway = (passage = "") =>
+  `Your reply was cut and none of it was used, because it repeated ${JSON.stringify(clip(passage, 80))} without end. Take the next step another way.`;
 const SILENT = "Your reply had no text and no tool call. Go on with the task, or give your answer now.";
 const WRITTEN_CALL =
   "You wrote a tool call as text, so it did not run. Make it as a real tool call, or give your answer. " +
@@ -76,6 +78,7 @@ export function judge(
   const { text } = reply.message;
   // The first call past the cap is kept, to carry the refusal of all the rest.
   const calls = reply.message.calls.slice(0, MAX_CALLS + 1);
+  if (reply.finish === "runaway") return { calls, fault: { kind: "runaway", text: runaway(reply.reason) } };
   if (reply.finish === "length") {
     return { calls: calls.map((call) => ({ ...call, problem: CUT_OFF })), fault: { kind: "cut_off", text: CUT_OFF } };
   }

@@ -137,6 +137,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
     messages,
     tools: [...tools.values(), ...(setup.output ? [answerTool(setup.output)] : [])],
     effort: setup.effort,
+    cutsRunaway: call.cutsRunaway,
     signal,
     onText: secrets.filter(stream.write),
   });

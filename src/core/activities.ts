@@ -47,6 +47,8 @@ export interface ModelCall extends LongCall {
   first?: boolean;
   /** The model will not be asked again. */
   last?: boolean;
+  /** A reply that repeats itself without end is to be cut. */
+  cutsRunaway?: boolean;
   /** A dollar limit applies, so the model must have a price. */
   priced?: boolean;
   budgets?: Budget[];
@@ -69,7 +71,7 @@ export interface ModelCall extends LongCall {
 
 /** Why a reply that was meant to end the session cannot. */
 export interface AnswerFault {
-  kind: "no_answer" | "wrong_answer" | "cut_off";
+  kind: "no_answer" | "wrong_answer" | "cut_off" | "runaway";
   text: string;
 }
 

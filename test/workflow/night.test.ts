@@ -85,7 +85,7 @@ test("a step's own retry takes an outage as it says", async () => {
 });
 
 test.each([
-  ["sets a cap where there was none", undefined, 3, "stopped", 3],
+  ["sets a cap where there was none", undefined, 3, "stopped", 4],
   ["raises a cap", 2, 100, "completed", 5],
   ["lifts a cap", 2, null, "completed", 5],
 ])("a change of max_run_usd %s", async (_, before, after, status, cost) => {

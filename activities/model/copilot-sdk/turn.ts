@@ -76,9 +76,14 @@ export class SdkTurn {
       case "assistant.message_delta":
         this.#streamed += data.deltaContent;
         this.request.onText?.(data.deltaContent);
+        this.request.onWritten(data.deltaContent);
+        break;
+      case "assistant.reasoning_delta":
+        this.request.onWritten(data.deltaContent);
         break;
       case "assistant.tool_call_delta":
         this.#args.set(data.toolCallId, (this.#args.get(data.toolCallId) ?? "") + data.inputDelta);
+        this.request.onWritten(data.inputDelta);
         break;
       case "assistant.message":
       case "assistant.usage":

@@ -1,8 +1,9 @@
 // Puts a reply together from an AI SDK model's stream.
+
 import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import { isObject, type Json } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/messages.js";
-import type { WireReply } from "../connection.js";
+import type { Listener, WireReply } from "../connection.js";
 import { endedEarly } from "../faults.js";
 import { finishOf } from "../finish.js";
 import { withoutThinking } from "../thinking.js";
@@ -59,9 +60,10 @@ export class AiReply {
   readonly #calls: ToolCall[] = [];
   #finish: Finish | undefined;
 
-  constructor(readonly onText?: (piece: string) => void) {}
+  constructor(readonly listener: Listener) {}
 
   add(part: StreamPart): void {
+    if ("delta" in part && part.delta) this.listener.onWritten(part.delta);
     switch (part.type) {
       case "text-start":
       case "reasoning-start":
@@ -102,7 +104,7 @@ export class AiReply {
     }
     if (!("delta" in part) || !part.delta) return;
     passage.text += part.delta;
-    if (type === "text") this.onText?.(part.delta);
+    if (type === "text") this.listener.onText?.(part.delta);
   }
 
   finish(owner: string): WireReply {

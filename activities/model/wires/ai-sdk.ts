@@ -55,7 +55,7 @@ export function aiSdkWire(wire: AiSdkWireOptions): Wire {
     };
     const model = await wire.model(request);
     const { stream } = await model.doStream(wire.tuning.tune(options, model.modelId, request) as never);
-    const reply = new AiReply(request.onText);
+    const reply = new AiReply(request);
     for await (const part of stream as AsyncIterable<StreamPart>) {
       request.signal.throwIfAborted();
       request.onActivity();

@@ -1,9 +1,10 @@
 // Reads a Chat Completions reply. Servers that call themselves compatible differ in details, so nothing is assumed.
+
 import { text as readText } from "node:stream/consumers";
 import { isObject, type Json, type JsonObject, tryParseJson } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/messages.js";
 import { oneLine } from "../../../src/core/text.js";
-import type { WireReply } from "../connection.js";
+import type { Listener, WireReply } from "../connection.js";
 import { endedEarly, KnownFault } from "../faults.js";
 import { finishOf } from "../finish.js";
 import { eventData, type Posted } from "../http.js";
@@ -17,6 +18,11 @@ const stringOf = (value: unknown) => (typeof value === "string" ? value : "");
 /** Content is a string, or with some servers a list of parts. */
 function textOf(content: Json | undefined): string {
   return Array.isArray(content) ? content.map((part) => stringOf(objectOf(part).text)).join("") : stringOf(content);
+}
+
+/** Some servers send the same thinking under several keys. */
+function thinkingIn(delta: JsonObject): string {
+  return stringOf(delta.reasoning_content) || stringOf(delta.reasoning) || textOf(delta.reasoning_details);
 }
 
 function tokensOf(usage: JsonObject): Tokens {
@@ -47,7 +53,7 @@ class ChatReply {
   /** Thinking, under the keys that it came by, which are those that the server wants it back under. */
   readonly #thinking: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
 
-  constructor(readonly onText?: (piece: string) => void) {}
+  constructor(readonly listener: Listener) {}
 
   add(chunk: JsonObject): void {
     const choice = objectOf(listOf(chunk.choices)[0]);
@@ -59,7 +65,8 @@ class ChatReply {
     const piece = textOf(delta.content) + stringOf(delta.refusal);
     this.#refused ||= stringOf(delta.refusal) !== "";
     this.#text += piece;
-    if (piece) this.onText?.(piece);
+    if (piece) this.listener.onText?.(piece);
+    this.listener.onWritten(piece + thinkingIn(delta));
     this.#addThinking(delta);
     for (const call of listOf(delta.tool_calls)) this.#addCall(objectOf(call));
   }
@@ -93,7 +100,9 @@ class ChatReply {
     }
     call.id ||= id;
     call.tool ||= tool;
-    call.args += typeof args === "string" ? args : args ? JSON.stringify(args) : "";
+    const piece = typeof args === "string" ? args : args ? JSON.stringify(args) : "";
+    call.args += piece;
+    this.listener.onWritten(piece);
     call.extra ??= delta.extra_content ?? null;
   }
 
@@ -124,8 +133,8 @@ function chunkOf(data: string): JsonObject {
   throw new KnownFault("transient", `the reply is not Chat Completions JSON: ${oneLine(data, 2000)}`);
 }
 
-export async function readChatReply(response: Posted, id: string, onText?: (piece: string) => void) {
-  const reply = new ChatReply(onText);
+export async function readChatReply(response: Posted, id: string, listener: Listener) {
+  const reply = new ChatReply(listener);
   // A server may ignore `stream`, and a wrong address may answer with a page.
   if (/application\/json|text\/html/.test(response.headers["content-type"] ?? "")) {
     reply.add(chunkOf(await readText(response.body)));

@@ -111,7 +111,7 @@ export function chatWire(endpoint: Endpoint, { id, name }: ModelTarget, modern: 
     ];
     const head = `${JSON.stringify(settingsOnWire(name, modern, request)).slice(0, -1)},"messages":[`;
     const body = Buffer.concat([Buffer.from(head), first.subarray(1), ...rest, BODY_END]);
-    const reply = await readChatReply(await send({ url, headers, body, signal, onActivity }), id, request.onText);
+    const reply = await readChatReply(await send({ url, headers, body, signal, onActivity }), id, request);
     for (const call of reply.message.calls) call.tool = offeredName(call.tool, request.tools);
     return reply;
   };

@@ -71,7 +71,8 @@ export function countCorrection(counts: Corrections, fault: AnswerFault, retry: 
     const cause = `The model's reply was cut off at the limit on output tokens, ${plural(counts.cutOffs, "time")} in a row.`;
     return failure("ProviderError", `${cause} Raise max_tokens or the model's context window, or ask for less.`);
   }
-  if (fault.kind === "cut_off" || ++counts.corrections < wrongRepliesAllowed(retry)) return undefined;
+  if (fault.kind === "cut_off" || fault.kind === "runaway" || ++counts.corrections < wrongRepliesAllowed(retry))
+    return undefined;
   const cause = `The model gave no usable answer in ${plural(counts.corrections, "attempt")}.`;
   return failure(
     fault.kind === "wrong_answer" ? "ValidationError" : "ProviderError",

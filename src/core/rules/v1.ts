@@ -17,6 +17,7 @@ export const V1: Rules = {
   terminatesPlainly: false,
   outlastsOutages: false,
   namesItems: false,
+  sparesHealthyWork: false,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

@@ -33,7 +33,8 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
   if (reply.kind !== "reply") return reply;
 
   const calls = await runCalls(session, effects, reply);
-  const stopped = calls.stuck && (await askOrStop(session, effects, calls.stuck));
+  const verdict = reply.fault?.kind === "runaway" ? session.observe({ type: "runaway" }) : calls.stuck;
+  const stopped = verdict?.kind === "stop" && (await askOrStop(session, effects, verdict));
   if (stopped) return { kind: "failed", failure: stopped };
   const voided = calls.voidAnswer();
 
@@ -43,6 +44,7 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
     if (failure) return { kind: "failed", failure };
     // Where the reply has calls, their results have said it.
     if (reply.entry.calls.length === 0) session.tell(fault.text);
+    if (verdict?.kind === "warn") session.tell(verdict.text);
     return { kind: "corrected" };
   }
   if (!reply.answer && rules.renewsCorrections) state.corrections = 0;

@@ -91,6 +91,7 @@ function nextCall(session: Session): ModelCall {
     deadline: clock.deadline,
     first: iterations === 0 || undefined,
     last: (last && rules.marksLastReply) || undefined,
+    cutsRunaway: (rules.sparesHealthyWork && limits.repeat_detection === "progress") || undefined,
     priced: limits.max_session_usd !== null || Boolean(budgets?.length) || undefined,
     budgets,
     waited: attempts.waited || undefined,

@@ -23,7 +23,7 @@ const PROVIDERS = new Map([
   ["xai", "x_ai"],
 ]);
 
-const FINISHES = { complete: "stop", length: "length", filtered: "content_filter" };
+const FINISHES = { complete: "stop", length: "length", runaway: "length", filtered: "content_filter" };
 
 export class Tracing implements Tracer {
   private readonly places: Places;

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { denialStop, guardCounters } from "../../../src/core/limits/guards/index.js";
 import { resolveLimits } from "../../../src/core/limits/settings.js";
-import { bad, ok, play, times, traceOf } from "./play.js";
+import { bad, type Move, ok, play, times, traceOf } from "./play.js";
 
 const denied = (index: number, tool = "exec") => bad(tool, `way ${index}`, `/srv/${index}: Permission denied`);
 const fresh = (index: number, tool = "view") => ok(tool, `file ${index}`, `text ${index}`);
@@ -48,8 +48,14 @@ describe("denials", () => {
     expect(traceOf([...times(4, denied), allowed])).toBe(".....");
   });
 
-  it("stop within one reply, and with repeats off", () => {
-    expect(traceOf([Array(9).fill(denied(0))], { repeat_detection: "off" })).toBe("....D");
+  it("stop with repeats off", () => {
+    expect(traceOf(Array(9).fill(denied(0)), { repeat_detection: "off" })).toBe("....D");
+  });
+
+  it("let the model read a batch of them, and stop batch after batch", () => {
+    const batch = (at: number) => times(6, (index) => denied(at * 6 + index)) as Move[];
+    expect(traceOf([batch(0), ok("view", "mirror", "here")])).toMatch(/^[.w]{6}\.$/);
+    expect(traceOf([batch(0), batch(1), batch(2)])).toMatch(/^[.w]{12}D$/);
   });
 
   it("are neither added to nor cleared by a sub-agent's answer", () => {

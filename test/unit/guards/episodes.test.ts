@@ -8,7 +8,7 @@ describe("is stopped", () => {
   it.each<[string, number, (index: number) => Turn | Turn[]]>([
     [
       "a cycle of read, failed edit and failed test",
-      13,
+      11,
       () => [ok("view", "a.ts", "let a"), bad("edit", "a.ts", "text not found"), bad("exec", "npm test", "1 failed")],
     ],
     ["an edit that is made and undone", 12, (i) => ok("edit", i % 2 ? "a to b" : "b to a", "ok")],

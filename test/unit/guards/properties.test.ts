@@ -41,7 +41,7 @@ describe("the guards", () => {
         const saved = JSON.stringify(state);
         const next = guard(state, event, given);
         expect(JSON.stringify(state)).toBe(saved);
-        expect(JSON.stringify(guard(JSON.parse(saved), event, given))).toBe(JSON.stringify(next));
+        expect(guard(JSON.parse(saved), event, given)).toEqual(next);
         state = next.state;
       }
     });
@@ -76,7 +76,7 @@ describe("the guards", () => {
       { minLength: 1, maxLength: 12 },
     );
     const property = fc.property(cycles, (cycle) => {
-      expect(play(times(12, () => cycle)).trace).toMatch(/[RD]$/);
+      expect(play(times(45, () => cycle)).trace).toMatch(/[RD]$/);
     });
     fc.assert(property, SEEDED);
   });

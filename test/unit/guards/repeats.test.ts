@@ -110,7 +110,7 @@ describe("progress", () => {
   });
 
   it("never withholds a call that is new", () => {
-    expect(traceOf(times(9, (index) => bad("exec", `try ${index}`, "no route")))).toBe("..wwwwR");
+    expect(traceOf(times(9, (index) => bad("exec", `try ${index}`, "no route")))).toBe("...wwwR");
   });
 
   it("lets a file be read again after compaction", () => {
@@ -121,7 +121,7 @@ describe("progress", () => {
 
   it("keeps counting errors and side effects through compaction", () => {
     expect(traceOf(times(9, () => [send, "compacted"]))).toBe("..WWWWR");
-    expect(traceOf(times(9, (index) => [bad("view", `${index}`, "no route"), "compacted"]))).toBe("..wwwwR");
+    expect(traceOf(times(9, (index) => [bad("view", `${index}`, "no route"), "compacted"]))).toBe("...wwwR");
   });
 
   it("takes new work by a polling tool for progress", () => {
@@ -140,25 +140,28 @@ describe("dead ends", () => {
   const error = (index: number) => bad("exec", `try ${index}`, `error ${index}`);
   const miss = (index: number) => ok("exec", `find / -name jdk${index} 2>/dev/null`, "");
 
-  it("warn at five and stop at seven once an error has come back", () => {
-    const rotating = times(9, (index) => bad("exec", `try ${index}`, `error ${index === 1 ? 0 : index}`));
+  it("warn at five and stop at seven once errors have come back twice", () => {
+    const rotating = times(9, (index) => bad("exec", `try ${index}`, `error ${index < 3 ? 0 : index}`));
     expect(traceOf(rotating)).toBe("....wwR");
-    expect(traceOf(rotating, { max_repeats: 3 })).toBe("....R");
+    expect(traceOf(rotating, { max_repeats: 4 })).toMatch(/^...[.w]w?R$/);
+  });
+
+  it("are left alone where one error comes back", () => {
+    expect(traceOf(times(12, (index) => error(index === 4 ? 0 : index)))).toBe(".".repeat(12));
   });
 
   it("are left alone while every error is new", () => {
     expect(traceOf(times(30, error))).toBe(".".repeat(30));
   });
 
-  it("include searches that find nothing after an error", () => {
-    expect(traceOf([error(0), ...times(9, miss)])).toBe("....wwR");
-    const worded = times(9, (index) => ok("exec", `lookup ${index}`, `No matches found for "${index}" in /srv`));
-    expect(traceOf([error(0), ...worded])).toBe("....wwR");
+  it("include a long hunt after an error, which gets twice the calls", () => {
+    expect(traceOf([error(0), ...times(20, miss)])).toBe("........wwwwwR");
+    const worded = times(20, (index) => ok("exec", `lookup ${index}`, `No matches found for "${index}" in /srv`));
+    expect(traceOf([error(0), ok("exec", 'echo "Hm."', "Hm."), ...worded])).toBe(".........wwwwwR");
   });
 
-  it("do not include searches ten successes after the error", () => {
-    expect(traceOf([error(0), ...times(9, fresh), ...times(9, miss)])).toMatch(/^\.{14}wwR$/);
-    expect(traceOf([error(0), ...times(10, fresh), ...times(9, miss)])).toBe(".".repeat(20));
+  it("do not include searches with no error behind them", () => {
+    expect(traceOf([error(0), fresh(0), ...times(30, miss)])).toBe(".".repeat(32));
   });
 
   it.each(["touch f", "find . -delete -name f", "ls > f", "grep -l x . | xargs rm f"])(

@@ -181,3 +181,13 @@ test("waiting for a command is no repeat, and waiting for one that does not exis
   expect((await play(replies, result({ pending: true }))).state.warnings).toBe(0);
   expect((await play(replies, result({ error: true }))).end).toBe("max_repeats");
 });
+
+test("a reply that repeats itself counts as a repeat, and is cut only under today's progress rule", async () => {
+  const runaway = { fault: { kind: "runaway", text: "It was cut." } };
+  const played = await play(() => runaway);
+  expect([played.end, played.calls.length, played.state.warnings]).toEqual(["max_repeats", 7, 4]);
+  expect(await play([runaway, answer()])).toMatchObject({ end: "answered", told: ["It was cut."] });
+  const cuts = async (options) => (await play([answer()], options)).calls[0].cutsRunaway;
+  const asked = [{}, { rules: 1 }, { limits: { repeat_detection: "off" } }];
+  expect(await Promise.all(asked.map(cuts))).toEqual([true, undefined, undefined]);
+});

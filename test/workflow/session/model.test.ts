@@ -129,9 +129,11 @@ describe.concurrent("retry", () => {
 
   test.each([
     [429, /wait for the rate limit.* s of that waiting on rate limits/],
-    [503, /pause before a retry.* s of that waiting.*HTTP 503/],
+    [503, /outage/],
   ])("does not outlast the deadline after a %i, and the stop says where the time went", async (status, message) => {
-    const session = await rig.start(() => ({ error: { status, retryAfterSeconds: 600 } }));
+    const session = await rig.start(() => ({ error: { status, retryAfterSeconds: 600 } }), {
+      limits: { max_session_seconds: 3600, max_outage_seconds: 3600 },
+    });
     await until("the wait", async () => /^a (wait|pause)/.test((await session.status()).in_flight[0] ?? ""));
     await session.update("set_limits", { max_session_seconds: 0.5 });
     expect(await session.failure()).toMatchObject({

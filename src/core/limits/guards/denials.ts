@@ -11,6 +11,8 @@ export interface DenialState {
   tools: { tool: string; count: number }[];
   /** The last denied calls, for the stop's message. */
   recent: { tool: string; shown: string }[];
+  /** How many have been counted of the present reply's. */
+  inReply?: number;
 }
 
 export const NO_DENIALS: DenialState = { inRow: 0, tools: [], recent: [] };
@@ -19,14 +21,24 @@ const TOOLS_KEPT = 64;
 const CALLS_SHOWN = 5;
 const HEADLINE = "All tool calls denied — possible permission configuration issue";
 
-export function countDenial(state: DenialState, name: string, ended: CallEnding, shown: string): DenialState {
+/** Of one reply's denials, `mostInReply` count. */
+export function countDenial(
+  state: DenialState,
+  name: string,
+  ended: CallEnding,
+  shown: string,
+  mostInReply?: number,
+): DenialState {
   if (ended === "failed" || ended === "silent") return { ...state, inRow: 0 };
   const tool = clip(name, 128);
   const isOther = (each: { tool: string }) => each.tool !== tool;
   const others = state.tools.filter(isOther);
-  if (succeeded(ended)) return { inRow: 0, tools: others, recent: state.recent.filter(isOther) };
+  if (succeeded(ended)) return { ...state, inRow: 0, tools: others, recent: state.recent.filter(isOther) };
+  const inReply = mostInReply && (state.inReply ?? 0) + 1;
+  if (mostInReply && (inReply ?? 0) > mostInReply) return state;
   const count = (state.tools.find((each) => each.tool === tool)?.count ?? 0) + 1;
   return {
+    inReply,
     inRow: state.inRow + 1,
     tools: [...others, { tool, count }].slice(-TOOLS_KEPT),
     recent: [...state.recent, { tool, shown }].slice(-CALLS_SHOWN),

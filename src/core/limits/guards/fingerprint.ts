@@ -2,8 +2,8 @@ import { hash } from "../../hash.js";
 import { isObject, tryParseJson } from "../../json.js";
 import type { ToolResult } from "../../messages.js";
 import { oneLine } from "../../text.js";
-import { searches } from "./intent.js";
-import { withoutLongNumbers, withoutNoise, withoutReceipts } from "./noise.js";
+import { endsInSearch, onlyLooks, searches, sends } from "./intent.js";
+import { withoutLongNumbers, withoutNoise, withoutReceipts, withoutStamps } from "./noise.js";
 import { outputLines } from "./output.js";
 import type { GuardedCall } from "./types.js";
 
@@ -17,6 +17,10 @@ export interface CallFingerprint {
   /** Equal for the same call with the same result, and for the same error from the same tool. */
   print: string;
   ended: CallEnding;
+  /** For a call that acts: equal for results that differ only in numbers and ids, and show no end drawing near. */
+  shape?: string;
+  /** For a call that only looks, and has brought something of some length. */
+  lines?: string[];
 }
 
 export function succeeded(ended: CallEnding): boolean {
@@ -44,15 +48,56 @@ function sortKeys(_key: string, value: unknown): unknown {
   return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
-export function outcomeOf(call: GuardedCall, result: ToolResult, denied: boolean): CallFingerprint {
+/** With `v1`, as 0.1.0 made it. */
+export function outcomeOf(call: GuardedCall, result: ToolResult, denied: boolean, v1 = false): CallFingerprint {
   const key = callKey(call);
-  const ended = denied ? "denied" : endingOf(call, result);
-  const text = withoutNoise(result.text);
+  const plain = denied ? "denied" : endingOf(call, result);
+  const ended = plain === "failed" && !v1 && isMiss(call, result) ? "silent" : plain;
+  const text = v1 ? withoutNoise(result.text) : withoutStamps(withoutNoise(result.text));
   // An error that stays the same under new arguments shows that the arguments are not the trouble.
   if (ended === "failed" || ended === "denied") {
     return { key, ended, print: hash(`${call.tool}\n${withoutLongNumbers(text)}`) };
   }
-  return { key, ended, print: hash(key + (call.readOnly ? text : withoutReceipts(text))) };
+  const gist = call.readOnly ? text : withoutReceipts(text, !v1 && sends(call));
+  const outcome = { key, ended, print: hash(key + gist) };
+  if (v1 || ended !== "ok") return outcome;
+  return {
+    ...outcome,
+    shape: call.readOnly ? undefined : shapeOf(gist),
+    lines: onlyLooks(call) ? linesOf(text) : undefined,
+  };
+}
+
+const ERROR_WORDS =
+  /error|fatal|usage|invalid|unrecognized|unmatched|unknown|cannot|can't|denied|no such|not found|:.*: /i;
+
+/** A failure with no message is nothing like the next one. Nor is a search's whose output is only a count or a heading. */
+function isMiss(call: GuardedCall, { text }: ToolResult): boolean {
+  if (text.length > SHORT) return false;
+  const lines = outputLines(text).filter((line) => !HARNESS_LINE.test(line));
+  if (lines.length === 0) return true;
+  return endsInSearch(call) && (NOTHING_FOUND.test(lines[0] ?? "") || !lines.some((line) => ERROR_WORDS.test(line)));
+}
+
+const HARNESS_LINE =
+  /^(?:chunk id|original token count): |^\W{0,3}(?:command|process)\b.{0,40}\b(?:code|status)[ :]{1,2}\d{1,3}\W{0,3}$/i;
+const COUNTDOWN = /\d ?(?:of|\/|out of) ?\d|\d ?%|\b(?:remaining|left|to go)\b/i;
+
+function shapeOf(text: string): string | undefined {
+  return COUNTDOWN.test(text) ? undefined : shortHash(text.replace(/[\w-]*\d[\w-]*/g, "#"));
+}
+
+const shortHash = (text: string): string => hash(text).slice(0, 8);
+/** Shorter results are alike by chance. */
+const TELLING = 80;
+const MOST_LINES = 100;
+const SAYS_NOTHING =
+  /\b(?:no|0|zero) (?:\w+ ){0,3}(?:match|result|hit|file|row|record|entr|item|document|issue|occurrence)|nothing|n[o']t (?:find|found|match|exist|return)|": ?\[\]|\b(?:total|count)\w*"?[:=] ?0\b/i;
+
+function linesOf(text: string): string[] | undefined {
+  if (text.length < TELLING || (text.length < 2 * SHORT && SAYS_NOTHING.test(text))) return undefined;
+  const lines = [...new Set(outputLines(text))];
+  return lines.length > MOST_LINES ? [shortHash(text)] : lines.map(shortHash);
 }
 
 const SHORT = 300;

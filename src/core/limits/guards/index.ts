@@ -24,6 +24,14 @@ export interface Guarded {
 
 const GO: Verdict = { kind: "go" };
 
+/** It counts as one call that always fails in one way, and leaves the denials as they are. */
+const RUNAWAY: Extract<GuardEvent, { type: "result" }> = {
+  type: "result",
+  call: { tool: "reply", args: "", readOnly: true },
+  result: { text: "It repeated itself without end, and was cut.", error: true },
+  delegated: true,
+};
+
 export function initialGuards(): GuardState {
   return { repeats: NO_REPEATS, denials: NO_DENIALS };
 }
@@ -35,11 +43,16 @@ export function initialGuards(): GuardState {
 export function guard(state: GuardState, event: GuardEvent, limits: Limits, rules: Rules = CURRENT_RULES): Guarded {
   switch (event.type) {
     case "call":
-      return beforeCall(state, event.call, limits);
+      return beforeCall(state, event.call, limits, rules);
     case "result":
       return afterCall(state, event, limits, rules);
     case "reply":
-      return { state: { ...state, repeats: afterReply(state.repeats) }, verdict: GO };
+      return {
+        state: { repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } },
+        verdict: GO,
+      };
+    case "runaway":
+      return afterCall(state, RUNAWAY, limits, rules);
     case "compacted":
       return { state: { ...state, repeats: afterCompaction(state.repeats) }, verdict: GO };
     case "user":
@@ -53,13 +66,22 @@ export function guardCounters(state: GuardState): { repeats: number; consecutive
 }
 
 /** Withholds a call that would earn a warning if it ended as it did last time, and counts it as if it had. */
-function beforeCall(state: GuardState, call: GuardedCall, limits: Limits): Guarded {
+function beforeCall(state: GuardState, call: GuardedCall, limits: Limits, rules: Rules): Guarded {
+  const v1 = !rules.sparesHealthyWork;
   const outcome = call.readOnly ? undefined : lastOutcome(state.repeats, callKey(call));
-  if (outcome === undefined) return { state, verdict: GO };
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown: describe(call) }, limits);
+  // Its last result was not the one before, so nobody can say what the next will be.
+  if (outcome === undefined || (outcome.changed && limits.repeat_detection === "progress"))
+    return { state, verdict: GO };
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown: describe(call), v1 }, limits);
   if (counted.verdict.kind === "go") return { state, verdict: GO };
   if (outcome.ended !== "denied") return { state: { ...state, repeats: counted.state }, verdict: counted.verdict };
-  const denials = countDenial(state.denials, call.tool, "denied", `${describe(call)} → withheld, denied before`);
+  const denials = countDenial(
+    state.denials,
+    call.tool,
+    "denied",
+    `${describe(call)} → withheld, denied before`,
+    inReply(limits, rules),
+  );
   return { state: { repeats: counted.state, denials }, verdict: denialStop(denials, limits) ?? counted.verdict };
 }
 
@@ -70,10 +92,18 @@ function afterCall(
   rules: Rules,
 ): Guarded {
   const { call, result, delegated } = event;
-  const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns, rules));
+  const v1 = !rules.sparesHealthyWork;
+  const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns, rules), v1);
   const shown = describe(call, result);
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: false, shown }, limits);
-  const denials = delegated ? state.denials : countDenial(state.denials, call.tool, outcome.ended, shown);
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: false, shown, v1 }, limits);
+  const denials = delegated
+    ? state.denials
+    : countDenial(state.denials, call.tool, outcome.ended, shown, inReply(limits, rules));
   const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
   return { state: { repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
+}
+
+/** How many of one reply's denials count. The model has read none of them yet, so they are not that many tries. */
+function inReply({ max_consecutive_denials: most }: Limits, rules: Rules): number | undefined {
+  return rules.sparesHealthyWork ? Math.max(1, Math.floor(most / 2)) : undefined;
 }

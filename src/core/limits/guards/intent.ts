@@ -47,17 +47,55 @@ export function onlyWaits(call: GuardedCall): boolean {
 }
 
 function isWaitTool(tool: string): boolean {
-  return wordsOf(tool).some((word) => word === "sleep" || word === "wait");
+  return hasWord(tool, ["sleep", "wait"]);
 }
 
+const SEARCHING = ["search", "find", "grep", "glob"];
 const SEARCH = /^(?:find|fd|locate|which|whereis|ls|[ef]?grep|rg|ag|git grep|select)\b/i;
 const ACTS = /\s-(?:exec|delete)|\bxargs\b|[^2]>/;
 
 /** Whether the call only looks for something, so that silence means a miss. From `touch`, it means success. */
 export function searches(call: GuardedCall): boolean {
-  if (call.readOnly || wordsOf(call.tool).some((word) => ["search", "find", "grep", "glob"].includes(word))) {
+  if (call.readOnly || hasWord(call.tool, SEARCHING)) {
     return true;
   }
   const commands = commandsOf(call).filter((command) => !command.startsWith("cd "));
   return SEARCH.test(commands[0] ?? "") && !commands.some((command) => ACTS.test(command));
+}
+
+const GREP =
+  /^(?:(?:\w+=\S* |timeout \S+ |time |command |xargs (?:-\S+ )*|\S*\/|[{!] ?)*)(?:[ef]?grep|rg|ag|ack|git (?:-\S+ \S* ?)*grep|which|find|fd|select-string|findstr)\b/i;
+
+/** Whether the call's exit code may be a search's, which is 1 when it finds nothing. */
+export function endsInSearch(call: GuardedCall): boolean {
+  return hasWord(call.tool, SEARCHING) || commandsOf(call).some((command) => GREP.test(command));
+}
+
+const LOOKING = ["read", "view", "get", "list", "fetch", "search", "find", "grep", "glob", "snapshot", "query"];
+const LOOK =
+  /^(?:#|$|(?:cd|echo|cat|head|tail|sed -n|nl|wc|sort|uniq|cut|find|fd|ls|tree|[ef]?grep|rg|ag|git (?:grep|log|show|diff|status))\b)/i;
+
+/** Whether the call changes nothing, so that its result is all that it is for. */
+export function onlyLooks(call: GuardedCall): boolean {
+  if (call.readOnly || LOOKING.includes(wordsOf(call.tool.replace(/.*__/, ""))[0] ?? "")) return true;
+  const commands = commandsOf(call).filter(Boolean);
+  return commands.length > 0 && commands.every((command) => LOOK.test(command) && !ACTS.test(command));
+}
+
+/** Whether the call only prints the model's own words, as `echo` and a tool to think with do. */
+export function onlyTalks(call: GuardedCall): boolean {
+  return hasWord(call.tool, ["think"]) || commandsOf(call).every((command) => /^echo …?$/.test(command));
+}
+
+const SENDING = ["send", "sendmail", "notify", "reply", "comment", "publish"];
+
+/** Whether the call sends a message, so that an id in its result is only a receipt. */
+export function sends(call: GuardedCall): boolean {
+  return (
+    hasWord(call.tool, [...SENDING, "post"]) || hasWord(commandsOf(call)[0]?.split(" ", 3).join(" ") ?? "", SENDING)
+  );
+}
+
+function hasWord(name: string, words: string[]): boolean {
+  return wordsOf(name).some((word) => words.includes(word));
 }

@@ -43,9 +43,23 @@ export function withoutNoise(text: string): string {
   return bounded(text).replace(ALWAYS, "#").trim();
 }
 
+const STAMPS = anyOf(
+  "(?<!\\d)20\\d\\d[-_]?[01]\\d[-_]?[0-3]\\d[T_-][0-2]\\d[-_.]?[0-5]\\d[-_.]?[0-5]\\d(?:[-_.]?\\d{1,9})?",
+  "(?<=_)1[6-9]\\d{8}(?:\\d{3})?(?!\\d)",
+  // A shell that stays open counts the lines that it has been sent.
+  "(?<=sh: line )\\d{1,9}",
+);
+
+/** `text` without the noise that 0.1.0 did not know, such as a time in a file's name. */
+export function withoutStamps(text: string): string {
+  return text.replace(STAMPS, "#");
+}
+
+const ANY_ID = anyOf(RECEIPTS.source, valueAfter("[a-z_]{0,20}id|seq"), "\\b[a-z]{2,5}_[a-z0-9]{8,40}\\b");
+
 /** Sending a message again gives a new id, and nothing else. To a tool that reads, a new id is news. */
-export function withoutReceipts(text: string): string {
-  return text.replace(RECEIPTS, "#");
+export function withoutReceipts(text: string, anyId = false): string {
+  return text.replace(anyId ? ANY_ID : RECEIPTS, "#");
 }
 
 /** In an error, addresses, ports and other long numbers are incidental. "3 failed" and a digest of content are not. */

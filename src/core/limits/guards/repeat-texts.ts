@@ -6,7 +6,7 @@ import type { GuardedCall, GuardStop } from "./types.js";
 
 /** One of the counts that show a loop, with the values at which it warns and stops. */
 export interface Finding {
-  kind: "in a row" | "anywhere" | "same result" | "same error" | "cycle" | "dead ends";
+  kind: "in a row" | "anywhere" | "same result" | "same error" | "cycle" | "dead ends" | "creeping";
   count: number;
   warnAt: number;
   stopAt: number;
@@ -32,6 +32,8 @@ function cause({ kind, count }: Finding): string {
       return `repeated an attempt ${count} times with the same error and nothing new in between`;
     case "cycle":
       return `repeated earlier calls ${count} times in a row and got nothing new`;
+    case "creeping":
+      return `repeated the same call ${count} times, with results that hardly differ`;
     case "dead ends":
       return `repeated attempts that lead nowhere: ${count} calls in a row failed or found nothing`;
   }
@@ -39,7 +41,7 @@ function cause({ kind, count }: Finding): string {
 
 /** The distinct calls behind a finding, in the order in which they last came. */
 function evidence({ kind, count }: Finding, trail: Shown[]): string[] {
-  const span = kind === "in a row" || kind === "anywhere" ? 1 : kind === "dead ends" ? count : trail.length;
+  const span = ["in a row", "anywhere", "creeping"].includes(kind) ? 1 : kind === "dead ends" ? count : trail.length;
   const calls = trail.slice(-span);
   const distinct = calls.filter((each, at) => calls.findLastIndex(({ key }) => key === each.key) === at);
   const lines = distinct.slice(-MOST_SHOWN).map((each) => `  ${each.text}`);
@@ -48,6 +50,7 @@ function evidence({ kind, count }: Finding, trail: Shown[]): string[] {
 
 function advice({ kind }: Finding, { ended }: CallFingerprint): string {
   if (ended === "denied") return "This is refused, and asking again will not change that. Use what you are allowed.";
+  if (kind === "creeping") return "If this is getting somewhere, do the rest in one call.";
   if (kind === "dead ends") return "What you are after may not exist here. Check what you are assuming.";
   if (!succeeded(ended)) return "Read the error and deal with its cause; small changes to the call will not.";
   return "Use the result that you already have. If you are waiting for something, wait within the call that checks.";

@@ -1,22 +1,31 @@
+import { defined } from "../../json.js";
 import type { Limits } from "../settings.js";
 import { type CallFingerprint, succeeded } from "./fingerprint.js";
-import { onlyWaits, waits } from "./intent.js";
+import { onlyTalks, onlyWaits, waits } from "./intent.js";
 import {
-  advance,
   forgetSuccesses,
-  isDeadEnd,
   isKnown,
   NO_PROGRESS,
+  PROGRESS,
   type Progress,
+  type ProgressRule,
   REMEMBERED,
-  sightings,
+  type Step,
+  sightingsAndCycles,
 } from "./progress.js";
 import { type Finding, repeatStop, repeatWarning, type Shown } from "./repeat-texts.js";
 import type { GuardedCall, Verdict } from "./types.js";
+import { PROGRESS_V1 } from "./v1.js";
+
+interface RememberedCall extends CallFingerprint {
+  times: number;
+  /** It did not end as it had the time before. */
+  changed?: true;
+}
 
 export interface RepeatState {
   /** The last distinct calls, the latest last: how each last ended, and how often it was made. */
-  calls: (CallFingerprint & { times: number })[];
+  calls: RememberedCall[];
   /** How often in a row the latest call was made. */
   inRow: number;
   progress: Progress;
@@ -26,6 +35,8 @@ export interface RepeatState {
   level: number;
   /** How far the model is with the warnings about its present loop. */
   warning: "none" | "given" | "read";
+  /** A new call in the present reply has brought nothing new. */
+  inReply?: true;
 }
 
 export const NO_REPEATS: RepeatState = {
@@ -43,6 +54,8 @@ export interface Attempt {
   outcome: CallFingerprint;
   withheld: boolean;
   shown: string;
+  /** Whether the rules are 0.1.0's. */
+  v1: boolean;
 }
 
 interface Counted {
@@ -53,17 +66,13 @@ interface Counted {
 /** `any` promises to see matches whatever lies between, so it gets a longer memory. */
 const REMEMBERED_FOR_ANY = 1000;
 const TRAIL_LENGTH = 12;
-/** A few known results in a row are normal when work is checked over, so a cycle gets this many calls more. */
-const CYCLE_GRACE = 3;
-/** Four dead ends in a row are normal in healthy work, whatever the limits. */
-const FEWEST_DEAD_ENDS = 5;
 
-export function lastOutcome(state: RepeatState, key: string): CallFingerprint | undefined {
+export function lastOutcome(state: RepeatState, key: string): RememberedCall | undefined {
   return state.calls.find((each) => each.key === key);
 }
 
 export function afterReply(state: RepeatState): RepeatState {
-  return state.warning === "given" ? { ...state, warning: "read" } : state;
+  return { ...state, warning: state.warning === "given" ? "read" : state.warning, inReply: undefined };
 }
 
 export function afterCompaction(state: RepeatState): RepeatState {
@@ -73,8 +82,13 @@ export function afterCompaction(state: RepeatState): RepeatState {
 export function countRepeat(before: RepeatState, attempt: Attempt, limits: Limits): Counted {
   if (limits.repeat_detection === "off") return { state: NO_REPEATS, verdict: { kind: "go" } };
   if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: { kind: "go" } };
-  const state = note(before, attempt, limits);
-  const findings = findingsOf(state, attempt, limits);
+  const step = stepOf(before, attempt);
+  const state = note(before, attempt, step, limits);
+  const sibling = !attempt.v1 && !step.last && state.progress.known > 0 && limits.repeat_detection === "progress";
+  // New calls in one reply are one try, however many they are: the model has read none of their results.
+  if (sibling && before.inReply) return { state: { ...before, calls: state.calls, inRow: 1 }, verdict: { kind: "go" } };
+  if (sibling) state.inReply = true;
+  const findings = findingsOf(state, attempt, step, limits);
   const level = Math.max(...findings.map((each) => each.count - each.stopAt)) + limits.max_repeats;
   const warned = findings.find((each) => each.count >= each.warnAt);
   if (warned === undefined) {
@@ -91,29 +105,44 @@ export function countRepeat(before: RepeatState, attempt: Attempt, limits: Limit
   };
 }
 
+const ruleOf = ({ v1 }: Attempt): ProgressRule => (v1 ? PROGRESS_V1 : PROGRESS);
+
+function stepOf(state: RepeatState, { call, outcome }: Attempt): Step {
+  const inRow = state.calls.at(-1)?.key === outcome.key ? state.inRow + 1 : 1;
+  return { outcome, readOnly: call.readOnly, talks: onlyTalks(call), inRow, last: lastOutcome(state, outcome.key) };
+}
+
 function isPoll({ call, outcome }: Attempt, limits: Limits): boolean {
   if (!succeeded(outcome.ended)) return false;
   return limits.polling_tools.includes(call.tool) || (limits.repeat_detection === "progress" && waits(call));
 }
 
-function withCall(state: RepeatState, outcome: CallFingerprint, added: number, limits: Limits): RepeatState["calls"] {
+function withCall(state: RepeatState, { outcome, v1 }: Attempt, added: number, limits: Limits): RepeatState["calls"] {
   const before = state.calls.find((each) => each.key === outcome.key);
-  const { key, print, ended } = outcome;
-  const latest = { key, print, ended, times: (before?.times ?? 0) + added };
+  const { key, print, ended, shape } = outcome;
+  const changed = !v1 && before !== undefined && before.print !== print;
+  const latest = {
+    key,
+    print,
+    ended,
+    times: (before?.times ?? 0) + added,
+    ...defined({ shape, changed: changed || undefined }),
+  };
   const room = limits.repeat_detection === "any" ? REMEMBERED_FOR_ANY : REMEMBERED;
   return [...state.calls.filter((each) => each !== before), latest].slice(-room);
 }
 
 /** Every mode's counts are kept, since the mode can change on a live session. */
-function note(state: RepeatState, { outcome, shown, withheld }: Attempt, limits: Limits): RepeatState {
-  const inRow = state.calls.at(-1)?.key === outcome.key ? state.inRow + 1 : 1;
-  const progress = advance(state.progress, outcome);
+function note(state: RepeatState, attempt: Attempt, step: Step, limits: Limits): RepeatState {
+  const { outcome, shown, withheld } = attempt;
+  const { inRow } = step;
+  const progress = ruleOf(attempt).advance(state.progress, step);
   // A withheld call has no result of its own to show.
   const earlier = withheld ? state.trail.findLast((each) => each.key === outcome.key) : undefined;
   const trail = progress.known > 0 || progress.deadEnds > 1 || inRow > 1 ? state.trail : [];
   return {
     ...state,
-    calls: withCall(state, outcome, 1, limits),
+    calls: withCall(state, attempt, 1, limits),
     inRow,
     progress,
     trail: [...trail, earlier ?? { key: outcome.key, text: shown }].slice(-TRAIL_LENGTH),
@@ -121,43 +150,39 @@ function note(state: RepeatState, { outcome, shown, withheld }: Attempt, limits:
 }
 
 /** A poll adds to no count. If it brings something new, that is progress; waiting for a different time is not. */
-function notePoll(state: RepeatState, { call, outcome }: Attempt, limits: Limits): RepeatState {
-  const noted = { ...state, calls: withCall(state, outcome, 0, limits), inRow: 0 };
+function notePoll(state: RepeatState, attempt: Attempt, limits: Limits): RepeatState {
+  const { call, outcome } = attempt;
+  const noted = { ...state, calls: withCall(state, attempt, 0, limits), inRow: 0 };
   const last = lastOutcome(state, outcome.key);
   const isIdle = last ? last.print === outcome.print : onlyWaits(call);
   if (isIdle || isKnown(state.progress, outcome)) return noted;
-  const progress = advance(state.progress, { ...outcome, ended: "ok" });
+  const progress = ruleOf(attempt).advance(state.progress, {
+    outcome: { ...outcome, ended: "ok" },
+    readOnly: true,
+    inRow: 0,
+  });
   return { ...noted, progress, trail: [], level: 0, warning: "none" };
 }
 
 /** The counts that this attempt adds to, the most telling first. */
-function findingsOf(state: RepeatState, { call, outcome }: Attempt, limits: Limits): Finding[] {
+function findingsOf(state: RepeatState, attempt: Attempt, step: Step, limits: Limits): Finding[] {
   const { warn_repeats: warnAt, max_repeats: stopAt, repeat_detection: mode } = limits;
   const inRow: Finding = { kind: "in a row", count: state.inRow, warnAt, stopAt };
   if (mode === "consecutive") return [inRow];
   if (mode === "any") return [{ kind: "anywhere", count: state.calls.at(-1)?.times ?? 0, warnAt, stopAt }];
 
   const { progress } = state;
-  const isError = outcome.ended === "failed" || outcome.ended === "denied";
-  const findings: Finding[] = [
-    { kind: isError ? "same error" : "same result", count: sightings(progress), warnAt, stopAt },
-    { kind: "cycle", count: progress.known, warnAt: warnAt + CYCLE_GRACE, stopAt: stopAt + CYCLE_GRACE },
+  // One error under new arguments is a fair try, and gets one more before the warning.
+  const grace = Number(!attempt.v1 && !step.last);
+  return [
+    ...sightingsAndCycles(progress, step.outcome, limits, grace),
+    ...ruleOf(attempt).findings(progress, step, limits),
   ];
-  if (!call.readOnly) findings.push(inRow);
-  if (progress.circling && isDeadEnd(progress, outcome)) {
-    findings.push({
-      kind: "dead ends",
-      count: progress.deadEnds,
-      warnAt: Math.max(warnAt, FEWEST_DEAD_ENDS),
-      stopAt: Math.max(stopAt, FEWEST_DEAD_ENDS),
-    });
-  }
-  return findings;
 }
 
 /** Once the model is out of a loop, the next one earns a warning of its own. */
 function isOutOfLoop({ progress, inRow, calls }: RepeatState, limits: Limits): boolean {
   if (limits.repeat_detection === "consecutive") return inRow === 1;
   if (limits.repeat_detection === "any") return calls.every((each) => each.times < limits.warn_repeats);
-  return progress.known === 0 && !progress.circling;
+  return progress.known === 0 && !progress.circling && !progress.creeping;
 }
