@@ -2,18 +2,15 @@
 
 import { isObject } from "../core/json.js";
 import type { Limits } from "../core/limits/settings.js";
-import { logStepsOf, type Step, stepsOf } from "./formats.js";
-import { type AuditReport, Replay } from "./replay.js";
+import { type Audited, Conversation, type Problem, whyNoMessage } from "./conversation.js";
+import { sessionOpenedBy, type Transcript, transcriptIn } from "./formats/index.js";
 import { type Piece, split } from "./split.js";
+import { type Fields, textIn } from "./steps.js";
 import { decode } from "./text.js";
+import { callFieldIn, quoted } from "./unread.js";
 
+export type { Audited } from "./conversation.js";
 export type { AuditReport, AuditStop } from "./replay.js";
-
-export type Audited = { kind: "report"; report: AuditReport } | { kind: "problem"; line: number; problem: string };
-
-type Fields = Record<string, unknown>;
-
-const FORMATS = "OpenAI chat messages, Anthropic messages, Claude Code logs and curfew's own transcripts";
 
 /** Audits the transcripts in `bytes` as they arrive. One that has no id is called after `name`. */
 export async function* auditBytes(
@@ -28,12 +25,16 @@ export async function* auditBytes(
 
 class TranscriptFile {
   /** Conversations that come a message at a time, by id. A log holds its sub-agents' among its own. */
-  private readonly loose = new Map<string, Replay>();
+  private readonly loose = new Map<string, Conversation>();
   /** The sub-agent that each line of a log belongs to, where only the chain of parents tells. */
   private readonly sidechains = new Map<unknown, string>();
   /** How often each made-up id has been given out. */
   private readonly madeUp = new Map<string, number>();
   private arrayLine: number | undefined;
+  /** The session of lines that name none, in a log whose first line does. */
+  private session = "";
+  /** The first line that could not be read. Any of the loose conversations may lack a message for it. */
+  private lost: Problem | undefined;
 
   constructor(
     private readonly name: string,
@@ -46,7 +47,7 @@ class TranscriptFile {
         yield* this.read(piece.value, piece.line);
         return;
       case "broken":
-        yield { kind: "problem", line: piece.line, problem: piece.problem };
+        yield this.lose(piece.line, piece.problem);
         if (piece.endsArray) this.forget();
         return;
       case "open":
@@ -57,53 +58,63 @@ class TranscriptFile {
   }
 
   *finish(): Generator<Audited> {
-    for (const [id, replay] of this.loose) {
-      yield { kind: "report", report: replay.finish(id || this.idAt(this.arrayLine)) };
+    for (const [id, conversation] of this.loose) {
+      if (conversation.started) yield* conversation.finish(id || this.idAt(this.arrayLine), this.lost);
     }
     this.forget();
   }
 
   private forget(): void {
     this.loose.clear();
-    this.arrayLine = undefined;
+    this.arrayLine = this.lost = undefined;
+    this.session = "";
+  }
+
+  private lose(line: number, problem: string): Problem {
+    this.lost ??= { kind: "problem", line, problem };
+    return { kind: "problem", line, problem };
   }
 
   private *read(value: unknown, line: number): Generator<Audited> {
     const fields = isObject(value) ? value : { messages: value };
-    if (Array.isArray(fields.messages)) {
-      yield* this.whole(fields, fields.messages, line);
+    const transcript = transcriptIn(fields);
+    if (transcript) {
+      yield* this.whole(transcript, line);
       return;
     }
-    const steps = stepsIn(fields);
-    if (steps === undefined) yield { kind: "problem", line, problem: `not a transcript or a message: ${why(fields)}` };
-    else if (steps.length > 0) this.addLoose(this.conversationOf(fields), steps);
-    else if (fields.isSidechain === true) this.conversationOf(fields);
+    this.session = sessionOpenedBy(fields) || this.session;
+    const id = this.conversationOf(fields);
+    const conversation = this.loose.get(id) ?? new Conversation(this.limits);
+    this.loose.set(id, conversation);
+    yield* conversation.read(fields, { line }) ?? [
+      this.lose(line, `not a transcript or a message: ${whyNoMessage(fields)}.`),
+    ];
   }
 
-  private *whole(transcript: Fields, messages: unknown[], line: number): Generator<Audited> {
-    const replay = new Replay(this.limits);
+  private *whole({ id, messages, rest }: Transcript, line: number): Generator<Audited> {
+    const conversation = new Conversation(this.limits);
+    if (textIn(rest.trajectory_format).startsWith("mini-swe-agent")) conversation.memory.agent = "mini-swe-agent";
+    const problems: Problem[] = [];
     for (const [index, message] of messages.entries()) {
-      const steps = isObject(message) ? stepsIn(message) : undefined;
-      if (steps === undefined) {
-        yield { kind: "problem", line, problem: `message ${index + 1} of this transcript is not one: ${why(message)}` };
+      const found = conversation.read(message, { line, message: index + 1 });
+      if (found === undefined) {
+        const problem = `message ${index + 1} of this transcript is not one: ${whyNoMessage(message)}.`;
+        yield { kind: "problem", line, problem };
         return;
       }
-      for (const step of steps) replay.add(step);
+      problems.push(...found);
     }
-    const { id } = transcript;
-    const given = typeof id === "string" || typeof id === "number";
-    yield { kind: "report", report: replay.finish(given ? String(id) : this.idAt(line)) };
-  }
-
-  private addLoose(id: string, steps: Step[]): void {
-    const replay = this.loose.get(id) ?? new Replay(this.limits);
-    this.loose.set(id, replay);
-    for (const step of steps) replay.add(step);
+    const field = callFieldIn(rest);
+    if (field) conversation.add([{ kind: "suspect", cause: `it has ${quoted(field)} outside its messages` }], { line });
+    // One fault tends to recur in every reply, and would crowd out the other transcripts' problems.
+    yield* problems.slice(0, 1);
+    yield* conversation.finish(id || this.idAt(line));
   }
 
   /** Empty where the messages name no session. */
   private conversationOf(line: Fields): string {
-    const session = [line.sessionId, line.session_id].find((each) => typeof each === "string") ?? "";
+    const named = [line.sessionId, line.session_id, line.sessionID].find((each) => typeof each === "string");
+    const session = named ?? this.session;
     const agent = line.isSidechain === true ? this.sidechainOf(line) : line.parent_tool_use_id;
     return typeof agent === "string" ? `${session || this.name}/${agent}` : session;
   }
@@ -123,20 +134,4 @@ class TranscriptFile {
     this.madeUp.set(id, times);
     return times === 1 ? id : `${id}#${times}`;
   }
-}
-
-/** Marks of a log's line. Its kinds change from release to release, so they are not listed. */
-const LOG_FIELDS = ["sessionId", "session_id", "uuid", "leafUuid", "messageId"];
-
-function stepsIn(fields: Fields): Step[] | undefined {
-  if ("role" in fields) return stepsOf(fields);
-  const logged = isObject(fields.message) || fields.type === "summary" || LOG_FIELDS.some((key) => key in fields);
-  return typeof fields.type === "string" && logged ? logStepsOf(fields) : undefined;
-}
-
-function why(value: unknown): string {
-  if (!isObject(value)) return "it is not an object.";
-  if ("messages" in value) return 'its "messages" is not a list.';
-  const fault = "role" in value ? `its role is ${JSON.stringify(value.role).slice(0, 40)}` : 'it has no "role"';
-  return `${fault}. audit reads ${FORMATS}.`;
 }

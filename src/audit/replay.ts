@@ -5,7 +5,8 @@ import { type GuardEvent, type GuardStop, guard, initialGuards, type Verdict } f
 import type { Limits } from "../core/limits/settings.js";
 import type { ToolResult } from "../core/messages.js";
 import { plural } from "../core/text.js";
-import type { RecordedCall, RecordedResult, Step } from "./formats.js";
+import type { RecordedCall, RecordedResult, Reply, Step } from "./steps.js";
+import { quoted } from "./unread.js";
 
 export interface AuditStop {
   reason: GuardStop["reason"] | "max_agent_iterations";
@@ -23,17 +24,26 @@ export interface AuditReport {
   calls: number;
   /** The calls after the stop. */
   calls_saved: number;
+  /** The place and cause of the first thing that could not be read. The other fields then tell only of the rest. */
+  not_understood?: string;
 }
 
 const WARNINGS_KEPT = 100;
 const RESULTS_KEPT = 100;
+const MOST_PARALLEL = 1000;
 
 export class Replay {
   private state = initialGuards();
   private readonly warnings: AuditReport["warnings"] = [];
   private stop: AuditStop | null = null;
   private calls = 0;
+  /** The model calls since a person last spoke. */
   private replies = 0;
+  /** Tells a result that is logged twice from one whose call was not read. */
+  private readonly callIds = new Set<string>();
+  private results = 0;
+  /** The calls that may have no result yet, because the recording ends with them. */
+  private lastCalls = 0;
   /** The latest reply. Its results may come in any order, so it is judged when the conversation moves on. */
   private open: { id?: string; answers?: boolean; calls: { call: RecordedCall; got?: RecordedResult }[] } | undefined;
   /** Stands in for the result of a call that curfew withheld, and that other limits would let run. */
@@ -41,16 +51,21 @@ export class Replay {
 
   constructor(private readonly limits: Limits) {}
 
-  add(step: Step): void {
-    if (step.kind === "result") {
-      const waiting = this.open?.calls.find(({ call, got }) => !got && (step.call === "" || call.id === step.call));
-      if (waiting) waiting.got = step;
-    } else if (step.kind === "reply") {
-      this.addReply(step);
-    } else {
-      this.closeReply();
-      this.tell({ type: step.kind === "person" ? "user" : "compacted" });
-    }
+  /** Gives the cause if the step makes no sense here. */
+  add(step: Exclude<Step, { cause: string }>): string | undefined {
+    if (step.kind === "result") return this.addResult(step);
+    if (step.kind === "reply") return this.addReply(step);
+    this.closeReply();
+    if (step.kind === "person") this.replies = 0;
+    this.tell({ type: step.kind === "person" ? "user" : "compacted" });
+    return undefined;
+  }
+
+  /** After `finish`. The guards judge results, so a recording that lacks most of them would pass whatever it did. */
+  missingResults(): string | undefined {
+    const missing = this.calls - this.results;
+    if (missing - this.lastCalls <= this.results) return undefined;
+    return `no result was found for ${missing} of its ${plural(this.calls, "tool call")}`;
   }
 
   finish(id: string): AuditReport {
@@ -59,16 +74,39 @@ export class Replay {
     return { id, stop, warnings, calls, calls_saved: stop ? calls - stop.call : 0 };
   }
 
-  private addReply({ id, calls, answers }: Extract<Step, { kind: "reply" }>): void {
-    if (id === undefined || this.open?.id !== id) {
+  private addResult(step: RecordedResult): string | undefined {
+    const waiting = this.open?.calls.find(
+      ({ call, got }) => !got && (step.call === "" || call.id === "" || call.id === step.call),
+    );
+    if (waiting) {
+      waiting.got = step;
+      this.results++;
+    }
+    if (waiting || this.callIds.has(step.call)) return undefined;
+    return `a tool result${step.call && ` for ${quoted(step.call)}`} follows no call that audit could read`;
+  }
+
+  private addReply({ id, piece, calls, answers }: Reply): string | undefined {
+    let { open } = this;
+    const same = id !== undefined && open?.id === id;
+    const pending = open?.calls ?? [];
+    const unanswered = pending.length < MOST_PARALLEL && !pending.some(({ got }) => got);
+    // Some harnesses log parallel calls as a message each, and all the results after them.
+    const joins = same || (unanswered && (piece || Boolean(pending[0]?.call.id)));
+    if (!open || !joins) {
       this.closeReply();
       this.checkIterations();
       this.replies++;
       this.tell({ type: "reply" });
-      this.open = { id, answers, calls: [] };
+      open = this.open = { id, answers, calls: [] };
     }
-    const logged = new Set(this.open.calls.map(({ call }) => call.id));
-    for (const call of calls) if (!logged.has(call.id)) this.open.calls.push({ call });
+    const logged = new Set(same ? open.calls.map(({ call }) => call.id) : []);
+    for (const call of calls) {
+      if (call.id === "" || !logged.has(call.id)) open.calls.push({ call });
+      if (call.id !== "") this.callIds.add(call.id);
+    }
+    this.lastCalls = calls.length + (same ? this.lastCalls : 0);
+    return calls.some((call) => call.tool === "") ? "a tool call has no name where audit looks for one" : undefined;
   }
 
   private closeReply(): void {

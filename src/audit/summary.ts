@@ -11,16 +11,24 @@ export function printable(text: string): string {
 
 const MOST_LISTED = 12;
 
-/** What would have happened to a run, or undefined if the guards would have left it alone. */
-export function describeReport({ id, stop, warnings, calls, calls_saved }: AuditReport): string | undefined {
+/** What would have happened to a run, or undefined if all of it was understood and the guards would have left it alone. */
+export function describeReport({
+  id,
+  stop,
+  warnings,
+  calls,
+  calls_saved,
+  not_understood,
+}: AuditReport): string | undefined {
   const [first] = warnings;
-  if (!stop && !first) return undefined;
+  if (!stop && !first && !not_understood) return undefined;
   const fate = stop
     ? `stopped at call ${stop.call} of ${calls} by ${stop.reason}, saving ${plural(calls_saved, "call")}`
-    : `warned, but not stopped, in ${plural(calls, "call")}`;
+    : `${first ? "warned, but not stopped," : "not fully understood, with no warning"} in ${plural(calls, "call")}`;
   const listed = warnings.slice(0, MOST_LISTED).map((each) => each.call);
   const where = `${listed.length === 1 ? "call" : "calls"} ${listed.join(", ")}${warnings.length > MOST_LISTED ? ", …" : ""}`;
   const details = [
+    ...(not_understood ? [`Read only in part. See ${not_understood}`] : []),
     ...(first ? [`Warned at ${where}; first: ${first.what}`] : []),
     ...(stop?.message.split("\n") ?? []),
   ];
@@ -31,6 +39,7 @@ export class Totals {
   transcripts = 0;
   private stopped = 0;
   private warned = 0;
+  private partial = 0;
   private calls = 0;
   private saved = 0;
 
@@ -38,6 +47,7 @@ export class Totals {
     this.transcripts++;
     if (report.stop) this.stopped++;
     else if (report.warnings.length > 0) this.warned++;
+    if (report.not_understood) this.partial++;
     this.calls += report.calls;
     this.saved += report.calls_saved;
   }
@@ -46,7 +56,8 @@ export class Totals {
     const share = this.calls === 0 ? 0 : (100 * this.saved) / this.calls;
     return (
       `${plural(this.transcripts, "transcript")}: ${this.stopped} would be stopped, ${this.warned} only warned. ` +
-      `That saves ${this.saved} of ${plural(this.calls, "tool call")} (${share.toFixed(1)}%).`
+      `That saves ${this.saved} of ${plural(this.calls, "tool call")} (${share.toFixed(1)}%).` +
+      (this.partial > 0 ? ` Not fully understood: ${this.partial}.` : "")
     );
   }
 }

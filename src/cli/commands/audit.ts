@@ -17,7 +17,7 @@ const READ_ERRORS: Record<string, string> = {
   Z_DATA_ERROR: "the gzip data is damaged",
 };
 
-/** `curfew audit`. Gives 0 whatever the transcripts hold, and 1 if some input was unreadable or broken. */
+/** `curfew audit`. Gives 0 whatever the transcripts hold, and 1 if some input was unreadable, broken or not understood. */
 export async function audit(files: string[], options: { json?: boolean; limits: Partial<Limits> }): Promise<number> {
   checkLimits(options.limits);
   if (files.length === 0) throw new CurfewError("Name a file of transcripts, or - for standard input.");

@@ -85,6 +85,17 @@ describe("curfew audit", () => {
     expect(stdout).toContain("3 transcripts");
   });
 
+  it("shows a run that it understood only in part, and exits 1", async () => {
+    const odd = { role: "assistant", content: [{ type: "tool\u001b[2J_run" }] };
+    const path = file("odd.json", JSON.stringify({ id: "odd", messages: [...anthropic(loop(2)), odd] }));
+    const { code, stdout, stderr } = await command([path]);
+    expect(code).toBe(1);
+    expect(stderr).toContain("odd.json, line 1: message 6 of this transcript is not understood");
+    expect(stdout).toContain("odd: not fully understood, with no warning in 2 calls");
+    expect(stdout).toContain("Not fully understood: 1.");
+    expect(stdout + stderr).not.toContain("\u001b");
+  });
+
   it("says so if a file holds nothing", async () => {
     const { code, stdout, stderr } = await command([file("empty.json", "[]")]);
     expect({ code, stdout }).toEqual({ code: 0, stdout: "" });

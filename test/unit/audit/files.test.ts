@@ -82,12 +82,13 @@ describe("a file", () => {
   });
 
   it("with any fields in its messages is read without a crash", async () => {
-    const keys = ["content", "calls", "tool_calls", "function_call", "text", "id", "message", "type"];
+    const keys = ["content", "calls", "tool_calls", "function_call", "text", "id", "message", "type", "parts", "extra"];
     const role = fc.constantFrom("user", "assistant", "tool");
     const message = fc.tuple(role, fc.dictionary(fc.constantFrom(...keys), fc.jsonValue({ maxDepth: 2 })));
     const property = fc.asyncProperty(fc.array(message), async (parts) => {
       const messages = parts.map(([each, fields]) => ({ ...fields, role: each }));
-      expect((await run(JSON.stringify({ id: "x", messages }))).reports).toHaveLength(1);
+      const { reports, problems } = await run(JSON.stringify({ id: "x", messages }));
+      expect(reports.filter((report) => !report.not_understood)).toHaveLength(problems.length === 0 ? 1 : 0);
     });
     await fc.assert(property, { seed: 4, numRuns: 100 });
   });

@@ -1,0 +1,77 @@
+// What is particular to the Vercel AI SDK: a ModelMessage's results, and a UIMessage's parts.
+
+import { isObject } from "../../core/json.js";
+import type { ToolResult } from "../../core/messages.js";
+import { markedResult, resultText, unflaggedResult } from "../results.js";
+import {
+  callOf,
+  callSteps,
+  type Fields,
+  fieldsIn,
+  type Memory,
+  objectsIn,
+  resultFor,
+  type Step,
+  textIn,
+} from "../steps.js";
+import { unread, unreadIfCall } from "../unread.js";
+
+const WAITING = [
+  "input-streaming",
+  "input-available",
+  "approval-requested",
+  "approval-responded",
+  "partial-call",
+  "call",
+];
+
+const failure = (value: unknown): ToolResult => ({ text: resultText(value), error: true });
+const denial = (reason: unknown): ToolResult => ({ ...failure(reason ?? "Execution denied."), denied: true });
+
+/** A `tool-result` part. Version 4 has `result` and `isError` in place of a typed `output`. */
+export function aiSdkResult(part: Fields): Step[] {
+  const result = "output" in part ? outputResult(fieldsIn(part.output)) : unflaggedResult(part.result, part);
+  return result ? [resultFor(part.toolCallId, result)] : unread("output type", fieldsIn(part.output).type);
+}
+
+function outputResult({ type, value, reason }: Fields): ToolResult | undefined {
+  if (type === "text" || type === "json" || type === "content") return markedResult(value);
+  if (type === "error-text" || type === "error-json") return failure(value);
+  return type === "execution-denied" ? denial(reason) : undefined;
+}
+
+/** An assistant's UIMessage with tool calls. It holds a whole turn, with a `step-start` before each model call. */
+export function uiSteps(message: Fields, memory: Memory): Step[] | undefined {
+  const listed = objectsIn(message.toolInvocations).map((each) => ({ type: "tool-invocation", toolInvocation: each }));
+  const parts = [objectsIn(message.parts), listed].find((each: Fields[]) => each.some(isTool));
+  if (parts === undefined) return undefined;
+  const marked = parts.some((part) => part.type === "step-start");
+  memory.modelCalls++;
+  return parts.flatMap((part): Step[] => {
+    if (part.type === "step-start") return [{ kind: "reply", id: `${++memory.modelCalls}`, calls: [] }];
+    if (isTool(part)) return toolSteps(part, marked ? `${memory.modelCalls}` : undefined);
+    return textIn(part.type).startsWith("data-") ? [] : unreadIfCall("part", part);
+  });
+}
+
+function isTool({ type }: Fields): boolean {
+  return type === "dynamic-tool" || textIn(type).startsWith("tool-");
+}
+
+function toolSteps(part: Fields, reply: string | undefined): Step[] {
+  const use = isObject(part.toolInvocation) ? part.toolInvocation : part;
+  const tool = use.toolName ?? textIn(part.type).slice("tool-".length);
+  const call = callOf(use.toolCallId, tool, use.input ?? use.rawInput ?? use.args);
+  switch (use.state) {
+    case "output-available":
+      return callSteps(call, markedResult(use.output), reply);
+    case "output-error":
+      return callSteps(call, failure(use.errorText), reply);
+    case "output-denied":
+      return callSteps(call, denial(fieldsIn(use.approval).reason), reply);
+    case "result":
+      return callSteps(call, unflaggedResult(use.result), reply);
+    default:
+      return WAITING.includes(textIn(use.state)) ? callSteps(call, undefined, reply) : unread("tool state", use.state);
+  }
+}

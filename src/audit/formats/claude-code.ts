@@ -1,0 +1,27 @@
+// The lines of a Claude Code log. Most kinds are bookkeeping.
+
+import { isObject } from "../../core/json.js";
+import type { Fields, Memory, Step } from "../steps.js";
+import { unread, unreadIfCall } from "../unread.js";
+import { chatSteps } from "./chat.js";
+
+/** Marks of a log's line. Its kinds change from release to release, so not all are listed. */
+const LOG_FIELDS = ["sessionId", "session_id", "uuid", "leafUuid", "messageId"];
+const MESSAGE_FIELDS = ["message", "content", "text", "output"];
+/** Kinds that may quote a message or a call which has a line of its own. */
+const BOOKKEEPING =
+  /^(?:system|summary|result|progress|attachment|queue-operation|stream_event|tool_progress|tool_use_summary|auth_status|file-history-.*)$/;
+
+export function claudeCodeSteps(line: Fields, memory: Memory): Step[] | undefined {
+  const { type, message } = line;
+  const logged = isObject(message) || type === "summary" || LOG_FIELDS.some((key) => key in line);
+  if (typeof type !== "string" || !logged || "role" in line) return undefined;
+  if (line.subtype === "compact_boundary" || line.isCompactSummary === true) return [{ kind: "compaction" }];
+  if (BOOKKEEPING.test(type)) return [];
+  if (!isObject(message)) {
+    return MESSAGE_FIELDS.some((key) => key in line) ? unread("line type", type) : unreadIfCall("line", line);
+  }
+  if (line.isApiErrorMessage === true || message.model === "<synthetic>") return [];
+  const steps = chatSteps({ role: type, ...message }, memory) ?? unread("role", message.role ?? type);
+  return line.isMeta === true ? steps.filter((step) => step.kind !== "person") : steps;
+}

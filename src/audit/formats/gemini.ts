@@ -1,0 +1,112 @@
+// Gemini's messages, which the CLI's checkpoints hold, and the CLI's session files and `stream-json` events.
+
+import { isObject } from "../../core/json.js";
+import type { ToolResult } from "../../core/messages.js";
+import { isPersons } from "../person.js";
+import { markedResult, resultText } from "../results.js";
+import {
+  callOf,
+  callSteps,
+  type Fields,
+  fieldsIn,
+  type Memory,
+  objectsIn,
+  resultFor,
+  type Step,
+  textIn,
+} from "../steps.js";
+import { unread, unreadIfCall } from "../unread.js";
+import { partsOf } from "./chat.js";
+
+/** What the shell tool writes around a command's output. The process group is new each time. */
+const SHELL_END = /\nProcess Group PGID: \S+(?:\n<\/untrusted_context>)?$/;
+const SHELL_NOISE =
+  /^(?:<\/?untrusted_context>|(?:Command|Directory|Background PIDs|Process Group PGID): .*|\w+: \((?:none|empty)\))$\n?|^(?:Output|Stdout|Stderr): /gm;
+
+export function geminiSession(line: Fields): unknown {
+  if ("projectHash" in line) return line.sessionId;
+  return line.type === "init" ? line.session_id : undefined;
+}
+
+export function geminiSteps(line: Fields, memory: Memory): Step[] | undefined {
+  if (geminiSession(line) !== undefined) {
+    memory.agent = "gemini";
+    return [];
+  }
+  if (line.role === "model") return contentSteps("model", partsOf(line));
+  if ("role" in line) {
+    const untyped = objectsIn(line.parts).some((part) => !("type" in part));
+    return untyped && line.role !== "assistant" ? contentSteps("user", partsOf(line)) : undefined;
+  }
+  if (isObject(line.$set)) {
+    const added = objectsIn(line.$set.messages).filter((message) => !memory.seen.has(textIn(message.id)));
+    return added.flatMap((message) => recordSteps(message, memory) ?? unread("message type", message.type));
+  }
+  if ("$rewindTo" in line) return [];
+  return ("content" in line || "toolCalls" in line) && !("sessionId" in line)
+    ? recordSteps(line, memory)
+    : eventSteps(line, memory);
+}
+
+function contentSteps(role: "user" | "model", parts: Fields[], reply?: string): Step[] {
+  const calls = objectsIn(parts.map((part) => part.functionCall ?? part.function_call));
+  const results = responsesIn(parts).map((each) => resultFor(each.id, resultOf(each)));
+  const others = parts.filter((part) => !(part.functionCall ?? part.function_call) && responsesIn([part]).length === 0);
+  const steps = [...results, ...others.flatMap((part) => unreadIfCall("part", part))];
+  if (role === "model") {
+    return [{ kind: "reply", id: reply, calls: calls.map((call) => callOf(call.id, call.name, call.args)) }, ...steps];
+  }
+  const said = results.length === 0 && others.some((part) => isPersons(textIn(part.text)));
+  return said ? [...steps, { kind: "person" }] : steps;
+}
+
+/** A session file writes a message again when it gains calls, and all that is kept again after a compaction. */
+function recordSteps(record: Fields, memory: Memory): Step[] | undefined {
+  const { type } = record;
+  const id = textIn(record.id) || `${++memory.modelCalls}`;
+  if (type === "info" || type === "warning" || type === "error") return [];
+  if (type !== "user" && type !== "gemini") return undefined;
+  const again = memory.seen.has(id);
+  memory.seen.add(id);
+  if (type === "user") return again ? [] : contentSteps("user", partsOf(record));
+  const isNew = (call: Fields) => !memory.seen.has(textIn(call.id));
+  const recorded = objectsIn(record.toolCalls);
+  const parts = recorded.length > 0 ? [] : partsOf(record).filter((part) => isNew(fieldsIn(part.functionCall)));
+  const calls = recorded.filter(isNew);
+  const steps = [
+    ...(again ? [] : contentSteps("model", parts, id)),
+    ...calls.flatMap((call) => callSteps(callOf(call.id, call.name, call.args), recordedResult(call), id)),
+  ];
+  for (const call of calls) if (call.id && call.result) memory.seen.add(textIn(call.id));
+  return steps;
+}
+
+function recordedResult({ result, resultDisplay, status }: Fields): ToolResult | undefined {
+  const failed = status === "error" || status === "cancelled";
+  if (!failed && status !== "success") return undefined;
+  const [response] = responsesIn(objectsIn([result].flat()));
+  const read = response ? resultOf(response) : { text: resultText(result ?? resultDisplay) };
+  return failed ? { ...read, error: true } : read;
+}
+
+function responsesIn(parts: Fields[]): Fields[] {
+  return objectsIn(parts.map((part) => part.functionResponse ?? part.function_response));
+}
+
+function resultOf({ response }: Fields): ToolResult {
+  const { output, error } = fieldsIn(response);
+  if (error) return { text: resultText(error), error: true };
+  if (typeof output !== "string") return markedResult(response);
+  return markedResult(SHELL_END.test(output) ? output.replace(SHELL_NOISE, "") : output);
+}
+
+/** The `message` events are as in the Responses API. */
+function eventSteps(event: Fields, memory: Memory): Step[] | undefined {
+  const { type, tool_id: id } = event;
+  if (type === "tool_use" && id !== undefined) return callSteps(callOf(id, event.tool_name, event.parameters));
+  if (type === "tool_result" && id !== undefined) {
+    const text = textIn(fieldsIn(event.error).message ?? event.output);
+    return [resultFor(id, event.status === "error" ? { text, error: true } : markedResult(text))];
+  }
+  return memory.agent === "gemini" && (type === "error" || type === "result") ? [] : undefined;
+}

@@ -1,0 +1,76 @@
+// What the guards need of a transcript, whatever its format.
+
+import { isObject } from "../core/json.js";
+import type { GuardedCall } from "../core/limits/guards/index.js";
+import type { ToolResult } from "../core/messages.js";
+
+export interface RecordedCall extends GuardedCall {
+  /** Empty if the format has no ids. */
+  id: string;
+}
+
+export interface RecordedResult {
+  kind: "result";
+  /** Empty if the format has no ids. */
+  call: string;
+  result: ToolResult;
+  withheld?: boolean;
+  delegated?: boolean;
+}
+
+export interface Reply {
+  kind: "reply";
+  /** Pieces with one id are one reply. */
+  id?: string;
+  /** A piece from a format with no such ids. It belongs to the reply before it, unless a result came in between. */
+  piece?: boolean;
+  calls: RecordedCall[];
+  answers?: boolean;
+}
+
+export type Step =
+  | { kind: "person" }
+  | { kind: "compaction" }
+  | Reply
+  | RecordedResult
+  /** Something that was not understood. A `suspect` may be mere talk, and counts only where no tool call was read. */
+  | { kind: "unread" | "suspect"; cause: string };
+
+export type Fields = Record<string, unknown>;
+
+/** What the formats keep from one message of a conversation to the next. */
+export class Memory {
+  /** The agent that wrote the conversation, once that is known. */
+  agent?: "mini-swe-agent" | "codex" | "gemini";
+  /** The command in the last reply's text, until its output comes. */
+  command?: RecordedCall;
+  /** Numbers the model calls, in formats that mark where each starts. */
+  modelCalls = 0;
+  /** Whether the latest of those called a tool. */
+  calledTool = false;
+  /** Ids of what a log may write more than once. */
+  readonly seen = new Set<string>();
+}
+
+/** The steps in a message or a line of a log, or undefined if it is not of this format. */
+export type Format = (fields: Fields, memory: Memory) => Step[] | undefined;
+
+export const textIn = (value: unknown): string =>
+  typeof value === "string" || typeof value === "number" ? `${value}` : "";
+export const objectsIn = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isObject) : []);
+export const fieldsIn = (value: unknown): Fields => (isObject(value) ? value : {});
+
+export function callOf(id: unknown, tool: unknown, args: unknown): RecordedCall {
+  const text = typeof args === "string" ? args : JSON.stringify(args ?? {});
+  return { id: textIn(id), tool: textIn(tool), args: text, readOnly: false };
+}
+
+export function resultFor(call: unknown, result: ToolResult): RecordedResult {
+  return { kind: "result", call: textIn(call), result };
+}
+
+/** A call, and its result if that is recorded with it. */
+export function callSteps(call: RecordedCall, result?: ToolResult, reply?: string): Step[] {
+  const piece: Step = { kind: "reply", id: reply, piece: reply === undefined, calls: [call] };
+  return result ? [piece, resultFor(call.id, result)] : [piece];
+}
