@@ -58,5 +58,6 @@ function userSteps(message: Fields, extra: Fields, memory: Memory): Step[] | und
   if (extra.interrupt_type === "FormatError") return [{ kind: "reply", calls: [] }];
   const interrupts = textIn(extra.interrupt_type).startsWith("User") || FROM_PERSON.test(text);
   if (interrupts || memory.modelCalls === 0) return [{ kind: "person" }];
-  return command || OUTPUT.test(text) || "returncode" in extra ? [resultFor("", result())] : [];
+  if (command || OUTPUT.test(text) || "returncode" in extra) return [resultFor("", result())];
+  return [{ kind: "suspect", cause: "no command was found in mini-swe-agent's replies" }];
 }

@@ -23,7 +23,7 @@ const OUTPUT = /^(?:(?:function|custom_tool|local_shell|shell|apply_patch|comput
 /** Tools that OpenAI runs. One item holds the call and what is known of its result. */
 const HOSTED = /^(mcp|web_search|file_search|code_interpreter|image_generation)_call$/;
 const BOOKKEEPING =
-  /^(?:reasoning|mcp_list_tools|mcp_approval_\w+|additional_tools|compaction_trigger|ghost_snapshot)$/;
+  /^(?:reasoning|mcp_list_tools|mcp_approval_\w+|additional_tools|compaction_trigger|configuration_update|agent_message|ghost_snapshot)$/;
 
 export function responsesSteps(item: Fields, memory: Memory): Step[] | undefined {
   if (item.object === "response") {
@@ -42,9 +42,7 @@ export function responsesSteps(item: Fields, memory: Memory): Step[] | undefined
   const tool = (CALL.exec(type) ?? HOSTED.exec(type))?.[1];
   if (tool === undefined) return undefined;
   const name = [item.server_label, item.namespace, item.name ?? tool].filter(Boolean).join(".");
-  const args =
-    item.arguments ?? item.input ?? item.action ?? item.actions ?? item.operation ?? item.queries ?? item.code;
-  return callSteps(callOf(id, name, args), HOSTED.test(type) ? outputOf(item) : undefined);
+  return callSteps(callOf(id, name, argsOf(item)), HOSTED.test(type) ? outputOf(item) : undefined);
 }
 
 /** For a place that holds nothing but items. */
@@ -57,6 +55,13 @@ function isText(item: Fields): boolean {
   if (item.type !== "message" || item.role !== "assistant" || "tool_calls" in item) return false;
   if (typeof item.content === "string") return true;
   return partsOf(item).every((part) => part.type === "output_text" || part.type === "refusal");
+}
+
+function argsOf(item: Fields): unknown {
+  const { commands } = fieldsIn(item.action);
+  // The guards look for a command line under `command`.
+  if (Array.isArray(commands)) return { command: commands.map(textIn).join("\n") };
+  return item.arguments ?? item.input ?? item.action ?? item.actions ?? item.operation ?? item.queries ?? item.code;
 }
 
 function outputOf(item: Fields): ToolResult {

@@ -143,6 +143,13 @@ describe("what is not understood", () => {
     [{ messages: [reply({ content: '<tool_call>\n{"name": "sh"}\n</tool_call>' })] }, /written as text/],
     [{ messages: [reply({ content: "ls" }), { role: "user", content: "OBSERVATION:\na.txt" }] }, /written as text/],
     [{ messages: [reply({ content: "Done." })], steps: [{ toolCalls: [{}] }] }, /"toolCalls" outside its messages/],
+    [
+      {
+        trajectory_format: "mini-swe-agent-1",
+        messages: [reply({ content: "RUN ls" }), { role: "user", content: "a.txt" }],
+      },
+      /no command was found/,
+    ],
     [{ items: [] }, /not a transcript/],
   ])("gives no report where no call was read: %j", async (transcript, cause) => {
     expect(await run(JSON.stringify(transcript))).toMatchObject({
