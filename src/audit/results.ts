@@ -49,7 +49,7 @@ export function markedResult(content: unknown): ToolResult {
 
 /** A command's output, in a form that the guards can tell from its exit code. */
 export function commandResult(output: string, exitCode: unknown): ToolResult {
-  const error = typeof exitCode === "number" && exitCode !== 0;
+  const error = isExitCode(exitCode) && Number(exitCode) !== 0;
   return { text: error ? `Exit code ${exitCode}\n${output}` : output, error };
 }
 
@@ -65,7 +65,12 @@ function jsonResult(text: string, body: Fields): ToolResult {
 }
 
 function exitCodeIn(value: unknown): number | undefined {
-  return EXIT_KEYS.map((key) => fieldsIn(value)[key]).find((each) => typeof each === "number");
+  const code = EXIT_KEYS.map((key) => fieldsIn(value)[key]).find(isExitCode);
+  return code === undefined ? undefined : Number(code);
+}
+
+function isExitCode(value: unknown): boolean {
+  return /^-?\d+$/.test(textIn(value));
 }
 
 function flagIn(fields: Fields): boolean | undefined {

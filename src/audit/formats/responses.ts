@@ -47,7 +47,8 @@ export function responsesSteps(item: Fields, memory: Memory): Step[] | undefined
 
 /** For a place that holds nothing but items. */
 export function itemSteps(item: Fields, memory: Memory): Step[] {
-  return responsesSteps(item, memory) ?? chatSteps(item, memory) ?? unread("item type", item.type);
+  const steps = responsesSteps(item, memory) ?? chatSteps(item, memory);
+  return steps ?? ("role" in item ? unread("role", item.role) : unread("item type", item.type));
 }
 
 /** Anthropic's replies have the type `message` too, but other parts. */

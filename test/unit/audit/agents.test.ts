@@ -47,6 +47,7 @@ describe("a tool message in OpenAI's chat format", () => {
     "no\n[The command completed with exit code 1.]\n[Current working directory: /a]\n[Command finished with exit code 1]",
     "no\n\nExit code: 127",
     '{"returncode": 1, "output": "no"}',
+    '{"exit_code": "1", "output": "no"}',
     '{"status": "error", "message": "no"}',
     '{"success": false, "why": "no"}',
     '{"error": "no"}',
