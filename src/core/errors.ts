@@ -9,9 +9,8 @@ export class PayloadStoreError extends CurfewError {}
 /** The message of the store's fault that `error` is or wraps, before or after its way through a history. */
 export function storeFaultIn(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
-  const type = "type" in error ? error.type : undefined;
-  // In a history, the cause that the SDK wraps has lost its class.
-  if (type === "ExternalStorageDriverError" && error.cause instanceof Error) return error.cause.message;
-  const own = error instanceof PayloadStoreError || type === PayloadStoreError.name;
+  // In a history, the SDK's wrapper and its cause have both lost their classes.
+  if (/^Storage driver '\w+' failed to/.test(error.message) && error.cause instanceof Error) return error.cause.message;
+  const own = error instanceof PayloadStoreError || ("type" in error && error.type === PayloadStoreError.name);
   return own ? error.message : storeFaultIn(error.cause);
 }
