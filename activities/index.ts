@@ -12,6 +12,8 @@ import { awaitChild, findChild, windUp } from "./run/children.js";
 import { notify, post } from "./run/notify.js";
 import { openRun } from "./run/open-run.js";
 import { runScript } from "./run/script-activity.js";
+import { openWorktree, saveWorktree } from "./run/worktree-activities.js";
+import { runCheck } from "./session/check-activity.js";
 import { loadTranscript } from "./session/load-transcript.js";
 import { callModel } from "./session/model-activity.js";
 import { runTool } from "./session/tool-activity.js";
@@ -33,6 +35,9 @@ export function createActivities(resources: Resources): Activities {
     curfewModel: activity((call) => calls.run(call, (signal) => callModel(resources, call, signal))),
     curfewTool: activity((run) => calls.run(run, (signal) => runTool(resources, run, signal))),
     curfewScript: activity((run) => calls.run(run, (signal) => runScript(resources, run, signal))),
+    curfewRunCheck: activity((run) => calls.run(run, (signal) => runCheck(resources, run, signal))),
+    curfewOpenWorktree: activity((opening) => calls.run(opening, (signal) => openWorktree(resources, opening, signal))),
+    curfewSaveWorktree: activity((saving) => saveWorktree(resources, saving)),
     curfewOpenRun: activity((input) => openRun(resources, input)),
     curfewLocate: activity(() => resources.facts()),
     curfewLoadTranscript: activity(({ id, optional }) => loadTranscript(reader(), id, optional)),

@@ -1,8 +1,10 @@
 import { CancellationScope, condition, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { failureOf } from "../src/core/failure.js";
 import { rulesOf } from "../src/core/rules/index.js";
-import type { Done } from "../src/core/run.js";
-import type { GroupInput, GroupState, ItemFailure } from "../src/core/run-state.js";
+import type { Done, ItemFailure } from "../src/core/run.js";
+import type { GroupInput, GroupState } from "../src/core/run-state.js";
 import type { GroupStatus } from "../src/core/status.js";
+import type { ItemTally } from "../src/core/tally.js";
 import { addUsage, dollars, NO_USAGE, totalTokens } from "../src/core/usage.js";
 import { awaitChild } from "./common/children.js";
 import { failureIn, spendsBudget } from "./common/failures.js";
@@ -12,10 +14,12 @@ import { changeSetting, onLimitsChange } from "./common/limits.js";
 import { notice } from "./common/notices.js";
 import { setMemos, table } from "./common/visibility.js";
 import { Items } from "./group/items.js";
-import { failedFast, MAX_GATHERED, overfull, resultOf, twinsIn, verdictOn } from "./group/results.js";
+import { Orders } from "./group/orders.js";
+import { failedFast, MAX_GATHERED, overfull, resultOf, tallyOf, twinsIn, verdictOn } from "./group/results.js";
 import { inputOf, reused, startJob } from "./run/children.js";
 import { EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild } from "./run/state.js";
+import { saveWorktree } from "./steps/worktree.js";
 
 const EVENTS_PER_RUN = 8000;
 /** A group of this many items fits in one history, however large they are. */
@@ -42,6 +46,7 @@ export function runGroup(input: GroupInput): Promise<Done> {
 class GroupRun {
   private readonly items: Items;
   private readonly precedents: EarlierWork;
+  private readonly orders: Orders;
   private readonly running: Set<number>;
   /** Of the children that the server has not yet said it has started. */
   private startingBytes = 0;
@@ -58,6 +63,7 @@ class GroupRun {
   ) {
     this.items = new Items(input);
     this.precedents = new EarlierWork(state.precedents);
+    this.orders = new Orders(input, this.items, state);
     this.running = new Set(state.running);
     this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
@@ -67,7 +73,8 @@ class GroupRun {
     life.onFailure = async (failure) => {
       await condition(() => this.running.size === 0);
       this.publishTotals();
-      return { ...failure, usage: state.usage, wrote: state.wrote, output: resultOf(input.group, this.items, state) };
+      const { usage, wrote } = state;
+      return { ...failure, usage, wrote, items: this.tally, output: resultOf(input.group, this.items, state) };
     };
   }
 
@@ -94,7 +101,14 @@ class GroupRun {
       usage: state.usage,
       flawed: state.flawed,
       wrote: state.wrote,
+      items: this.tally,
     };
+  }
+
+  private get tally(): ItemTally | undefined {
+    const { group, setting } = this.input;
+    const counts = group.type === "for_each" && !setting.inItem && rulesOf(setting.lineage.rules).countsItems;
+    return counts ? tallyOf(this.items, this.state) : undefined;
   }
 
   /** After an item has ended in an outage, one at a time goes ahead to find the provider back. */
@@ -106,7 +120,7 @@ class GroupRun {
   private get closed(): boolean {
     const { group } = this.input;
     const most = (group.type === "for_each" && group.maxFailures) || Number.POSITIVE_INFINITY;
-    return this.life.ending || this.spent !== undefined || this.state.failures.length >= most;
+    return this.life.ending || this.spent !== undefined || this.state.failures.length - (this.state.left ?? 0) >= most;
   }
 
   private get status(): GroupStatus {
@@ -131,11 +145,18 @@ class GroupRun {
   private async start(index: number): Promise<void> {
     const { items } = this;
     if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
-    const job = await items.job(index).catch((error) => this.failed(index, error));
+    const latest = this.input.setting.retry && this.precedents.inSlot(items.slot(index)).at(-1);
+    const job = await items
+      .job(index, this.orders.settingOf(index, latest))
+      .catch((error) => this.failed(index, error));
     if (!job || this.closed) return;
     const match = this.precedents.take({ slot: items.slot(index), hash: job.hash }, true);
     const { changedAt } = this.input.previous ?? {};
-    const earlier = reused(job, match, changedAt);
+    const left = this.orders.endingOf(index, match?.entry, match?.same === true);
+    if (left && "failure" in left) return this.leave(index, left.failure);
+    const earlier = left
+      ? { ...job.done(left.result), usage: NO_USAGE, wrote: undefined }
+      : reused(job, match, changedAt);
     if (earlier && rulesOf(items.setting.lineage.rules).tellsReaders) this.state.reused = (this.state.reused ?? 0) + 1;
     if (earlier) return this.completed(index, earlier);
 
@@ -176,8 +197,23 @@ class GroupRun {
     this.show();
     ending.then(
       (done) => this.completed(index, done),
-      (error) => this.failed(index, error),
+      (error) => (this.items.branches ? this.saveFor(index, error) : this.failed(index, error)),
     );
+  }
+
+  /** An item that was terminated has had no chance to commit its changes. */
+  private async saveFor(index: number, error: unknown): Promise<void> {
+    const { lineage } = this.items.settingOf(index);
+    if (failureOf(error).type === "TerminatedError" && lineage.host)
+      await saveWorktree(lineage, this.items.key(index), "terminated").catch(() => undefined);
+    this.failed(index, error);
+  }
+
+  /** The item does not run, and its failure stops no other. */
+  private leave(index: number, failure: ItemFailure): void {
+    this.state.failures.push([index, failure]);
+    this.state.left = (this.state.left ?? 0) + 1;
+    this.count(index, { usage: NO_USAGE, flawed: true });
   }
 
   private completed(index: number, { output, ...done }: Done): void {

@@ -1,3 +1,5 @@
+import { failureOf } from "../src/core/failure.js";
+import type { Lineage } from "../src/core/lineage.js";
 import type { Done } from "../src/core/run.js";
 import type { ItemInput, RunTotals } from "../src/core/run-state.js";
 import { NO_USAGE } from "../src/core/usage.js";
@@ -9,30 +11,51 @@ import { EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild, settled } from "./run/state.js";
 import { Visit } from "./run/visit.js";
 import { runMember } from "./steps/index.js";
+import { openWorktree, saveWorktree } from "./steps/worktree.js";
 
-/** An item that is neither one session nor a sub-workflow: a `set`, a script, or an agent with its validator. */
+/** An item that is more than one session or sub-workflow: a `set`, a script, an agent with its validator, or any in a worktree. */
 export function runItem(input: ItemInput): Promise<Done> {
   const life = new Lifecycle("leaf");
   return life.run(async () => {
-    const { step, scope, previous } = input;
+    const { step, scope, previous, worktree } = input;
     const totals: RunTotals = { usage: NO_USAGE, flawed: false, changedAt: previous?.changedAt };
     enterChild(life, input.setting);
     life.place = () => `the step "${step.name}"`;
-    life.onFailure = ({ type, message, reason, budget, outageUntil }) => ({
-      type,
-      message,
-      reason,
-      budget,
-      outageUntil,
-      usage: totals.usage,
-      wrote: totals.wrote,
-    });
-    const setting = step.type === "agent" ? await settled(input.setting) : input.setting;
+    let unsaved: Lineage | undefined;
+    const save = async (ending: string): Promise<void> => {
+      const lineage = unsaved;
+      unsaved = undefined;
+      if (lineage && worktree) await saveWorktree(lineage, worktree.key, ending);
+    };
+    life.onFailure = async ({ type, message, reason, budget, outageUntil }) => {
+      const saving = unsaved && save(reason === "cancelled" ? reason : `not finished (${reason ?? type})`);
+      const trouble = saving
+        ? await saving.then(
+            () => "",
+            (error) => `\n${failureOf(error).message}`,
+          )
+        : "";
+      return {
+        type,
+        message: message + trouble,
+        reason,
+        budget,
+        outageUntil,
+        usage: totals.usage,
+        wrote: totals.wrote,
+      };
+    };
+    const setting = step.type === "agent" || worktree ? await settled(input.setting) : input.setting;
     onLimitsChange((change) => changeSetting(setting, change));
     const precedents = new EarlierWork((await loadJournal(previous)).entries);
+    if (worktree) {
+      unsaved = setting.lineage;
+      await openWorktree(setting, worktree.held);
+    }
     const visit = new Visit(setting, step.name, `${step.name}#1`, precedents, totals, () => ({ path: "agent" }));
     try {
       const output = dumpJson(await runMember(visit, step, parseJson(scope) as Dict));
+      if (worktree) await save("done");
       return { output, usage: totals.usage, flawed: totals.flawed, wrote: totals.wrote };
     } catch (error) {
       throw tooLarge(`"${step.name}"`, error);

@@ -43,7 +43,13 @@ export function runSubworkflow(input: SubworkflowInput): Promise<Done> {
     enterChild(life, input.state?.setting ?? input.setting);
     const state = input.state ?? (await beginSubworkflow(input));
     const output = await follow(state, life, (later) => ({ state: later }));
-    return { output: dumpJson(output), usage: state.usage, flawed: state.flawed, wrote: state.wrote };
+    return {
+      output: dumpJson(output),
+      usage: state.usage,
+      flawed: state.flawed,
+      wrote: state.wrote,
+      items: state.items,
+    };
   });
 }
 
@@ -59,7 +65,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
   const end = async (ending: string): Promise<void> => {
     await run.closeBudget();
     run.show(ending);
-    setMemos({ curfewSummary: { usage: state.usage, flawed: state.flawed } });
+    setMemos({ curfewSummary: { usage: state.usage, flawed: state.flawed, items: state.items } });
   };
   const tellEnd = (failure?: Failure) => state.setting.depth === 0 && postEnd(state, run.cost, failure);
   life.onFailure = async (failure) => {
@@ -76,6 +82,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
       output: type === "WorkflowTerminated" ? output : undefined,
       usage: state.usage,
       wrote: state.setting.depth > 0 ? state.wrote : undefined,
+      items: state.setting.depth > 0 ? state.items : undefined,
     };
   };
   await run.open();

@@ -88,10 +88,10 @@ function originProblem({ curfew, continue_from }: StoredSessionInput): string | 
   return `continue_from: "${workflowId}" is this session's own id. Give the follow-up a new one.`;
 }
 
-async function beginTranscript({ input, options, log }: Session): Promise<void> {
-  const { continue_from: id, model, fallback_models, output } = input;
+async function beginTranscript({ input, options, log, state }: Session): Promise<void> {
+  const { continue_from: id, model, fallback_models, output, check } = input;
   const fallbacks = fallback_models?.length ? fallback_models : undefined;
-  const { file, folder, depth, provider, effort, resume } = options;
+  const { file, folder, depth, provider, effort, resume, advice } = options;
   const { entries, ending } = id
     ? await shortActivity("curfewLoadTranscript", { id, optional: resume }, "copy the earlier conversation")
     : { entries: [] };
@@ -106,13 +106,18 @@ async function beginTranscript({ input, options, log }: Session): Promise<void> 
     fallbacks,
     tools,
     output,
+    check,
     file,
     folder,
+    branch: state.lineage.branch,
     depth,
     provider,
     effort,
   });
-  log.write({ role: "user", text: resume && entries.length > 0 ? resumption(ending) : input.prompt });
+  const resumed = resume && entries.length > 0;
+  // One that had finished was not stopped, and needs only the advice.
+  const lead = resumed ? (ending !== undefined || !advice) && resumption(ending) : input.prompt;
+  log.write({ role: "user", text: advice ? [lead, advice].filter(Boolean).join("\n\n") : lead || "" });
 }
 
 function resumption(ending: string | undefined): string {

@@ -1,5 +1,7 @@
 // What a model's commands get of the worker's environment.
+
 import { AGENT_VARIABLE } from "../../src/core/ids.js";
+import { looksSecret } from "../../src/core/secret-names.js";
 
 /** The providers' variables, Temporal's credentials, the payload store's, and curfew's own. */
 const WITHHELD = [
@@ -30,4 +32,10 @@ export function shellEnvironment(secrets: string[]): Record<string, string> {
   const isSafe = ([name, value]: [string, string]): boolean =>
     ESSENTIAL.includes(name) || !(isWithheld(name) || hidden.some((secret) => holds(value, secret)));
   return { ...Object.fromEntries(variables().filter(isSafe)), [AGENT_VARIABLE]: "1" };
+}
+
+/** In a sandbox the home folder cannot be written, and a variable that is named like a key is taken for one. */
+export function confinedEnvironment(env: Record<string, string>): Record<string, string> {
+  const plain = Object.entries(env).filter(([name]) => !looksSecret(name));
+  return { ...Object.fromEntries(plain), TMPDIR: "/tmp", XDG_CACHE_HOME: "/tmp/.cache", npm_config_cache: "/tmp/.npm" };
 }

@@ -1,10 +1,12 @@
 // Every process that curfew starts leads a session of its own, so that all it starts in turn can be ended with it.
+
 import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CurfewError } from "../../src/core/errors.js";
 import { clip, messageOf } from "../../src/core/text.js";
+import { isWithin } from "./fence.js";
 import { startWatchdog, stopIdleWatchdog, unwatch, watch } from "./watchdog.js";
 
 /** Between SIGTERM and SIGKILL. */
@@ -22,6 +24,7 @@ export interface Command {
 
 export interface Group {
   leader: ChildProcess;
+  cwd?: string;
   /** Ends the leader and all that it started. */
   end(): Promise<void>;
   /** Whether any of them is still running. */
@@ -42,7 +45,7 @@ export async function startGroup(command: Command, stdio: StdioOptions): Promise
       detached: true,
     });
     if (leader.pid === undefined) throw (await once(leader, "error"))[0];
-    return register(leader, leader.pid);
+    return register(leader, leader.pid, command.cwd);
   } catch (error) {
     throw new CurfewError(`Cannot start "${clip(command.command, 200)}": ${whyNot(command, error)}.`, { cause: error });
   }
@@ -54,11 +57,18 @@ export async function endAllProcesses(): Promise<void> {
   stopIdleWatchdog();
 }
 
-function register(leader: ChildProcess, id: number): Group {
+/** The same for those that were started in `folder`, or below it. */
+export async function endProcessesIn(folder: string): Promise<void> {
+  const within = [...groups.values()].filter(({ cwd }) => cwd && isWithin(cwd, folder));
+  await Promise.all(within.map((group) => group.end()));
+}
+
+function register(leader: ChildProcess, id: number, cwd?: string): Group {
   watch(id);
   let ending: Promise<void> | undefined;
   const group: Group = {
     leader,
+    cwd,
     end() {
       ending ??= groups.get(id) === group ? terminate(id) : Promise.resolve();
       return ending;

@@ -9,10 +9,11 @@ import { checkSchema } from "../../src/schema/index.js";
 import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import { type Dict, isDict, type Value } from "../../src/template/values.js";
 import { runProcess } from "../process/index.js";
-import { existingFolder, fileChanged, heldRenderer } from "../worker/held.js";
+import { existingFolder, fileChanged, heldRenderer, withHome } from "../worker/held.js";
 import { ownerOf } from "../worker/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/stale-tasks.js";
+import { placeIn } from "../worktree/worktrees.js";
 
 function failure(type: FailureType, { step }: HeldScript, what: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(`The script "${step}" ${what}`, type);
@@ -31,7 +32,8 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   const hash = createHash("sha256").update(identity).digest("hex").slice(0, 16);
   if (run.known.includes(hash)) return { kind: "unchanged", hash };
 
-  const { command, args, folder, stdin } = rendered;
+  const { command, args, folder = "", stdin } = rendered;
+  const worktree = run.branch === undefined ? undefined : resources.worktrees.of(run.branch);
   // Node's own complaint would quote the argument.
   if ([command, ...args].some((text) => text.includes("\0")))
     throw failure("ExecutionError", script, "could not run: an argument holds a NUL character. Pass it on stdin.");
@@ -41,7 +43,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
     runProcess({
       command,
       args,
-      cwd: existingFolder(folder ?? ".", resources.cwd),
+      cwd: existingFolder(worktree ? placeIn(worktree, withHome(folder), resources.cwd) : folder, resources.cwd),
       env: { ...process.env, PYTHONUTF8: "1", ...script.env },
       stdin: stdin ?? (resources.inheritStdin ? { inherit: true } : ""),
       timeoutMs: timeoutSeconds === undefined ? undefined : timeoutSeconds * 1000,

@@ -24,7 +24,10 @@ export async function approvalFor(
   const args = kept.get(key) ?? given;
   kept.delete(key);
   if (tool.tends?.(args)) return { kind: "go", args };
-  const { listed, seconds } = registry.approval(call.tool, file);
+  // A library tool may have the built-in shell's name, and mean something else by a command.
+  const command =
+    tool.name === "shell" && tool.hostBound && typeof args.command === "string" ? args.command : undefined;
+  const { listed, seconds } = registry.approval(call.tool, file, command);
   if (!approved && !listed && !(await tool.needsApproval?.(args, context))) return { kind: "go", args };
   const parsed = (await tool.parse?.(args).catch(() => undefined)) ?? { args };
   // The tool refuses them, so there is nothing to approve.

@@ -71,6 +71,8 @@ async function checkSetup(
   setup: Setup,
   tools: ReadonlyMap<string, RunnableTool>,
 ): Promise<void> {
+  await registry.checkConfinement(setup, setup.tools);
+  if (setup.check !== undefined) await registry.check(setup.check, setup);
   const problem = setup.output && schemaProblem(setup.output);
   if (problem) throw new CurfewError(`The "output" is not a usable JSON Schema: ${problem}`);
   if (setup.output && tools.has(FINAL_RESULT))

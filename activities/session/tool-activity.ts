@@ -3,7 +3,6 @@ import type { ToolOutcome, ToolRun } from "../../src/core/activities.js";
 import type { ToolResult } from "../../src/core/messages.js";
 import { INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { cutOutput } from "../tools/output.js";
-import { ownerOf } from "../worker/lifetimes.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { MASK_IN_CALL } from "../worker/secrets.js";
@@ -47,8 +46,7 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
     return { kind: "delegate", prompt: args.prompt, maxChars: output.enabled ? output.maxChars : undefined };
   await confirmTask(resources.client(), signal);
-  const id = ownerOf(run);
-  const owner = { id, whenClosed: (end: () => unknown) => resources.lifetimes.whenClosed(id, end) };
+  const owner = resources.lifetimes.ownerOf(run);
   const work = () => tool.run(args, { signal, context, idempotencyKey, masked, deadline: run.deadline, owner });
   return finish(await (resources.tracer?.tool(call, work) ?? work()));
 }

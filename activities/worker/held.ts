@@ -47,11 +47,13 @@ function typedInputs({ files }: Plan, origin: Origin): InputPlan[] {
   return origin.file !== files[0].file || files.some(({ nodes }) => nodes.some(callsRoot)) ? [] : files[0].inputs;
 }
 
+export const withHome = (path: string): string => path.replace(/^~(?=$|\/)/, homedir());
+
 /** `path` made absolute from `base`, if it is a folder. */
-export function existingFolder(path: string, base: string): string {
-  const folder = resolve(base, path.replace(/^~(?=$|\/)/, homedir()));
+export function existingFolder(path: string, base: string, what = "working_dir"): string {
+  const folder = resolve(base, withHome(path));
   if (isFolder(folder)) return folder;
-  throw new CurfewError(`The working_dir "${folder}" is not a folder on this worker's host.`);
+  throw new CurfewError(`The ${what} "${folder}" is not a folder on this worker's host.`);
 }
 
 function isFolder(path: string): boolean {

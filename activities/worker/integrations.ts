@@ -1,26 +1,36 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
 import { covers } from "../../src/core/approvals.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { HeldCall } from "../../src/core/lineage.js";
 import {
   type AiSdkModel,
+  type Confine,
   type ModelSettings,
   providerNamed,
   type Served,
   type ToolSettings,
 } from "../../src/core/served.js";
-import type { Setup } from "../../src/core/transcript.js";
+import type { Setup, ToolScope } from "../../src/core/transcript.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import { Models, type Traffic } from "../model/index.js";
 import type { Model } from "../model/types.js";
+import { type Fence, keyPlaces, realPaths } from "../process/fence.js";
+import type { Workplace } from "../process/shell.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
-import { existingFolder, fileChanged, heldRenderer } from "./held.js";
+import { placeIn, type Worktree, type Worktrees } from "../worktree/worktrees.js";
+import { existingFolder, fileChanged, heldRenderer, withHome } from "./held.js";
 import { callerId, type Lifetimes } from "./lifetimes.js";
 import type { Secrets } from "./secrets.js";
 
 export interface IntegrationOptions {
   /** Where relative paths start. */
   cwd: string;
+  home: string;
+  worktrees: Worktrees;
+  confine?: Confine;
   customModels: ReadonlyMap<string, AiSdkModel>;
   secrets: Secrets;
   credentials: Secrets;
@@ -76,19 +86,57 @@ export class Integrations {
     return apart ? this.models.resolve({ model }) : this.model({ provider, model });
   }
 
-  async folder(call: HeldCall | undefined): Promise<string> {
-    const held = call ? this.served?.folders.get(call.digest) : this.served?.defaultFolder;
-    if (held?.template === "") return this.options.cwd;
-    if (held && this.served) {
-      const path = (
-        await heldRenderer(this.served.plan, held.origin, call ?? { values: "{}", rules: this.served.plan.rules })
-      )(held.template);
-      return existingFolder(path.trim(), held.origin.dir);
+  /** Where a session's tools work. With `atTop`, its `working_dir` is left out. */
+  async workplace({ folder: call, branch }: ToolScope, atTop = false): Promise<Workplace> {
+    const worktree = branch === undefined ? undefined : this.options.worktrees.of(branch);
+    const [path, from] = atTop ? ["", this.options.cwd] : await this.workingDir(call);
+    const folder = existingFolder(worktree ? placeIn(worktree, withHome(path), from) : path, from);
+    return { folder, fence: this.fenceAround(folder, worktree) };
+  }
+
+  /** As written, and where it starts. */
+  private async workingDir(call: HeldCall | undefined): Promise<[path: string, from: string]> {
+    const { served } = this;
+    const held = call ? served?.folders.get(call.digest) : served?.defaultFolder;
+    if (held && held.template !== "" && served) {
+      const render = await heldRenderer(served.plan, held.origin, call ?? { values: "{}", rules: served.plan.rules });
+      return [render(held.template).trim(), held.origin.dir];
     }
-    if (!call) return this.options.cwd;
-    throw this.served
-      ? fileChanged(this.served.plan.files[0].name, "working_dir")
-      : new CurfewError("No file is named.");
+    if (held || !call) return ["", this.options.cwd];
+    throw served ? fileChanged(served.plan.files[0].name, "working_dir") : new CurfewError("No file is named.");
+  }
+
+  /** A worker's own setting holds for the files that it serves too. */
+  get confine(): Confine | undefined {
+    return this.options.confine ?? this.settings.tools.confine;
+  }
+
+  private fenceAround(folder: string, worktree: Worktree | undefined): Fence | undefined {
+    const { confine, served, options } = this;
+    if (!confine) return undefined;
+    const base = (!options.confine && served?.plan.files[0].dir) || options.cwd;
+    const paths = (key: "writable" | "readable") =>
+      (confine[key] ?? []).map((written) => {
+        const path = resolve(base, withHome(written));
+        if (existsSync(path)) return path;
+        throw new CurfewError(`confine.${key} lists ${path}, which does not exist on this worker's host.`);
+      });
+    const own = worktree?.folder ?? folder;
+    const fence = {
+      network: confine.network === true,
+      writable: [own, ...paths("writable")],
+      readable: [...paths("readable"), ...(worktree ? [worktree.commonDir] : [])],
+      hidden: [options.home, ...keyPlaces()],
+      // What git and a resume would run outside the sandbox.
+      fixed: [join(own, ".git"), ...(served?.plan.files.map(({ file }) => file) ?? [])],
+    };
+    const open = realPaths([...fence.writable, ...fence.readable]);
+    const bared = realPaths([homedir(), options.home]).find((path) => open.includes(path));
+    if (bared)
+      throw new CurfewError(
+        `confine cannot hold, since commands would be given all of ${bared}. Use a folder within it.`,
+      );
+    return fence;
   }
 
   /** Whether one of `names` could be one of these tools. It starts nothing. */
@@ -99,10 +147,14 @@ export class Integrations {
   }
 
   /** Only the MCP servers that `names` could come from are started. */
-  async tools(folder: string, names: readonly string[] | "all"): Promise<RunnableTool[]> {
+  async tools(place: Workplace, names: readonly string[] | "all"): Promise<RunnableTool[]> {
     const { builtinTools: groups, toolOutput } = this.settings.tools;
-    const builtin = builtinTools(groups, { folder, toolOutput, secrets: this.options.secrets.all });
-    return [...builtin, ...(await this.mcp.tools(folder, (server) => mayComeFrom(server, names), callerId()))];
+    const builtin = builtinTools(groups, { ...place, toolOutput, secrets: this.options.secrets.all });
+    return [...builtin, ...(await this.mcp.tools(place.folder, (server) => mayComeFrom(server, names), callerId()))];
+  }
+
+  release(folder: string): Promise<void> {
+    return this.mcp.release(folder);
   }
 
   async close(): Promise<void> {

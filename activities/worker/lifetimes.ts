@@ -3,6 +3,7 @@ import { activityInfo } from "@temporalio/activity";
 import type { LongCall } from "../../src/core/activities.js";
 import { describe } from "../../src/history/executions.js";
 import type { HistoryReader } from "../../src/history/reader.js";
+import type { Owner } from "../../src/tools/types.js";
 
 /** The pause between two rounds of asking the server, for workflows that close elsewhere or are terminated. */
 const ROUND_MS = 1000;
@@ -28,9 +29,15 @@ export class Lifetimes {
     if (!this.watching) void this.watch();
   }
 
-  closed(id: string): void {
-    for (const end of this.enders.get(id) ?? []) void end();
+  ownerOf(call: LongCall): Owner {
+    const id = ownerOf(call);
+    return { id, whenClosed: (end) => this.whenClosed(id, end) };
+  }
+
+  async closed(id: string): Promise<void> {
+    const enders = [...(this.enders.get(id) ?? [])];
     this.enders.delete(id);
+    await Promise.allSettled(enders.map(async (end) => end()));
   }
 
   /** One request at a time, so that a wide fan-out does not crowd the server. */
@@ -41,7 +48,7 @@ export class Lifetimes {
       for (const id of this.enders.keys()) {
         if (this.stopped.aborted) break;
         const found = await describe(this.reader(), id).catch(() => ({ open: true }));
-        if (!found?.open) this.closed(id);
+        if (!found?.open) void this.closed(id);
       }
     }
     this.watching = false;

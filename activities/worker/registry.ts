@@ -1,12 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { covers, namesIn, serverOf, unmatchedApproval } from "../../src/core/approvals.js";
+import { isAllowed } from "../../src/core/commands.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { FileRef } from "../../src/core/lineage.js";
 import type { ModelSettings, Served, ToolOutput, ToolSettings } from "../../src/core/served.js";
 import { BUILTIN_GROUPS } from "../../src/core/served.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import type { ToolScope } from "../../src/core/transcript.js";
-import type { RunnableTool } from "../../src/tools/types.js";
+import type { Check, RunnableTool } from "../../src/tools/types.js";
+import { requireSandbox } from "../process/sandbox.js";
+import type { Workplace } from "../process/shell.js";
+import { fileChanged } from "./held.js";
 import { type IntegrationOptions, Integrations } from "./integrations.js";
 
 /** Sub-agents at this depth cannot delegate. */
@@ -37,6 +41,7 @@ export interface RegistryOptions extends Omit<IntegrationOptions, "traffic"> {
   tools: ToolSettings;
   /** Library tools, which every session may name. */
   library: RunnableTool[];
+  checks: ReadonlyMap<string, Check>;
 }
 
 /** All that a worker holds and a workflow can only name: keys, addresses, commands and tools. */
@@ -74,12 +79,13 @@ export class Registry {
   }
 
   /** Those of the named tools that the worker has. A session that names no file may use any file's. */
-  async toolbox({ file, folder, depth = 0 }: ToolScope, names: readonly string[] | "all"): Promise<Toolbox> {
+  async toolbox(scope: ToolScope, names: readonly string[] | "all"): Promise<Toolbox> {
+    const { file, folder, depth = 0 } = scope;
     const home = this.of(file, (served) => !folder || served.folders.has(folder.digest));
     const candidates = file ? [home] : [this.own, ...this.files];
     // One file's missing working_dir must not fail a session that uses none of its tools.
     const asked = candidates.filter((each) => folder || each.mayOffer(names));
-    const lists = await Promise.all(asked.map(async (each) => each.tools(await each.folder(folder), names)));
+    const lists = await Promise.all(asked.map(async (each) => each.tools(await each.workplace(scope), names)));
     this.checkApprovals([this.own, ...asked], lists.flat());
     const delegates =
       depth < MAX_DELEGATION_DEPTH &&
@@ -92,9 +98,12 @@ export class Registry {
   }
 
   /** A tool that any served file lists needs approval in every session, since a workflow's input picks the file. */
-  approval(tool: string, file: FileRef | undefined): { listed: boolean; seconds?: number } {
+  approval(tool: string, file: FileRef | undefined, command?: string): { listed: boolean; seconds?: number } {
     const all = [this.of(file), this.own, ...this.files].map(({ settings }) => settings.tools);
-    const listing = all.find(({ needsApproval }) => needsApproval.some((name) => covers(name, tool)));
+    const listing = all.find(
+      ({ needsApproval, allowCommands }) =>
+        needsApproval.some((name) => covers(name, tool)) && !(command && isAllowed(command, allowCommands)),
+    );
     return {
       listed: listing !== undefined,
       seconds: listing?.approvalTimeoutSeconds ?? all[0]?.approvalTimeoutSeconds,
@@ -104,10 +113,11 @@ export class Registry {
   /** Starts the MCP servers whose tools `integrations` wants approved, and throws if a name matches no tool. */
   async checkBeforeRun(integrations: Integrations): Promise<void> {
     const { needsApproval } = integrations.settings.tools;
+    if (integrations.confine) await requireSandbox();
     // A folder that a step is yet to make puts the check off until the first model call.
-    const folder = await integrations.folder(undefined).catch(() => undefined);
+    const place = await integrations.workplace({}).catch(() => undefined);
     const wanted = [...needsApproval, ...this.own.settings.tools.needsApproval];
-    this.checkApprovals([integrations, this.own], folder ? await integrations.tools(folder, wanted) : []);
+    this.checkApprovals([integrations, this.own], place ? await integrations.tools(place, wanted) : []);
   }
 
   /** `offered` has all the tools of each MCP server that has answered. One that has not offers nothing meanwhile. */
@@ -127,6 +137,29 @@ export class Registry {
           throw new CurfewError(unmatchedApproval(name, known));
       }
     }
+  }
+
+  /** The check that a session names, and where it runs. Only a file's step can name that file's. */
+  async check(name: string, scope: ToolScope): Promise<{ check: Check; place: Workplace }> {
+    const { checks } = this.options;
+    const home = this.of(scope.file, (served) => served.checks.has(name));
+    const check = home.served?.checks.get(name) ?? checks.get(name);
+    if (check !== undefined) return { check, place: await home.workplace(scope) };
+    if (scope.file) throw fileChanged(scope.file.name, "check");
+    const hint =
+      didYouMean(name, checks.keys()) || " A session names one of the worker's checks, and gives no command.";
+    throw new CurfewError(`The worker has no check "${clip(name, 100)}".${hint}`);
+  }
+
+  /** Throws if the session is to be confined, and cannot be. */
+  async checkConfinement({ file }: ToolScope, names: readonly string[] | "all"): Promise<void> {
+    const homes = file ? [this.of(file)] : [this.own, ...this.files.filter((each) => each.mayOffer(names))];
+    if (homes.some(({ confine }) => confine)) await requireSandbox();
+  }
+
+  /** Closes the MCP servers that run in `folder`. */
+  async release(folder: string): Promise<void> {
+    await Promise.all([this.own, ...this.files].map((each) => each.release(folder)));
   }
 
   warnOnce(message: string): void {

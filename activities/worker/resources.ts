@@ -4,6 +4,7 @@ import type { HistoryReader } from "../../src/history/reader.js";
 import type { Budgets } from "../session/budgets.js";
 import type { TextStreams } from "../session/streams.js";
 import type { Transcripts } from "../session/transcripts.js";
+import type { Worktrees } from "../worktree/worktrees.js";
 import type { Lifetimes } from "./lifetimes.js";
 import type { Registry } from "./registry.js";
 import type { RunningCalls } from "./running-calls.js";
@@ -25,6 +26,7 @@ export interface Resources {
   credentials: Secrets;
   calls: RunningCalls;
   lifetimes: Lifetimes;
+  worktrees: Worktrees;
   /** A command for a person to paste. */
   commandLine(words: string[]): string;
   budgets: Budgets;

@@ -1,11 +1,14 @@
 // How the text of flags is read. What is thrown here is bad usage.
+
+import { readFileSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 import { idProblem } from "../core/ids.js";
 import { limitFromText, limitsProblem, type RunLimits } from "../core/limits/settings.js";
 import { BUILTIN_GROUPS, type BuiltinGroup, PROVIDERS, providerNamed } from "../core/served.js";
-import { clip, didYouMean } from "../core/text.js";
+import { clip, didYouMean, messageOf } from "../core/text.js";
 
-export type Pair = [name: string, text: string];
+/** `path` is that of the file that the text was read from, if it was. */
+export type Pair = [name: string, text: string, path?: string];
 
 export interface ConnectFlags {
   address?: string;
@@ -30,6 +33,7 @@ export interface LaunchFlags extends ConnectFlags, OutputFlags, LoadFlags {
   input?: Pair[];
   limit?: RunLimits;
   skipGates?: boolean;
+  strict?: boolean;
   /** False with `--no-interactive`. */
   interactive: boolean;
   logFile?: string;
@@ -46,6 +50,16 @@ function pair(text: string): Pair {
 
 export function pairs(text: string, earlier: Pair[] = []): Pair[] {
   return [...earlier, pair(text)];
+}
+
+export function filePair(text: string): Pair {
+  const [name, path] = pair(text);
+  try {
+    const bytes = readFileSync(path === "-" ? 0 : path);
+    return [name, new TextDecoder("utf-8", { fatal: true }).decode(bytes), path];
+  } catch (error) {
+    throw new InvalidArgumentError(`Cannot read ${path} as UTF-8 text: ${messageOf(error)}`);
+  }
 }
 
 export function texts(text: string, earlier: string[] = []): string[] {

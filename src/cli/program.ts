@@ -11,6 +11,8 @@ const commands = {
   run: () => import("./commands/run.js"),
   resume: () => import("./commands/resume.js"),
   resumeAll: () => import("./commands/resume-all.js"),
+  watch: () => import("./commands/watch.js"),
+  delete: () => import("./commands/delete.js"),
   report: () => import("./commands/report.js"),
   worker: () => import("./commands/worker.js"),
   validate: () => import("./commands/validate.js"),
@@ -37,10 +39,12 @@ const OF_ONE_RUN = [
   "skipGates",
   "taskQueue",
   "fresh",
+  "only",
+  "message",
   "logFile",
 ];
 
-const ACTING = ["resume", "steer", "answer", "limit", "cancel"];
+const ACTING = ["resume", "steer", "answer", "limit", "cancel", "delete"];
 
 function command(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
   const lines = examples.map((example) => `  $ curfew ${example}`).join("\n");
@@ -77,9 +81,15 @@ function loading(command: Command): Command {
 function launching(command: Command): Command {
   command
     .option("-i, --input <name=value>", "an input; repeatable", read.pairs)
+    .option("--input-file <name=path>", "an input from a file: JSON, YAML or lines; repeatable", (text) => {
+      command.setOptionValue("input", [...(command.getOptionValue("input") ?? []), read.filePair(text)]);
+    })
     .option("--limit <key=value>", "a limit, which wins over the file's; repeatable", read.limits("run"));
   loading(command)
     .option("--skip-gates", "take each gate's first option, and skip questions; it approves no tool call")
+    .addOption(
+      new Option("--strict", "exit with 1 if any item or step failed, though the run completed").conflicts("detach"),
+    )
     .option("--task-queue <name>", "leave the work to the workers of this queue", read.name)
     .option("--detach", "go on in the background, and print the id")
     .option("--no-interactive", "write plain lines, and offer no more iterations at the limit; gates still ask")
@@ -97,20 +107,34 @@ type Finish = (code: number) => void;
 
 function addRunning(program: Command, finish: Finish): void {
   program.commandsGroup("Run:");
-  const examples = ["run flow.yaml -i topic=tides", "run flow.yaml --id nightly --limit max_run_usd=5 --detach"];
-  const run = command(program, "run <file>", "run a workflow file, and print its result", ...examples);
+  const examples = [
+    "run flow.yaml -i topic=tides",
+    "run flow.yaml --id nightly --limit max_run_usd=5 --detach",
+    'run --prompt "Sum up README.md" --builtin-tools read',
+  ];
+  const run = command(program, "run [file]", "run a workflow file, and print its result", ...examples);
   run.option("--id <id>", "name the run; the same id again carries it on, or prints its result", read.id);
+  run.option("--prompt <text>", "run one agent on this text, with no file", read.name);
   launching(run)
     .option("-m, --metadata <key=value>", "a note to keep with the run's input; repeatable", read.pairs)
     .option("--instructions <path>", "put this file's text ahead of every prompt; repeatable", read.texts)
     .option("--workspace-instructions", "the same for AGENTS.md, CLAUDE.md and .github/copilot-instructions.md")
     .option("--dry-run", "print the plan, and run nothing")
-    .action(async (file, flags) => finish(await (await commands.run()).run(file, flags)));
+    .action(async (file, flags, self: Command) => {
+      if ((file === undefined) === (flags.prompt === undefined)) self.error("error: give either a file or --prompt.");
+      finish(await (await commands.run()).run(file, flags));
+    });
 
-  const again = ["resume nightly --limit max_session_seconds=7200", "resume nightly mended.yaml", "resume --all"];
+  const again = [
+    "resume nightly --limit max_session_seconds=7200",
+    'resume nightly --only T-7 --message "Use the mirror"',
+    "resume --all",
+  ];
   launching(command(program, "resume [id] [file]", "carry on a failed run, reusing its finished work", ...again))
     .addOption(new Option("--all", "carry on every open run of this machine that has no worker").conflicts(OF_ONE_RUN))
     .addOption(new Option("--if-open", "start no new attempt").hideHelp())
+    .option("--only <key>", "try only this item again, even if it finished; repeatable", read.texts)
+    .option("--message <text>", "tell the agents that are tried again this first", read.name)
     .option("--fresh", "start stopped agents again, without their conversations")
     .action(async (id, file, flags, self: Command) => {
       if ((id === undefined) !== Boolean(flags.all)) self.error("error: give either a run's id or --all.");
@@ -157,10 +181,14 @@ function addOperating(program: Command, finish: Finish): void {
   add("status <id>", "show what a run or a session is doing, or how it ended", "status nightly").action(
     async (id, flags) => finish(await (await commands.inspect()).status(id, flags)),
   );
-  add("report <id>", "show how each item of a run ended, and what it cost", "report nightly").action(
-    async (id, flags) => finish(await (await commands.report()).report(id, flags)),
-  );
-  add("transcript <id>", "print the conversations of a run or a session", "transcript nightly/gather/3").action(
+  connecting(command(program, "watch <id>", "show a run live, and do none of its work", "watch nightly"))
+    .option("--json", "write JSON events to standard error")
+    .option("--no-interactive", "write plain lines")
+    .action(async (id, flags) => finish(await (await commands.watch()).watch(id, flags)));
+  add("report <id>", "show how each item of a run ended, and what it cost", "report nightly --html night.html")
+    .option("--html <file>", "also write a page, with conversations and diffs", read.name)
+    .action(async (id, flags) => finish(await (await commands.report()).report(id, flags)));
+  add("transcript <id>", "print the conversations of a run or a session", "transcript nightly/T-7").action(
     async (id, flags) => finish(await (await commands.inspect()).transcript(id, flags)),
   );
   add("steer <id> <text>", "send a message to live agents", 'steer nightly "Skip the flaky test"').action(
@@ -176,9 +204,16 @@ function addOperating(program: Command, finish: Finish): void {
   )
     .argument("<key=value...>", "the new limits", read.limits("run"))
     .action(async (id, limits, flags) => finish(await (await commands.act()).limit(id, limits, flags)));
-  add("cancel <id>", "cancel a run, or one step or item of it", "cancel nightly/gather/3").action(async (id, flags) =>
+  add("cancel <id>", "cancel a run, or one step or item of it", "cancel nightly/T-7").action(async (id, flags) =>
     finish(await (await commands.act()).cancel(id, flags)),
   );
+  add("delete [ids...]", "delete runs that have ended, and their logs", "delete --older-than-days 30")
+    .option("--older-than-days <days>", "all that ended this long ago", read.whole(0))
+    .action(async (ids, flags, self: Command) => {
+      if (ids.length > 0 === (flags.olderThanDays !== undefined))
+        self.error("error: give either ids or --older-than-days.");
+      finish(await (await commands.delete()).deleteRuns(ids, flags));
+    });
 }
 
 function addServer(program: Command, finish: Finish): void {

@@ -27,6 +27,9 @@ export function paint(style: Style, text: string, stream: { isTTY?: boolean } = 
   return `\x1b[${on}m${text}\x1b[${off}m`;
 }
 
+/** How wide a table may be where there is no terminal to ask. */
+export const PIPE_COLUMNS = 80;
+
 /** Rows as lines with their columns aligned. Cells may be painted, and must be `safe` and on one line. */
 export function table(rows: readonly (readonly string[])[]): string {
   const widths: number[] = [];

@@ -12,6 +12,7 @@ import type { Execution, Journal, Mark } from "./run.js";
 import type { Counters } from "./session/input.js";
 import type { Compaction, Entry, Reply, Result, ToolScope, TranscriptRef } from "./transcript.js";
 import type { Usage } from "./usage.js";
+import type { Change } from "./worktree.js";
 
 /** What every long call carries. */
 export interface LongCall {
@@ -133,8 +134,39 @@ export type ToolOutcome =
     }
   | { kind: "delegate"; prompt: string /** Where its answer is cut, if it is. */; maxChars?: number };
 
+export interface CheckRun extends LongCall, ToolScope {
+  check: string;
+  answer?: JsonText;
+  context?: JsonObject;
+  /** When the session began, in ms since 1970. */
+  since: number;
+}
+
+export type CheckOutcome = { kind: "checked" } & (
+  | { passed: true }
+  /** `print` is equal for equal failures. `before` and `after` are hashes of the files, around the check. */
+  | { passed: false; text: string; print: string; before: string; after: string }
+);
+
+export interface WorktreeOpening extends LongCall {
+  file: FileRef;
+  worktree: HeldCall;
+  branch: string;
+  /** The id of the group, whose items all start from one commit. */
+  group: string;
+  /** How long its `setup` may take. */
+  seconds: number;
+}
+
+export interface WorktreeSaving extends LongCall {
+  branch: string;
+  /** The commit's. */
+  message: string;
+}
+
 export interface ScriptRun extends LongCall {
   file: FileRef;
+  branch?: string;
   script: HeldCall;
   /** The step's slot. The worker makes the hash, since only it renders the command. */
   slot: string;
@@ -155,6 +187,11 @@ export interface Activities {
   curfewModel(call: ModelCall): Promise<ModelOutcome | Cut>;
   curfewTool(run: ToolRun): Promise<ToolOutcome | Cut>;
   curfewScript(run: ScriptRun): Promise<ScriptOutcome | Cut>;
+  curfewRunCheck(run: CheckRun): Promise<CheckOutcome | Cut>;
+  /** Makes an item's worktree, unless it is there, and runs its `setup`. */
+  curfewOpenWorktree(opening: WorktreeOpening): Promise<{ kind: "opened" } | Cut>;
+  /** Ends what the item left running, commits its changes, and removes its worktree. It has none if that was never made. */
+  curfewSaveWorktree(saving: WorktreeSaving): Promise<{ kind: "saved"; change?: Change }>;
   /** Finds the served file and checks what can be known before anything is spent. */
   curfewOpenRun(input: {
     workflow: string;

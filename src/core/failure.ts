@@ -1,6 +1,7 @@
 import { isObject } from "./json.js";
 import type { JsonText } from "./plan.js";
 import type { Counters } from "./session/input.js";
+import type { ItemTally } from "./tally.js";
 import { messageOf } from "./text.js";
 import type { Usage } from "./usage.js";
 
@@ -10,6 +11,7 @@ export type StopReason =
   | "max_agent_iterations"
   | "max_consecutive_denials"
   | "max_repeats"
+  | "max_checks"
   | "max_session_tokens"
   | "max_session_usd"
   | "max_run_usd"
@@ -47,6 +49,8 @@ export interface InnerDetails extends FailureDetails {
   output?: JsonText;
   /** With `max_run_usd`: the id of the budget that was spent. */
   budget?: string;
+  /** How the items within it ended. */
+  items?: ItemTally;
   /** It may have changed files. */
   wrote?: true;
   /** It ended while its provider was away. This is when the limit on that outage runs out, in ms since 1970. */

@@ -46,6 +46,8 @@ export interface Lineage {
   crowd?: number;
   /** The id of the innermost item of a `for_each` around this workflow, or its own. */
   item?: string;
+  /** The branch of the worktree that it works in. */
+  branch?: string;
   /** An earlier item has completed, so the providers' addresses are right. */
   proven?: true;
   /** The file whose `notify` is to be told of questions, stops and the end. */

@@ -26,6 +26,8 @@ export interface Plan {
   affinity: Affinity;
   /** How long work that is tied to a host waits for it. */
   affinitySeconds: number;
+  /** Some group has a `worktree`. */
+  worktrees?: true;
   /** The root file has a `notify`, which the worker holds. */
   notifies?: true;
   /** `--provider` and `--model`, for every step. What the steps name is then left out of the plan. */
@@ -135,6 +137,8 @@ export interface AgentStep extends StepBase {
   retry: Retry;
   /** The step's, or else its file's `runtime.working_dir`. */
   workingDir?: Held;
+  /** The key in `Served.checks`. */
+  check?: string;
   validator?: { criteria: string; model?: string; rerun: boolean };
   dialog?: { trigger: string };
 }
@@ -228,6 +232,7 @@ export interface ForEachGroup extends NodeBase {
   failureMode: FailureMode;
   /** As written, split at the dots. */
   keyBy?: Path;
+  worktree?: Held;
 }
 
 export type Node = Step | ParallelGroup | ForEachGroup;

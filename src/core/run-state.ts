@@ -1,9 +1,11 @@
 // The inputs and the states of runs, groups and items, as histories hold them.
 
-import type { Failure } from "./failure.js";
 import type { RunLimits } from "./limits/settings.js";
+import type { HeldCall } from "./lineage.js";
 import type { ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
-import type { JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
+import type { ItemFailure, JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
+import type { ItemOrder } from "./status.js";
+import type { ItemTally } from "./tally.js";
 import type { Usage } from "./usage.js";
 
 /** What the nodes of one workflow have added up to in this attempt. */
@@ -13,6 +15,7 @@ export interface RunTotals {
   flawed: boolean;
   /** One of them may have changed files. */
   wrote?: true;
+  items?: ItemTally;
   /** When a step before this point last may have, in any attempt. What scripts gave before then is not reused. */
   changedAt?: number;
 }
@@ -64,8 +67,6 @@ export interface GroupInput {
   state?: GroupState;
 }
 
-export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget">;
-
 /** All that a group remembers. It travels through continue-as-new. */
 export interface GroupState extends RunTotals {
   /** The index of the next item to start. */
@@ -76,6 +77,10 @@ export interface GroupState extends RunTotals {
   outputs: [index: number, output: JsonText][];
   failures: [index: number, failure: ItemFailure][];
   reused?: number;
+  /** How many of the failures are an earlier attempt's, and were left as they were. */
+  left?: number;
+  /** What a person has said of items that have not started. */
+  orders?: ItemOrder[];
   /** An item has ended in an outage, and none has completed since. This is when the limit on that outage runs out. */
   outageUntil?: number;
   precedents: JournalEntry[];
@@ -85,5 +90,7 @@ export interface ItemInput {
   setting: Setting;
   step: Member;
   scope: JsonText;
+  /** Its branch is in the lineage. */
+  worktree?: { held: HeldCall; key: string };
   previous?: Previous;
 }

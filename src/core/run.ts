@@ -1,8 +1,10 @@
+import type { Failure } from "./failure.js";
 import { hash } from "./hash.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Limits, RunLimits } from "./limits/settings.js";
 import type { Host, Lineage } from "./lineage.js";
 import type { JsonText, Plan } from "./plan.js";
+import type { ItemTally } from "./tally.js";
 import type { Usage } from "./usage.js";
 
 /** The input of the `curfewRun` workflow. */
@@ -27,6 +29,7 @@ export interface RunExtras {
   previous?: Execution;
   /** Stopped sessions start again, and do not go on. */
   fresh?: boolean;
+  retry?: Retrial;
   /** Limits for where the files give none. */
   defaults?: Partial<Limits>;
   /** A hash of the rest, which shows that curfew wrote it. */
@@ -39,6 +42,16 @@ export interface RunExtras {
     instructions?: string[];
     metadata?: Record<string, string>;
   };
+}
+
+/** What a person asks of a resume. */
+export interface Retrial {
+  /** Only these items are tried again. The rest of their groups stay as they ended. */
+  only?: { group: string; key: string }[];
+  /** For the agents that are tried again. */
+  message?: string;
+  /** Within an item that was chosen. With `finished`, it had completed, and none of its work is reused. */
+  chosen?: "unfinished" | "finished";
 }
 
 export const sealOf = ({ seal: _, ...extras }: RunExtras): string => hash(JSON.stringify(extras));
@@ -70,6 +83,9 @@ export interface Setting {
   fresh?: boolean;
   /** Within an item of a `for_each`, at any depth. */
   inItem?: boolean;
+  /** The keys of those items, outermost first, where the plan has worktrees. */
+  keys?: string[];
+  retry?: Retrial;
 }
 
 /** The result of a group, a sub-workflow or an item. */
@@ -80,6 +96,7 @@ export interface Done {
   flawed?: boolean;
   /** It may have changed files. */
   wrote?: true;
+  items?: ItemTally;
 }
 
 /** What a piece of work is known by when its run is resumed. */
@@ -99,13 +116,19 @@ export interface ChildMemo extends Mark {
   item?: string;
   /** For a group: how many items it has. */
   total?: number;
+  /** It does finished work again, whose result no longer stands. */
+  redoes?: true;
 }
+
+export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget">;
 
 export interface JournalEntry extends Mark {
   /** The child workflow that did the work, if one did. */
   id?: string;
   /** Present if the work finished with nothing left to do. */
   result?: Json;
+  /** Otherwise how it ended, for a resume that leaves it so. */
+  left?: { result: Json } | { failure: ItemFailure };
   /** When it was started, in ms since 1970. */
   at?: number;
   /** The same for the latest attempt at it that may have changed files. */

@@ -86,7 +86,19 @@ export interface ToolSettings {
   needsApproval: string[];
   /** An approval that nobody gives within this time is refused. */
   approvalTimeoutSeconds?: number;
+  /** Shell commands that need no approval, by their first words. */
+  allowCommands?: string[];
+  confine?: Confine;
   toolOutput: ToolOutput;
+}
+
+/** What the sandbox lets through, besides the working folder and the system's own files. */
+export interface Confine {
+  /** The host's whole network, its loopback included. */
+  network?: boolean;
+  /** Files and folders. */
+  writable?: string[];
+  readable?: string[];
 }
 
 /** Whether these tools keep state on the worker's host, so that a session must stay there. */
@@ -129,6 +141,14 @@ export interface HeldFolder {
   template: Template;
 }
 
+export interface HeldWorktree {
+  origin: Origin;
+  /** Empty: the worker's own folder. */
+  repo: Template;
+  base?: Template;
+  setup?: string;
+}
+
 export interface Served {
   plan: Plan;
   models: ModelSettings;
@@ -137,6 +157,9 @@ export interface Served {
   /** By `Held.digest`, for the root file and its sub-workflows. */
   scripts: ReadonlyMap<string, HeldScript>;
   folders: ReadonlyMap<string, HeldFolder>;
+  worktrees: ReadonlyMap<string, HeldWorktree>;
+  /** Shell commands, by `AgentStep.check`. */
+  checks: ReadonlyMap<string, string>;
   /** The root file's `runtime.working_dir`, if it reads nothing from a run. Plain sessions work there. */
   defaultFolder?: HeldFolder;
   /** Texts to blot out of all that the worker returns: keys, tokens and the like from the file's held settings. */

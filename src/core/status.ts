@@ -4,6 +4,7 @@ import type { Limits, RunLimits } from "./limits/settings.js";
 import type { Question } from "./questions.js";
 import type { ChildMemo } from "./run.js";
 import type { Counters } from "./session/input.js";
+import type { ItemTally } from "./tally.js";
 import type { Usage } from "./usage.js";
 
 /** What a session answers to the `status` query. */
@@ -94,4 +95,15 @@ export interface RunSummary {
   usage: Usage;
   /** Some item failed, so a resume has work to do. */
   flawed: boolean;
+  items?: ItemTally;
+}
+
+/** An update of a group's, for an item that has not started. */
+export const ORDER_ITEM = "curfewOrder";
+
+export interface ItemOrder {
+  index: number;
+  cancel?: true;
+  text?: string;
+  limits?: Partial<Limits>;
 }

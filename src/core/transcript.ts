@@ -18,6 +18,8 @@ export const INTERRUPTED =
 export interface ToolScope {
   file?: FileRef;
   folder?: HeldCall;
+  /** Names its worktree. */
+  branch?: string;
   /** How deep a sub-agent is. */
   depth?: number;
 }
@@ -32,6 +34,7 @@ export interface Setup extends ToolScope {
   effort?: Effort;
   tools: string[] | "all";
   output?: JsonObject;
+  check?: string;
 }
 
 /** A call, with what the worker knows of its tool. */

@@ -84,11 +84,11 @@ class JournalBuilder {
     if (entry) Object.assign(entry, { id: undefined }, this.replaced.get(entry));
   }
 
-  private add(entry: JournalEntry): JournalEntry {
+  private add(entry: JournalEntry, redoes = false): JournalEntry {
     const key = `${entry.hash} ${entry.slot}`;
     const old = this.entries.get(key);
     // A child never takes over from a finished one: that is a twin, whose result another item has.
-    if (old?.result !== undefined && old.id !== entry.id) this.entries.set(`${old.id} ${key}`, old);
+    if (old?.result !== undefined && old.id !== entry.id && !redoes) this.entries.set(`${old.id} ${key}`, old);
     else if (old) this.replaced.set(entry, old);
     entry.wroteAt ??= old?.wroteAt;
     this.entries.delete(key);
@@ -98,7 +98,7 @@ class JournalBuilder {
 
   private started({ id, at }: EventOf<"child_requested">, memo: ChildMemo | undefined): void {
     if (this.refused.delete(id)) this.forget(id);
-    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id, at }));
+    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id, at }, memo.redoes));
     if (memo?.visit) this.visits.set(memo.node, Math.max(memo.visit, this.visits.get(memo.node) ?? 0));
   }
 
@@ -113,6 +113,11 @@ class JournalBuilder {
     this.spent = addUsd(this.spent, usage?.cost_usd ?? 0);
     if (untold || told.wrote) entry.wroteAt = entry.at;
     if ("result" in ending && !("flawed" in told && told.flawed)) entry.result = ending.result;
+    else if ("result" in ending) entry.left = { result: ending.result };
+    else
+      entry.left = {
+        failure: { type: ending.failure.type, message: ending.failure.message, reason: ending.failure.reason },
+      };
   }
 
   private async activityDone(event: EventOf<"activity_completed">): Promise<void> {

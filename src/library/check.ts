@@ -1,5 +1,7 @@
 // Checks what JavaScript callers pass. A message never quotes a value, since that may be a key.
+
 import { z } from "zod";
+import { wordsOfCommand } from "../core/commands.js";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
 import { BUILTIN_GROUPS, PROVIDERS } from "../core/served.js";
@@ -99,6 +101,12 @@ const WORKER = {
   workingDir: name,
   toolOutput: shape({ enabled: flag, maxChars: count, spillToFile: flag, spillDir: name }),
   needsApproval: listOf(name),
+  allowCommands: listOf(is("the first words of one command", (value) => Boolean(wordsOfCommand(String(value))))),
+  confine: z.preprocess(
+    (value) => (typeof value === "boolean" ? {} : value),
+    shape({ network: flag, writable: listOf(name), readable: listOf(name) }),
+  ),
+  checks: byName(is("a shell command or a function", (value) => isName(value) || typeof value === "function")),
   approvalTimeoutSeconds: positive,
   workflows: listOf(z.unknown()),
   tracing: is("true, false or { exporter }", (value) => {

@@ -1,6 +1,7 @@
 import type {
   AiSdkModel,
   BuiltinGroup,
+  Confine,
   McpServer,
   Price,
   ProviderName,
@@ -10,6 +11,7 @@ import type {
 import type { ServerOptions } from "../runtime/server-options.js";
 import type { Diagnostic } from "../spec/diagnostic.js";
 import type { Tool } from "../tools/define.js";
+import type { Check } from "../tools/types.js";
 import type { TracingSetting } from "../worker/tracing/setting.js";
 
 /** Which Temporal server to use, and how. */
@@ -52,6 +54,12 @@ export interface WorkerOptions {
   toolOutput?: Partial<ToolOutput>;
   /** Names of tools that a person must approve each call of. */
   needsApproval?: readonly string[];
+  /** Commands of the built-in shell that need no approval, by their first words. */
+  allowCommands?: readonly string[];
+  /** Runs the built-in shell and the checks in the system's sandbox, for the files that this worker serves too. */
+  confine?: boolean | Confine;
+  /** What a session's `check` may name. */
+  checks?: Record<string, Check>;
   /** An approval that nobody gives within this time is refused. By default there is no limit. */
   approvalTimeoutSeconds?: number;
   /** Files to serve: their paths, or what `loadWorkflow` gave. */

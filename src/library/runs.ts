@@ -96,7 +96,7 @@ export async function resume(
     if (earlier.open && options.limits) await changeRunLimits(client, id, options.limits);
     if (earlier.open) return handle;
     const finished = "result" in (await new HistoryReader(client).ending(earlier)) && !earlier.summary?.flawed;
-    if (!finished || served || options.inputs) await resumeRun(client, earlier, request, options.fresh);
+    if (!finished || served || options.inputs) await resumeRun(client, earlier, request, { fresh: options.fresh });
     return handle;
   });
 }

@@ -114,14 +114,23 @@ function describe(schema: InputSchema): JsonObject {
 
 /** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
 function carried(earlier: StoredSessionInput | undefined, own: SessionInput): StoredSessionInput {
-  const { model, fallback_models, tools, context, output, limits, curfew } = earlier ?? {};
-  const input = { model, fallback_models, tools, context, output, ...own, limits: layerLimits(limits, own.limits) };
+  const { model, fallback_models, tools, context, output, check, limits, curfew } = earlier ?? {};
+  const input = {
+    model,
+    fallback_models,
+    tools,
+    context,
+    output,
+    check,
+    ...own,
+    limits: layerLimits(limits, own.limits),
+  };
   if (!curfew?.file) return input;
   // A step of a workflow file keeps that file's providers and tools.
-  const { file, agent, folder, effort, retry } = curfew;
+  const { file, agent, folder, branch, effort, retry } = curfew;
   const provider = own.model ? undefined : curfew.provider;
   return {
     ...input,
-    curfew: { file, agent, folder, effort, retry, provider, allTools: !own.tools && curfew.allTools },
+    curfew: { file, agent, folder, branch, effort, retry, provider, allTools: !own.tools && curfew.allTools },
   };
 }

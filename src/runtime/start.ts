@@ -100,8 +100,8 @@ export async function resumeRun(
   client: Client,
   previous: RecordedRun,
   request: RunRequest,
-  fresh = false,
+  { fresh = false, retry }: Pick<RunExtras, "fresh" | "retry"> = {},
 ): Promise<Start> {
-  const options = runStart(request, { previous: { id: previous.id, runId: previous.runId }, fresh });
+  const options = runStart(request, { previous: { id: previous.id, runId: previous.runId }, fresh, retry });
   return startOnce(client, "curfewRun", { ...options, workflowIdReusePolicy: "ALLOW_DUPLICATE" });
 }

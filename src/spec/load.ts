@@ -35,6 +35,8 @@ export function load(
     providers: new Map(),
     scripts: new Map(),
     folders: new Map(),
+    worktrees: new Map(),
+    checks: new Map(),
     secrets: new Map(),
   };
   let served: Served | undefined;
@@ -74,11 +76,18 @@ function compile(path: string, state: Load): Served | undefined {
   const { runtime = {} } = settings;
   const tools = toolSettings(runtime, at.get("workflow", "runtime"), state);
   const notify = notifySettings(runtime, at.get("workflow", "runtime", "notify"), state);
+  const worktrees = state.worktrees.size > 0;
+  if (worktrees && runtime.affinity === "none") {
+    const { place } = at.get("workflow", "runtime", "affinity");
+    report.error(place, "A worktree is on one host, so affinity cannot be none.", "Use run or item.");
+  }
+  const onHost = worktrees || state.scripts.size > 0 || state.checks.size > 0 || usesHost(tools);
   const plan: Plan = {
     files: [root.plan, ...children.map((child) => child.plan)],
-    affinity: runtime.affinity ?? (state.scripts.size > 0 || usesHost(tools) ? "run" : "none"),
+    affinity: runtime.affinity ?? (onHost ? "run" : "none"),
     rules: RULES_VERSION,
     affinitySeconds: runtime.affinity_timeout_seconds ?? 120,
+    worktrees: worktrees || undefined,
     notifies: notify && true,
     override: { provider: state.override, model: options.model },
   };
@@ -91,6 +100,8 @@ function compile(path: string, state: Load): Served | undefined {
     defaultFolder: defaultFolder(root.scope),
     scripts: state.scripts,
     folders: state.folders,
+    worktrees: state.worktrees,
+    checks: state.checks,
     secrets: secretsOf(state),
     ordinary: [...state.secrets].flatMap(([text, secret]) => (secret ? [] : text)),
   };

@@ -1,15 +1,12 @@
+import { looksSecret } from "../core/secret-names.js";
+
 // Hides secrets in a line of a file by their looks alone, since a file that does not parse is quoted too.
 
-const SECRET_NAME = /key(?!word|board|_by)|token(?!s\b|s_|iz)|secret|passw|credential|auth(?!or(?!iz))/i;
 /** A name, then the `:` or `=` before its value; or a flag, then the blank or comma before its. */
 const NAMED_VALUE = /(?<![\w-])(?:(--[\w-]{1,80})["']?[\s,=]+|([\w-]{1,80})["']?(?:\s{0,20}[:=]\s*|\s+))/g;
 const QUOTED = /^(?:"(?:[^"\\]|\\.){0,5000}"|'[^']{0,5000}')(?=\s*(?:[,\]}]|$))/;
 const ONLY_VARIABLE = /^["']?(?:\w+ )?\$\{\w+\}["']?\s*$/;
 const URL_CREDENTIALS = /(?<=:\/\/)[^\s/]{1,500}(?=@)/g;
-
-export function looksSecret(name: string): boolean {
-  return SECRET_NAME.test(name);
-}
 
 /** Names that say outright what they hold, unlike `PROJECT_KEY`, `TOKEN_URL` or `AUTH_MODE`. */
 const CREDENTIAL_NAME =

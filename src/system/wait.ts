@@ -41,3 +41,16 @@ export async function mapSome<Item, Result>(
   await Promise.all(Array.from({ length: Math.min(AT_ONCE, items.length) }, lane));
   return results;
 }
+
+const queues = new Map<string, Promise<unknown>>();
+
+/** Does `work` once all that was asked for earlier under the same path has ended. */
+export async function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
+  const mine = (queues.get(path) ?? Promise.resolve()).then(work, work);
+  queues.set(path, mine);
+  try {
+    return await mine;
+  } finally {
+    if (queues.get(path) === mine) queues.delete(path);
+  }
+}

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import type { ToolResult } from "../core/messages.js";
 
 /** What a tool is given besides its arguments. */
@@ -16,9 +16,21 @@ export interface RunContext extends ToolContext {
   masked?: boolean;
   /** The session's, in ms since 1970. */
   deadline?: number;
-  /** The item, run or session that owns what the call leaves running. */
-  owner?: { id: string; whenClosed(end: () => unknown): void };
+  owner?: Owner;
 }
+
+/** The item, run or session that owns what a call leaves running. */
+export interface Owner {
+  id: string;
+  whenClosed(end: () => unknown): void;
+}
+
+/**
+ * Judges a session's answer. A text is a shell command, which passes by exiting with 0. A function passes by giving
+ * `true`, and otherwise gives or throws what is wrong. Either may be run again after a crash.
+ */
+export type Check =
+  string | ((answer: Json, call: Omit<ToolContext, "idempotencyKey">) => boolean | string | Promise<boolean | string>);
 
 /** `pending`: it has waited for a command, which is still running. */
 export type RunResult = ToolResult & { pending?: true };

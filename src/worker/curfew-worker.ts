@@ -75,7 +75,13 @@ export class CurfewWorker {
     const facts = async () => ({ indexed: await indexed, host: this.host });
     this.engine = new Engine(
       options,
-      { client: () => link.client, facts, taskQueue: options.taskQueue, secrets: [String(link.native.apiKey ?? "")] },
+      {
+        client: () => link.client,
+        facts,
+        taskQueue: options.taskQueue,
+        home: link.home,
+        secrets: [String(link.native.apiKey ?? "")],
+      },
       tracing,
     );
     this.failed = new Promise((_, reject) => {

@@ -1,6 +1,7 @@
 import { secretsIn } from "../../activities/model/endpoint.js";
 import { existingFolder } from "../../activities/worker/held.js";
 import { defined } from "../core/json.js";
+import { looksSecret } from "../core/secret-names.js";
 import {
   DEFAULT_TOOL_OUTPUT,
   type McpServer,
@@ -14,7 +15,6 @@ import type { WorkflowFile } from "../library/options.js";
 import { type WorkerOptions, warnerOf } from "../library/options.js";
 import { loadWorkflow, servedOf } from "../library/workflow-file.js";
 import { formatDiagnostic } from "../spec/diagnostic.js";
-import { looksSecret } from "../spec/mask.js";
 import { toRunnable } from "../tools/define.js";
 import type { EngineOptions } from "./engine.js";
 
@@ -37,6 +37,7 @@ export async function engineOptions(options: WorkerOptions): Promise<EngineOptio
     models: modelSettings(options, name, name !== undefined && customModels.has(name)),
     tools: toolSettings(options),
     library: (options.tools ?? []).map(toRunnable),
+    checks: new Map(Object.entries(options.checks ?? {})),
     cwd: workingDir && existingFolder(workingDir, process.cwd()),
     secrets: Object.values(options.mcpServers ?? {}).flatMap(secretsOf),
   };
@@ -76,6 +77,8 @@ function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
     builtinTools: [...builtinTools],
     needsApproval: [...needsApproval],
     approvalTimeoutSeconds,
+    allowCommands: options.allowCommands && [...options.allowCommands],
+    confine: options.confine === true ? {} : options.confine || undefined,
     toolOutput: toolOutput && { ...DEFAULT_TOOL_OUTPUT, ...defined(toolOutput) },
   });
 }

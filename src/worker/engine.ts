@@ -13,6 +13,7 @@ import { Lifetimes } from "../../activities/worker/lifetimes.js";
 import { Registry } from "../../activities/worker/registry.js";
 import { RunningCalls } from "../../activities/worker/running-calls.js";
 import { Secrets } from "../../activities/worker/secrets.js";
+import { Worktrees } from "../../activities/worktree/worktrees.js";
 import type { Activities, WorkerFacts } from "../core/activities.js";
 import { CurfewError } from "../core/errors.js";
 import type { Host } from "../core/lineage.js";
@@ -20,6 +21,7 @@ import {
   type AiSdkModel,
   DEFAULT_TOOL_OUTPUT,
   type ModelSettings,
+  type ProviderName,
   type Served,
   type ToolSettings,
   usesHost,
@@ -27,9 +29,10 @@ import {
 import { shellWord } from "../core/text.js";
 import type { Closing } from "../core/tracing.js";
 import { HistoryReader } from "../history/reader.js";
+import { homePath } from "../runtime/home.js";
 import { hostName } from "../runtime/host.js";
 import { isSecret } from "../spec/mask.js";
-import type { RunnableTool } from "../tools/types.js";
+import type { Check, RunnableTool } from "../tools/types.js";
 import { watchStore } from "./store-watch.js";
 import type { Tracing } from "./tracing/index.js";
 import type { TracingSetting } from "./tracing/setting.js";
@@ -43,6 +46,7 @@ export interface EngineOptions {
   /** For sessions that name no file, which may use the files' tools too. */
   tools?: Partial<ToolSettings>;
   library?: RunnableTool[];
+  checks?: ReadonlyMap<string, Check>;
   /** Where relative paths start. */
   cwd?: string;
   inheritStdin?: boolean;
@@ -74,7 +78,7 @@ export class Engine {
 
   constructor(
     options: EngineOptions,
-    worker: { client(): Client; facts(): Promise<WorkerFacts>; taskQueue: string; secrets?: string[] },
+    worker: { client(): Client; facts(): Promise<WorkerFacts>; taskQueue: string; home?: string; secrets?: string[] },
     private readonly tracing?: Tracing,
   ) {
     const { files = [], library = [], customModels = new Map(), cwd = process.cwd(), warn } = options;
@@ -97,7 +101,13 @@ export class Engine {
     };
     const lifetimes = new Lifetimes(read, this.closed.signal);
     const tools = { mcpServers: new Map(), builtinTools: [], needsApproval: [], toolOutput: DEFAULT_TOOL_OUTPUT };
+    const home = homePath(worker.home);
+    const worktrees = new Worktrees(home);
     this.registry = new Registry({
+      home,
+      worktrees,
+      confine: options.tools?.confine,
+      checks: options.checks ?? new Map(),
       library,
       customModels,
       cwd,
@@ -123,6 +133,7 @@ export class Engine {
       registry: this.registry,
       calls: this.calls,
       lifetimes,
+      worktrees,
       commandLine: options.commandLine ?? ((words) => ["curfew", ...words].map(shellWord).join(" ")),
       budgets: new Budgets(worker.client, this.closed.signal),
       transcripts: new Transcripts(read),
@@ -132,7 +143,7 @@ export class Engine {
       inheritStdin: options.inheritStdin ?? false,
     });
     const fn = (info: WorkflowInfo, closing: Closing): void => {
-      lifetimes.closed(info.workflowId);
+      void lifetimes.closed(info.workflowId);
       tracing?.closing(info, closing);
     };
     this.sinks = { curfew: { closing: { fn } } };
@@ -169,6 +180,9 @@ export function thisHost(taskQueue: string, home?: string): Host {
   const name = hostName(home);
   return { name, queue: `${taskQueue}@${name}` };
 }
+
+/** The first that has a key in the environment. */
+export const defaultProvider = (): ProviderName => defaultModelSettings(process.env).provider;
 
 function ownModels(files: Served[], given: Partial<ModelSettings> = {}): ModelSettings {
   const latestFirst = files.map(({ models }) => models).reverse();

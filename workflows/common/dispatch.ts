@@ -17,6 +17,8 @@ import { summary } from "./visibility.js";
 type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
+type LongActivity = `curfew${"Model" | "Tool" | "Script" | "RunCheck" | "OpenWorktree" | "SaveWorktree"}`;
+
 const CUT: Cut = { kind: "cut" };
 /** The second is the SDK's, for an activity that the worker has not registered. */
 const HOPELESS = ["PayloadsTooLarge", "NotFoundError"];
@@ -57,7 +59,7 @@ export interface Placement {
  * Runs a model call, a tool or a script. Temporal retries only for a lost worker, and never a call marked `once`: for
  * that, a second activity asks whether the call is still alive, so that a late heartbeat loses nothing.
  */
-export async function dispatch<Name extends "curfewModel" | "curfewTool" | "curfewScript">(
+export async function dispatch<Name extends LongActivity>(
   name: Name,
   input: Input<Name>,
   placement: Placement,

@@ -138,7 +138,7 @@ export class Lifecycle {
     if (!cancelled) throw raise(failure);
     // A cancelled workflow has no result and no details.
     if (failure.usage && rulesOf(this.lineage.rules).recoversChildren)
-      setMemos({ curfewSummary: { usage: failure.usage, flawed: true } });
+      setMemos({ curfewSummary: { usage: failure.usage, flawed: true, items: failure.items } });
     if (!this.outer.consideredCancelled) await condition(() => this.outer.consideredCancelled, "10s");
     throw new CancelledFailure("Cancelled.");
   }

@@ -2,12 +2,13 @@ import type { ForEachGroup, Member, Path } from "../../src/core/plan.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Setting } from "../../src/core/run.js";
 import type { GroupInput, ItemInput } from "../../src/core/run-state.js";
+import { branchesOf } from "../../src/core/worktree.js";
 import { type Dict, dumpJson, ItemNames, parseJson, prune, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { childId, idPart } from "../common/ids.js";
-import { fingerprint, pace, tooLarge } from "../common/templates.js";
+import { fingerprint, heldCall, pace, tooLarge } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, type Job } from "../run/children.js";
+import { asDone, hasScripts, type Job } from "../run/children.js";
 import { membersOf, readsOf } from "../steps/group.js";
 import { renderAgent, sessionJob } from "../steps/session-job.js";
 import { subworkflowJob } from "../steps/subworkflow.js";
@@ -22,6 +23,8 @@ export class Items {
   private readonly members: { step: Member; scope: Dict | { missing: string }; reads?: Path[] }[];
   private readonly list: Value[];
   private readonly names?: ItemNames;
+  /** By index, with a `worktree`. */
+  readonly branches?: string[];
 
   constructor({ setting, group, scopes, items }: GroupInput) {
     this.each = group.type === "for_each" ? group : undefined;
@@ -34,6 +37,7 @@ export class Items {
     this.total = this.each ? this.list.length : this.members.length;
     this.window = Math.min(this.each?.maxConcurrent ?? this.total, 1000);
     const { lineage, plan, inItem } = setting;
+    if (this.each?.worktree) this.branches = branchesOf(lineage.root, this.keys, setting.keys);
     const roams = this.each && plan.affinity === "item" && !inItem;
     const crowd = (lineage.crowd ?? 1) * Math.min(this.window, this.total);
     this.setting = {
@@ -48,10 +52,14 @@ export class Items {
     return this.names?.key(index) ?? this.member(index).step.name;
   }
 
+  get keys(): string[] {
+    return this.list.map((_, index) => this.key(index));
+  }
+
   /** The indexes of the items whose key a later one has too. */
   get shadowed(): number[] {
     if (!this.each?.keyBy || !rulesOf(this.setting.lineage.rules).keepsTwins) return [];
-    const keys = this.list.map((_, index) => this.key(index));
+    const { keys } = this;
     const owners = new Map(keys.map((key, index) => [key, index]));
     return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
   }
@@ -66,42 +74,51 @@ export class Items {
     return this.each ? String(index) : idPart(this.key(index));
   }
 
-  async job(index: number): Promise<Job> {
+  /** `own` is laid over the group's setting, for what a person has asked of this item alone. */
+  async job(index: number, own?: Partial<Setting>): Promise<Job> {
     await pace();
-    const job = await this.jobFor(this.member(index), index).catch((error) => {
+    const job = await this.jobFor(this.member(index), index, { ...this.settingOf(index), ...own }).catch((error) => {
       throw tooLarge("the item", error);
     });
     return this.each ? { ...job, label: `item ${code(this.key(index), 40)}: ${job.label}` } : job;
   }
 
-  private async jobFor(member: Items["members"][number], index: number): Promise<Job> {
+  private async jobFor(member: Items["members"][number], index: number, setting: Setting): Promise<Job> {
     const { each } = this;
-    const setting = this.settingOf(index);
     const { step } = member;
     if ("missing" in member.scope) throw fail("ExecutionError", member.scope.missing);
     const scope = new Map(member.scope);
     if (each) scope.set(each.as, this.list[index] ?? null).set("_index", index);
     if (each?.keyBy) scope.set("_key", this.key(index));
-    if (step.type === "workflow") return subworkflowJob(setting, step, scope);
-    if (step.type === "agent" && !step.validator)
+    if (each?.worktree) scope.set("_branch", setting.lineage.branch ?? null);
+    const worktree = each?.worktree && { held: heldCall(each.worktree, scope), key: this.key(index).slice(0, 200) };
+    if (step.type === "workflow" && !worktree) return subworkflowJob(setting, step, scope);
+    if (step.type === "agent" && !step.validator && !worktree)
       return sessionJob(setting, step, await renderAgent(setting, step, scope));
     member.reads ??= readsOf(step);
     const sent = dumpJson(prune(scope, member.reads));
+    const where = worktree ? [setting.lineage.branch, worktree.held.digest, worktree.held.values] : [];
     return {
       type: "curfewItem",
-      hash: fingerprint(step.digest, sent, ...setting.instructions),
+      hash: fingerprint(step.digest, sent, ...setting.instructions, ...where),
       label: `${step.type} ${code(step.name)}`,
       agent: step.type === "agent" ? step.name : undefined,
-      input: (previous): ItemInput => ({ setting, step, scope: sent, previous }),
-      hasScripts: step.type === "script",
+      input: (previous): ItemInput => ({ setting, step, scope: sent, worktree, previous }),
+      hasScripts: hasScripts(setting.plan, step),
+      redoes: setting.retry?.chosen === "finished",
       done: asDone,
     };
   }
 
-  private settingOf(index: number): Setting {
+  settingOf(index: number): Setting {
     const { setting } = this;
     if (!this.each || !rulesOf(setting.lineage.rules).namesItems) return setting;
-    return { ...setting, lineage: { ...setting.lineage, item: childId(this.path(index)) } };
+    const { lineage, plan, keys = [] } = setting;
+    return {
+      ...setting,
+      keys: plan.worktrees && [...keys, this.key(index).slice(0, 200)],
+      lineage: { ...lineage, item: childId(this.path(index)), branch: this.branches?.[index] ?? lineage.branch },
+    };
   }
 
   private member(index: number): Items["members"][number] {

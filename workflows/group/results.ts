@@ -1,5 +1,8 @@
+import { unfinished } from "../../src/core/events.js";
 import type { ForEachGroup, JsonText, ParallelGroup } from "../../src/core/plan.js";
-import type { GroupState, ItemFailure } from "../../src/core/run-state.js";
+import type { ItemFailure } from "../../src/core/run.js";
+import type { GroupState } from "../../src/core/run-state.js";
+import { type ItemTally, NO_ITEMS } from "../../src/core/tally.js";
 import { clip, plural } from "../../src/core/text.js";
 import { fail, raise } from "../common/failures.js";
 import type { Items } from "./items.js";
@@ -8,6 +11,8 @@ type Group = ParallelGroup | ForEachGroup;
 
 /** In characters of JSON. A group holds its outputs in the memory of a worker, and hands them on in one piece. */
 export const MAX_GATHERED = 60 * 2 ** 20;
+
+export const NOT_STARTED = "It was not started, since the resume was only for other items.";
 
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
@@ -43,7 +48,19 @@ export function resultOf(group: Group, items: Items, { outputs, failures }: Grou
     );
   const duplicates =
     shadowed.size > 0 ? `,"duplicates":[${[...twins("output", outputs), ...twins("error", errors)]}]` : "";
-  return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(items, errors)}${parallel ? "" : `,"count":${items.total}`}${duplicates}}`;
+  const ended = [...outputs, ...failures].map(([index]): [number, JsonText] => [
+    index,
+    JSON.stringify(items.branches?.[index]),
+  ]);
+  const branches = items.branches ? `,"branches":${mappingOf(items, ended)}` : "";
+  return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(items, errors)}${parallel ? "" : `,"count":${items.total}`}${branches}${duplicates}}`;
+}
+
+/** How a `for_each`'s items have ended. */
+export function tallyOf({ total }: Items, { outputs, failures }: GroupState): ItemTally {
+  const tally = { ...NO_ITEMS, completed: outputs.length, queued: total - outputs.length - failures.length };
+  for (const [, failure] of failures) tally[failure.message === NOT_STARTED ? "queued" : unfinished(failure).status]++;
+  return tally;
 }
 
 function nameOf(group: Group, items: Items, index: number): string {

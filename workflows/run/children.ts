@@ -24,20 +24,22 @@ export interface Job {
   total?: number;
   /** It holds a script, whose result a change of files outdates. */
   hasScripts?: boolean;
+  /** A person has asked for it, or for something within it, to be done again though it finished. */
+  redoes?: boolean;
   /** `earlier` is the unfinished or changed child that this one takes over from. */
   input(earlier?: Previous, same?: boolean): object;
   /** The step's output, from the child's result. */
   done(result: Json): Done;
 }
 
-export type ChildPlace = Omit<ChildMemo, "hash" | "total"> & { id: string };
+export type ChildPlace = Omit<ChildMemo, "hash" | "total" | "redoes"> & { id: string };
 
 export const asDone = (result: Json): Done => result as unknown as Done;
 export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
 
 /** The result of `job`, if an earlier attempt has it. That attempt has counted what it cost. */
 export function reused(job: Job, match: EarlierAttempt | undefined, changedAt?: number): Done | undefined {
-  if (!match?.same || match.entry.result === undefined) return undefined;
+  if (job.redoes || !match?.same || match.entry.result === undefined) return undefined;
   if (job.hasScripts && isOutdated(match.entry, changedAt)) return undefined;
   return { ...job.done(match.entry.result), usage: NO_USAGE, wrote: undefined };
 }
@@ -55,7 +57,7 @@ export async function startJob(
   input: object,
   outlive = false,
 ): Promise<{ done: Promise<Done> }> {
-  const memo: ChildMemo = { ...place, hash: job.hash, total: job.total };
+  const memo: ChildMemo = { ...place, hash: job.hash, total: job.total, redoes: job.redoes || undefined };
   const { firstExecutionRunId: firstRunId } = workflowInfo();
   const start = (workflowIdReusePolicy?: "REJECT_DUPLICATE") =>
     startChild(job.type, {

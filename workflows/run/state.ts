@@ -75,7 +75,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
   const given = (options.inputs ? parseJson(options.inputs) : fromPlain((input.inputs ?? {}) as JsonObject)) as Dict;
   const problems = inputProblems(file.inputs, given);
   if (problems.length > 0) throw fail("ValidationError", problems.join(" "));
-  const { skipGates, interactive, fresh } = options;
+  const { skipGates, interactive, fresh, retry } = options;
   const setting: Setting = {
     lineage,
     plan,
@@ -83,6 +83,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     skipGates,
     interactive,
     fresh,
+    retry,
     file: 0,
     depth: 0,
     instructions: file.instructions,

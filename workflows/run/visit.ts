@@ -4,6 +4,7 @@ import type { FilePlan, JsonText } from "../../src/core/plan.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Done, Setting } from "../../src/core/run.js";
 import type { RunTotals } from "../../src/core/run-state.js";
+import { addItems } from "../../src/core/tally.js";
 import { addUsage, NO_USAGE } from "../../src/core/usage.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import { shortActivity } from "../common/dispatch.js";
@@ -41,6 +42,7 @@ export class Visit {
     this.pass(slot);
     if (earlier) {
       if (!part) this.showReuse();
+      this.totals.items = addItems(this.totals.items, earlier.items);
       return earlier.output;
     }
     this.named ??= this.name();
@@ -51,8 +53,8 @@ export class Visit {
       this.count(done);
       return done.output;
     } catch (error) {
-      const { usage = NO_USAGE, wrote } = failureOf(error);
-      this.count({ usage, wrote, flawed: true });
+      const { usage = NO_USAGE, wrote, items } = failureOf(error);
+      this.count({ usage, wrote, items, flawed: true });
       throw error;
     }
   }
@@ -61,7 +63,7 @@ export class Visit {
   knownScripts(): string[] {
     const { changedAt } = this.totals;
     this.pass(this.slot);
-    const entries = this.precedents.inSlot(this.slot);
+    const entries = this.setting.retry?.chosen === "finished" ? [] : this.precedents.inSlot(this.slot);
     return entries.flatMap((entry) =>
       typeof entry.result === "string" && !isOutdated(entry, changedAt) ? entry.hash : [],
     );
@@ -96,9 +98,10 @@ export class Visit {
     if (this.rules.tellsReaders) setMemos({ curfewReused: this.node });
   }
 
-  private count({ usage, wrote, flawed = false }: Omit<Done, "output">): void {
+  private count({ usage, wrote, items, flawed = false }: Omit<Done, "output">): void {
     if (wrote) this.wrote();
     this.totals.usage = addUsage(this.totals.usage, usage);
+    this.totals.items = addItems(this.totals.items, items);
     this.totals.flawed ||= flawed;
   }
 }

@@ -1,4 +1,5 @@
 import { waitWords } from "../../src/core/limits/outages.js";
+import { DEFAULT_CHECKS } from "../../src/core/limits/settings.js";
 import type { SessionStatus } from "../../src/core/status.js";
 import { dollars, totalTokens } from "../../src/core/usage.js";
 import { code, quote, table } from "../common/visibility.js";
@@ -13,6 +14,7 @@ export function describeSession(status: SessionStatus, ending?: string): string 
     ["Seconds", Math.round(counters.seconds), limits.max_session_seconds],
     ["Repeats", counters.repeats, limits.repeat_detection === "off" ? "off" : limits.max_repeats],
     ["Denials in a row", counters.consecutive_denials, limits.max_consecutive_denials],
+    ...(counters.checks === undefined ? [] : [["Checks", counters.checks, limits.max_checks ?? DEFAULT_CHECKS]]),
     ["Tokens", totalTokens(usage), limits.max_session_tokens ?? "none"],
     ["Cost", dollars(usage.cost_usd), limits.max_session_usd === null ? "none" : dollars(limits.max_session_usd)],
   ];

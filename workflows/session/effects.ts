@@ -9,7 +9,7 @@ import {
   sleep,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { ModelCall, ToolRun } from "../../src/core/activities.js";
+import type { CheckRun, ModelCall, ToolRun } from "../../src/core/activities.js";
 import type { ProviderWait } from "../../src/core/limits/outages.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Effects, Pause } from "../../src/core/session/effects.js";
@@ -101,6 +101,10 @@ export class TemporalEffects implements Effects {
     const { tool, args } = run.call;
     const placement = this.placement(code(`${tool} ${oneLine(args, 110)}`, 110));
     return this.doing(`a call to ${clip(tool, 80)}`, () => dispatch("curfewTool", run, placement));
+  }
+
+  runCheck(run: CheckRun) {
+    return this.doing("its check", () => dispatch("curfewRunCheck", run, this.placement("check")));
   }
 
   async delegate(input: StoredSessionInput) {

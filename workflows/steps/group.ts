@@ -1,4 +1,4 @@
-import type { ForEachGroup, Member, ParallelGroup, Path, Template } from "../../src/core/plan.js";
+import type { ForEachGroup, Held, Member, ParallelGroup, Path, Template } from "../../src/core/plan.js";
 import type { Setting } from "../../src/core/run.js";
 import type { GroupInput, MemberScope } from "../../src/core/run-state.js";
 import { plural } from "../../src/core/text.js";
@@ -12,11 +12,14 @@ import type { Context } from "../run/context.js";
 export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, context: Context): Job {
   const members = membersOf(group);
   const list = group.type === "for_each" ? context.list(group.source, `"${group.name}"`) : undefined;
-  const scopes = members.map((member) => (list?.length === 0 ? "{}" : scopeOf(member, context)));
+  const worktree = group.type === "for_each" ? group.worktree : undefined;
+  const { only, chosen } = setting.retry ?? {};
+  const scopes = members.map((member) => (list?.length === 0 ? "{}" : scopeOf(member, context, worktree)));
   const items = list && dumpJson(list);
   const shape = JSON.stringify([
     members.map(({ digest }) => digest),
     group.type === "for_each" && [group.as, group.keyBy],
+    ...(worktree ? [worktree.digest] : []),
   ]);
   const sent = scopes.map((scope) => (typeof scope === "string" ? scope : scope.missing));
   const total = (list ?? members).length;
@@ -27,6 +30,7 @@ export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, 
     label: `${group.type} ${code(group.name)}, ${plural(total, list ? "item" : "member")}`,
     total,
     hasScripts: hasScripts(setting.plan, group),
+    redoes: chosen === "finished" || only?.some((item) => item.group === group.name),
     input: (previous): GroupInput => ({ setting: slim, group, scopes, items, previous }),
     done: asDone,
   };
@@ -36,9 +40,10 @@ export function membersOf(group: ParallelGroup | ForEachGroup): Member[] {
   return group.type === "parallel" ? group.members : [group.step];
 }
 
-function scopeOf(member: Member, context: Context): MemberScope {
+function scopeOf(member: Member, context: Context, worktree?: Held): MemberScope {
   const missing = context.missingFor(member);
-  return missing === undefined ? dumpJson(prune(context.of(member), readsOf(member))) : { missing };
+  if (missing !== undefined) return { missing };
+  return dumpJson(prune(context.of(member), [...readsOf(member), ...(worktree?.reads ?? [])]));
 }
 
 /** Every path that running `step` may read. */

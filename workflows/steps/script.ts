@@ -13,6 +13,7 @@ export async function runScript(visit: Visit, step: ScriptStep, scope: Dict): Pr
   const [{ name, file: path }] = setting.plan.files;
   const run = {
     file: { name, path },
+    branch: setting.lineage.branch,
     script: heldCall(step.script, scope),
     slot,
     known: visit.knownScripts(),

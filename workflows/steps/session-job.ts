@@ -21,7 +21,10 @@ export interface RenderedAgent {
   output?: JsonObject;
   tools: string[] | "all";
   folder?: HeldCall;
+  check?: string;
 }
+
+const AGAIN = "A person has asked you to go over this task again.";
 
 export async function renderAgent({ instructions }: Setting, step: AgentStep, scope: Dict): Promise<RenderedAgent> {
   const place = (field: string): string => `the ${field} of "${step.name}"`;
@@ -42,18 +45,20 @@ export async function renderAgent({ instructions }: Setting, step: AgentStep, sc
     output: step.output,
     tools: step.tools ?? "all",
     folder: step.workingDir && heldCall(step.workingDir, scope),
+    check: step.check,
   };
 }
 
 /** The session that carries out `agent` under the step's limits. */
 export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAgent): Job {
-  const { plan, lineage, fresh } = setting;
-  const { prompt, system, model, effort, output, tools, folder } = agent;
+  const { plan, lineage, fresh, retry } = setting;
+  const { prompt, system, model, effort, output, tools, folder, check } = agent;
   const [{ name, file: path }] = plan.files;
   const input: StoredSessionInput = {
     prompt,
     system,
     output,
+    check,
     model: plan.override.model ?? model,
     fallback_models: step.fallbacks,
     tools: tools === "all" ? undefined : tools,
@@ -76,10 +81,18 @@ export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAge
     hash: hashOf(step, agent),
     label: `agent ${code(step.name)}`,
     agent: step.name,
-    input: (earlier, same) =>
-      earlier && same && !fresh
-        ? { ...input, continue_from: earlier.id, curfew: { ...input.curfew, resume: true } }
-        : input,
+    input(earlier, same) {
+      const resumes = earlier && same && !fresh;
+      const advised = retry?.chosen || (same && !retry?.only);
+      const advice = advised
+        ? (retry?.message ?? (resumes && retry?.chosen === "finished" ? AGAIN : undefined))
+        : undefined;
+      const curfew = { ...input.curfew, advice };
+      return resumes
+        ? { ...input, continue_from: earlier.id, curfew: { ...curfew, resume: true } }
+        : { ...input, curfew };
+    },
+    redoes: retry?.chosen === "finished",
     done(result) {
       const { output: answer, exact, usage, wrote } = asSession(result);
       return { output: exact ?? JSON.stringify(output ? answer : { result: answer }), usage, wrote };

@@ -47,6 +47,7 @@ export async function subworkflowJob(caller: Setting, step: WorkflowStep, scope:
     label: `sub-workflow ${code(file.name)}`,
     input: (previous): SubworkflowInput => ({ setting, inputs, previous }),
     hasScripts: hasScripts(setting.plan, step),
+    redoes: setting.retry?.chosen === "finished" || setting.retry?.only !== undefined,
     done: asDone,
   };
 }

@@ -5,10 +5,9 @@ import { untilAborted } from "../../../src/system/wait.js";
 import { ToolDenied } from "../../../src/tools/define.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../../../src/tools/input.js";
 import type { RunContext, RunnableTool, RunResult } from "../../../src/tools/types.js";
+import type { Workplace } from "../../process/shell.js";
 
-export interface BuiltinOptions {
-  /** The working folder. */
-  folder: string;
+export interface BuiltinOptions extends Workplace {
   /** The shell gets no variable whose value holds one of these, and a file that holds one keeps it. */
   secrets: string[];
   /** If given, `read_file` may also read the spill files that `cutOutput` names with these settings. */

@@ -17,13 +17,13 @@ export const listFiles = builtin({
     glob: z.string().max(500).optional().describe("Lists only what fits, such as *.md or src/**/*.{js,ts}."),
     depth: z.int().min(1).optional().describe("How many levels to list. Default: 2, or all if there is a glob."),
   }),
-  async run({ path = ".", glob, depth = glob ? Infinity : 2 }, { folder, signal }) {
-    const place = await confine(folder, path);
+  async run({ path = ".", glob, depth = glob ? Infinity : 2 }, { folder, fence, signal }) {
+    const place = await confine({ folder, fence }, path);
     const stats = await statOf(place);
     if (!stats) throw new Error(`${place.shown} does not exist.`);
     if (!stats.isDirectory()) return place.shown;
     const listing = new Listing(MAX_LISTED);
-    for await (const { shown, type } of walk(place, { depth, glob, signal, missed: listing.missed })) {
+    for await (const { shown, type } of walk(place, { depth, glob, fence, signal, missed: listing.missed })) {
       if (!listing.add(shown + (type.isDirectory() ? "/" : type.isSymbolicLink() ? "@" : ""))) break;
     }
     return listing.text(glob ? "[Nothing fits the glob.]" : "[The folder is empty.]");

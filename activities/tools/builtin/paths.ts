@@ -3,6 +3,8 @@ import { type FileHandle, open, readlink, realpath, stat } from "node:fs/promise
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { clip } from "../../../src/core/text.js";
 import { ToolDenied } from "../../../src/tools/define.js";
+import { accessTo } from "../../process/fence.js";
+import type { Workplace } from "../../process/shell.js";
 import { codeOf } from "./builtin.js";
 
 const MAX_LINKS = 40;
@@ -14,8 +16,12 @@ export interface ResolvedPath {
   shown: string;
 }
 
-/** Where `path` leads, whether or not anything is there. Throws `ToolDenied` if that is outside `folder`. */
-export async function confine(folder: string, path: string): Promise<ResolvedPath> {
+/** Where `path` leads, whether or not anything is there. Throws `ToolDenied` if that is out of bounds. */
+export async function confine(
+  { folder, fence }: Workplace,
+  path: string,
+  to: "read" | "write" = "read",
+): Promise<ResolvedPath> {
   if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
   const root = await realpath(folder);
   const real = await follow(resolve(root, path), { links: 0 });
@@ -23,6 +29,9 @@ export async function confine(folder: string, path: string): Promise<ResolvedPat
   if (shown === ".." || shown.startsWith(`..${sep}`)) {
     throw new ToolDenied(`Access denied: ${clip(path, 300)} leads outside the working folder, ${root}.`);
   }
+  const access = fence ? accessTo(real, fence) : "writable";
+  if (access === "hidden" || (to === "write" && access !== "writable"))
+    throw new ToolDenied(`Access denied: the sandbox does not let you ${to} ${clip(path, 300)}.`);
   return { real, shown: shown || "." };
 }
 

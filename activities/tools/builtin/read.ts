@@ -18,10 +18,10 @@ export const readFile = builtin({
     start_line: z.int().min(1).optional().describe("The first line to read. Lines count from 1."),
     end_line: z.int().min(1).optional().describe("The last line to read."),
   }),
-  async run({ path, start_line: first = 1, end_line: last = Infinity }, { folder, toolOutput, signal }) {
+  async run({ path, start_line: first = 1, end_line: last = Infinity }, { folder, fence, toolOutput, signal }) {
     if (last < first) throw new Error(`end_line (${last}) is before start_line (${first}).`);
     const spilt = toolOutput !== undefined && isSpillFile(path, toolOutput);
-    const place = spilt ? { real: path, shown: path } : await confine(folder, path);
+    const place = spilt ? { real: path, shown: path } : await confine({ folder, fence }, path);
     return withFile(place, async (file, { size }) => {
       if (!spilt && isBinary(await bytesAt(file, 0, 8000))) {
         throw new Error(`${place.shown} is a binary file of ${plural(size, "byte")}.`);

@@ -28,12 +28,14 @@ export const searchFiles = builtin({
     glob: z.string().max(500).optional().describe("Searches only files that fit, such as *.md or src/**/*.{js,ts}."),
     ignore_case: z.boolean().optional(),
   }),
-  async run({ pattern, path = ".", glob, ignore_case }, { folder, signal }) {
-    const place = await confine(folder, path);
+  async run({ pattern, path = ".", glob, ignore_case }, { folder, fence, signal }) {
+    const place = await confine({ folder, fence }, path);
     const regex = compile(pattern, ignore_case === true);
     const listing = new Listing(MAX_HITS);
     await withMatcher({ regex, most: MAX_HITS + 1, signal }, async (match) => {
-      for await (const batch of batches(texts(place, { depth: Infinity, glob, signal, missed: listing.missed }))) {
+      for await (const batch of batches(
+        texts(place, { depth: Infinity, glob, fence, signal, missed: listing.missed }),
+      )) {
         const hits = await match(batch.map(({ text }) => text));
         if (!hits.every(({ file, line, text }) => listing.add(`${batch[file]?.shown}:${line}:${text}`))) return;
       }

@@ -1,12 +1,11 @@
-import { existsSync } from "node:fs";
 import * as z from "zod";
 import { settlesWithin } from "../../../src/system/wait.js";
 import type { RunResult } from "../../../src/tools/types.js";
-import { shellEnvironment } from "../../process/environment.js";
+import type { Fence } from "../../process/fence.js";
 import { Running } from "../../process/index.js";
+import { exitNote, shellProcess } from "../../process/shell.js";
 import { type BuiltinCall, builtin } from "./builtin.js";
 
-const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
 /** How long one call waits for a command: half the session's time, within these bounds. */
 const WAIT_MS = { least: 10_000, most: 120_000 };
 
@@ -14,6 +13,7 @@ interface Job {
   running: Running;
   owner?: string;
   timeoutSeconds?: number;
+  fence?: Fence;
 }
 
 /** The commands that calls have left running, by their process ids. */
@@ -46,19 +46,9 @@ function waitMs({ deadline = Number.POSITIVE_INFINITY }: BuiltinCall): number {
 }
 
 async function start(command: string, timeoutSeconds: number | undefined, call: BuiltinCall): Promise<RunResult> {
-  const { folder, secrets, signal, owner } = call;
-  const running = await Running.start({
-    command: ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh",
-    args: ["-c", "--", command],
-    cwd: folder,
-    env: shellEnvironment(secrets),
-    timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
-    signal,
-    maxBytes: MAX_OUTPUT_BYTES,
-    mergeOutput: true,
-    onLeft: owner?.whenClosed,
-  });
-  const job = { running, owner: owner?.id, timeoutSeconds };
+  const { signal, owner, fence } = call;
+  const running = await Running.start(await shellProcess(command, call, timeoutSeconds));
+  const job = { running, owner: owner?.id, timeoutSeconds, fence };
   if (await running.during(settlesWithin(running.exited, waitMs(call)), signal)) return ended(job);
   const number = running.group.leader.pid ?? 0;
   jobs.set(number, job);
@@ -87,12 +77,26 @@ function stillRunning({ running }: Job, number: number): RunResult {
   return { text: noted(running.take().stdout, note), denied: false };
 }
 
-async function ended({ running, timeoutSeconds }: Job): Promise<RunResult> {
+const NO_WRITING = /read-only file system|\bEROFS\b|device or resource busy/i;
+const NO_NETWORK =
+  /network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|could not resolve|name resolution|curl: \(7\)(?!.*(localhost|127\.0\.0\.1))/i;
+/** A refusal that is further from the end is one line in a log, and not why the command failed. */
+const LAST_WORDS = 1500;
+
+/** What the sandbox has refused a command that failed, if anything. */
+function refusalIn(output: string, { network }: Fence): string | undefined {
+  const end = output.slice(-LAST_WORDS);
+  if (NO_WRITING.test(end))
+    return "[The sandbox lets commands write only in the working folder and /tmp, and not in .git.]";
+  return !network && NO_NETWORK.test(end) ? "[The sandbox has no network.]" : undefined;
+}
+
+async function ended({ running, timeoutSeconds, fence }: Job): Promise<RunResult> {
   const exitCode = await running.exited;
   const { stdout } = running.take();
   // `denied` is left out, so that the guards judge the text.
   if (exitCode === 0 && !running.timedOut) return { text: stdout || "[no output]" };
-  // For a signal, this is the code that a shell would report.
-  const exit = `[exit code ${exitCode < 0 ? 128 - exitCode : exitCode}]`;
-  return { text: noted(stdout, running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exit), error: true };
+  const text = noted(stdout, running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exitNote(exitCode));
+  const refusal = fence && refusalIn(stdout, fence);
+  return refusal ? { text: noted(text, refusal), error: true, denied: true } : { text, error: true };
 }

@@ -4,6 +4,7 @@ import { access, chmod, chown, constants, mkdir, rename, rm, writeFile as write 
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { plural } from "../../../src/core/text.js";
+import { inTurn } from "../../../src/system/wait.js";
 import { MASK_IN_CALL, Secrets } from "../../worker/secrets.js";
 import { type BuiltinCall, builtin } from "./builtin.js";
 import { checkIsFile, confine, isBinary, type ResolvedPath, statOf, withFile } from "./paths.js";
@@ -20,8 +21,8 @@ export const writeFile = builtin({
     content: z.string().describe("The whole text of the file."),
   }),
   async run({ path, content }, call) {
-    const place = await confine(call.folder, path);
-    return inTurn(place, async () => {
+    const place = await confine(call, path, "write");
+    return inTurn(place.real, async () => {
       const text = call.masked ? unmasked(content, await readWhole(place).catch(() => ""), call) : content;
       await replace(place, text, call.signal);
       return `Wrote ${plural(Buffer.byteLength(text), "byte")} to ${place.shown}.`;
@@ -41,8 +42,8 @@ export const editFile = builtin({
     replace_all: z.boolean().optional(),
   }),
   async run({ path, old_text, new_text, replace_all }, call) {
-    const place = await confine(call.folder, path);
-    return inTurn(place, async () => {
+    const place = await confine(call, path, "write");
+    return inTurn(place.real, async () => {
       const original = await readWhole(place);
       const text = call.masked ? new Secrets(call.secrets).hide(original) : original;
       // A model writes \n whatever the file's line endings are.
@@ -103,18 +104,5 @@ async function replace(place: ResolvedPath, content: string, signal: AbortSignal
     // The draft's name would puzzle the model, and make each repeat of this error look new.
     if (error instanceof Error && !signal.aborted) error.message = error.message.replaceAll(draft, place.real);
     throw error;
-  }
-}
-
-const queues = new Map<string, Promise<unknown>>();
-
-/** Sessions that share a folder may change one file at the same time. */
-async function inTurn<T>({ real }: ResolvedPath, change: () => Promise<T>): Promise<T> {
-  const mine = (queues.get(real) ?? Promise.resolve()).then(change, change);
-  queues.set(real, mine);
-  try {
-    return await mine;
-  } finally {
-    if (queues.get(real) === mine) queues.delete(real);
   }
 }

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { Tool } from "@modelcontextprotocol/client";
 import type { McpServer } from "../../../src/core/served.js";
 import type { RunnableTool } from "../../../src/tools/types.js";
+import { isWithin } from "../../process/fence.js";
 import type { Lifetimes } from "../../worker/lifetimes.js";
 import type { CallOutcome } from "./connection.js";
 import { Instance, type StartTimes } from "./instance.js";
@@ -65,6 +66,16 @@ export class McpPool {
   async tools(folder: string, only?: (server: string) => boolean, session = ""): Promise<RunnableTool[]> {
     const entries = this.#entries.filter(({ name }) => !this.#closed && (only?.(name) ?? true));
     return (await Promise.all(entries.map((entry) => this.#toolsOf(entry, resolve(folder), session)))).flat();
+  }
+
+  /** Closes the servers that run in `folder`, or below it. */
+  async release(folder: string): Promise<void> {
+    const closing = this.#entries.flatMap(({ instances }) =>
+      [...instances].flatMap(([key, each]) =>
+        key && isWithin(each.folder, folder) && instances.delete(key) ? each.close() : [],
+      ),
+    );
+    await Promise.all(closing);
   }
 
   async close(): Promise<void> {

@@ -30,7 +30,7 @@ export interface InstanceEvents {
 export class Instance {
   lastUsed = performance.now();
   readonly #server: McpServer;
-  readonly #folder: string;
+  readonly folder: string;
   readonly #times: StartTimes;
   readonly #report: InstanceEvents;
   #link?: McpLink;
@@ -44,7 +44,7 @@ export class Instance {
 
   constructor(server: McpServer, folder: string, times: StartTimes, report: InstanceEvents) {
     this.#server = server;
-    this.#folder = folder;
+    this.folder = folder;
     this.#times = times;
     this.#report = report;
   }
@@ -123,7 +123,7 @@ export class Instance {
   async #open(negotiate: boolean, signal: AbortSignal): Promise<Connection> {
     this.#link = undefined;
     // A stdio server starts up while the SDK loads.
-    this.#link = await openLink(this.#server, this.#folder);
+    this.#link = await openLink(this.#server, this.folder);
     return Connection.open(this.#link, negotiate, this.#report.flaw, signal);
   }
 

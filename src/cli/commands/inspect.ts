@@ -1,12 +1,14 @@
 // The commands that only read. None needs a worker.
 
+import { tallyWords } from "../../core/tally.js";
 import type { Listed, ListOptions } from "../../runtime/watch/index.js";
 import { type OperateFlags, operate } from "../inspect/link.js";
 import { since, stateWords, styled } from "../inspect/state.js";
-import { describeStatus, headed } from "../inspect/status.js";
+import { describeStatus } from "../inspect/status.js";
+import { headed } from "../inspect/table.js";
 import { describeTranscript } from "../inspect/transcript.js";
 import { commandLine } from "../run/hints.js";
-import { say } from "../terminal.js";
+import { safe, say } from "../terminal.js";
 import { cell, localTime } from "../view/words.js";
 
 export function list(options: OperateFlags & ListOptions): Promise<number> {
@@ -14,7 +16,9 @@ export function list(options: OperateFlags & ListOptions): Promise<number> {
     cell(row.id),
     row.kind,
     cell(row.name ?? "", 40),
-    row.unattended ? styled("red", "no worker") : stateWords(row),
+    row.unattended
+      ? styled("red", "no worker")
+      : stateWords(row) + (row.items ? `, ${tallyWords(row.items) || "no items"}` : ""),
     localTime(row.started_at),
     since(row.started_at, row.ended_at),
     row.state === "failed" ? cell(row.message ?? "", 60) : "",
@@ -26,7 +30,10 @@ export function list(options: OperateFlags & ListOptions): Promise<number> {
       if (rows.length === 0) say(options.open ? "No run or session is open." : "There are no runs or sessions.");
       if (rows.some(({ unattended }) => unattended))
         say(`To carry on this machine's runs that have no worker: ${commandLine(["resume", "--all"], options)}`);
-      return headed(["ID", "KIND", "NAME", "STATE", "STARTED", "TIME", "CAUSE"], rows.map(cells));
+      return headed(["ID", "KIND", "NAME", "STATE", "STARTED", "TIME", "CAUSE"], rows.map(cells), {
+        note: "CAUSE",
+        spare: ["KIND", "NAME", "TIME", "STARTED"],
+      });
     },
   );
 }
@@ -34,8 +41,14 @@ export function list(options: OperateFlags & ListOptions): Promise<number> {
 export function status(id: string, options: OperateFlags): Promise<number> {
   return operate(
     options,
-    (watch, { client }) => watch.statusOf(client, id),
-    (result, link) => describeStatus(result, options, link.uiLink(id)),
+    async (watch, { client }) => {
+      const found = await watch.locate(client, id);
+      return found.queued ?? watch.statusOf(client, found.id);
+    },
+    (result, link) =>
+      "attempts" in result
+        ? `${styled("bold", cell(id))}  ${result.state}\n${safe(result.message ?? "It has not been started.")}`
+        : describeStatus(result, options, link.uiLink(result.id)),
   );
 }
 
@@ -43,8 +56,9 @@ export function transcript(id: string, options: OperateFlags): Promise<number> {
   return operate(
     options,
     async (watch, { client }) => {
-      const transcripts = await watch.transcriptsOf(client, id);
-      return transcripts[0]?.id === id ? transcripts[0] : transcripts;
+      const found = await watch.locate(client, id);
+      const transcripts = found.queued ? [] : await watch.transcriptsOf(client, found.id);
+      return transcripts[0]?.id === found.id ? transcripts[0] : transcripts;
     },
     (result) => {
       const transcripts = [result].flat();

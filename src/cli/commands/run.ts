@@ -4,7 +4,6 @@ import { homePath } from "../../runtime/home.js";
 import { checkRun, newId, ownQueue, type RunRequest } from "../../runtime/request.js";
 import { serverPaths } from "../../runtime/server/protocol.js";
 import { configuredTarget } from "../../runtime/server/target.js";
-
 import { EXIT } from "../exit.js";
 import type { LaunchFlags, Pair } from "../flags.js";
 import { attend } from "../run/attend.js";
@@ -22,11 +21,13 @@ import {
   type StoredInput,
 } from "../run/launch.js";
 import { describePlan } from "../run/plan.js";
+import { promptFile } from "../run/prompt.js";
 import { Interrupted } from "../signals.js";
 import { printJson } from "../terminal.js";
 
 export interface RunFlags extends LaunchFlags {
   id?: string;
+  prompt?: string;
   metadata?: Pair[];
   instructions?: string[];
   workspaceInstructions?: boolean;
@@ -34,8 +35,11 @@ export interface RunFlags extends LaunchFlags {
 }
 
 /** `curfew run`. Gives the exit code. */
-export function run(file: string, flags: RunFlags): Promise<number> {
+export function run(named: string | undefined, given: RunFlags): Promise<number> {
+  const prompt: Pair[] = given.prompt === undefined ? [] : [["prompt", given.prompt]];
+  const flags = { ...given, input: given.input || prompt.length > 0 ? [...(given.input ?? []), ...prompt] : undefined };
   return inContext(flags, async (context) => {
+    const file = named ?? (await promptFile(flags));
     const { reporter } = context;
     reporter.id = flags.id ?? "";
     const launch = launchFor(flags, context);

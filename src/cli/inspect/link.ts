@@ -8,7 +8,7 @@ export interface OperateFlags extends ConnectFlags {
   json?: boolean;
 }
 
-type Watch = typeof import("../../runtime/watch/index.js");
+export type Watch = typeof import("../../runtime/watch/index.js");
 
 /** Connects, does `work`, and prints its result: as JSON, or as `describe` words it. */
 export async function operate<Result>(

@@ -1,5 +1,7 @@
 // A status as an operator reads it: what needs care comes first, with the command that gives it.
+
 import { waitWords } from "../../core/limits/outages.js";
+import { DEFAULT_CHECKS } from "../../core/limits/settings.js";
 import { answerWords, type Question } from "../../core/questions.js";
 import { plural } from "../../core/text.js";
 import { dollars, totalTokens } from "../../core/usage.js";
@@ -7,10 +9,11 @@ import { blockedWords, howToCarryOn } from "../../runtime/watch/advice.js";
 import type { RunReport, SessionReport, Status } from "../../runtime/watch/index.js";
 import type { ConnectFlags } from "../flags.js";
 import { commandLine } from "../run/hints.js";
-import { safe, table } from "../terminal.js";
+import { safe } from "../terminal.js";
 import { questionLines } from "../view/question.js";
 import { cell, cost, localTime, spending, timeOfDay, tokens } from "../view/words.js";
 import { indented, since, stateWords, styled } from "./state.js";
+import { headed } from "./table.js";
 
 const MOST_QUESTIONS = 20;
 const MOST_CAUSES = 5;
@@ -77,6 +80,9 @@ function sessionParts({ counters, limits, usage, last_warning }: SessionReport):
     ["Seconds", Math.round(counters.seconds), Math.ceil(limits.max_session_seconds), "max_session_seconds"],
     ["Repeats", counters.repeats, limits.repeat_detection === "off" ? "off" : limits.max_repeats, "max_repeats"],
     ["Denials in a row", counters.consecutive_denials, limits.max_consecutive_denials, "max_consecutive_denials"],
+    ...(counters.checks === undefined
+      ? []
+      : [["Checks", counters.checks, limits.max_checks ?? DEFAULT_CHECKS, "max_checks"]]),
     ["Tokens", totalTokens(usage), limits.max_session_tokens ?? "none", "max_session_tokens"],
     ["Cost", dollars(usage.cost_usd), usd === null ? "none" : dollars(usd), "max_session_usd"],
   ];
@@ -108,7 +114,14 @@ function runParts({ id, groups, scripts, sessions, totals, message }: RunReport)
   for (const { id, first_failure: text } of groups) if (!causes.has(text ?? "")) blame(text, id);
   return [
     headed(["GROUP", "ITEMS", "RUNNING", "COMPLETED", "FAILED"], groupRows),
-    headed(["SESSION", "KEY", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"], sessionRows),
+    headed(
+      ["SESSION", "KEY", "STATE", "CALLS", "SECONDS", "REPEATS", "DENIALS", "TOKENS", "COST", "NOW"],
+      sessionRows,
+      {
+        note: "NOW",
+        spare: ["TOKENS", "SECONDS", "DENIALS", "REPEATS", "COST", "CALLS"],
+      },
+    ),
     unshown > 0 ? `And ${plural(unshown, "more session")}. In all: ${counts.join(", ")}.` : "",
     ...scripts
       .slice(-MOST_CAUSES)
@@ -138,11 +151,4 @@ function sessionCells(session: SessionReport): string[] {
     cost(usage),
     flight ? `${cell(flight.what, 50)} (${since(flight.since)})` : "",
   ];
-}
-
-/** A table, less its empty columns. With no rows, it is nothing. */
-export function headed(head: string[], rows: string[][]): string {
-  if (rows.length === 0) return "";
-  const titles = head.map((title, column) => (rows.some((row) => row[column]) ? styled("dim", title) : ""));
-  return table([titles, ...rows]);
 }

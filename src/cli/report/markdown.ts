@@ -1,15 +1,63 @@
 // A report for a terminal, a pull request or a CI summary. What others wrote stands in code, where it stays text.
+import { clip } from "../../core/text.js";
+import type { ItemReport, Report } from "../../runtime/watch/index.js";
+import { commandLine } from "../run/hints.js";
+import { safe } from "../terminal.js";
+import { cell } from "../view/words.js";
+import { change, checks, headline, namer, outcome, spent, totals } from "./words.js";
 
-import { duration } from "../../core/text.js";
-import type { Report } from "../../runtime/watch/index.js";
-import { cell, cost, spending } from "../view/words.js";
+const MOST_CAUSES = 50;
+const MOST_NAMES = 10;
 
-const code = (text: string, length: number): string =>
-  `\`${cell(text, length).replaceAll("`", "'").replaceAll("|", "\\|") || " "}\``;
+const code = (text: string, length = 200): string => `\`${cell(text, length).replaceAll("`", "'") || " "}\``;
+
+/** An indented block has no closing mark that its text could hold. */
+const block = (text: string): string => clip(safe(text), 2000).trim().replace(/^/gm, "    ");
 
 export function reportAsMarkdown(report: Report): string {
-  const { id, state, started_at, ended_at, usage, items, steps } = report;
-  const time = duration((ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at));
-  const rows = [...items, ...steps].map((row) => `| ${code(row.key, 40)} | ${row.state} | ${cost(row.usage)} |`);
-  return [`## ${code(id, 200)}: ${state}`, [time, ...spending(usage)].join(", "), rows.join("\n")].join("\n\n");
+  const { id, items, steps, message } = report;
+  const nameOf = namer(report);
+  const causes = new Map<string, string[]>();
+  for (const row of [...items, ...steps]) {
+    const kept = row.change?.kept && `Its worktree holds another repository, and stays in ${row.change.kept}`;
+    for (const text of [row.state === "cancelled" ? "" : row.message, kept])
+      if (text) causes.set(text, [...(causes.get(text) ?? []), code(nameOf(row), 60)]);
+  }
+  const explained = [...causes].slice(0, MOST_CAUSES).map(([text, names]) => {
+    const more = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
+    return `${names.slice(0, MOST_NAMES).join(", ")}${more}:\n\n${block(text)}`;
+  });
+  const first = report.ended_at && items.find(({ state }) => state !== "completed");
+  const again = first && commandLine(["resume", id, "--only", first.key, "--message", "ADVICE"]);
+  return [
+    `## ${code(id)}: ${headline(report)}`,
+    totals(report),
+    message && causes.size === 0 && block(message),
+    tableOf("Item", items, nameOf),
+    tableOf("Step", steps, nameOf),
+    ...(explained.length > 0 ? ["### What did not finish", ...explained] : []),
+    causes.size > MOST_CAUSES && `There are ${causes.size - MOST_CAUSES} more causes, which --json lists.`,
+    again && `To try one again:\n\n${block(again)}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+function tableOf(title: string, rows: ItemReport[], nameOf: (row: ItemReport) => string): string {
+  const head = [title, "Outcome", "Checks", "Branch", "Change", "Cost"];
+  const cells = rows.map((row) => [
+    code(nameOf(row), 60),
+    cell(outcome(row)),
+    checks(row),
+    row.branch ? code(row.branch) : "",
+    change(row),
+    spent(row),
+  ]);
+  const used = (_: string, column: number) => cells.some((row) => row[column]);
+  // A table is split into cells before code is looked for, and there a backslash would undo the escape of a bar.
+  const escaped = (text: string) => text.replace(/\\*\|/g, "\\|");
+  const lines = [head, head.map(() => "---"), ...cells].map(
+    (row) => `| ${row.filter(used).map(escaped).join(" | ")} |`,
+  );
+  return rows.length > 0 ? lines.join("\n") : "";
 }

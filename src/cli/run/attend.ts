@@ -38,7 +38,7 @@ export async function attend(here: Connected, job: OpenRun): Promise<number> {
   if (flags.detach) {
     const background = work && (await detach(here, work));
     if (signals.received !== "SIGINT") {
-      reporter.tell(`To look at it: ${commandLine(["status", id], flags)}`);
+      reporter.tell(`To look at it: ${commandLine(["watch", id], flags)}`);
       printJson({ id, task_queue: job.taskQueue, ui, ...background });
       return EXIT.done;
     }
@@ -84,7 +84,7 @@ async function watch(here: Connected, job: OpenRun, worker?: CurfewWorker): Prom
   worker?.close(0).catch(() => {});
   const run = await (await loadStart()).recorded(link.client, id).catch(() => undefined);
   if (!ending && run && !run.open) ending = await ended;
-  await (await view).close(ending, run?.summary?.usage);
+  await (await view).close(ending, run?.summary);
   if (ending) return report(here, ending, run?.summary?.flawed);
   reporter.warn(carryOn);
   return EXIT.failed;

@@ -34,9 +34,9 @@ export async function inContext(
   }
 }
 
-export async function connected(context: CommandContext): Promise<Connected> {
+export async function connected(context: CommandContext, role?: "client"): Promise<Connected> {
   const { flags, reporter, signals } = context;
-  const preload = flags.detach || flags.taskQueue ? loadStart : loadWorker;
+  const preload = role || flags.detach || flags.taskQueue ? loadStart : loadWorker;
   const link = await signals.race(connectBy(flags, reporter.tell, preload));
   await signals.race(loadStart());
   // A signal that came while modules were loading is delivered only when the event loop next turns.

@@ -13,11 +13,12 @@ export function describePlan(plan: Plan, overrides: RunLimits = {}): object {
       case "agent": {
         const model = plan.override.model ?? (typeof node.model === "object" ? node.model.source : node.model);
         const limits = stepLimits({ inherited: root.sessionLimits, overrides }, node, rulesOf(plan.rules));
-        return { model, fallback_models: node.fallbacks, tools: node.tools, limits };
+        return { model, fallback_models: node.fallbacks, tools: node.tools, check: node.check && true, limits };
       }
       case "for_each": {
         const { source, maxConcurrent, failureMode, step } = node;
-        return { source: source.join("."), max_concurrent: maxConcurrent, failure_mode: failureMode, each: part(step) };
+        const shape = { source: source.join("."), max_concurrent: maxConcurrent, failure_mode: failureMode };
+        return { ...shape, worktree: node.worktree && true, each: part(step) };
       }
       case "parallel":
         return { failure_mode: node.failureMode, members: node.members.map(part) };

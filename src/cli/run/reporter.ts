@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, openSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, openSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CurfewError } from "../../core/errors.js";
 import type { CurfewEvent } from "../../core/events.js";
@@ -12,6 +12,13 @@ export function logPath(id: string, extension: string): string {
   openHome(homePath());
   const name = id.replace(/[^\p{L}\p{N}_.-]/gu, "_");
   return join(homePath(), "logs", `${name}.${extension}`);
+}
+
+/** The logs that were last written before this time. */
+export function oldLogs(before: Date): string[] {
+  const folder = join(homePath(), "logs");
+  const paths = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+  return paths.filter((path) => /\.(log|jsonl)$/.test(path) && statSync(path).mtime < before);
 }
 
 /** Opens a log for appending. It holds what models and tools wrote, so only its owner may read it. */

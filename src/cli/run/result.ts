@@ -43,9 +43,10 @@ function printResult(text: string): void {
 export function report({ reporter, flags }: Connected, ending: Ending, flawed = false): number {
   const resume = commandLine(["resume", reporter.id], flags);
   if (!("failure" in ending)) {
+    if (flawed) reporter.tell(`To see each item: ${commandLine(["report", reporter.id], flags)}`);
     if (flawed) reporter.tell(`To try again only what failed: ${resume}`);
     printResult(ending.text);
-    return EXIT.done;
+    return flawed && flags.strict ? EXIT.failed : EXIT.done;
   }
   const { type, message, output } = ending.failure;
   reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);

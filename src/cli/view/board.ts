@@ -14,6 +14,8 @@ export interface Row {
   label: string;
   kind: EventOf<"started">["kind"];
   parent?: Row;
+  /** That of the innermost item that it is, or is within. */
+  key?: string;
   /** Of an item of a `for_each`. */
   index?: number;
   startedAt: number;
@@ -31,6 +33,7 @@ export interface Row {
   asking: number;
   /** Something below it has a row, and tells its story. */
   hasParts: boolean;
+  partFailed?: boolean;
   /** Of a group. */
   items?: Items;
 }
@@ -95,8 +98,17 @@ export class Board {
   private add({ id, at, kind, item, total, parent: parentId }: EventOf<"started">): Row {
     const parent = parentId === undefined ? undefined : this.byId.get(parentId);
     const path = id.startsWith(`${this.id}/`) ? id.slice(this.id.length + 1) : id;
-    const label = item === undefined || path.endsWith(`/${item}`) ? path : `${path} ${clip(item, KEY_LENGTH)}`;
-    const row: Row = { label, kind, parent, startedAt: Date.parse(at), asking: 0, hasParts: false };
+    const own = item === undefined || path.endsWith(`/${item}`) ? undefined : clip(item, KEY_LENGTH);
+    const key = own ?? parent?.key;
+    const row: Row = {
+      label: key === undefined ? path : `${path} ${key}`,
+      key,
+      kind,
+      parent,
+      startedAt: Date.parse(at),
+      asking: 0,
+      hasParts: false,
+    };
     if (kind === "group") row.items = { total: total ?? 0, running: 0, completed: 0, failed: 0 };
     if (parent && kind !== "script") parent.hasParts = true;
     if (parent?.items) parent.items.running++;
@@ -138,6 +150,7 @@ export class Board {
     if (row.kind === "script" && row.parent?.kind === "item") row.parent.script = event;
     if (row.script?.status === "completed" && event.status === "completed")
       row.ended = { ...event, exit: row.script.exit, reused: row.script.reused };
+    if (row.parent?.kind === "item" && row.kind !== "script" && hasFailed(row)) row.parent.partFailed = true;
     const siblings = row.parent?.items;
     if (!siblings) return;
     siblings.running--;
@@ -149,7 +162,12 @@ export class Board {
 export function isItem(row: Row): boolean {
   if (row.kind === "script" && row.parent?.kind === "item") return false;
   if (row.kind === "group") return false;
-  return row.kind === "session" || !row.hasParts || row.asking > 0 || hasFailed(row);
+  return row.kind === "session" || !row.hasParts || row.asking > 0 || (hasFailed(row) && !row.partFailed);
+}
+
+/** The outermost item of a `for_each` that the row is, or is within. */
+export function itemOf(row: Row): Row | undefined {
+  return (row.parent && itemOf(row.parent)) ?? (row.index === undefined ? undefined : row);
 }
 
 /** Those who wait for a person first, then the stuck, the failed, the running and the finished. */

@@ -1,10 +1,11 @@
 // What stays on the screen when a run has ended: each item's outcome, why any stopped, and the totals.
 
 import widthOf from "string-width";
+import type { ItemTally } from "../../core/tally.js";
 import { plural } from "../../core/text.js";
 import type { Usage } from "../../core/usage.js";
-import { paint, safe, table } from "../terminal.js";
-import { type Board, byUrgency, exitOf, hasFailed, isItem, type Row } from "./board.js";
+import { PIPE_COLUMNS, paint, safe, table } from "../terminal.js";
+import { type Board, byUrgency, exitOf, hasFailed, isItem, itemOf, type Row } from "./board.js";
 import { cell, cost, labelOf, outcomeOf, spending, timeOf, tokens } from "./words.js";
 
 const MOST_ROWS = 30;
@@ -16,27 +17,43 @@ export interface Closing {
   now: number;
   /** The run's own total, which holds what no event told. */
   usage?: Usage;
+  /** The run's own count, which holds the items that an earlier attempt ended. */
+  tally?: ItemTally;
   /** The run's failure. It is printed after this, so nothing that it says is said here. */
   failure?: string;
 }
 
 export function closing(board: Board, options: Closing): string {
-  const items = board.rows.filter(isItem);
-  const blocks = [outcomes(items, options), ...reasons(board.rows, options), totals(board, items, options)];
+  const items = board.rows.filter((row) => (itemOf(row) ? itemOf(row) === row : isItem(row)));
+  const blocks = [
+    outcomes(items, callsIn(board), options),
+    ...reasons(board.rows, options),
+    totals(board, items, options),
+  ];
   return blocks.filter(Boolean).join("\n\n");
 }
 
-function outcomes(items: Row[], { columns, now }: Closing): string {
+/** Model calls, with all those within an item counted as that item's. */
+function callsIn({ rows }: Board): Map<Row, number> {
+  const calls = new Map<Row, number>();
+  for (const row of rows) {
+    const owner = itemOf(row) ?? row;
+    if (row.counters) calls.set(owner, (calls.get(owner) ?? 0) + row.counters.iterations);
+  }
+  return calls;
+}
+
+function outcomes(items: Row[], calls: Map<Row, number>, { columns: given, now }: Closing): string {
+  const columns = Number.isFinite(given) ? given : PIPE_COLUMNS;
   if (items.length === 0) return "";
   const shown = items.length > MOST_ROWS ? byUrgency(items).slice(0, MOST_ROWS) : items;
   const cells = shown.map((row) => {
     const { mark, style, word } = outcomeOf(row);
     const label = labelOf(row, Math.min(60, Math.max(12, Math.floor(columns * 0.4))));
-    const calls = String(row.counters?.iterations ?? "");
     return [
       `${paint(style, mark)} ${label}`,
       paint(style, word),
-      calls,
+      String(calls.get(row) ?? ""),
       timeOf(row, now),
       tokens(row.usage),
       cost(row.usage),
@@ -93,18 +110,24 @@ function wrapped(line: string, columns: number): string {
   });
 }
 
-function totals(board: Board, items: Row[], { usage = board.usage(), now }: Closing): string {
-  const words = items.map((row) => {
-    if (exitOf(row)) return "not exiting with 0";
-    return row.ended?.status === "completed" ? outcomeOf(row).word : (row.ended?.status ?? "still open");
-  });
-  const reusedItems = board.rows.reduce((sum, row) => sum + (row.items?.reused ?? 0), 0);
-  const counts = ["done", "reused", "not exiting with 0", "stopped", "failed", "cancelled", "still open"].flatMap(
-    (word) => {
-      const count = words.filter((each) => each === word).length + (word === "reused" ? reusedItems : 0);
-      return count > 0 ? `${count} ${word}` : [];
-    },
-  );
+function totals(board: Board, rows: Row[], { usage = board.usage(), now, tally }: Closing): string {
+  const items = rows.filter(({ index }) => index !== undefined);
+  const counted = tally || items.length > 0 ? items : rows;
+  const count = (fits: (row: Row) => unknown) => counted.filter(fits).length;
+  const ended = (status?: string) => count((row) => row.ended?.status === status);
+  const groups = board.rows.filter((row) => !itemOf(row));
+  const unseen = groups.reduce((sum, row) => sum + (row.items?.reused ?? 0), 0);
+  const [reused, exited] = [unseen + count((row) => outcomeOf(row).word === "reused"), count(exitOf)];
+  const counts = Object.entries({
+    done: (tally?.completed ?? ended("completed") + unseen) - reused - exited,
+    reused,
+    "not exiting with 0": exited,
+    stopped: tally?.stopped ?? ended("stopped"),
+    failed: tally?.failed ?? ended("failed"),
+    cancelled: tally?.cancelled ?? ended("cancelled"),
+    "not started": tally?.queued ?? 0,
+    "still open": ended(undefined),
+  }).flatMap(([word, number]) => (number > 0 ? `${number} ${word}` : []));
   const figures = [...(board.root ? [timeOf(board.root, now)] : []), ...spending(usage)];
   const lead = counts.join(", ") || (board.root?.ended ? "Ended" : "");
   return paint("bold", [lead, figures.join(", ")].filter(Boolean).join(" in "));

@@ -2,7 +2,7 @@
 
 import type { CurfewEvent } from "../../core/events.js";
 import { answerWords, type Question } from "../../core/questions.js";
-import type { Usage } from "../../core/usage.js";
+import type { RunSummary } from "../../core/status.js";
 import type { Ending } from "../../history/events.js";
 import { answer, follow } from "../../runtime/watch/index.js";
 import { settlesWithin } from "../../system/wait.js";
@@ -18,7 +18,7 @@ import { PlainLines } from "./plain.js";
 import { Prompter } from "./prompter.js";
 import { questionLines } from "./question.js";
 import { Screen, terminalSize } from "./screen.js";
-import { cell } from "./words.js";
+import { cell, timeOfDay } from "./words.js";
 
 /** How long the last events may stay away, once the run has ended, before the view closes without them. */
 const PATIENCE_MS = 3000;
@@ -36,14 +36,17 @@ export class View {
   private readonly noticed = new Map<string, number>();
   private events = 0;
 
-  constructor(private readonly here: Connected) {
+  constructor(
+    private readonly here: Connected,
+    { asks = true } = {},
+  ) {
     const { flags, reporter } = here;
     const progress = !flags.quiet && !flags.silent && !flags.json;
     const live = progress && flags.interactive && process.stderr.isTTY && process.env.TERM !== "dumb";
     this.board = new Board(reporter.id);
     this.screen = new Screen(live ? (size) => frame(this.board, size, Date.now()) : undefined);
     if (progress && !live) this.plain = new PlainLines();
-    if (hasTerminal() && !flags.json) this.prompter = new Prompter(this.screen);
+    if (asks && hasTerminal() && !flags.json) this.prompter = new Prompter(this.screen);
     reporter.write = (lines) => this.screen.write(lines);
     this.following = this.follow().catch((error) => reporter.warn(`The run goes on unseen. ${explain(error)}`));
   }
@@ -53,7 +56,7 @@ export class View {
   }
 
   /** With no `ending`, the run is still open. */
-  async close(ending?: Ending, usage?: Usage): Promise<void> {
+  async close(ending?: Ending, summary?: RunSummary): Promise<void> {
     const { flags } = this.here;
     await this.stopAsking();
     for (let seen = -1; ending && seen < this.events; ) {
@@ -65,7 +68,13 @@ export class View {
     if (flags.silent || flags.json) return;
     const columns = process.stderr.isTTY ? terminalSize().columns : Number.POSITIVE_INFINITY;
     const failure = ending && "failure" in ending ? ending.failure.message : undefined;
-    const text = closing(this.board, { columns, now: Date.now(), usage, failure });
+    const text = closing(this.board, {
+      columns,
+      now: Date.now(),
+      usage: summary?.usage,
+      tally: summary?.items,
+      failure,
+    });
     if (text) this.screen.write(`\n${text}`);
   }
 
@@ -87,7 +96,7 @@ export class View {
       this.prompter?.remove(event.question);
       this.announced.delete(event.question);
     }
-    for (const line of this.plain?.linesFor(event, row) ?? []) this.screen.write(line);
+    for (const line of this.plain?.linesFor(event, row) ?? []) this.screen.write(`${timeOfDay(event.at)} ${line}`);
   }
 
   /** The agents of a fan-out all say the same when a fallback takes over. */

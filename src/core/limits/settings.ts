@@ -30,9 +30,12 @@ export interface Limits {
   max_outage_seconds?: number;
   /** `working` leaves out outages, rate limits and time with no worker. Default: `wall` if a time limit is given. */
   session_clock?: "wall" | "working";
+  /** How often the session's `check` may fail. Default 5. */
+  max_checks?: number;
 }
 
 export const DEFAULT_OUTAGE_SECONDS = 1800;
+export const DEFAULT_CHECKS = 5;
 
 const DEFAULT_LIMITS: Readonly<Limits> = {
   max_session_seconds: 1800,
@@ -85,6 +88,7 @@ const RULES: Record<keyof RunLimits, Rule> = {
   on_stuck: oneOf("stop", "ask"),
   max_outage_seconds: { wants: "a number, 0 or more", fits: (value) => value === 0 || positive.fits(value) },
   session_clock: oneOf("wall", "working"),
+  max_checks: wholeFrom(1),
   max_run_usd: orNone(positive),
 };
 

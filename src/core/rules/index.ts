@@ -19,6 +19,7 @@ export const CURRENT_RULES: Rules = {
   terminatesPlainly: true,
   outlastsOutages: true,
   namesItems: true,
+  countsItems: true,
   sparesHealthyWork: true,
   hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],

@@ -28,6 +28,8 @@ export interface Rules {
   outlastsOutages: boolean;
   /** Whether an item's calls name it, so that what they start can end with it. */
   namesItems: boolean;
+  /** Whether results say how the items within them ended. */
+  countsItems: boolean;
   /** Whether the guards are those of docs/guards.md. Otherwise they are those of `guards/v1.ts`, with coarser fingerprints. */
   sparesHealthyWork: boolean;
   /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */

@@ -17,6 +17,7 @@ export const V1: Rules = {
   terminatesPlainly: false,
   outlastsOutages: false,
   namesItems: false,
+  countsItems: false,
   sparesHealthyWork: false,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],

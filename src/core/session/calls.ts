@@ -143,6 +143,7 @@ async function runTool(
   if (effect !== "read" && rules.tracksWrites) session.state.wrote = true;
   for (;;) {
     const outcome = await effects.runTool({
+      branch: session.state.lineage.branch,
       ...{ file, folder, depth, approved: approval && true, shown: approval?.shown, masked, n, once },
       key: log.ref.key,
       call: { id, tool, args },

@@ -1,4 +1,4 @@
-import type { Cut, ModelCall, ModelOutcome, ToolOutcome, ToolRun } from "../activities.js";
+import type { CheckOutcome, CheckRun, Cut, ModelCall, ModelOutcome, ToolOutcome, ToolRun } from "../activities.js";
 import type { Failure } from "../failure.js";
 import type { ProviderWait } from "../limits/outages.js";
 import type { Question } from "../questions.js";
@@ -17,6 +17,7 @@ export interface Pause {
 export interface Effects {
   callModel(call: ModelCall): Promise<ModelOutcome | Cut>;
   runTool(run: ToolRun): Promise<ToolOutcome | Cut>;
+  runCheck(run: CheckRun): Promise<CheckOutcome | Cut>;
   /** Runs a sub-agent. Its usage and its denials are in the state by the time that it has ended. */
   delegate(input: StoredSessionInput): Promise<{ answer: string } | { failure: Failure }>;
   /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer. */

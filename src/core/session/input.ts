@@ -19,6 +19,8 @@ export interface SessionInput {
   tools?: string[];
   /** A JSON Schema for the answer. Without it the answer is text. */
   output?: JsonObject;
+  /** The name of one of the worker's `checks`. The answer stands only if that passes. */
+  check?: string;
   limits?: Partial<Limits>;
   /** Handed to library tools, and never to the model. */
   context?: JsonObject;
@@ -36,6 +38,8 @@ export interface Counters {
   warnings: number;
   /** The time that `max_session_seconds` bounds. */
   seconds: number;
+  /** How often its `check` has run, if it has one. */
+  checks?: number;
 }
 
 /** The result of the `agentSession` workflow. */
@@ -63,6 +67,8 @@ export interface StepOptions extends Lineage {
   pin?: boolean;
   /** `continue_from` names this step's stopped session: say why it stopped, in place of the prompt. */
   resume?: boolean;
+  /** What a person who resumed it has to say first. */
+  advice?: string;
   /** For a sub-agent: how deep it is, and the denials that it takes over. */
   depth?: number;
   denials?: GuardState["denials"];
@@ -78,6 +84,7 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
   ["fallback_models", ["a list of model names", (value) => Array.isArray(value) && value.every(isName)]],
   ["tools", ["a list of tool names", (value) => Array.isArray(value) && value.every(isName)]],
   ["output", ["a JSON Schema", isObject]],
+  ["check", ["the name of one of the worker's checks", isName]],
   ["limits", ["an object", isObject]],
   ["context", ["an object", isObject]],
   ["continue_from", ["the id of a session", isName]],
@@ -95,6 +102,7 @@ const STEP_OPTIONS = new Map<string, (value: unknown) => boolean>([
   ["provider", isText],
   ["effort", (value) => EFFORTS.includes(value as Effort)],
   ["folder", hasFields({ digest: isText, values: isText })],
+  ["branch", isText],
   ["allTools", (value) => typeof value === "boolean"],
   ["resume", (value) => typeof value === "boolean"],
   ["retry", hasFields({ attempts: isAmount, delaySeconds: isAmount, corrections: isAmount, on: Array.isArray })],

@@ -1,10 +1,12 @@
 // The agent loop.
+
 import type { ModelReplied } from "../activities.js";
 import type { Failure } from "../failure.js";
 import type { GuardStop } from "../limits/guards/index.js";
 import { countCorrection } from "../limits/retries.js";
 import { spentLimit, stop } from "../limits/stops.js";
 import { runCalls } from "./calls.js";
+import { checkAnswer } from "./check.js";
 import type { Effects } from "./effects.js";
 import { askModel } from "./model.js";
 import type { Session } from "./session.js";
@@ -50,7 +52,13 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
   if (!reply.answer && rules.renewsCorrections) state.corrections = 0;
   if (!reply.answer || voided) return { kind: "worked" };
   // A person's message that came too late for the answer gets a reply of its own, if the limits leave room.
-  return state.inbox.length > 0 && clock.leftMs > 0 && !spent() ? { kind: "steered" } : { kind: "answered", reply };
+  const steered = () => state.inbox.length > 0 && clock.leftMs > 0 && !spent();
+  if (steered()) return { kind: "steered" };
+  if (session.input.check === undefined) return { kind: "answered", reply };
+  const checked = await checkAnswer(session, effects, session.input.check, reply);
+  if (typeof checked !== "string") return { kind: "failed", failure: checked };
+  if (checked === "again") return { kind: "corrected" };
+  return steered() ? { kind: "steered" } : { kind: "answered", reply };
 }
 
 function deliverMessages(session: Session): void {

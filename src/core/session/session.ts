@@ -34,9 +34,10 @@ export class Session {
   }
 
   get counters(): Counters {
-    const { iterations, toolCalls, warnings, guards } = this.state;
+    const { iterations, toolCalls, warnings, guards, checks } = this.state;
     const seconds = Math.round(this.clock.elapsedMs) / 1000;
-    return { iterations, tool_calls: toolCalls, ...guardCounters(guards), warnings, seconds };
+    const checked = this.input.check !== undefined && { checks: checks?.runs ?? 0 };
+    return { iterations, tool_calls: toolCalls, ...guardCounters(guards), warnings, seconds, ...checked };
   }
 
   /** Tells the guards, and gives their verdict. */

@@ -8,6 +8,14 @@ import { NO_USAGE, type Usage } from "../usage.js";
 import type { SessionInput, StepOptions } from "./input.js";
 import type { LogState } from "./log.js";
 
+export interface FailedCheck {
+  /** Of the failure, and of the files as the check left them. */
+  print: string;
+  files: string;
+  /** The session's count of calls at that time. */
+  toolCalls: number;
+}
+
 /** All that a session remembers. It is plain JSON and bounded, since it travels through continue-as-new. */
 export interface SessionState extends Corrections {
   lineage: Lineage;
@@ -37,6 +45,8 @@ export interface SessionState extends Corrections {
   priced?: boolean;
   /** It has made a call that may have changed something. */
   wrote?: true;
+  /** How often its check has run, and how that last failed. */
+  checks?: { runs: number; failures: number; last?: FailedCheck };
   lastWarning?: string;
   lastText: string;
   lastCalls: NonNullable<FailureDetails["last_calls"]>;
@@ -51,9 +61,9 @@ export function initialState(
   start: { id: string; at: number; key: string },
 ): SessionState {
   const { root = start.id, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, denials } = curfew ?? {};
-  const { item, proven, notify } = curfew ?? {};
+  const { item, branch, proven, notify } = curfew ?? {};
   return {
-    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, item, proven, notify },
+    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, item, branch, proven, notify },
     limits: resolveLimits(limits),
     guards: { ...initialGuards(), ...(denials && { denials }) },
     clock: { usedMs: 0, since: start.at },

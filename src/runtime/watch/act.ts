@@ -1,5 +1,6 @@
 // Acting on live workflows. All of it needs a worker, and fails within seconds if there is none.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Client,
   isGrpcServiceError,
@@ -12,10 +13,10 @@ import { failureOf } from "../../core/failure.js";
 import { BUDGET } from "../../core/limits/budget.js";
 import { checkLimits, type RunLimits } from "../../core/limits/settings.js";
 import { type Answer, APPROVE, matchAnswer } from "../../core/questions.js";
-import { LIMITS_SIGNAL, type LimitsChange, SET_LIMITS } from "../../core/status.js";
+import { type ItemOrder, LIMITS_SIGNAL, type LimitsChange, ORDER_ITEM, SET_LIMITS } from "../../core/status.js";
 import { addUsage, NO_USAGE, totalTokens } from "../../core/usage.js";
 import { closeOf } from "../../history/children.js";
-import { attemptsOf, type Found, find } from "../../history/executions.js";
+import { attemptsOf, describe, type Found, find } from "../../history/executions.js";
 import { HistoryReader } from "../../history/reader.js";
 import { usageOf } from "../../history/usage.js";
 import { mapSome } from "../../system/wait.js";
@@ -130,6 +131,23 @@ async function capOf(reader: HistoryReader, id: string, usd: number | null): Pro
       `The models of "${id}" have no known price, so max_run_usd cannot hold. Use max_session_tokens.`,
     );
   return { id: `${id}/${BUDGET.path}`, usd, spent: used.cost_usd };
+}
+
+/** Has the group of an item that has not started keep this for it. False if it has started meanwhile. */
+export async function orderItem(client: Client, id: string, order: Omit<ItemOrder, "index">): Promise<boolean> {
+  if (order.limits) checkLimits(order.limits);
+  if (order.text?.trim() === "") throw new CurfewError("The message must not be blank.");
+  const reader = new HistoryReader(client);
+  const cut = id.lastIndexOf("/");
+  const group = await find(reader, id.slice(0, cut));
+  if (!group.open) throw new CurfewError(`"${id}" was never started, and its group has ended.`);
+  await requireWorker(client, id, group);
+  const refusal = await update(client, group, ORDER_ITEM, { ...order, index: Number(id.slice(cut + 1)) });
+  if (refusal === undefined) return true;
+  // Its group has taken it up, and the server is about to start it.
+  await sleep(1000);
+  if (!(await describe(reader, id))) throw new CurfewError(refusal);
+  return false;
 }
 
 /** One that has just closed needs none. */

@@ -1,5 +1,6 @@
 import { type Client, isGrpcServiceError } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
+import type { ItemTally } from "../../core/tally.js";
 import { messageOf, oneLine } from "../../core/text.js";
 import { closeOf } from "../../history/children.js";
 import { msOf } from "../../history/events.js";
@@ -31,9 +32,11 @@ export interface Listed extends Standing {
   ended_at: string | null;
   /** It is open, and no worker is taking up its work. */
   unattended: boolean;
+  /** How its items ended, once it has. */
+  items?: ItemTally;
 }
 
-type Reading = Pick<Listed, "name" | "item" | keyof Standing>;
+type Reading = Pick<Listed, "name" | "item" | "items" | keyof Standing>;
 
 const DEFAULT_MAX = 20;
 /** By Temporal's `WorkflowExecutionStatus`. The rest are failures. */
@@ -76,7 +79,8 @@ async function rowOf(
     const close = open ? undefined : closeOf(await reader.ending(described));
     const asked = await askedFrom(reader, { ...described, kind });
     const { node: name = null, item = null } = await placeOf(described);
-    return { name, item, ...standingOf(close, asked.size > 0) };
+    const { items } = (await described.memo("curfewSummary")) ?? {};
+    return { name, item, ...standingOf(close, asked.size > 0), ...(items && { items }) };
   };
   return {
     id,

@@ -13,7 +13,7 @@ const FIELDS: Record<string, string[]> = {
   context: ["iteration", "history"],
 };
 const DICT_METHODS = ["get", "items", "keys", "values", "copy"];
-const GROUP_FIELDS = ["type", "outputs", "errors", "count", "duplicates", "error"];
+const GROUP_FIELDS = ["type", "outputs", "errors", "count", "branches", "duplicates", "error"];
 
 interface Fault {
   message: string;
@@ -79,6 +79,7 @@ function faultOf(use: Use, context: Context): Fault | undefined {
   const known = [...scope.names, "workflow", "context", ...(where.locals ?? [])];
   const hints: Record<string, string> = {
     output: "output exists only in routes. Elsewhere write step.output.",
+    _branch: "_branch exists only in a for_each group with a worktree.",
     _key: "_key exists only in a for_each group with key_by.",
   };
   const inRoute = where.locals?.includes("output") && !didYouMean(name, known);

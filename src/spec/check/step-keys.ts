@@ -26,6 +26,7 @@ const KEYS: Record<StepType, Keys> = {
       "timeout_seconds",
       "reasoning",
       "working_dir",
+      "check",
       "validator",
       "dialog",
       "sandbox",

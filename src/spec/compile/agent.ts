@@ -1,13 +1,13 @@
 import { LIMIT_KEYS, type Limits, limitsProblem } from "../../core/limits/settings.js";
 import { type AgentStep, DEFAULT_RETRY, EFFORTS, type Held, type Retry } from "../../core/plan.js";
-import { providerNamed } from "../../core/served.js";
+import { BUILTIN_TOOLS, providerNamed } from "../../core/served.js";
 import type { Cursor } from "../read/tree.js";
 import { type Diagnostics, quote, suggest } from "../report.js";
 import type { StepData } from "../schema/nodes.js";
 import type { WrittenProvider } from "../schema/settings.js";
 import { outputSchema } from "./output-schema.js";
 import type { Body, StepScope } from "./scope.js";
-import { holdFolder } from "./script.js";
+import { holdCheck, holdFolder } from "./script.js";
 import { writtenProvider } from "./settings.js";
 import { isTemplated, optionalTemplate, template } from "./templates.js";
 
@@ -36,6 +36,7 @@ export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
     timeoutSeconds: data.timeout_seconds,
     retry: retry(data, load.override ?? provider),
     workingDir: workingDir(scope),
+    check: holdCheck(at.get("check"), scope),
     validator: validator && {
       criteria: validator.criteria,
       model: ownModels ? validator.model : undefined,
@@ -72,8 +73,12 @@ function noteProvider(data: StepData, { load, step }: StepScope): WrittenProvide
 
 function check(data: StepData, hasSchema: boolean, { step: at, load: { report } }: StepScope): void {
   if (at.has("sandbox")) {
-    const hint = "Remove the key, and run the worker itself in a container.";
-    report.error(at.get("sandbox").keyPlace, "curfew has no sandbox, and will not run this step outside one.", hint);
+    const hint = "Remove the key. To run the agent's commands in a sandbox, set workflow.runtime.confine.";
+    report.error(
+      at.get("sandbox").keyPlace,
+      "curfew has no remote sandbox, and will not run this step outside one.",
+      hint,
+    );
   }
   if (data.output_mode === "raw" && hasSchema) {
     report.error(
@@ -101,6 +106,11 @@ function allowList(data: StepData, provider: WrittenProvider | undefined, scope:
     const message = "The tools lists of this file do not apply to its steps on copilot, as in Conductor.";
     load.report.warn(first.get("tools").keyPlace, message, "Set workflow.runtime.builtin_tools to have them applied.");
     return undefined;
+  }
+  for (const { text: name = "", place } of [scope.at, scope.step].flatMap((at) => at.get("tools").items())) {
+    const meant = Object.entries(BUILTIN_TOOLS).find(([group]) => group === name)?.[1];
+    if (meant && meant[0] !== name)
+      load.report.warn(place, `${quote(name)} is a group, and tools lists tools.`, `Write ${meant.join(", ")}.`);
   }
   for (const [index, name] of (data.tools ?? []).entries()) {
     if (!top || top.includes(name)) continue;

@@ -1,7 +1,8 @@
 // Digests of definitions as they were written: the same under any layout, line ends or folder.
+
 import { createHash } from "node:crypto";
 import { LIMIT_KEYS } from "../../core/limits/settings.js";
-import { looksSecret } from "../mask.js";
+import { looksSecret } from "../../core/secret-names.js";
 import type { Cursor, Tree } from "../read/tree.js";
 
 /** Keys that say where a run goes next, or how long and how often it tries, but not what the work is. */

@@ -34,7 +34,9 @@ export function compileFile(file: SourceFile, load: Load): CompiledFile | undefi
   const entry = entryPoint(scope);
   const flow = new Flow(nodes, entry);
   const output = templates(at.get("output"), { ...scope, where: {} });
-  checkReads(nodes, flow, entry !== "" && nodes.length === scope.names.size && scope.misrouted.size === 0, scope);
+  const routed = entry !== "" && nodes.length === scope.names.size && scope.misrouted.size === 0;
+  checkReads(nodes, flow, routed, scope);
+  if (routed) warnOfUnreached(nodes, flow, scope);
   for (const { step, node } of scope.calls) {
     const callee = load.files[step.file];
     if (callee && file.certain && flow.isCertain(node)) callee.certain = true;
@@ -59,6 +61,17 @@ export function compileFile(file: SourceFile, load: Load): CompiledFile | undefi
     },
   };
   return { plan, scope };
+}
+
+function warnOfUnreached(nodes: Node[], flow: Flow, { at, load }: FileScope): void {
+  const members = new Set(
+    nodes.flatMap((node) => (node.type === "parallel" ? node.members.map(({ name }) => name) : [])),
+  );
+  for (const { text: name, place } of LISTS.flatMap((list) => at.get(list).items()).map((node) => node.get("name"))) {
+    if (name === undefined || members.has(name) || flow.past(name, name)) continue;
+    const hint = "Steps do not run in the order of the file. Add a route to it, or remove it.";
+    load.report.warn(place, `Nothing leads to ${quote(name)}, so it never runs.`, hint);
+  }
 }
 
 /** Reads the file and checks all but its steps and groups. */

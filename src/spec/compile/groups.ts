@@ -5,6 +5,7 @@ import { forEach, parallel } from "../schema/nodes.js";
 import { parse } from "../schema/parse.js";
 import { exits } from "./routes.js";
 import type { FileScope } from "./scope.js";
+import { holdWorktree } from "./script.js";
 import { compileStep } from "./steps.js";
 import { sourcePath } from "./templates.js";
 
@@ -53,7 +54,7 @@ export function compileForEach(at: Cursor, scope: FileScope): ForEachGroup | und
   const { report } = scope.load;
   const data = parse(forEach, at, report);
   const [node, as] = [at.get("name").text ?? "", at.get("as").text];
-  const locals = [as ?? "", "_index", ...(at.has("key_by") ? ["_key"] : [])];
+  const locals = [as ?? "", "_index", ...(at.has("key_by") ? ["_key"] : []), ...(data?.worktree ? ["_branch"] : [])];
   // Without the item's name, every read of it would be reported as well.
   const itemScope = as === undefined ? { ...scope, uses: [] } : scope;
   const step = at.has("agent") ? compileStep(at.get("agent"), itemScope, { node, locals }) : undefined;
@@ -74,6 +75,7 @@ export function compileForEach(at: Cursor, scope: FileScope): ForEachGroup | und
     maxFailures: data.max_failures,
     failureMode: data.failure_mode ?? "fail_fast",
     keyBy: data.key_by ? data.key_by.split(".") : undefined,
+    worktree: data.worktree ? holdWorktree(at.get("worktree"), { ...scope, where: { node, locals } }) : undefined,
     ...exits(data, at, scope),
   };
   if (!step) return undefined;

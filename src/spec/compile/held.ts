@@ -1,5 +1,6 @@
 // The settings that only a worker holds: which of their variables must be set, and which of their values are secret.
-import { isSecret, looksSecret } from "../mask.js";
+import { looksSecret } from "../../core/secret-names.js";
+import { isSecret } from "../mask.js";
 import { placeOfVariable } from "../read/locate.js";
 import type { Cursor, Text } from "../read/tree.js";
 import { quote, type Severity } from "../report.js";
@@ -7,9 +8,9 @@ import type { Load } from "./scope.js";
 
 const PROVIDER_NAME = /^workflow\.runtime\.provider(\.name)?$/;
 const PROVIDER = /^workflow\.runtime\.provider(\.|$)/;
-const SERVERS = /^workflow\.runtime\.(mcp_servers\.|notify\.|tool_output\.spill_dir$)/;
+const SERVERS = /^workflow\.runtime\.(mcp_servers\.|notify\.|confine\.|tool_output\.spill_dir$)/;
 const STEP =
-  /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir)(\.|$))/;
+  /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir|check)(\.|$)|for_each\.\d+\.worktree\.)/;
 const PLAIN_HEADER = /^(accept|accept-\w+|content-type|user-agent)$/i;
 
 /** Reports the file's unset variables, as far as this load needs them, and gathers its secrets. */

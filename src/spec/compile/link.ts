@@ -54,7 +54,15 @@ function workOf({ plan: { name, entry, inputs, instructions, context, output, no
 
 function nodeWork(node: Node): unknown {
   if (node.type === "parallel") return [node.name, node.members.map(({ name }) => name)];
-  return node.type === "for_each" ? [node.name, node.source, node.as, node.keyBy, node.step.digest] : node.digest;
+  if (node.type !== "for_each") return node.digest;
+  return [
+    node.name,
+    node.source,
+    node.as,
+    node.keyBy,
+    node.step.digest,
+    ...(node.worktree ? [node.worktree.digest] : []),
+  ];
 }
 
 function reachedFrom(start: number, files: CompiledFile[]): number[] {

@@ -1,6 +1,7 @@
 // What the parts of the compiler share: about the whole load, about one file, and about one step.
+
 import type { Path, Step, WorkflowStep } from "../../core/plan.js";
-import type { HeldFolder, HeldScript, Origin, ProviderName } from "../../core/served.js";
+import type { HeldFolder, HeldScript, HeldWorktree, Origin, ProviderName } from "../../core/served.js";
 import type { LoadOptions } from "../options.js";
 import type { Reader } from "../read/reader.js";
 import type { Place, Source } from "../read/source.js";
@@ -24,6 +25,8 @@ export interface Load {
   providers: Map<WrittenProvider, Place>;
   scripts: Map<string, HeldScript>;
   folders: Map<string, HeldFolder>;
+  worktrees: Map<string, HeldWorktree>;
+  checks: Map<string, string>;
   /** What is named like a secret, and whether it is one. */
   secrets: Map<string, boolean>;
 }

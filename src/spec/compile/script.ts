@@ -1,16 +1,28 @@
 // Scripts and working folders stay with the worker. The plan names them by digest, and says what they read.
+
 import type { Held, Path, ScriptStep } from "../../core/plan.js";
+import { clip } from "../../core/text.js";
 import type { Cursor } from "../read/tree.js";
 import type { StepData } from "../schema/nodes.js";
 import { asWritten, digest, keysAsWritten } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
-import type { Body, StepScope, TemplateScope } from "./scope.js";
-import { optionalTemplate, template } from "./templates.js";
+import type { Body, FileScope, StepScope, TemplateScope } from "./scope.js";
+import { isTemplated, optionalTemplate, template } from "./templates.js";
 
 const HELD_KEYS = ["name", "command", "args", "env", "working_dir", "stdin", "timeout", "output"];
 
 export function script(data: StepData, outer: StepScope): Body<ScriptStep> {
   const { step: at, origin, load } = outer;
+  const program = at.get("command");
+  if (/^[\w.-]+\s+\S/.test(program.text ?? "") && !isTemplated(program.text ?? "")) {
+    const [name, ...args] = (program.text ?? "").trim().split(/\s+/);
+    const hint = `Write command: ${name} and args: ${clip(JSON.stringify(args), 80)}, or use sh with args: ["-c", …].`;
+    load.report.warn(
+      program.place,
+      "command is one program and is run with no shell, so this one will not be found.",
+      hint,
+    );
+  }
   const definition = keysAsWritten(at, (key) => HELD_KEYS.includes(key));
   const held = hold(definition, outer, load.scripts, (scope) => ({
     origin,
@@ -32,6 +44,37 @@ export function script(data: StepData, outer: StepScope): Body<ScriptStep> {
 export function holdFolder(at: Cursor, outer: TemplateScope): Held {
   const { origin, load } = outer;
   return hold(asWritten(at.tree), outer, load.folders, (scope) => ({ origin, template: template(at, scope) }));
+}
+
+/** A shell command that takes no template, since what a model or an item wrote would then be run. */
+export function shellLine(at: Cursor, { load }: FileScope): string | undefined {
+  const { text, place, path } = at;
+  if (text?.trim() === "") load.report.error(place, `${path.at(-1)} is blank.`, "Give it a command, or remove it.");
+  if (text !== undefined && /\{\{\s*[^.\s]|\{%/.test(text)) {
+    const hint = "It runs in the working folder. Put what differs between items in a file there.";
+    load.report.warn(place, `${path.at(-1)} is no template, so the shell gets this as it stands.`, hint);
+  }
+  return text;
+}
+
+export function holdCheck(at: Cursor, scope: FileScope): string | undefined {
+  const command = shellLine(at, scope);
+  if (command === undefined) return undefined;
+  const key = digest(scope.file.trail, asWritten(at.tree));
+  scope.load.checks.set(key, command);
+  return key;
+}
+
+/** `at` is a group's `worktree`. */
+export function holdWorktree(at: Cursor, outer: TemplateScope): Held {
+  const { origin, load } = outer;
+  const repo = at.has("repo") ? at.get("repo") : outer.at.get("workflow", "runtime", "working_dir");
+  return hold([asWritten(at.tree), asWritten(repo.tree)], outer, load.worktrees, (scope) => ({
+    origin,
+    repo: optionalTemplate(repo, scope) ?? "",
+    base: optionalTemplate(at.get("base"), scope),
+    setup: shellLine(at.get("setup"), scope),
+  }));
 }
 
 function hold<Kept>(

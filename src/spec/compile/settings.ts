@@ -121,6 +121,8 @@ export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): Omit
       servers.map(([name, data]) => [name, mcpServer(data, at.get("mcp_servers", name), load.report)]),
     ),
     builtinTools: builtinTools(runtime, load),
+    allowCommands: runtime.allow_commands,
+    confine: runtime.confine === true ? {} : runtime.confine || undefined,
     approvalTimeoutSeconds: runtime.approval_timeout_seconds,
     toolOutput: {
       enabled: output.enabled ?? DEFAULT_TOOL_OUTPUT.enabled,

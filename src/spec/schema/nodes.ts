@@ -47,6 +47,7 @@ const agentKeys = {
     "How hard the model thinks.",
   ),
   working_dir: maybe(text, "The folder that tools, or the script, work in. A template."),
+  check: maybe(text, "A shell command, and no template. The answer stands only if it exits with 0."),
   validator: maybe(validator, "A second model call that judges the output."),
   dialog: maybe(
     z.object({ trigger_prompt: text.describe("When the model should offer a chat.") }),
@@ -56,7 +57,7 @@ const agentKeys = {
   session_key: vendorOnly,
   skills: vendorOnly,
   plugins: vendorOnly,
-  sandbox: maybe(z.unknown(), "Refused: curfew has no sandbox to run the step in."),
+  sandbox: maybe(z.unknown(), "Refused: see workflow.runtime.confine."),
 };
 
 const scriptKeys = {
@@ -137,6 +138,12 @@ export const parallel = closed({
   failure_mode: failureMode,
 });
 
+const worktree = closed({
+  repo: maybe(text, "The git repository. A template. Default: the working folder."),
+  base: maybe(text, "The commit or branch to start from. A template. Default HEAD."),
+  setup: maybe(text, "A shell command that prepares each worktree, such as npm ci. No template."),
+});
+
 /** A fan-out without its step, which is checked on its own. */
 export const forEach = closed({
   ...nodeKeys,
@@ -148,6 +155,7 @@ export const forEach = closed({
   max_failures: maybe(whole.min(1), "When this many items have failed, no more start and the group fails."),
   failure_mode: failureMode,
   key_by: maybe(text, "A dotted path within the item, to key the outputs by."),
+  worktree: maybe(z.union([flag, worktree]), "Gives each item a git worktree, on the branch curfew/RUN-ID/KEY."),
 });
 
 export type StepData = z.infer<typeof step>;

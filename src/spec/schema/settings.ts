@@ -76,6 +76,12 @@ const toolOutput = closed({
   spill_dir: maybe(text, "The folder for those files."),
 });
 
+const confine = closed({
+  network: maybe(flag, "Whether commands reach the host's whole network. Default false."),
+  writable: maybe(texts, "More files and folders that commands may write."),
+  readable: maybe(texts, "Files and folders in the home folder that commands may read."),
+});
+
 const checkpoint = closed({
   every_agent: maybe(flag, "Has no effect."),
   every_seconds: maybe(z.number().min(1), "Has no effect."),
@@ -96,6 +102,8 @@ const runtime = z.object({
   mcp_servers: maybe(z.record(text, mcpServer), "MCP servers by name. Their tools are called server__tool."),
   builtin_tools: maybe(z.array(z.enum(BUILTIN_GROUPS)), "The groups of built-in tools to offer."),
   needs_approval: maybe(texts, "Tools whose every call a person must approve."),
+  allow_commands: maybe(texts, "Shell commands that need no approval, by their first words."),
+  confine: maybe(z.union([flag, confine]), "Runs the shell, each check and each setup in the system's sandbox."),
   approval_timeout_seconds: maybe(z.number().positive(), "An approval not given in this time is refused."),
   notify: maybe(notify, "Where a person is told of a question, a stop and the end."),
   tool_output: maybe(toolOutput, "How long tool results are cut."),

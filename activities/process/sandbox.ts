@@ -1,0 +1,97 @@
+// An owner's commands share one sandbox, which bubblewrap makes and nsenter enters. So they share its loopback, its
+// processes and its temporary folder, and no other owner does.
+import { once } from "node:events";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { CurfewError } from "../../src/core/errors.js";
+import { messageOf, oneLine } from "../../src/core/text.js";
+import type { Owner } from "../../src/tools/types.js";
+import { type Fence, mountsOf } from "./fence.js";
+import { type Group, startGroup } from "./groups.js";
+import { runProcess } from "./index.js";
+
+const HOW_TO_GET_IT =
+  "It needs Linux, with bubblewrap and util-linux's nsenter on PATH: apt install bubblewrap util-linux. Where user " +
+  "namespaces are restricted, as by Ubuntu's AppArmor or Docker's default profile, allow them for bwrap.";
+
+/** With a user of 0, a command would have the power to undo the mounts. */
+const NOBODY = "65534";
+
+/** bubblewrap's own /dev needs a second user namespace, which nsenter cannot enter. */
+const DEVICES = [
+  ...["--tmpfs", "/dev", "--dir", "/dev/shm", "--symlink", "/proc/self/fd", "/dev/fd"],
+  ...["null", "zero", "full", "random", "urandom"].flatMap((name) => ["--dev-bind", `/dev/${name}`, `/dev/${name}`]),
+  ...["stdin", "stdout", "stderr"].flatMap((name, fd) => ["--symlink", `/proc/self/fd/${fd}`, `/dev/${name}`]),
+];
+
+interface Sandbox {
+  group: Group;
+  /** The words that run a program in it. */
+  enter: string[];
+}
+
+const sandboxes = new Map<string, Promise<Sandbox>>();
+
+/** The words that run a program in the owner's sandbox, which is made if need be and ends with the owner. */
+export async function sandboxOf(owner: Owner, fence: Fence, shell: string): Promise<string[]> {
+  const key = JSON.stringify([owner.id, fence]);
+  let opening = sandboxes.get(key);
+  if (!opening) {
+    const opened = open(fence, shell);
+    const forget = () => sandboxes.get(key) === opened && sandboxes.delete(key);
+    opening = opened;
+    sandboxes.set(key, opened);
+    opened.then(({ group }) => group.leader.once("exit", forget), forget);
+    owner.whenClosed(() => {
+      forget();
+      return opened.then(({ group }) => group.end(), String);
+    });
+  }
+  return (await opening).enter;
+}
+
+async function open(fence: Fence, shell: string): Promise<Sandbox> {
+  const args = [
+    ...[
+      "--unshare-user",
+      "--unshare-pid",
+      "--unshare-ipc",
+      "--unshare-uts",
+      ...(fence.network ? [] : ["--unshare-net"]),
+    ],
+    ...(process.getuid?.() === 0 ? ["--uid", NOBODY, "--gid", NOBODY] : []),
+    ...["--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--info-fd", "3", "--chdir", "/"],
+    ...["--ro-bind", "/", "/", "--proc", "/proc", ...DEVICES, ...mountsOf(fence)],
+    ...["--", shell, "-c", "echo; read -r _"],
+  ];
+  const group = await startGroup({ command: "bwrap", args, env: { PATH: process.env.PATH } }, Array(4).fill("pipe"));
+  const [, stdout, stderr, info] = group.leader.stdio as unknown as [unknown, Readable, Readable, Readable];
+  const [complaint, told] = [text(stderr), text(info)];
+  const ready = await Promise.race([once(stdout, "data"), complaint]);
+  if (typeof ready === "string") throw new CurfewError(oneLine(ready, 500));
+  const pid = String(JSON.parse(await told)["child-pid"]);
+  const spaces = ["--user", "--mount", "--pid", "--ipc", "--uts", ...(fence.network ? [] : ["--net"])];
+  return { group, enter: ["nsenter", "--target", pid, ...spaces, "--preserve-credentials", "--"] };
+}
+
+let probed: Promise<void> | undefined;
+
+/** Throws, saying how to get one, unless a command can be run in a sandbox here. */
+export function requireSandbox(): Promise<void> {
+  const probe = async (): Promise<void> => {
+    const { group, enter } = await open(
+      { network: false, writable: [], readable: [], hidden: [], fixed: [] },
+      "/bin/sh",
+    );
+    const [command = "", ...args] = [...enter, "/bin/sh", "-c", ":"];
+    const { exitCode, stderr } = await runProcess({ command, args }).finally(group.end);
+    if (exitCode !== 0) throw new CurfewError(oneLine(stderr, 500));
+  };
+  probed ??= probe().catch((error) => {
+    probed = undefined;
+    throw new CurfewError(
+      `confine cannot hold on this worker's host, so nothing was run. ${messageOf(error)}\n${HOW_TO_GET_IT}`,
+    );
+  });
+  return probed;
+}

@@ -1,0 +1,65 @@
+// Starts what a model can choose or change the code of: its own commands, a check, a worktree's setup.
+import { existsSync, realpathSync } from "node:fs";
+import { delimiter } from "node:path";
+import type { Owner } from "../../src/tools/types.js";
+import { confinedEnvironment, shellEnvironment } from "./environment.js";
+import { type Fence, programFolders } from "./fence.js";
+import { type ProcessOptions, runProcess } from "./index.js";
+import { sandboxOf } from "./sandbox.js";
+
+const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
+const TAIL_CHARS = 6000;
+
+/** Where commands run. */
+export interface Workplace {
+  folder: string;
+  /** Absent: they are not confined. */
+  fence?: Fence;
+}
+
+export interface ShellCall extends Workplace {
+  /** The shell gets no variable whose value holds one of these. */
+  secrets: string[];
+  signal: AbortSignal;
+  owner?: Owner;
+}
+
+export async function shellProcess(line: string, call: ShellCall, seconds?: number): Promise<ProcessOptions> {
+  const { folder, fence, secrets, signal, owner } = call;
+  const shell = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
+  const env = shellEnvironment(secrets);
+  const common = {
+    cwd: folder,
+    signal,
+    timeoutMs: seconds && seconds * 1000,
+    maxBytes: MAX_OUTPUT_BYTES,
+    mergeOutput: true,
+    onLeft: owner?.whenClosed,
+  };
+  if (!fence) return { ...common, command: shell, args: ["-c", "--", line], env };
+  if (!owner) throw new Error("A confined command needs an owner.");
+  const inFolder = [shell, "-c", 'cd -- "$1" && exec "$0" -c -- "$2"', shell, realpathSync(folder), line];
+  const [command = "", ...args] = [...(await sandboxOf(owner, fence, shell)), ...inFolder];
+  return { ...common, command, args, env: { ...confinedEnvironment(env), PATH: programFolders().join(delimiter) } };
+}
+
+/** For a signal, this is the code that a shell would report. */
+export const exitNote = (code: number): string => `[exit code ${code < 0 ? 128 - code : code}]`;
+
+/** Runs a command to its end. Gives the end of its output, with secrets taken out by `hide`, if it fails. */
+export async function failureOfCommand(
+  line: string,
+  call: ShellCall,
+  hide: (text: string) => string,
+  seconds?: number,
+): Promise<string | undefined> {
+  const { stdout, exitCode, timedOut } = await runProcess(await shellProcess(line, call, seconds));
+  if (exitCode === 0 && !timedOut) return undefined;
+  const note = timedOut ? `[timed out after ${seconds} s]` : exitNote(exitCode);
+  return [`$ ${hide(line.trim())}`, tailOf(hide(stdout)), note].filter(Boolean).join("\n");
+}
+
+export function tailOf(output: string): string {
+  const text = output.trimEnd();
+  return text.length > TAIL_CHARS ? `…${text.slice(-TAIL_CHARS).toWellFormed()}` : text;
+}

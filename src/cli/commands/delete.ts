@@ -1,0 +1,34 @@
+import { rmSync } from "node:fs";
+import { plural } from "../../core/text.js";
+import { type OperateFlags, operate } from "../inspect/link.js";
+import { logPath, oldLogs } from "../run/reporter.js";
+
+const DAY_MS = 24 * 3600_000;
+
+/** `curfew delete`. */
+export function deleteRuns(given: string[], flags: OperateFlags & { olderThanDays?: number }): Promise<number> {
+  const logsOf = (id: string) => ["log", "jsonl"].map((extension) => logPath(id, extension));
+  return operate(
+    flags,
+    async (watch, { client }) => {
+      const before =
+        flags.olderThanDays === undefined ? undefined : new Date(Date.now() - flags.olderThanDays * DAY_MS);
+      const ids = before ? await watch.endedBefore(client, before) : [...new Set(given)];
+      for (const id of ids) {
+        await watch.deleteRun(client, id);
+        for (const path of logsOf(id)) rmSync(path, { force: true });
+      }
+      if (before) {
+        // A log outlives its run's retention.
+        const open = await watch.listRuns(client, { open: true, max: 10_000 });
+        const inUse = new Set(open.flatMap(({ id }) => logsOf(id)));
+        for (const path of oldLogs(before)) if (!inUse.has(path)) rmSync(path, { force: true });
+      }
+      return { deleted: ids };
+    },
+    ({ deleted }) =>
+      deleted.length === 0
+        ? "No run ended that long ago."
+        : `Deleted ${plural(deleted.length, "run")}, with the logs. The server may take a minute to drop them. Branches stay.`,
+  );
+}

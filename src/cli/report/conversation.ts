@@ -1,0 +1,89 @@
+// An agent's conversation and a diff, for the page. Each is cut to its share of the page.
+import type { Transcript, TranscriptMessage } from "../../core/events.js";
+import { isObject, tryParseJson } from "../../core/json.js";
+import { clip, cutMiddle, plural } from "../../core/text.js";
+import { html, type Markup } from "./markup.js";
+
+const CHARS = { least: 200, most: 8000 };
+
+type ToolResult = Extract<TranscriptMessage, { role: "tool" }>;
+
+export const wasCaught = (message: TranscriptMessage): boolean =>
+  message.role === "tool" && Boolean(message.warning || message.withheld || message.denied);
+
+/** A session that was resumed holds the whole of the one before it. */
+export function latestOf(transcripts: Transcript[]): Transcript[] {
+  const start = ({ messages }: Transcript, count: number) => JSON.stringify(messages.slice(0, count));
+  return transcripts.filter((each, at) => {
+    const { length } = each.messages;
+    return !transcripts
+      .slice(at + 1)
+      .some((later) => later.messages.length > length && start(later, length) === start(each, length));
+  });
+}
+
+export function conversation({ id, system, messages }: Transcript, room: number): Markup {
+  const chars = Math.max(CHARS.least, Math.min(CHARS.most, Math.floor(room / messages.length)));
+  const text = (words: string) => html`<pre>${words.length > chars ? cutMiddle(words, chars) : words}</pre>`;
+  const said = (who: string, words: string, kind = who) =>
+    html`<div class="said ${kind}"><b>${who}</b>${text(words)}</div>`;
+  const call = (tool: string, args: string, result?: ToolResult) => {
+    const mark = (result?.withheld && "withheld") || (result?.denied && "denied") || (result?.warning && "warned");
+    const head = html`<b>${clip(tool, 100)}</b>${mark && html` <mark>${mark}</mark>`}`;
+    const warning = result?.warning && html`<div class="warning">${text(result.warning)}</div>`;
+    const got = result?.text && html`<div class="${result.error ? "error" : "result"}">${text(result.text)}</div>`;
+    return html`<div class="said call${mark && " caught"}">${head}${text(readable(args))}${got}${warning}</div>`;
+  };
+
+  const blocks = messages.flatMap((message, at) => {
+    if (message.role === "user") return { markup: said(message.by ?? "user", message.text), caught: false };
+    if (message.role === "compaction") return { markup: said("summary", message.text, "curfew"), caught: false };
+    if (message.role === "tool") return [];
+    const results = messages.slice(at + 1, at + 1 + message.calls.length).filter((each) => each.role === "tool");
+    const calls = message.calls.map(({ id, tool, args }) => {
+      const result = results.find((each) => each.call === id);
+      return { markup: call(tool, args, result), caught: result !== undefined && wasCaught(result) };
+    });
+    return [
+      ...(message.text.trim()
+        ? [{ markup: said(message.model ?? "agent", message.text, "agent"), caught: false }]
+        : []),
+      ...calls,
+    ];
+  });
+  // Of too long a conversation, the start, the end and what a guard caught are kept.
+  const ends = Math.max(5, Math.floor(room / CHARS.least / 4));
+  const kept = blocks.filter(({ caught }, at) => caught || at < ends || at >= blocks.length - ends);
+  const left = blocks.length - kept.length;
+  const note =
+    left > 0 &&
+    html`<p>${plural(left, "turn")} in the middle are left out. <code>curfew transcript</code> has all.</p>`;
+  return html`<h4>Conversation <code>${id}</code></h4>${note}${system && said("system", system)}${kept.map(({ markup }) => markup)}`;
+}
+
+/** A command or a file's text reads better without JSON's escapes. */
+function readable(args: string): string {
+  const value = tryParseJson(args);
+  const entries = isObject(value) ? Object.entries(value) : [];
+  if (entries.length === 0 || entries.some(([, each]) => typeof each !== "string")) return args;
+  return entries.map(([key, each]) => (entries.length > 1 ? `${key}: ${each}` : each)).join("\n");
+}
+
+const LINE_KINDS: [RegExp, string][] = [
+  [/^(diff --git |index |--- |\+\+\+ |new file|deleted file)/, "file"],
+  [/^\+/, "added"],
+  [/^-/, "removed"],
+  [/^@@/, "hunk"],
+];
+
+export function diff(patch: string, room: number): Markup {
+  // Lines of one kind share an element, which keeps a large page quick.
+  const runs: { kind: string; text: string }[] = [];
+  for (const line of clip(patch, room).split("\n")) {
+    const kind = LINE_KINDS.find(([pattern]) => pattern.test(line))?.[1] ?? "same";
+    const last = runs.at(-1);
+    if (last?.kind === kind) last.text += `\n${line}`;
+    else runs.push({ kind, text: line });
+  }
+  return html`<h4>Diff</h4><div class="diff">${runs.map(({ kind, text }) => html`<pre class="${kind}">${text}</pre>`)}</div>`;
+}

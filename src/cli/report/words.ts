@@ -1,0 +1,45 @@
+// What the Markdown and the page both say.
+import { NO_ITEMS, tallyWords } from "../../core/tally.js";
+import { duration, plural } from "../../core/text.js";
+import { dollars } from "../../core/usage.js";
+import type { ItemReport, Report } from "../../runtime/watch/index.js";
+import { spending, tokens } from "../view/words.js";
+
+export const endOf = (time: string | null): number => (time ? Date.parse(time) : Date.now());
+
+export function headline({ items, state }: Report): string {
+  const tally = { ...NO_ITEMS, running: 0, waiting: 0 };
+  for (const item of items) tally[item.state]++;
+  return [state === "completed" && items.length > 0 ? "" : state, tallyWords(tally)].filter(Boolean).join(", ");
+}
+
+export function totals({ started_at, ended_at, usage }: Report): string {
+  return [duration(endOf(ended_at) - Date.parse(started_at)), ...spending(usage)].join(", ");
+}
+
+export function outcome({ state, reason }: Pick<ItemReport, "state" | "reason">): string {
+  return state === "completed" ? "done" : reason ? `${state}: ${reason}` : state;
+}
+
+export function checks({ checks }: ItemReport): string {
+  if (!checks) return "";
+  if (checks.runs === 0) return "not run";
+  return checks.passed ? `passed${checks.runs > 1 ? ` (run ${checks.runs})` : ""}` : `failed ${checks.runs}×`;
+}
+
+export function change({ change }: ItemReport): string {
+  if (!change) return "";
+  return change.file_count === 0
+    ? "none"
+    : `${plural(change.file_count, "file")} +${change.insertions} -${change.deletions}`;
+}
+
+/** In tokens, for a model with no known price. */
+export const spent = ({ usage }: ItemReport): string =>
+  usage.cost_usd ? dollars(usage.cost_usd) : tokens(usage) && `${tokens(usage)} tokens`;
+
+/** With its group, where the key alone could mean two. */
+export function namer({ items, steps }: Report): (row: ItemReport) => string {
+  const several = new Set(items.map(({ group }) => group)).size > 1;
+  return (row) => (row.group && (several || steps.includes(row)) ? `${row.group}/${row.key}` : row.key);
+}

@@ -1,0 +1,66 @@
+// An answer stands only once the session's check has passed.
+
+import type { CheckOutcome, ModelReplied } from "../activities.js";
+import type { Failure } from "../failure.js";
+import { DEFAULT_CHECKS } from "../limits/settings.js";
+import { stop } from "../limits/stops.js";
+import { plural } from "../text.js";
+import type { Effects } from "./effects.js";
+import type { Session } from "./session.js";
+
+const QUOTED_IN_STOP = 1500;
+
+/** Gives `passed`, or `again` once the model has been told what failed, or the stop. */
+export async function checkAnswer(
+  session: Session,
+  effects: Effects,
+  check: string,
+  reply: ModelReplied,
+): Promise<"passed" | "again" | Failure> {
+  const { state } = session;
+  const outcome = await run(session, effects, check, reply);
+  const { runs = 0, failures = 0, last } = state.checks ?? {};
+  state.checks = { runs: runs + 1, failures: failures + Number(!outcome.passed) };
+  if (outcome.passed) return "passed";
+
+  const { print, text, before, after } = outcome;
+  state.checks.last = { print, files: after, toolCalls: state.toolCalls };
+  tellFailure(session, reply, text);
+  const most = state.limits.max_checks ?? DEFAULT_CHECKS;
+  const idle = last?.print === print && (last.files === before || last.toolCalls === state.toolCalls);
+  if (!idle && state.checks.failures < most) return "again";
+  const how = idle ? ", and neither its files nor the failure changed" : "";
+  const end = text.length > QUOTED_IN_STOP ? `…${text.slice(-QUOTED_IN_STOP).toWellFormed()}` : text;
+  const cause = `The agent said that it was done, but its check failed ${plural(state.checks.failures, "time")}${how}`;
+  return stop("max_checks", `${cause} (max_checks: ${most}).\n${end.replace(/^/gm, "  ")}`);
+}
+
+/** A check is safe to repeat, so one that is cut with time left runs again. */
+async function run(session: Session, effects: Effects, check: string, reply: ModelReplied): Promise<CheckOutcome> {
+  const { state, input, options, clock } = session;
+  for (;;) {
+    const outcome = await effects.runCheck({
+      check,
+      file: options.file,
+      folder: options.folder,
+      branch: state.lineage.branch,
+      // A file's check is a command, which is not given the answer.
+      answer: options.file ? undefined : (reply.answer?.json ?? JSON.stringify(reply.entry.text)),
+      context: input.context,
+      since: session.now() - clock.elapsedMs,
+      deadline: clock.deadline,
+    });
+    if (outcome.kind !== "cut") return outcome;
+    if (clock.leftMs <= 0) effects.timeOut();
+    await effects.pauseAfterCut();
+  }
+}
+
+function tellFailure(session: Session, { entry }: ModelReplied, output: string): void {
+  const text = `Your answer was not taken, because the check failed. Mend the cause, and answer again.\n\n${output}`;
+  const answers = entry.calls.filter(({ effect, problem }) => !effect && !problem);
+  for (const { id, tool } of answers) {
+    session.log.write({ role: "tool", call: id, tool, text: "The answer was not taken.", error: true });
+  }
+  session.tell(text);
+}

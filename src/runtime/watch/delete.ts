@@ -1,0 +1,43 @@
+// Takes closed runs and sessions off the server, with all their attempts and all below them.
+
+import type { Client } from "@temporalio/client";
+import { CurfewError } from "../../core/errors.js";
+import { notifierId } from "../../core/notices.js";
+import { msOf } from "../../history/events.js";
+import { describe, find } from "../../history/executions.js";
+import { HistoryReader } from "../../history/reader.js";
+import { mapSome } from "../../system/wait.js";
+
+/** The ids of the runs and sessions whose last attempt ended before this time. */
+export async function endedBefore(client: Client, time: Date): Promise<string[]> {
+  const query = `WorkflowType IN ("curfewRun", "agentSession") AND ParentWorkflowId IS NULL AND CloseTime < "${time.toISOString()}"`;
+  const ids = new Set<string>();
+  for await (const { workflowId } of client.workflow.list({ query })) ids.add(workflowId);
+  const reader = new HistoryReader(client);
+  const found = await mapSome([...ids], (id) => describe(reader, id));
+  return found.flatMap((each) => (each && !each.open && msOf(each.info.closeTime) < time.getTime() ? each.id : []));
+}
+
+export async function deleteRun(client: Client, id: string): Promise<void> {
+  const reader = new HistoryReader(client);
+  const found = await find(reader, id);
+  if (found.info.parentExecution) throw new CurfewError(`"${id}" is part of another workflow. Delete that.`);
+  if (found.open) throw new CurfewError(`"${id}" is still open. Cancel it first.`);
+  const parts = new Map([[found.runId, id]]);
+  for await (const { workflowId, runId, status } of client.workflow.list({
+    query: `RootWorkflowId = ${JSON.stringify(id)}`,
+  })) {
+    // Visibility lags, so it only says which to ask about.
+    if (status.name === "RUNNING" && (await describe(reader, workflowId, runId))?.open)
+      throw new CurfewError(`"${workflowId}" is still open, so "${id}" is kept.`);
+    parts.set(runId, workflowId);
+  }
+  const notifier = await describe(reader, notifierId(id));
+  if (notifier) parts.set(notifier.runId, notifier.id);
+  const { namespace } = client.options;
+  const remove = ([runId, workflowId]: [string | undefined, string]) =>
+    client.workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } });
+  // The run itself goes last, so that a deletion that is cut short can be asked for again.
+  await mapSome([...parts].slice(1), remove);
+  await remove([found.runId, id]);
+}

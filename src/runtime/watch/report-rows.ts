@@ -1,0 +1,197 @@
+import type { Failure } from "../../core/failure.js";
+import { isObject, type Json, tryParseJson } from "../../core/json.js";
+import type { Execution } from "../../core/run.js";
+import type { GroupInput } from "../../core/run-state.js";
+import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
+import { branchesOf, type Change } from "../../core/worktree.js";
+import { type Child, childrenOf, closeOf } from "../../history/children.js";
+import { type Ending, msOf } from "../../history/events.js";
+import { describe, iso } from "../../history/executions.js";
+import { type HistoryReader, unlessMissing } from "../../history/reader.js";
+import { usageOf } from "../../history/usage.js";
+import { mapSome } from "../../system/wait.js";
+import { ItemNames, parseJson, type Value } from "../../template/index.js";
+import { askedFrom } from "./live.js";
+import { type Standing, type State, standingOf } from "./state.js";
+
+/** One try at an item or a step. The times are in ISO 8601. */
+export interface Attempt extends Standing {
+  id: string;
+  started_at: string;
+  ended_at: string | null;
+  usage: Usage;
+}
+
+export interface ItemReport extends Omit<Standing, "state"> {
+  /** That of its latest attempt, or the one that it will have. */
+  id: string;
+  key: string;
+  /** The name of its `for_each` or parallel group. */
+  group: string | null;
+  /** `queued`: it has not been started. */
+  state: State | "queued";
+  /** Over all its attempts. */
+  usage: Usage;
+  output: Json;
+  /** How often a `check` has run for it, and whether its latest attempt passed. Null if it has none. */
+  checks: { runs: number; passed: boolean } | null;
+  /** That of its worktree. The rest is as of the last commit. */
+  branch: string | null;
+  /** The first thousand. */
+  files_changed: string[];
+  change: Omit<Change, "branch" | "files" | "diff"> | null;
+  /** Only where it is asked for. */
+  diff?: string;
+  attempts: Attempt[];
+}
+
+/** `names` leaves out what needs each item's own history: its checks and its change. `diffs` adds the patches. */
+export type Detail = "names" | "items" | "diffs";
+
+type Ended = Child & { ending?: Ending; endedAt?: number };
+
+/** Gathers rows from one attempt after another. A piece of work keeps its row, by the slots that lead to it. */
+export class Rows {
+  /** Each `for_each`'s items, by its latest list. */
+  readonly lists = new Map<string, ItemReport[]>();
+  readonly steps = new Set<ItemReport>();
+  private readonly bySlot = new Map<string, ItemReport>();
+
+  /** The latest of each branch. */
+  private readonly changes = new Map<string, Change>();
+
+  constructor(
+    private readonly reader: HistoryReader,
+    private readonly detail: Detail,
+  ) {}
+
+  async readRun(run: Execution, path: string): Promise<void> {
+    for (const child of await this.childrenOf(run)) {
+      const slot = `${path}/${child.slot}`;
+      if (child.kind === "group") await unlessMissing(this.readGroup(child, slot));
+      else {
+        const part = /#\d+(\/.+)$/.exec(child.slot ?? "")?.[1] ?? "";
+        this.steps.add(
+          await this.take(this.row(slot, { id: child.id, key: `${child.node}${part}`, group: null }), child),
+        );
+        if (child.kind === "run") await unlessMissing(this.readRun(child, slot));
+      }
+    }
+  }
+
+  private async readGroup(group: Ended, path: string): Promise<void> {
+    const input = await (await this.reader.start(group)).input<GroupInput>();
+    const children = await this.childrenOf(group);
+    const name = group.node ?? null;
+    if (input?.group.type !== "for_each") {
+      for (const child of children) {
+        const row = this.row(`${path}/${child.slot}`, { id: child.id, key: child.item ?? "", group: name });
+        this.steps.add(await this.take(row, child));
+      }
+      return;
+    }
+    const list = parseJson(input.items ?? "[]") as Value[];
+    const names = new ItemNames(input.group, list);
+    const byId = new Map(children.map((child) => [child.id, child]));
+    const errors = errorsIn(group.ending);
+    const { lineage, keys } = input.setting;
+    const { worktree, step } = input.group;
+    const branches =
+      worktree &&
+      branchesOf(
+        lineage.root,
+        [...list.keys()].map((index) => names.key(index)),
+        keys,
+      );
+    const hasMore =
+      Boolean(worktree) || step.type === "workflow" || (step.type === "agent" && step.check !== undefined);
+    const rows = await mapSome([...list.keys()], async (index) => {
+      const [id, key] = [`${group.id}/${index}`, names.key(index)];
+      const row = this.row(`${path}/${names.slot(index)}`, { id, key, group: name });
+      const child = byId.get(id);
+      if (child) return this.withChange(await this.take(row, child, hasMore), branches?.[index]);
+      // An item that could not be rendered has no child.
+      const error = row.attempts.length === 0 && Object.hasOwn(errors, key) && errors[key];
+      return error ? Object.assign(row, standingOf(closeOf({ failure: { ...error, type: "" } }), false)) : row;
+    });
+    this.lists.set(path, rows);
+  }
+
+  private row(slot: string, names: Pick<ItemReport, "id" | "key" | "group">): ItemReport {
+    const blank = {
+      state: "queued" as const,
+      reason: null,
+      message: null,
+      usage: NO_USAGE,
+      output: null,
+      checks: null,
+      branch: null,
+      files_changed: [],
+      change: null,
+      attempts: [],
+    };
+    const row = this.bySlot.get(slot) ?? { ...names, ...blank };
+    this.bySlot.set(slot, row);
+    return Object.assign(row, { key: names.key }, row.attempts.length === 0 && { id: names.id });
+  }
+
+  private async take(row: ItemReport, child: Ended, hasMore = false): Promise<ItemReport> {
+    const { reader } = this;
+    const { id, kind, startedAt } = child;
+    const found = child.ending ? undefined : await describe(reader, id);
+    // A child may have ended unseen: after its parent, or after that had continued as new.
+    const ending = child.ending ?? (found?.open === false ? await reader.ending(found) : undefined);
+    const close = ending && closeOf(ending);
+    const standing = standingOf(close, found?.open === true && (await askedFrom(reader, { ...found, kind })).size > 0);
+    const usage = close?.usage ?? (await usageOf(reader, { id }));
+    const endedAt = child.endedAt ?? msOf(found?.info.closeTime);
+    const runs = await this.checksIn({ ...child, close }, hasMore && this.detail !== "names");
+    if (runs.length > 0) {
+      const passed = runs.every(({ passed }) => passed);
+      row.checks = { runs: runs.reduce((sum, each) => sum + each.runs, row.checks?.runs ?? 0), passed };
+    }
+    row.attempts.push({ id, ...standing, started_at: iso(startedAt), ended_at: ending ? iso(endedAt) : null, usage });
+    return Object.assign(row, standing, { id, usage: addUsage(row.usage, usage), output: outputOf(kind, ending) });
+  }
+
+  /** Those of each session that has a check. With `below`, the child's own history is read. */
+  private async checksIn(child: Child, below: boolean): Promise<NonNullable<ItemReport["checks"]>[]> {
+    const runs = child.close?.counters?.checks;
+    if (child.kind === "session") return runs === undefined ? [] : [{ runs, passed: !child.close?.failure }];
+    const children = (below && (await unlessMissing(this.childrenOf(child)))) || [];
+    return (await mapSome(children, (each) => this.checksIn(each, true))).flat();
+  }
+
+  private withChange(row: ItemReport, branch: string | undefined): ItemReport {
+    const found = branch && this.changes.get(branch);
+    // One that ended with no commit never had its worktree.
+    if (!found) return Object.assign(row, branch && !row.attempts.at(-1)?.ended_at && { branch });
+    const { files, diff, branch: _, ...change } = found;
+    return Object.assign(row, { branch, files_changed: files, change }, this.detail === "diffs" && { diff });
+  }
+
+  private async childrenOf(parent: Execution): Promise<Ended[]> {
+    const ends = new Map<string, Pick<Ended, "ending" | "endedAt">>();
+    const children = await childrenOf(this.reader, parent, async (event) => {
+      if (event.type === "child_ended") ends.set(event.id, { ending: await event.ending(), endedAt: event.at });
+      if (event.type !== "activity_completed" || event.name !== "curfewSaveWorktree") return;
+      const change = (await event.result())?.change;
+      if (change) this.changes.set(change.branch, change);
+    });
+    return children.map((child) => ({ ...child, ...ends.get(child.id) }));
+  }
+}
+
+/** As the run's templates read it. */
+function outputOf(kind: Child["kind"], ending: Ending | undefined): Json {
+  if (!ending || !("result" in ending) || !isObject(ending.result)) return null;
+  const { output = null } = ending.result;
+  if (kind === "session") return typeof output === "string" ? { result: output } : output;
+  return tryParseJson(String(output)) ?? null;
+}
+
+function errorsIn(ending: Ending | undefined): Record<string, Pick<Failure, "message" | "reason">> {
+  const told = ending && ("failure" in ending ? ending.failure : ending.result);
+  const gathered = isObject(told) && typeof told.output === "string" ? tryParseJson(told.output) : undefined;
+  return (isObject(gathered) && isObject(gathered.errors) ? gathered.errors : {}) as ReturnType<typeof errorsIn>;
+}

@@ -1,0 +1,67 @@
+// What a person has asked of single items: with a resume, or while they wait for their turn.
+import { defineUpdate, setHandler } from "@temporalio/workflow";
+import { CANCELLED } from "../../src/core/failure.js";
+import type { Json } from "../../src/core/json.js";
+import { layerLimits, limitsProblem } from "../../src/core/limits/settings.js";
+import type { ItemFailure, JournalEntry, Setting } from "../../src/core/run.js";
+import type { GroupInput, GroupState } from "../../src/core/run-state.js";
+import { type ItemOrder, ORDER_ITEM } from "../../src/core/status.js";
+import { fail } from "../common/failures.js";
+import type { Items } from "./items.js";
+import { NOT_STARTED } from "./results.js";
+
+type Left = { result: Json } | { failure: ItemFailure };
+
+export class Orders {
+  /** The keys that a resume has chosen in this group. */
+  private readonly chosen: Set<string>;
+
+  constructor(
+    private readonly input: GroupInput,
+    private readonly items: Items,
+    private readonly state: GroupState,
+  ) {
+    const { only = [] } = input.setting.retry ?? {};
+    this.chosen = new Set(only.flatMap(({ group, key }) => (group === input.group.name ? key : [])));
+    const take = (order: ItemOrder): void => {
+      state.orders = [...(state.orders ?? []), order];
+    };
+    const validator = ({ index, text = "", limits = {} }: ItemOrder): void => {
+      const problem = index >= state.next && typeof text === "string" ? limitsProblem(limits) : "It has just started.";
+      if (problem) throw fail("ValidationError", problem);
+    };
+    setHandler(defineUpdate<void, [ItemOrder]>(ORDER_ITEM), take, { validator });
+  }
+
+  /** What is laid over the group's setting for this item. `latest` is its last attempt. */
+  settingOf(index: number, latest?: JournalEntry): Partial<Setting> {
+    const { retry, overrides } = this.items.setting;
+    const orders = this.of(index);
+    const chosen = this.chosen.size > 0 && this.chosen.has(this.items.key(index));
+    const texts = [chosen ? retry?.message : undefined, ...orders.map(({ text }) => text)].filter(Boolean);
+    const message = texts.join("\n\n") || undefined;
+    return {
+      // The groups within an item have keys of their own.
+      ...(retry?.only && this.input.group.type === "for_each" && { retry: undefined }),
+      ...((chosen || message) && {
+        retry: { message, chosen: chosen && latest?.result !== undefined ? "finished" : "unfinished" },
+      }),
+      ...(orders.length > 0 && { overrides: layerLimits(overrides, ...orders.map(({ limits }) => limits)) }),
+    };
+  }
+
+  /** How the item ends without running, if it does. With `same`, nothing has changed for it since `latest`. */
+  endingOf(index: number, latest: JournalEntry | undefined, same: boolean): Left | undefined {
+    if (this.of(index).some(({ cancel }) => cancel)) return { failure: CANCELLED };
+    if (!this.input.setting.retry?.only || this.input.group.type !== "for_each") return undefined;
+    if (this.chosen.has(this.items.key(index))) return undefined;
+    // A later group may have new work, because of what the chosen items now give.
+    if (this.chosen.size === 0) return same ? latest?.left : undefined;
+    if (latest?.result !== undefined) return { result: latest.result };
+    return latest?.left ?? { failure: { type: "ExecutionError", message: NOT_STARTED, reason: null } };
+  }
+
+  private of(index: number): ItemOrder[] {
+    return this.state.orders?.filter((order) => order.index === index) ?? [];
+  }
+}
