@@ -66,10 +66,11 @@ export class Tariff {
     return this.#givenWindow ?? this.#listed()?.contextWindow;
   }
 
-  cost({ estimated: _, ...reported }: Tokens): number {
+  cost({ input_tokens: input, output_tokens, cache_read_tokens, cache_write_tokens }: Tokens): number {
     // Some gateways leave cached tokens out of the input's count.
-    const cached = reported.cache_read_tokens + reported.cache_write_tokens;
-    const tokens = { ...reported, input_tokens: Math.max(reported.input_tokens, cached) };
+    const input_tokens = Math.max(input, cache_read_tokens + cache_write_tokens);
+    // The table complains on the console of any other key.
+    const tokens = { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens };
     if (this.#price) return addUsd(0, costAt(this.#price, tokens));
     const entry = this.#listed();
     return addUsd(0, (entry && loadTable().calcPrice(tokens, this.#listing.name, entry.options)?.total_price) ?? 0);

@@ -13,16 +13,19 @@ export class RunawayWatch {
   length = 0;
   #tail = "";
   #unseen = 0;
+  /** How many of the last characters have come in small pieces. What comes whole has had an end. */
+  #streamed = 0;
 
   /** Takes a piece of the reply's text, thinking or arguments, and gives the passage if it is being repeated. */
   add(piece: string): string | undefined {
     this.length += piece.length;
     this.#tail += piece;
     this.#unseen += piece.length;
+    this.#streamed = piece.length > SPAN / 2 ? 0 : this.#streamed + piece.length;
     if (this.#unseen < LOOK_EVERY) return undefined;
     this.#unseen = 0;
     this.#tail = this.#tail.slice(-SPAN);
-    return this.#passage(SPAN);
+    return this.#streamed >= SPAN ? this.#passage(SPAN) : undefined;
   }
 
   /** The passage, if any, that a reply was repeating when it ran out of tokens. */

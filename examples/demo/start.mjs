@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { serveScriptedModel } from "./scripted-model.mjs";
+import { serveScriptedModel } from "../scripted-model.mjs";
+import { nextCall } from "./script.mjs";
 
 const path = (name) => fileURLToPath(new URL(name, import.meta.url));
 
@@ -27,7 +28,7 @@ The scripted model ends with this demo, so there is none to resume on. Try:
   npx curfew run examples/demo/flow.yaml       the same on a real model`);
 });
 
-Object.assign(process.env, { OPENAI_BASE_URL: await serveScriptedModel(), OPENAI_API_KEY: "scripted" });
+Object.assign(process.env, { OPENAI_BASE_URL: await serveScriptedModel(nextCall), OPENAI_API_KEY: "scripted" });
 const flags = ["--id", id, "--model", "scripted", "--limit", "max_session_seconds=20"];
 process.argv.splice(2, 0, "run", path("flow.yaml"), ...flags);
 await import("../../dist/src/cli/main.js");

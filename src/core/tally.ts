@@ -22,3 +22,6 @@ export function tallyWords({ completed, queued, ...rest }: ItemTally): string {
   const counts = Object.entries({ done: completed, ...rest, "not started": queued });
   return counts.flatMap(([word, count]) => (count > 0 ? `${count} ${word}` : [])).join(", ");
 }
+
+/** The failure of an item that counts as `queued`. */
+export const NOT_STARTED = "It was not started, since the resume was only for other items.";

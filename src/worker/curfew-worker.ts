@@ -171,6 +171,6 @@ export function whenStopping(worker: Worker): Promise<void> {
       if (["INITIALIZED", "RUNNING"].includes(worker.getState())) return;
       clearInterval(timer);
       resolve();
-    }, LOOK_MS).unref();
+    }, LOOK_MS);
   });
 }

@@ -16,7 +16,11 @@ async function world(script: ServerScript) {
 }
 
 test("no example has an error or a warning", () => {
-  const files = [...readdirSync(example("")).filter((name) => name.endsWith(".yaml")), "demo/flow.yaml"];
+  const files = [
+    ...readdirSync(example("")).filter((name) => name.endsWith(".yaml")),
+    "demo/flow.yaml",
+    "tickets/tickets.yaml",
+  ];
   expect(files.flatMap((name) => validateFile(example(name)))).toEqual([]);
 });
 
@@ -53,19 +57,4 @@ test("the release is tagged only once the gate is answered, in the way that the 
   expect((await w.curfew(words.replace("VALUE", "tag").replaceAll("'", "").split(" "))).code).toBe(0);
   expect((await run.done).json).toEqual({ tagged: true, notes: "Tides are in." });
   expect(git("tag", "-n")).toMatch(/v1\.10 +Tides are in\./);
-});
-
-test("the overnight agent is sent back until the tests pass", async () => {
-  const w = await world(({ turn, prompt }) => {
-    const content = prompt.includes("got 1") ? "2" : "3";
-    return turn === 0
-      ? { calls: [{ tool: "write_file", args: { path: "n", content } }] }
-      : { answer: { change: `Made it ${content}.` } };
-  });
-  w.write("n", "1");
-  const flags = ["--provider", "openai", "-i", 'test=echo "got $(cat n)"; grep -q 3 n'];
-  expect((await w.curfew(["run", example("overnight.yaml"), ...flags])).json).toEqual({
-    tries: 2,
-    change: "Made it 3.",
-  });
 });

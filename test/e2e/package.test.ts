@@ -104,9 +104,9 @@ test("it installs from a git URL and from `npm pack`, runs a workflow, and has s
 
 test("these are the exports, which are kept for good", async () => {
   const { exports } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-  const entries = [".", "./testing", "./worker", "./workflows"];
+  const entries = [".", "./guards", "./testing", "./worker", "./workflows"];
   expect(Object.keys(exports)).toEqual([...entries, "./schema.json", "./package.json"]);
-  const [library, testing, worker, workflows] = entries.map((entry) => {
+  const [library, guards, testing, worker, workflows] = entries.map((entry) => {
     const types = readFileSync(join(ROOT, exports[entry].types), "utf8");
     const found = types.matchAll(/^export (?:(?:type )?\{([^}]*)\}|(?:declare )?\w+ (\w+)|(\*))/gm);
     const names = [...found].flatMap(([, list, name, star]) => (list ?? name ?? star ?? "").split(","));
@@ -119,10 +119,11 @@ test("these are the exports, which are kept for good", async () => {
       "ToolDefinition ToolDenied Transcript TranscriptMessage Usage WorkerOptions WorkflowFile WorkflowFileError " +
       "defineTool loadWorkflow",
   );
+  expect(guards).toBe("GuardLimits GuardStop Guards Verdict createGuards guardAiSdk");
   expect(testing).toBe("Script ScriptedModel ScriptedReply ScriptedRequest TestOptions scriptedModel startTestCurfew");
   expect(worker).toBe("PayloadStoreOptions curfewPlugin payloadStore");
   // Temporal takes every function that is exported here for a workflow type.
-  expect(workflows).toBe("agentSession curfewBudget curfewGroup curfewItem curfewRun curfewSubworkflow");
+  expect(workflows).toBe("agentSession curfewBudget curfewGroup curfewItem curfewNotifier curfewRun curfewSubworkflow");
 });
 
 test("a client loads none of the worker, and a worker none of OpenTelemetry", async () => {

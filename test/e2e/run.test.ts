@@ -15,7 +15,7 @@ describe("usage", () => {
     expect(stderr).toContain("dist/src/cli/main.js");
     expect(stderr).not.toContain("@temporalio");
     const commands = [...stdout.matchAll(/^ {2}([a-z]+) /gm)].map(([, name = ""]) => name).filter((n) => n !== "help");
-    expect(commands).toHaveLength(14);
+    expect(commands).toHaveLength(17);
     for (const name of commands) expect((await w.curfew([name, "--help"])).stdout).toContain(`$ curfew ${name}`);
     expect((await w.curfew(["--version"])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
   });
@@ -27,7 +27,10 @@ describe("usage", () => {
     [["run", "f", "--limit", "max_repeats"], /name=value/],
     [["run", "f", "--limit", "max_session_seconds=-1"], /above 0/],
     [["run", "f", "--limit", "max_sesion_seconds=1"], /Did you mean "max_session_seconds"/],
-    [["limit", "id", "max_run_usd=1"], /not a limit/],
+    [["limit", "id", "max_usd=1"], /not a limit/],
+    [["run", "f", "--prompt", "Go."], /either/],
+    [["run", "f", "--input-file", "x=absent"], /Cannot read absent/],
+    [["delete"], /either/],
     [["run", "f", "-i", "=x"], /name=value/],
     [["run", "f", "--id", "a\tb"], /printable/],
     [["run", "f", "--builtin-tools", "read,shel"], /Did you mean "shell"/],

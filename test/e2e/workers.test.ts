@@ -140,7 +140,7 @@ test("a session with built-in tools stays on its host, and its deadline says if 
   world.define({ runtime: { builtin_tools: ["shell"] }, agents: [{ name: "unused", prompt: "Go." }] });
   const first = await worker(world, "a");
   hang = false;
-  const limits = { repeat_detection: "off", max_agent_iterations: 10_000 };
+  const limits = { repeat_detection: "off", max_agent_iterations: 10_000, session_clock: "wall" };
   const handle = await start(world, "agentSession", { prompt: "Go.", tools: ["shell"], limits });
   await until("a second call", () => world.model.requests.length > 1);
   hang = true;
@@ -150,7 +150,7 @@ test("a session with built-in tools stays on its host, and its deadline says if 
   await worker(world, "b");
   const before = world.model.requests.length;
   const { counters } = await handle.query<{ counters: { seconds: number } }>("status");
-  await handle.executeUpdate("set_limits", { args: [{ max_session_seconds: counters.seconds + 20 }] });
+  await handle.executeUpdate("set_limits", { args: [{ max_session_seconds: counters.seconds + 15 }] });
 
   const failure = await handle.result().catch((error) => error.cause);
   expect(failure.message).toMatch(/max_session_seconds.*The host "a" stayed away/);

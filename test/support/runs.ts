@@ -6,6 +6,7 @@ import { test } from "vitest";
 import type { Failure } from "../../src/core/failure.js";
 import type { Json, JsonObject } from "../../src/core/json.js";
 import type { Question } from "../../src/core/questions.js";
+import type { Retrial } from "../../src/core/run.js";
 import type { Served } from "../../src/core/served.js";
 import type { RunSummary } from "../../src/core/status.js";
 import type { Ending, HistoryEvent } from "../../src/history/events.js";
@@ -25,6 +26,7 @@ export interface RunSetup extends Pick<RunRequest, "limits" | "skipGates" | "int
   inputs?: JsonObject | string;
   load?: LoadOptions;
   fresh?: boolean;
+  retry?: Retrial;
 }
 
 /** One test's run, through all its attempts. */
@@ -88,7 +90,7 @@ export class Flow {
   /** By default with the file and the inputs of the last attempt. */
   async resume(file = this.last?.file ?? {}, changes: RunSetup = {}): Promise<void> {
     const setup = { inputs: this.last?.setup.inputs, ...changes };
-    await resumeRun(this.client, await resumable(this.client, this.id), await this.request(file, setup), setup.fresh);
+    await resumeRun(this.client, await resumable(this.client, this.id), await this.request(file, setup), setup);
   }
 
   /** Starts `curfewRun` as any Temporal client can. */

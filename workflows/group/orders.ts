@@ -6,9 +6,9 @@ import { layerLimits, limitsProblem } from "../../src/core/limits/settings.js";
 import type { ItemFailure, JournalEntry, Setting } from "../../src/core/run.js";
 import type { GroupInput, GroupState } from "../../src/core/run-state.js";
 import { type ItemOrder, ORDER_ITEM } from "../../src/core/status.js";
+import { NOT_STARTED } from "../../src/core/tally.js";
 import { fail } from "../common/failures.js";
 import type { Items } from "./items.js";
-import { NOT_STARTED } from "./results.js";
 
 type Left = { result: Json } | { failure: ItemFailure };
 

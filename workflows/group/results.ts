@@ -2,7 +2,7 @@ import { unfinished } from "../../src/core/events.js";
 import type { ForEachGroup, JsonText, ParallelGroup } from "../../src/core/plan.js";
 import type { ItemFailure } from "../../src/core/run.js";
 import type { GroupState } from "../../src/core/run-state.js";
-import { type ItemTally, NO_ITEMS } from "../../src/core/tally.js";
+import { type ItemTally, NO_ITEMS, NOT_STARTED } from "../../src/core/tally.js";
 import { clip, plural } from "../../src/core/text.js";
 import { fail, raise } from "../common/failures.js";
 import type { Items } from "./items.js";
@@ -11,8 +11,6 @@ type Group = ParallelGroup | ForEachGroup;
 
 /** In characters of JSON. A group holds its outputs in the memory of a worker, and hands them on in one piece. */
 export const MAX_GATHERED = 60 * 2 ** 20;
-
-export const NOT_STARTED = "It was not started, since the resume was only for other items.";
 
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 

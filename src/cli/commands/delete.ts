@@ -24,11 +24,12 @@ export function deleteRuns(given: string[], flags: OperateFlags & { olderThanDay
         const inUse = new Set(open.flatMap(({ id }) => logsOf(id)));
         for (const path of oldLogs(before)) if (!inUse.has(path)) rmSync(path, { force: true });
       }
+      await watch.untilGone(client, ids);
       return { deleted: ids };
     },
     ({ deleted }) =>
       deleted.length === 0
         ? "No run ended that long ago."
-        : `Deleted ${plural(deleted.length, "run")}, with the logs. The server may take a minute to drop them. Branches stay.`,
+        : `Deleted ${plural(deleted.length, "run")}, with the logs. Branches stay.`,
   );
 }

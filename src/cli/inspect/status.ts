@@ -40,13 +40,18 @@ export function describeStatus(status: Status, flags: ConnectFlags, url?: string
     waitingForProvider(status.kind === "session" ? [status] : status.sessions),
     doing(status),
     ...(status.kind === "session" ? sessionParts(status) : runParts(status)),
+    status.kind === "run" &&
+      status.groups.some(({ failed }) => failed > 0) &&
+      `To see each item: ${commandLine(["report", id], flags)}`,
   ]
     .filter(Boolean)
     .join("\n\n");
 }
 
 /** An item's key, unless its id says as much. */
-function keyOf({ id, item }: Status): string {
+function keyOf(status: Status): string {
+  const { id } = status;
+  const item = (status.kind === "session" && status.key) || status.item;
   return item === null || id.endsWith(`/${item}`) ? "" : cell(item, 30);
 }
 

@@ -1,5 +1,6 @@
 // Takes closed runs and sessions off the server, with all their attempts and all below them.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { CurfewError } from "../../core/errors.js";
 import { notifierId } from "../../core/notices.js";
@@ -40,4 +41,19 @@ export async function deleteRun(client: Client, id: string): Promise<void> {
   // The run itself goes last, so that a deletion that is cut short can be asked for again.
   await mapSome([...parts].slice(1), remove);
   await remove([found.runId, id]);
+}
+
+const PATIENCE_MS = 120_000;
+
+/** Waits until the server has dropped them. It does so only some time after they have closed. */
+export async function untilGone(client: Client, ids: string[]): Promise<void> {
+  const reader = new HistoryReader(client);
+  const due = Date.now() + PATIENCE_MS;
+  for (const id of ids) {
+    while (await describe(reader, id)) {
+      if (Date.now() > due)
+        throw new CurfewError(`The server has been asked to delete "${id}", and has not done so yet.`);
+      await sleep(250);
+    }
+  }
 }

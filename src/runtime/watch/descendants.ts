@@ -24,6 +24,7 @@ export interface SessionGlance {
   id: string;
   state: State;
   concern: number;
+  key?: string;
 }
 
 /** Of the groups and sub-workflows that have ended with a failure within, only so many are searched. */
@@ -40,9 +41,9 @@ export class Descendants {
 
   constructor(private readonly reader: HistoryReader) {}
 
-  /** Gives what `children` have used. */
-  async visit(children: Child[]): Promise<Usage> {
-    const used = await mapSome(children, (child) => unlessMissing(this.visitOne(child)));
+  /** Gives what `children` have used. `key` is that of the item that they are within. */
+  async visit(children: Child[], key?: string): Promise<Usage> {
+    const used = await mapSome(children, (child) => unlessMissing(this.visitOne(child, child.item ?? key)));
     return used.reduce<Usage>((sum, usage) => addUsage(sum, usage ?? NO_USAGE), NO_USAGE);
   }
 
@@ -67,7 +68,7 @@ export class Descendants {
     return questions;
   }
 
-  private async visitOne(child: Child): Promise<Usage | undefined> {
+  private async visitOne(child: Child, key?: string): Promise<Usage | undefined> {
     const { reader } = this;
     const asking = !child.close && (await this.inspect(child));
     const { id, kind, close, total: items = 0 } = child;
@@ -80,12 +81,12 @@ export class Descendants {
     if (kind === "session") {
       const { counters, usage } = close ?? (await latestProgress(reader, { id })) ?? {};
       const strain = (counters?.repeats ?? 0) + (counters?.consecutive_denials ?? 0);
-      this.sessions.push({ id, state, concern: asking ? Number.MAX_SAFE_INTEGER : strain });
+      this.sessions.push({ id, state, key, concern: asking ? Number.MAX_SAFE_INTEGER : strain });
       return usage ?? usageOf(reader, { id });
     }
     if (close && ++this.searched > MAX_SEARCHED) return close.usage ?? usageOf(reader, { id });
     const children = await childrenOf(reader, child);
-    const usage = await this.visit(children);
+    const usage = await this.visit(children, key);
     if (kind === "group") await this.addGroup(id, items, children);
     return close?.usage ?? usage;
   }

@@ -2,6 +2,7 @@ import type { Failure } from "../../core/failure.js";
 import { isObject, type Json, tryParseJson } from "../../core/json.js";
 import type { Execution } from "../../core/run.js";
 import type { GroupInput } from "../../core/run-state.js";
+import { NOT_STARTED } from "../../core/tally.js";
 import { addUsage, NO_USAGE, type Usage } from "../../core/usage.js";
 import { branchesOf, type Change } from "../../core/worktree.js";
 import { type Child, childrenOf, closeOf } from "../../history/children.js";
@@ -110,9 +111,10 @@ export class Rows {
       const row = this.row(`${path}/${names.slot(index)}`, { id, key, group: name });
       const child = byId.get(id);
       if (child) return this.withChange(await this.take(row, child, hasMore), branches?.[index]);
-      // An item that could not be rendered has no child.
+      // An item that could not be rendered, or was cancelled before its turn, has no child.
       const error = row.attempts.length === 0 && Object.hasOwn(errors, key) && errors[key];
-      return error ? Object.assign(row, standingOf(closeOf({ failure: { ...error, type: "" } }), false)) : row;
+      if (!error || error.message === NOT_STARTED) return row;
+      return Object.assign(row, standingOf(closeOf({ failure: { ...error, type: error.exception_type } }), false));
     });
     this.lists.set(path, rows);
   }
@@ -190,7 +192,9 @@ function outputOf(kind: Child["kind"], ending: Ending | undefined): Json {
   return tryParseJson(String(output)) ?? null;
 }
 
-function errorsIn(ending: Ending | undefined): Record<string, Pick<Failure, "message" | "reason">> {
+function errorsIn(
+  ending: Ending | undefined,
+): Record<string, Pick<Failure, "message" | "reason"> & { exception_type: string }> {
   const told = ending && ("failure" in ending ? ending.failure : ending.result);
   const gathered = isObject(told) && typeof told.output === "string" ? tryParseJson(told.output) : undefined;
   return (isObject(gathered) && isObject(gathered.errors) ? gathered.errors : {}) as ReturnType<typeof errorsIn>;

@@ -36,6 +36,8 @@ interface Common extends Omit<Listed, "kind"> {
 }
 
 export interface SessionReport extends Common {
+  /** Within a run's status: that of the innermost item that it is, or is within. */
+  key?: string;
   kind: "session";
   counters: Counters;
   limits: Limits;
@@ -169,7 +171,10 @@ async function sessionsIn(
   const shown = [...inState("waiting", "running").slice(0, SHOWN), ...inState("stopped", "failed").slice(0, SHOWN)];
   const count = (state: State): number => inState(state).length;
   return {
-    sessions: await mapSome(shown, async ({ id }) => sessionReport(reader, await find(reader, id))),
+    sessions: await mapSome(shown, async ({ id, key }) => ({
+      ...(await sessionReport(reader, await find(reader, id))),
+      key,
+    })),
     totals: {
       running: count("running"),
       waiting: count("waiting"),

@@ -36,7 +36,7 @@ export function compileFile(file: SourceFile, load: Load): CompiledFile | undefi
   const output = templates(at.get("output"), { ...scope, where: {} });
   const routed = entry !== "" && nodes.length === scope.names.size && scope.misrouted.size === 0;
   checkReads(nodes, flow, routed, scope);
-  if (routed) warnOfUnreached(nodes, flow, scope);
+  if (routed && load.report.errors === 0) warnOfUnreached(nodes, flow, scope);
   for (const { step, node } of scope.calls) {
     const callee = load.files[step.file];
     if (callee && file.certain && flow.isCertain(node)) callee.certain = true;

@@ -47,7 +47,8 @@ describe("a recording", () => {
     const ids = ["a", "b", "c", "d", "e", "f"];
     const reply = { role: "assistant", tool_calls: ids.map((id) => ({ id, function: { name: id, arguments: "{}" } })) };
     const results = ids.map((id) => ({ role: "tool", tool_call_id: id, content: id === "a" ? "ok" : "403 Forbidden" }));
-    expect(await stopsOf([reply, ...results.reverse()])).toEqual(["f@6"]);
+    const batch = [reply, ...results.reverse()];
+    expect(await stopsOf(batch, { max_consecutive_denials: 1 })).toEqual(["f@2"]);
   });
 
   it("may use OpenAI's function messages", async () => {

@@ -23,8 +23,9 @@ const PLACES = {
   })),
 };
 
-async function replyTo(content, { finish = "stop", cutsRunaway = true } = {}) {
-  const server = await rawServer([chatChunk({ content }), chatChunk({}, finish), "[DONE]"]);
+async function replyTo(content, { finish = "stop", cutsRunaway = true, size = 500 } = {}) {
+  const pieces = content.match(new RegExp(`.{1,${size}}`, "gs")).map((content) => chatChunk({ content }));
+  const server = await rawServer([...pieces, chatChunk({}, finish), "[DONE]"]);
   return ask(await modelAt("openai", "local", { baseUrl: server.url }), { cutsRunaway });
 }
 
@@ -46,7 +47,8 @@ describe("a reply that repeats itself", () => {
     },
   );
 
-  it("is no answer though it comes whole, and is known sooner at the limit on tokens", async () => {
+  it("stands if it comes whole, and is known sooner at the limit on tokens", async () => {
+    expect(await replyTo("a ".repeat(32_000), { size: 64_000 })).toMatchObject({ finish: "complete" });
     expect(await replyTo("a ".repeat(32_000))).toMatchObject({ finish: "runaway" });
     expect(await replyTo("a ".repeat(2000), { finish: "length" })).toMatchObject({ finish: "runaway" });
     expect(await replyTo("a ".repeat(32_000), { cutsRunaway: false })).toMatchObject({ finish: "complete" });

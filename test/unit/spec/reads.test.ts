@@ -42,7 +42,7 @@ describe("a read of what does not exist", () => {
       }),
     ],
   ])("is a warning %s", (_, file) => {
-    expect(said(file)).toEqual(only("warning", /"nobody"/));
+    expect(said(file).filter((each) => !each.includes("never runs"))).toEqual(only("warning", /"nobody"/));
   });
 
   test.each([

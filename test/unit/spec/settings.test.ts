@@ -178,7 +178,7 @@ describe("providers", () => {
     [withProvider({ name: "openai", type: "azure" }), /does not take "type"/],
     [withProvider({ name: "claude", wire_api: "responses" }), /does not take "wire_api"/],
     [flow({ runtime: { provider: "claude", temperature: 1.5 } }), /at most 1 for claude/],
-    [oneStep({ sandbox: {} }), /no sandbox/],
+    [oneStep({ sandbox: {} }), /no remote sandbox/],
   ])("a mistake is an error, and the only diagnostic %#", (file, message) => {
     expect(said(file)).toEqual([expect.stringMatching(new RegExp(`^error: .*${message.source}`))]);
   });
@@ -296,5 +296,52 @@ describe("tools", () => {
     expect(node(copilot({ tools: [] }))).not.toHaveProperty("tools");
     expect(said(copilot({ tools: [] }))).toContainEqual(expect.stringMatching(/^warning: The tools lists/));
     expect(node(copilot({ tools: [] }, { builtin_tools: ["read"] }))).toHaveProperty("tools", []);
+  });
+});
+
+describe("a night of tickets", () => {
+  const each = (more: object) => ({
+    workflow: { entry_point: "g", input: { items: { type: "array" } } },
+    agents: [],
+    for_each: [
+      {
+        name: "g",
+        type: "for_each",
+        source: "workflow.input.items",
+        as: "i",
+        agent: { name: "a", prompt: "{{ _branch }}" },
+        ...more,
+      },
+    ],
+  });
+  const child = { "child.yaml": flow({ runtime: { confine: true } }) };
+
+  test.each([
+    [oneStep({ type: "script", command: "npm test" }), /^warning: .*Write command: npm and args: \["test"]/],
+    [oneStep({ prompt: "Go.", tools: ["write"] }), /^warning: "write" is a group.*write_file, edit_file/],
+    [
+      flow({
+        agents: [
+          { name: "a", prompt: "Go." },
+          { name: "b", prompt: "Go." },
+        ],
+      }),
+      /^warning: Nothing leads to "b"/,
+    ],
+    [oneStep({ prompt: "Go.", check: "npm test {{ item }}" }), /^warning: check is no template/],
+    [oneStep({ prompt: "Go.", check: " " }), /^error: check is blank/],
+    [flow({ runtime: { allow_commands: ["ls; rm"] } }), /^error: .*not the first words of one command/],
+    [flow({ runtime: { confine: { netwrok: true } } }), /^error: .*Did you mean "network"/],
+    [oneStep({ type: "workflow", workflow: "child.yaml" }), /^error: "confine" is ignored in a sub-workflow/],
+    [flow({ ...each({ worktree: true }), runtime: { affinity: "none" } }), /^error: A worktree is on one host/],
+    [flow(each({})), /_branch exists only in a for_each group with a worktree/],
+  ])("is told of a slip %#", (file, message) => {
+    expect(validated(file, { files: child })).toEqual([expect.stringMatching(message)]);
+  });
+
+  test("keeps its commands out of the plan", () => {
+    const agent = { name: "a", prompt: "Go.", check: "make check" };
+    const loaded = served(flow(each({ agent, worktree: { setup: "make deps" } })));
+    expect([JSON.stringify(loaded.plan).includes("make "), loaded.plan.affinity]).toEqual([false, "run"]);
   });
 });

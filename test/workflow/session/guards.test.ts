@@ -75,7 +75,11 @@ describe.concurrent("repeats", () => {
 
 describe.concurrent("denials", () => {
   test("the fifth in a row stops the session, and the calls after it do not run", async () => {
-    const session = await rig.start([together(...[1, 2, 3, 4, 5].map((n) => denied(n)), call("put"))]);
+    const session = await rig.start([
+      together(denied(1), denied(2)),
+      together(denied(3), denied(4)),
+      together(denied(5), call("put")),
+    ]);
     expect(await session.failure()).toMatchObject({
       reason: "max_consecutive_denials",
       message: expect.stringMatching(/^All tool calls denied — possible permission configuration issue/),

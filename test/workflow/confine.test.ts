@@ -1,0 +1,110 @@
+// Real commands in a real sandbox.
+import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { delimiter, dirname, join } from "node:path";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { scriptedModel } from "../../src/testing.js";
+import { fanOut, oneAgent } from "../support/files.js";
+import { libraryWorld } from "../support/library.js";
+import { call, DONE } from "../support/replies.js";
+import { makeRepo } from "../support/repo.js";
+import { condaProgram, temporalAddress } from "../support/temporal.js";
+
+const sh = (command) => call("shell", { command });
+const get = (port) =>
+  `node -e 'fetch("http://127.0.0.1:${port}").then((r) => r.text()).then(console.log, () => console.log("closed"))'`;
+const builtin_tools = ["read", "write", "shell"];
+const outside = createServer((_, response) => response.end("the host"));
+
+beforeAll(async () => {
+  vi.stubEnv("PATH", dirname(await condaProgram("bubblewrap", "bwrap")) + delimiter + process.env.PATH);
+  await new Promise((resolve) => outside.listen(0, "127.0.0.1", resolve));
+});
+afterAll(() => void outside.close());
+
+async function play(w, file, script, inputs = {}) {
+  const m = scriptedModel(script);
+  const curfew = await w.start({ models: { m }, workingDir: w.dir, workflows: [w.define(file)] });
+  const outcome = await (await curfew.startWorkflow("flow", { inputs })).result();
+  return { outcome, requests: m.requests, results: m.requests.at(-1)?.results };
+}
+
+test("where there is no sandbox, nothing is run", async () => {
+  const { PATH } = process.env;
+  const w = libraryWorld();
+  vi.stubEnv("PATH", w.dir);
+  const played = await play(w, oneAgent({}, { builtin_tools, confine: true }), [DONE]).finally(() =>
+    vi.stubEnv("PATH", PATH),
+  );
+  expect(played).toMatchObject({
+    requests: [],
+    outcome: { message: expect.stringMatching(/confine cannot hold.*apt install/s) },
+  });
+});
+
+test("a command sees no key, no home and no server, and writes only in its folder", async () => {
+  const w = libraryWorld();
+  const user = libraryWorld();
+  vi.stubEnv("HOME", join(w.dir, "user"));
+  vi.stubEnv("NPM_TOKEN", "npm_0123456789");
+  w.write("user/.ssh/id", "PRIVATE");
+  w.write("home/history", "PRIVATE");
+  w.write(".git/config", "");
+  user.write("file", "PRIVATE");
+  const script = [
+    sh(`cat ~/.ssh/id home/history ${user.dir}/file /proc/*/environ 2>/dev/null; env; echo end`),
+    call("search_files", { pattern: "PRIVATE" }),
+    sh(`${get(outside.address().port)}; ${get(temporalAddress().split(":")[1])}`),
+    sh("echo kept > /tmp/scratch; touch mine"),
+    sh("for file in /etc/x ~/x .git/hook flow.yaml; do touch $file 2>/dev/null && echo $file; done; cat /tmp/scratch"),
+    sh("umount home; mount -o remount,rw /; grep CapEff /proc/self/status"),
+    call("write_file", { path: ".git/config", content: "[core]" }),
+    call("read_file", { path: "home/history" }),
+    DONE,
+  ];
+  const { outcome, results } = await play(
+    w,
+    oneAgent({ check: "! touch /etc/x" }, { builtin_tools, confine: true }),
+    script,
+  );
+  expect(outcome.status).toBe("completed");
+  expect(results[0]).toMatch(/TMPDIR=\/tmp.*end/s);
+  expect(results.join()).not.toMatch(/PRIVATE|npm_0123456789/);
+  expect(results.slice(2, 5)).toEqual(["closed\nclosed\n", "[no output]", "kept\n"]);
+  expect(results.slice(5)).toEqual(
+    [/CapEff:\s+0+\n/, /^Access denied/, /^Access denied/].map((pattern) => expect.stringMatching(pattern)),
+  );
+  expect([existsSync(join(w.dir, "mine")), existsSync("/tmp/scratch")]).toEqual([true, false]);
+});
+
+test("each item has its own loopback and processes, for its setup and its check too", async () => {
+  const w = libraryWorld();
+  const git = makeRepo(w.dir);
+  const serve = `node -e 'http.createServer((_, r) => r.end(process.argv[1])).listen(3000, () => fs.writeFileSync("/tmp/up", ""))'`;
+  const script = ({ prompt, turn }) =>
+    [
+      sh(`${serve} ${prompt} & echo $! > /tmp/pid; until [ -e /tmp/up ]; do sleep 0.1; done`),
+      sh(`${get(3000)} > answer; git status --short >> answer; kill -0 $(cat /tmp/pid) && ! git commit -am x`),
+    ][turn] ?? "Done.";
+  const agent = { prompt: "{{ item }}", check: `test "$(${get(3000)})" = "$(head -1 answer)"` };
+  const worktree = { repo: "repo", setup: `! touch ${w.dir}/repo/planted` };
+  const file = { ...fanOut(agent, { worktree }), runtime: { builtin_tools, confine: true } };
+  const { outcome } = await play(w, file, script, { items: ["ant", "bee", "cat"] });
+  expect(outcome.status, outcome.message).toBe("completed");
+  const answers = git("branch", "--list", "curfew/*", "--format=%(refname)").split("\n");
+  expect(answers.map((branch) => git("show", `${branch}:answer`))).toEqual(
+    ["ant", "bee", "cat"].map((name) => `${name}\n?? answer`),
+  );
+});
+
+test("its refusals are denials, and what is listed is let through", async () => {
+  const w = libraryWorld();
+  const cache = dirname(w.write("cache/keep", ""));
+  w.write("work/keep", "");
+  const script = ({ turn }) =>
+    sh(turn === 0 ? `${get(outside.address().port)} > ../cache/got` : `touch ../out${turn}; make${turn}; exit 1`);
+  const runtime = { builtin_tools, working_dir: "work", confine: { network: true, writable: ["cache"] } };
+  const { outcome, requests } = await play(w, oneAgent({}, runtime), script);
+  expect([outcome.reason, requests.length]).toEqual(["max_consecutive_denials", 6]);
+  expect(readFileSync(join(cache, "got"), "utf8")).toBe("the host\n");
+});
