@@ -1,13 +1,20 @@
 // What a model's commands get of the worker's environment.
 
+import { delimiter } from "node:path";
 import { AGENT_VARIABLE } from "../../src/core/ids.js";
 import { looksSecret } from "../../src/core/secret-names.js";
+import { programFolders } from "./fence.js";
 
-/** The providers' variables, Temporal's credentials, the payload store's, and curfew's own. */
-const WITHHELD = [
+const PROVIDERS = [
   /^(OPENAI|AZURE_OPENAI|ANTHROPIC|COPILOT)_/,
-  /^(AZURE|CLAUDE|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|GOOGLE_VERTEX)_API_KEY$/,
-  /^(GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_OAUTH_TOKEN|GITHUB_TOKEN|GH_TOKEN|GITHUB_COPILOT_API_TOKEN)$/,
+  /^(AZURE|CLAUDE|CODEX|GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|GOOGLE_VERTEX)_API_KEY$/,
+  /^(GOOGLE_APPLICATION_CREDENTIALS|CLAUDE_CODE_OAUTH_TOKEN)$/,
+];
+
+/** Those, and GitHub's credentials, Temporal's, the payload store's, and curfew's own. */
+const WITHHELD = [
+  ...PROVIDERS,
+  /^(GITHUB_TOKEN|GH_TOKEN|GITHUB_COPILOT_API_TOKEN)$/,
   /^TEMPORAL_(API_KEY$|CODEC_AUTH$|TLS_|GRPC_META)/,
   /^AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)$/,
   /^CURFEW_.*(KEY|SECRET|TOKEN|PASSWORD)/,
@@ -37,5 +44,13 @@ export function shellEnvironment(secrets: string[]): Record<string, string> {
 /** In a sandbox the home folder cannot be written, and a variable that is named like a key is taken for one. */
 export function confinedEnvironment(env: Record<string, string>): Record<string, string> {
   const plain = Object.entries(env).filter(([name]) => !looksSecret(name));
-  return { ...Object.fromEntries(plain), TMPDIR: "/tmp", XDG_CACHE_HOME: "/tmp/.cache", npm_config_cache: "/tmp/.npm" };
+  const scratch = { TMPDIR: "/tmp", XDG_CACHE_HOME: "/tmp/.cache", npm_config_cache: "/tmp/.npm" };
+  return { ...Object.fromEntries(plain), ...scratch, PATH: programFolders().join(delimiter) };
+}
+
+/** A coding agent calls its model itself, so it gets the providers' variables too. */
+export function agentEnvironment(confined: boolean): Record<string, string> {
+  const providers = variables().filter(([name]) => PROVIDERS.some((pattern) => pattern.test(name)));
+  const plain = shellEnvironment([]);
+  return { ...(confined ? confinedEnvironment(plain) : plain), ...Object.fromEntries(providers) };
 }

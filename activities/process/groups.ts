@@ -108,7 +108,7 @@ function forget(id: number): void {
 }
 
 /** Whether the group had a process to take the signal. */
-function signal(group: number, name: NodeJS.Signals | 0): boolean {
+export function signal(group: number, name: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(-group, name);
   } catch {
@@ -140,7 +140,7 @@ function sessions(): Map<number, number[]> {
   return scan;
 }
 
-function attempt<T>(read: () => T): T | undefined {
+export function attempt<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch {

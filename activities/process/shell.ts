@@ -1,13 +1,13 @@
 // Starts what a model can choose or change the code of: its own commands, a check, a worktree's setup.
 import { existsSync, realpathSync } from "node:fs";
-import { delimiter } from "node:path";
 import type { Owner } from "../../src/tools/types.js";
 import { confinedEnvironment, shellEnvironment } from "./environment.js";
-import { type Fence, programFolders } from "./fence.js";
+import type { Fence } from "./fence.js";
 import { type ProcessOptions, runProcess } from "./index.js";
 import { sandboxOf } from "./sandbox.js";
 
 const MAX_OUTPUT_BYTES = 4 * 2 ** 20;
+const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
 const TAIL_CHARS = 6000;
 
 /** Where commands run. */
@@ -26,7 +26,6 @@ export interface ShellCall extends Workplace {
 
 export async function shellProcess(line: string, call: ShellCall, seconds?: number): Promise<ProcessOptions> {
   const { folder, fence, secrets, signal, owner } = call;
-  const shell = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
   const env = shellEnvironment(secrets);
   const common = {
     cwd: folder,
@@ -36,11 +35,16 @@ export async function shellProcess(line: string, call: ShellCall, seconds?: numb
     mergeOutput: true,
     onLeft: owner?.whenClosed,
   };
-  if (!fence) return { ...common, command: shell, args: ["-c", "--", line], env };
+  if (!fence) return { ...common, command: SHELL, args: ["-c", "--", line], env };
   if (!owner) throw new Error("A confined command needs an owner.");
-  const inFolder = [shell, "-c", 'cd -- "$1" && exec "$0" -c -- "$2"', shell, realpathSync(folder), line];
-  const [command = "", ...args] = [...(await sandboxOf(owner, fence, shell)), ...inFolder];
-  return { ...common, command, args, env: { ...confinedEnvironment(env), PATH: programFolders().join(delimiter) } };
+  const [command = "", ...args] = await inSandbox([SHELL, "-c", "--", line], folder, fence, owner);
+  return { ...common, command, args, env: confinedEnvironment(env) };
+}
+
+/** The words that run `words` in `folder`, within the owner's sandbox. */
+export async function inSandbox(words: string[], folder: string, fence: Fence, owner: Owner): Promise<string[]> {
+  const inFolder = [SHELL, "-c", 'cd -- "$1" && shift && exec "$@"', SHELL, realpathSync(folder)];
+  return [...(await sandboxOf(owner, fence, SHELL)), ...inFolder, ...words];
 }
 
 /** For a signal, this is the code that a shell would report. */

@@ -5,6 +5,7 @@ import type { RunLimits } from "../../src/core/limits/settings.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
 import type { AgentStep, FilePlan, Node, Plan, Template } from "../../src/core/plan.js";
 import { rulesOf } from "../../src/core/rules/index.js";
+import { checkDemands, programOf } from "../agents/launch.js";
 import { requirePrice } from "../session/budgets.js";
 import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
@@ -32,15 +33,31 @@ async function checkModels(integrations: Integrations, plan: Plan, overrides: Ru
   const certain = new Set(certainNodes(root).flatMap(agentsIn));
   for (const file of plan.files) {
     for (const step of file.nodes.flatMap(agentsIn)) {
-      const { max_session_usd } = stepLimits(
+      const { max_session_usd, max_session_tokens } = stepLimits(
         { inherited: layerLimits(root.sessionLimits, file.sessionLimits), overrides },
         step,
         rulesOf(plan.rules),
       );
       const capped = runLimitsOf(root, overrides).max_run_usd ?? (file === root ? null : file.maxRunUsd);
       const priced = Boolean(max_session_usd ?? capped);
-      if (!priced && !certain.has(step)) continue;
       const provider = plan.override.provider ?? step.provider;
+      const agent = integrations.agent({ provider });
+      if (agent) {
+        const { confine, settings } = integrations;
+        // That budget is looked at between steps, when a cost may have been reported.
+        const enforced = (root.budget?.enforce || file.budget?.enforce) && !agent.quirks.priced;
+        const metered = max_session_tokens !== null;
+        checkDemands(agent, {
+          priced: priced || enforced,
+          metered,
+          tools: step.tools,
+          servers: settings.tools.mcpServers,
+          confine,
+        });
+        if (certain.has(step) && plan.affinity === "run") programOf(agent);
+        continue;
+      }
+      if (!priced && !certain.has(step)) continue;
       const resolve = (model: string | undefined) =>
         integrations.model({ provider, model: plan.override.model ?? model });
       const own = isFixed(step.model) ? resolve(step.model) : undefined;

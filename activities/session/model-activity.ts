@@ -43,6 +43,12 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
   }
   const setup = setupOf(entries);
   const integrations = registry.of(setup.file);
+  const agent = integrations.agent(setup);
+  if (agent) {
+    await confirmTask(resources.client(), signal);
+    const { askAgent } = await import("../agents/agents.js");
+    return askAgent(resources, { agent, integrations, call, setup, entries, signal });
+  }
   const fallbacks = (setup.fallbacks ?? []).map((name) => integrations.fallback(setup.provider, name));
   const [named, { tools }] = await Promise.all([
     Promise.all([integrations.model(setup), ...fallbacks]),

@@ -14,11 +14,14 @@ import { newEntry } from "./transcripts.js";
 export async function runTool(resources: Resources, run: ToolRun, signal: AbortSignal): Promise<ToolOutcome> {
   const { registry, secrets, transcripts } = resources;
   const { call, context = {}, idempotencyKey, masked } = run;
-  const { tools, output } = await registry.toolbox(run, [call.tool]);
+  const { tools, output } = await registry.toolbox(
+    run.byAgent ? { file: run.file } : run,
+    run.byAgent ? [] : [call.tool],
+  );
   const finish = async (result: ToolResult): Promise<ToolOutcome> => {
     // Secrets go first, so that the cut neither splits one nor spills one.
     const hidden = secrets.hide(result.text);
-    const text = await cutOutput(hidden, output);
+    const text = await cutOutput(hidden, run.byAgent ? { ...output, spillToFile: false } : output);
     const entry = newEntry<Result>(run.n, {
       role: "tool",
       call: call.id,
@@ -31,6 +34,14 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
     return { kind: "result", entry };
   };
 
+  if (run.byAgent) {
+    const got = (await resources.agents.get(run.key)?.result(run, signal)) ?? {
+      text: INTERRUPTED,
+      error: true,
+      denied: false,
+    };
+    return "kind" in got ? got : finish(got);
+  }
   const tool = tools.get(call.tool);
   if (!tool)
     return finish({ text: `Error: the tool "${call.tool}" is not available just now.`, error: true, denied: false });

@@ -14,6 +14,7 @@ import {
 } from "../../src/core/served.js";
 import type { Setup, ToolScope } from "../../src/core/transcript.js";
 import type { RunnableTool } from "../../src/tools/types.js";
+import { type Agent, agentOf } from "../agents/launch.js";
 import { Models, type Traffic } from "../model/index.js";
 import type { Model } from "../model/types.js";
 import { type Fence, keyPlaces, realPaths } from "../process/fence.js";
@@ -78,6 +79,21 @@ export class Integrations {
     if (custom && this.served && provider === standard) return this.models.resolve({ model });
     const literal = this.served && model !== undefined && !custom;
     return this.models.resolve({ provider: provider ?? (literal ? standard : undefined), model });
+  }
+
+  /** The coding agent that a session names, if it names one. */
+  agent({ provider, model }: Pick<Setup, "provider" | "model">): Agent | undefined {
+    const { agents, defaultAgent, defaultModel } = this.settings.models;
+    if (!agents) return undefined;
+    const dir = this.served?.plan.files[0].dir ?? this.options.cwd;
+    if (!this.served) {
+      const [, name = "", own] = /^([^/]*)(?:\/(.+))?$/s.exec(model ?? defaultModel ?? "") ?? [];
+      const launch = agents.get(name);
+      return launch && agentOf(launch, dir, own);
+    }
+    const name = provider ?? defaultAgent ?? "";
+    const launch = agents.get(name);
+    return launch && agentOf(launch, dir, model ?? (name === defaultAgent ? defaultModel : undefined));
   }
 
   /** A fallback may be another provider's, so its name is read for one, in a file too. */

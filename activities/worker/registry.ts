@@ -110,6 +110,11 @@ export class Registry {
     };
   }
 
+  /** Whether any tool needs approval. */
+  get needsApprovals(): boolean {
+    return [this.own, ...this.files].some(({ settings }) => settings.tools.needsApproval.length > 0);
+  }
+
   /** Starts the MCP servers whose tools `integrations` wants approved, and throws if a name matches no tool. */
   async checkBeforeRun(integrations: Integrations): Promise<void> {
     const { needsApproval } = integrations.settings.tools;
@@ -125,8 +130,11 @@ export class Registry {
     for (const owner of owners) {
       if (owner.unmatched.size === 0) continue;
       const settings = (owner === this.own ? [owner, ...this.files] : [owner]).map((each) => each.settings.tools);
-      // The worker's own list is also for files that it is yet to serve.
-      const builtin = owner === this.own ? namesIn({ builtinTools: [...BUILTIN_GROUPS], mcpServers: new Map() }) : [];
+      // The worker's own list is also for files that it is yet to serve, and coding agents' tools go by these names.
+      const builtin =
+        owner === this.own || owner.settings.models.agents
+          ? namesIn({ builtinTools: [...BUILTIN_GROUPS], mcpServers: new Map() })
+          : [];
       const tools = [...this.options.library, ...offered].map(({ name }) => name);
       const known = [...settings.flatMap(namesIn), ...builtin, ...tools];
       const servers = settings.flatMap(({ mcpServers }) => [...mcpServers.keys()]);

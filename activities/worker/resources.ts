@@ -1,6 +1,7 @@
 import type { Client } from "@temporalio/client";
 import type { WorkerFacts } from "../../src/core/activities.js";
 import type { HistoryReader } from "../../src/history/reader.js";
+import type { AgentSession } from "../agents/session.js";
 import type { Budgets } from "../session/budgets.js";
 import type { TextStreams } from "../session/streams.js";
 import type { Transcripts } from "../session/transcripts.js";
@@ -27,6 +28,10 @@ export interface Resources {
   calls: RunningCalls;
   lifetimes: Lifetimes;
   worktrees: Worktrees;
+  /** The coding agents that are running here, by their transcripts' keys. */
+  agents: Map<string, AgentSession>;
+  /** A task queue that only this worker polls, from the first time that it is asked for. */
+  ownQueue(): Promise<string>;
   /** A command for a person to paste. */
   commandLine(words: string[]): string;
   budgets: Budgets;

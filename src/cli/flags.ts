@@ -4,7 +4,14 @@ import { readFileSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 import { idProblem } from "../core/ids.js";
 import { limitFromText, limitsProblem, type RunLimits } from "../core/limits/settings.js";
-import { BUILTIN_GROUPS, type BuiltinGroup, PROVIDERS, providerNamed } from "../core/served.js";
+import {
+  agentNamed,
+  BUILTIN_GROUPS,
+  type BuiltinGroup,
+  CODING_AGENTS,
+  PROVIDERS,
+  providerNamed,
+} from "../core/served.js";
 import { clip, didYouMean, messageOf } from "../core/text.js";
 
 /** `path` is that of the file that the text was read from, if it was. */
@@ -82,7 +89,8 @@ function notAmong(word: string, words: readonly string[]): InvalidArgumentError 
 }
 
 export function provider(word: string): string {
-  if (!providerNamed(word)) throw notAmong(word, PROVIDERS);
+  if (!providerNamed(word) && (word === "acp" || !agentNamed(word)))
+    throw notAmong(word, [...PROVIDERS, ...CODING_AGENTS]);
   return word;
 }
 

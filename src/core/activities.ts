@@ -10,7 +10,7 @@ import type { Delivery, Posted } from "./notices.js";
 import type { JsonText, Plan } from "./plan.js";
 import type { Execution, Journal, Mark } from "./run.js";
 import type { Counters } from "./session/input.js";
-import type { Compaction, Entry, Reply, Result, ToolScope, TranscriptRef } from "./transcript.js";
+import type { Compaction, Entry, Reply, Result, Setup, ToolScope, TranscriptRef } from "./transcript.js";
 import type { Usage } from "./usage.js";
 import type { Change } from "./worktree.js";
 
@@ -52,6 +52,8 @@ export interface ModelCall extends LongCall {
   cutsRunaway?: boolean;
   /** A dollar limit applies, so the model must have a price. */
   priced?: boolean;
+  /** A limit on tokens applies, so a coding agent must report them as it goes. */
+  metered?: boolean;
   budgets?: Budget[];
   /** The session has waited as it was told to. */
   waited?: boolean;
@@ -85,10 +87,14 @@ export interface ModelReplied {
   fault?: AnswerFault;
   /** A fallback wrote it. This is what was wrong with the first model. */
   passedOver?: string;
+  /** A coding agent has made one more call of its last reply. */
+  sameReply?: true;
 }
 
 export type ModelOutcome = (
   | ModelReplied
+  /** A coding agent has begun a conversation, and is yet to be prompted. */
+  | { kind: "opened"; entry: Entry<Setup> }
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
   /** `mismatch`: the history lacks this transcript. Any release's workflow can go on from a wait. */
   | { kind: "wait"; ms: number; away?: Away; mismatch?: TranscriptRef & { message: string } }
@@ -105,7 +111,15 @@ export type ModelOutcome = (
 ) & {
   /** `hostBound`: the session's tools work on this host's disk. `priced`: its model has a price. */
   worker?: WorkerFacts & { hostBound: boolean; priced: boolean };
+  agent?: AgentFacts;
 };
+
+/** Of a session that a coding agent carries out. */
+export interface AgentFacts {
+  /** The task queue of the one worker that holds its process. */
+  queue?: string;
+  metered: boolean;
+}
 
 export interface ToolRun extends LongCall, ToolScope {
   /** The transcript's key, and the number of the entry to make. */
@@ -118,6 +132,8 @@ export interface ToolRun extends LongCall, ToolScope {
   approved?: boolean;
   /** The hash of the arguments that they were shown. */
   shown?: string;
+  /** A coding agent runs it. The worker only gives leave, and waits for the result. */
+  byAgent?: true;
   /** See `PlannedCall`. */
   masked?: true;
   /** For readers of the history. */

@@ -11,6 +11,22 @@ export function providerNamed(word: string): ProviderName | undefined {
   return word === "anthropic" ? "claude" : PROVIDERS.find((name) => name === word);
 }
 
+/** Other makers' coding agents that curfew knows how to start. `acp` is any other, by its command. */
+export const CODING_AGENTS = ["claude-code", "codex", "gemini-cli", "opencode"] as const;
+export type AgentName = (typeof CODING_AGENTS)[number] | "acp";
+
+export function agentNamed(word: string): AgentName | undefined {
+  return word === "claude-agent-sdk" ? "claude-code" : [...CODING_AGENTS, "acp" as const].find((name) => name === word);
+}
+
+/** How to start an agent that speaks the Agent Client Protocol. A known name needs no command. */
+export interface AgentLaunch {
+  name: AgentName;
+  command?: string;
+  args?: string[];
+  env?: Record<string, string>;
+}
+
 /** How to reach one provider. What is left out comes from the provider's usual environment variables. */
 export interface ProviderSettings {
   baseUrl?: string;
@@ -37,6 +53,10 @@ export interface ModelSettings {
   /** The default provider. */
   provider: ProviderName;
   providers: Partial<Record<ProviderName, ProviderSettings>>;
+  /** By the name that a step gives as its provider, or a session with no file as its model. */
+  agents?: ReadonlyMap<string, AgentLaunch>;
+  /** The one of them that stands in place of the default provider. */
+  defaultAgent?: string;
   defaultModel?: string;
   temperature?: number;
   maxTokens?: number;

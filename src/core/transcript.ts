@@ -35,6 +35,8 @@ export interface Setup extends ToolScope {
   tools: string[] | "all";
   output?: JsonObject;
   check?: string;
+  /** A coding agent's own id for the conversation, which it keeps on its host. */
+  conversation?: string;
 }
 
 /** A call, with what the worker knows of its tool. */
@@ -47,6 +49,8 @@ export interface PlannedCall extends ToolCall {
   masked?: true;
   /** It only waits for a command that is running. */
   waits?: true;
+  /** A coding agent has started it without asking, so it cannot be withheld. */
+  watched?: true;
 }
 
 export interface Reply extends AssistantMessage {

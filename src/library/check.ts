@@ -4,7 +4,7 @@ import { z } from "zod";
 import { wordsOfCommand } from "../core/commands.js";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
-import { BUILTIN_GROUPS, PROVIDERS } from "../core/served.js";
+import { BUILTIN_GROUPS, CODING_AGENTS, PROVIDERS } from "../core/served.js";
 import { isName } from "../core/session/input.js";
 import { clip, didYouMean } from "../core/text.js";
 import { pathText } from "../schema/wording.js";
@@ -88,6 +88,15 @@ const WORKER = {
   tools: listOf(z.unknown()),
   model: is("a model's name, or a language model of the AI SDK", (value) => isName(value) || isModel(value)),
   models: byName(is("a language model of the AI SDK's specification v2, v3 or v4", isModel)),
+  agents: byName(
+    z.preprocess(
+      (value) => (typeof value === "string" ? { name: value } : value),
+      shape({ name: oneOf(...CODING_AGENTS, "acp"), command: name, args: listOf(text), env: byName(text) }).refine(
+        (agent) => agent.command !== undefined || (agent.name ?? "acp") !== "acp",
+        "needs a command, or the name of an agent that curfew knows",
+      ),
+    ),
+  ),
   provider: oneOf(...PROVIDERS),
   providers: shape(Object.fromEntries(PROVIDERS.map((each) => [each, provider]))),
   prices: byName(shape({ input: amount, output: amount, cacheRead: amount, cacheWrite: amount }, "input", "output")),

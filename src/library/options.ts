@@ -1,4 +1,6 @@
 import type {
+  AgentLaunch,
+  AgentName,
   AiSdkModel,
   BuiltinGroup,
   Confine,
@@ -30,6 +32,8 @@ export interface WorkerOptions {
   model?: string | AiSdkModel;
   /** Language models of the AI SDK, under the names that sessions and files call them by. */
   models?: Record<string, AiSdkModel>;
+  /** Coding agents, under the names that sessions give as their `model`: `name`, or `name/its-model`. */
+  agents?: Record<string, Exclude<AgentName, "acp"> | Partial<AgentLaunch>>;
   /** For a name that starts with none. By default `model`'s, the first in `providers`, or the first that has a key. */
   provider?: ProviderName;
   /** Addresses and keys. What is left out comes from each provider's usual environment variables. */

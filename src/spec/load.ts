@@ -4,7 +4,15 @@ import { resolve } from "node:path";
 import { CurfewError } from "../core/errors.js";
 import type { Plan } from "../core/plan.js";
 import { RULES_VERSION } from "../core/rules/index.js";
-import { type HeldFolder, PROVIDERS, type ProviderName, providerNamed, type Served, usesHost } from "../core/served.js";
+import {
+  agentNamed,
+  CODING_AGENTS,
+  type HeldFolder,
+  PROVIDERS,
+  providerNamed,
+  type Served,
+  usesHost,
+} from "../core/served.js";
 import { approvals } from "./compile/approvals.js";
 import { type CompiledFile, compileFile } from "./compile/file.js";
 import { link } from "./compile/link.js";
@@ -33,6 +41,7 @@ export function load(
     reader: new Reader(options.env ?? process.env, report),
     files: [],
     providers: new Map(),
+    agents: new Map(),
     scripts: new Map(),
     folders: new Map(),
     worktrees: new Map(),
@@ -48,10 +57,12 @@ export function load(
   return { served: report.errors === 0 ? served : undefined, diagnostics: report.diagnostics(secretsOf(state)) };
 }
 
-function overridingProvider(word: string | undefined): ProviderName | undefined {
-  const provider = word === undefined ? undefined : providerNamed(word);
+function overridingProvider(word: string | undefined): Load["override"] {
+  const provider = word === undefined || word === "acp" ? undefined : (providerNamed(word) ?? agentNamed(word));
   if (word === undefined || provider) return provider;
-  throw new CurfewError(`curfew cannot call the provider ${quote(word)}. ${suggest(word, PROVIDERS, "It can call")}`);
+  throw new CurfewError(
+    `curfew cannot call the provider ${quote(word)}. ${suggest(word, [...PROVIDERS, ...CODING_AGENTS], "It can call")}`,
+  );
 }
 
 function compile(path: string, state: Load): Served | undefined {
@@ -77,11 +88,13 @@ function compile(path: string, state: Load): Served | undefined {
   const tools = toolSettings(runtime, at.get("workflow", "runtime"), state);
   const notify = notifySettings(runtime, at.get("workflow", "runtime", "notify"), state);
   const worktrees = state.worktrees.size > 0;
-  if (worktrees && runtime.affinity === "none") {
+  const models = modelSettings(settings, at.get("workflow"), state);
+  const tied = (worktrees && "A worktree") || (models.agents && "A coding agent's conversation");
+  if (tied && runtime.affinity === "none") {
     const { place } = at.get("workflow", "runtime", "affinity");
-    report.error(place, "A worktree is on one host, so affinity cannot be none.", "Use run or item.");
+    report.error(place, `${tied} is on one host, so affinity cannot be none.`, "Use run or item.");
   }
-  const onHost = worktrees || state.scripts.size > 0 || state.checks.size > 0 || usesHost(tools);
+  const onHost = tied || state.scripts.size > 0 || state.checks.size > 0 || usesHost(tools);
   const plan: Plan = {
     files: [root.plan, ...children.map((child) => child.plan)],
     affinity: runtime.affinity ?? (onHost ? "run" : "none"),
@@ -94,7 +107,7 @@ function compile(path: string, state: Load): Served | undefined {
   return {
     // Drops the keys that are undefined, so that the plan is the same before and after its way through a history.
     plan: JSON.parse(JSON.stringify(plan)) as Plan,
-    models: modelSettings(settings, at.get("workflow"), state),
+    models,
     tools: { ...tools, needsApproval: approvals(files, tools, state) },
     notify,
     defaultFolder: defaultFolder(root.scope),

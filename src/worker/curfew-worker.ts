@@ -80,6 +80,7 @@ export class CurfewWorker {
         facts,
         taskQueue: options.taskQueue,
         home: link.home,
+        poll: (queue) => this.poll(queue, {}),
         secrets: [String(link.native.apiKey ?? "")],
       },
       tracing,
@@ -154,6 +155,7 @@ export class CurfewWorker {
     const fail = (why: string) =>
       this.closing || this.fail(new CurfewError(`The worker failed, and takes no more work: ${why}`));
     const stopped = worker.run().catch((error) => void fail(messageOf(error)));
+    if (this.closing) worker.shutdown();
     this.running.push({ worker, stopped });
     // The SDK may shut down by itself, and `run` then waits for the calls in flight.
     void whenStopping(worker)

@@ -3,6 +3,7 @@ import { existingFolder } from "../../activities/worker/held.js";
 import { defined } from "../core/json.js";
 import { looksSecret } from "../core/secret-names.js";
 import {
+  type AgentLaunch,
   DEFAULT_TOOL_OUTPUT,
   type McpServer,
   type ModelSettings,
@@ -39,7 +40,7 @@ export async function engineOptions(options: WorkerOptions): Promise<EngineOptio
     library: (options.tools ?? []).map(toRunnable),
     checks: new Map(Object.entries(options.checks ?? {})),
     cwd: workingDir && existingFolder(workingDir, process.cwd()),
-    secrets: Object.values(options.mcpServers ?? {}).flatMap(secretsOf),
+    secrets: [...Object.values(options.mcpServers ?? {}), ...agentsOf(options).values()].flatMap(secretsOf),
   };
 }
 
@@ -59,6 +60,7 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
   const [configured] = Object.keys(providers) as ProviderName[];
   return defined({
     providers,
+    agents: options.agents && agentsOf(options),
     temperature,
     maxTokens,
     requestsPerMinute,
@@ -68,6 +70,16 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
     timeoutSeconds: options.requestTimeoutSeconds,
     prices: new Map(Object.entries(options.prices ?? {})),
   });
+}
+
+function agentsOf({ agents = {} }: WorkerOptions): Map<string, AgentLaunch> {
+  const entries = Object.entries(agents);
+  return new Map(
+    entries.map(([key, agent]) => [
+      key,
+      typeof agent === "string" ? { name: agent } : { ...agent, name: agent.name ?? "acp" },
+    ]),
+  );
 }
 
 function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
@@ -84,7 +96,7 @@ function toolSettings(options: WorkerOptions): Partial<ToolSettings> {
 }
 
 /** The settings that are named like secrets, which a server may echo in a result or an error. */
-function secretsOf(server: McpServer): [name: string, value: string][] {
+function secretsOf(server: McpServer | AgentLaunch): [name: string, value: string][] {
   if ("url" in server && server.url) {
     const nameOf = (text: string) =>
       Object.entries(server.headers ?? {}).find(([, value]) => value.includes(text))?.[0];

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Client } from "@temporalio/client";
 import type { InjectedSinks } from "@temporalio/worker";
@@ -11,6 +12,7 @@ import { TextStreams } from "../../activities/session/streams.js";
 import { Transcripts } from "../../activities/session/transcripts.js";
 import { Lifetimes } from "../../activities/worker/lifetimes.js";
 import { Registry } from "../../activities/worker/registry.js";
+import type { Resources } from "../../activities/worker/resources.js";
 import { RunningCalls } from "../../activities/worker/running-calls.js";
 import { Secrets } from "../../activities/worker/secrets.js";
 import { Worktrees } from "../../activities/worktree/worktrees.js";
@@ -72,13 +74,21 @@ export class Engine {
   needsHost: boolean;
   private readonly registry: Registry;
   private readonly calls: RunningCalls;
+  private readonly agents: Resources["agents"] = new Map();
   private readonly draining = new AbortController();
   private readonly closed = new AbortController();
   private closing?: Promise<void>;
 
   constructor(
     options: EngineOptions,
-    worker: { client(): Client; facts(): Promise<WorkerFacts>; taskQueue: string; home?: string; secrets?: string[] },
+    worker: {
+      client(): Client;
+      facts(): Promise<WorkerFacts> /** Starts to take the activities of one more queue. */;
+      poll(queue: string): Promise<void>;
+      taskQueue: string;
+      home?: string;
+      secrets?: string[];
+    },
     private readonly tracing?: Tracing,
   ) {
     const { files = [], library = [], customModels = new Map(), cwd = process.cwd(), warn } = options;
@@ -118,11 +128,12 @@ export class Engine {
       tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
       warn: (message) => warn(secrets.hide(message)),
     });
-    this.needsHost = usesHost({ ...tools, ...options.tools });
+    this.needsHost = usesHost({ ...tools, ...options.tools }) || Boolean(options.models?.agents?.size);
     for (const served of files) this.serve(served);
 
     // Each activity that waits listens for the drain.
     setMaxListeners(0, this.draining.signal, this.closed.signal);
+    let ownQueue: Promise<string> | undefined;
     this.calls = new RunningCalls(worker.client);
     this.activities = createActivities({
       ...worker,
@@ -134,6 +145,12 @@ export class Engine {
       calls: this.calls,
       lifetimes,
       worktrees,
+      agents: this.agents,
+      ownQueue() {
+        const queue = `${worker.taskQueue}#${randomUUID()}`;
+        ownQueue ??= worker.poll(queue).then(() => queue);
+        return ownQueue;
+      },
       commandLine: options.commandLine ?? ((words) => ["curfew", ...words].map(shellWord).join(" ")),
       budgets: new Budgets(worker.client, this.closed.signal),
       transcripts: new Transcripts(read),
@@ -167,7 +184,8 @@ export class Engine {
       this.draining.abort();
       this.calls.close();
       this.closed.abort();
-      await Promise.all([this.registry.close(), this.tracing?.close()]);
+      const agents = [...this.agents.values()].map((agent) => agent.close());
+      await Promise.all([...agents, this.registry.close(), this.tracing?.close()]);
       if (--openEngines === 0) await endAllProcesses();
     };
     this.closing ??= close();
@@ -187,7 +205,9 @@ export const defaultProvider = (): ProviderName => defaultModelSettings(process.
 function ownModels(files: Served[], given: Partial<ModelSettings> = {}): ModelSettings {
   const latestFirst = files.map(({ models }) => models).reverse();
   return {
-    ...(files[0]?.models ?? defaultModelSettings(process.env)),
+    ...(files.find(({ models }) => !models.defaultAgent)?.models ?? defaultModelSettings(process.env)),
+    // A file's coding agents are for that file's steps.
+    agents: undefined,
     ...given,
     providers: Object.assign({}, ...latestFirst.map(({ providers }) => providers), given.providers),
     prices: new Map([...latestFirst.flatMap(({ prices }) => [...prices]), ...(given.prices ?? [])]),

@@ -42,6 +42,7 @@ class PluginWorker {
   engine!: Engine;
   private storage?: ExternalStorage;
   private worker?: Worker;
+  private readonly others: Promise<void>[] = [];
   private indexed?: Promise<boolean>;
 
   private constructor(private readonly theirs: TemporalOptions) {}
@@ -63,7 +64,7 @@ class PluginWorker {
     added.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
     added.engine = new Engine(
       options,
-      { client, facts, taskQueue: theirs.taskQueue },
+      { client, facts, taskQueue: theirs.taskQueue, poll: async (queue) => added.pollToo(queue) },
       await openTracing(options, client),
     );
     return added;
@@ -98,16 +99,23 @@ class PluginWorker {
     this.worker = worker;
     // At once, since `runUntil` shuts down only a worker that is running.
     const running = next(worker);
-    const hosting = this.engine.needsHost ? this.pollHost(worker) : undefined;
-    hosting?.catch(() => worker.getState() === "RUNNING" && worker.shutdown());
+    if (this.engine.needsHost) this.pollToo(thisHost(worker.options.taskQueue).queue);
     const drained = whenStopping(worker).then(() => this.engine.drain(worker.options.shutdownGraceTimeMs));
-    const results = await Promise.allSettled([running, hosting, drained]);
+    const results = [...(await Promise.allSettled([running, drained])), ...(await Promise.allSettled(this.others))];
     await this.engine.close();
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
-  /** Runs a second worker, for the calls that are tied to this host, for as long as the first runs. */
-  private async pollHost(worker: Worker): Promise<void> {
+  /** Runs one more worker, for calls that are tied to this host or this process, for as long as the first runs. */
+  private pollToo(taskQueue: string): void {
+    const { worker } = this;
+    if (!worker) return;
+    const polling = this.poll(worker, taskQueue);
+    polling.catch(() => worker.getState() === "RUNNING" && worker.shutdown());
+    this.others.push(polling);
+  }
+
+  private async poll(worker: Worker, taskQueue: string): Promise<void> {
     const { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTimeMs } = worker.options;
     const host = await Worker.create({
       ...ACTIVITY_TUNING,
@@ -116,7 +124,7 @@ class PluginWorker {
       identity,
       dataConverter,
       shutdownGraceTime: shutdownGraceTimeMs,
-      taskQueue: thisHost(worker.options.taskQueue).queue,
+      taskQueue,
       activities: this.engine.activities,
       interceptors: { activity: interceptors.activity, client: interceptors.client },
     });

@@ -48,6 +48,8 @@ export function shortActivity<Name extends keyof Activities>(
 export interface Placement {
   lineage: Lineage;
   label: string;
+  /** The worker that holds the session's coding agent is asked first. If it has gone, its queue is struck out. */
+  nearest?: { queue?: string };
   /**
    * Told each time that the host has let the call wait, and whether a worker was there to see it. It may give the call
    * a later deadline.
@@ -75,10 +77,13 @@ export async function dispatch<Name extends LongActivity>(
       Math.max(500, Math.min(rulesOf(rules).hostSliceMs(awayMs), hostSeconds * 500, leftMs / 2)),
     );
     const dueAt = Date.now() + sliceMs;
+    const { nearest } = placement;
+    const own = nearest?.queue;
     try {
       return await scheduleActivity<Output<Name>>(name, [call], {
         ...optionsFor(call, placement, leftMs),
         ...(host && { taskQueue: host.queue, scheduleToStartTimeout: sliceMs }),
+        ...(own && { taskQueue: own, scheduleToStartTimeout: patienceMs(placement.lineage) }),
       });
     } catch (error) {
       const loss = lossIn(error);
@@ -86,6 +91,10 @@ export async function dispatch<Name extends LongActivity>(
       if (loss === "lost") {
         if (!call.once || call.rejoin) return CUT;
         call.rejoin = true;
+        continue;
+      }
+      if (nearest && own) {
+        nearest.queue = undefined;
         continue;
       }
       call.deadline = placement.onHostAway?.(sliceMs, Date.now() - dueAt <= PROMPT_MS) ?? call.deadline;

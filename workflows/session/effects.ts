@@ -251,6 +251,7 @@ export class TemporalEffects implements Effects {
     return {
       lineage: this.session.state.lineage,
       label,
+      nearest: this.session.state.agent,
       onHostAway: (ms, promptly) => this.time.hostMissed(ms, promptly),
     };
   }

@@ -1,6 +1,7 @@
 import { defineQuery, defineUpdate, setHandler } from "@temporalio/workflow";
 import { isObject } from "../../src/core/json.js";
 import { type Limits, limitsProblem, resolveLimits } from "../../src/core/limits/settings.js";
+import { AGENT_UNMETERED, AGENT_UNPRICED } from "../../src/core/limits/stops.js";
 import type { SessionState } from "../../src/core/session/state.js";
 import { SET_LIMITS } from "../../src/core/status.js";
 import { fail } from "../common/failures.js";
@@ -37,7 +38,8 @@ export function listen(state: SessionState, effects: TemporalEffects, isEnding: 
     validator: (changes: Partial<Limits>) => {
       refuse(limitsProblem(changes));
       // The next model call would fail the session for it.
-      if (changes.max_session_usd && state.priced === false) refuse(UNPRICED);
+      if (changes.max_session_usd && state.priced === false) refuse(state.agent ? AGENT_UNPRICED : UNPRICED);
+      if (changes.max_session_tokens && state.agent?.metered === false) refuse(AGENT_UNMETERED);
     },
   });
 }

@@ -9,6 +9,13 @@ import type { Limits } from "./settings.js";
 
 export const DEFAULT_HOST_SECONDS = 120;
 
+export const AGENT_UNPRICED =
+  "A coding agent reports no cost while it works, so a limit in dollars (max_session_usd, max_run_usd) cannot hold. " +
+  "Use max_session_tokens, max_agent_iterations or max_session_seconds.";
+export const AGENT_UNMETERED =
+  "This agent is not known to report its tokens while it works, so max_session_tokens cannot hold. " +
+  "Use max_agent_iterations or max_session_seconds.";
+
 export const stop = (reason: StopReason, message: string): Failure => failure("ProviderError", message, { reason });
 
 /** The stop that a session has earned by its model calls, if it may make no more. */

@@ -96,15 +96,16 @@ async function runGuarded(session: Session, effects: Effects, pending: PendingCa
   if (pending.waits) pending.early = await runTool(session, effects, pending);
   if (pending.result?.pending) return undefined;
 
-  const before = session.observe({ type: "call", call });
-  if (before.kind === "stop") return before;
-  if (before.kind === "warn") {
+  const before = pending.watched ? undefined : session.observe({ type: "call", call });
+  if (before?.kind === "stop") return before;
+  if (before?.kind === "warn") {
     settle(session, pending, { text: problem ?? "", error: true, withheld: true });
     return void log.write({ role: "warning", call: id, text: before.text });
   }
-  const result = problem
+  const result: Result = problem
     ? settle(session, pending, { text: problem, error: true, denied: false })
     : await runApproved(session, effects, pending);
+  if (result.pending) return undefined;
   last.result = clip(result.text, 1000);
   const after = session.observe({ type: "result", call, result, delegated: result.delegated });
   if (after.kind === "warn") log.write({ role: "warning", call: id, text: after.text });
@@ -144,6 +145,7 @@ async function runTool(
   for (;;) {
     const outcome = await effects.runTool({
       branch: session.state.lineage.branch,
+      byAgent: session.state.agent && true,
       ...{ file, folder, depth, approved: approval && true, shown: approval?.shown, masked, n, once },
       key: log.ref.key,
       call: { id, tool, args },

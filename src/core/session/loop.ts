@@ -74,7 +74,7 @@ function urgeToFinish(session: Session): void {
   if (left > rules.lastReplies) {
     if (state.urgedAt !== undefined) session.tell(`Your limit was raised: you now have ${left} replies left.`);
     state.urgedAt = undefined;
-  } else if (state.urgedAt !== state.iterations && (options.allTools || input.tools?.length)) {
+  } else if (state.urgedAt !== state.iterations && (options.allTools || input.tools?.length || state.agent)) {
     state.urgedAt = state.iterations;
     session.tell(
       left === 1

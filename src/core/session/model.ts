@@ -25,18 +25,21 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
     return outcome;
   }
   if (outcome.worker) learnOfWorker(session, effects, outcome.worker);
+  if (outcome.agent) state.agent = outcome.agent;
   if ("usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
   if ("entry" in outcome) log.accept(outcome.entry);
   if (outcome.kind !== "wait") await effects.showWait();
   switch (outcome.kind) {
     case "reply":
-      state.iterations++;
+      if (!outcome.sameReply) state.iterations++;
       state.struggle = { faults: 0, overflows: 0, waited: false };
       state.cutOffs = outcome.fault?.kind === "cut_off" ? state.cutOffs + 1 : 0;
       if (outcome.entry.text.trim()) state.lastText = clip(outcome.entry.text, MAX_LAST_TEXT);
-      session.observe({ type: "reply" });
+      if (!outcome.sameReply) session.observe({ type: "reply" });
       await noteStandIn(session, effects, outcome);
       return outcome;
+    case "opened":
+      return { kind: "waited" };
     case "compacted": {
       state.struggle = { faults: 0, overflows: state.struggle.overflows, waited: false, window: "compacted" };
       // The guards forget what was read. If they did so on every turn, reading and compacting could go round unseen.
@@ -93,6 +96,7 @@ function nextCall(session: Session): ModelCall {
     last: (last && rules.marksLastReply) || undefined,
     cutsRunaway: (rules.sparesHealthyWork && limits.repeat_detection === "progress") || undefined,
     priced: limits.max_session_usd !== null || Boolean(budgets?.length) || undefined,
+    metered: (rules.sparesHealthyWork && limits.max_session_tokens !== null) || undefined,
     budgets,
     waited: attempts.waited || undefined,
     overflows: attempts.window === "full" ? attempts.overflows : undefined,

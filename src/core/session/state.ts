@@ -1,3 +1,4 @@
+import type { AgentFacts } from "../activities.js";
 import type { FailureDetails } from "../failure.js";
 import type { ClockState } from "../limits/clock.js";
 import { type GuardState, initialGuards } from "../limits/guards/index.js";
@@ -43,6 +44,7 @@ export interface SessionState extends Corrections {
   compactedAt?: number;
   /** Whether the model has a price. The first worker to answer says so. */
   priced?: boolean;
+  agent?: AgentFacts;
   /** It has made a call that may have changed something. */
   wrote?: true;
   /** How often its check has run, and how that last failed. */

@@ -1,14 +1,15 @@
 import { LIMIT_KEYS, type Limits, limitsProblem } from "../../core/limits/settings.js";
 import { type AgentStep, DEFAULT_RETRY, EFFORTS, type Held, type Retry } from "../../core/plan.js";
-import { BUILTIN_TOOLS, providerNamed } from "../../core/served.js";
+import { agentNamed, BUILTIN_TOOLS, providerNamed } from "../../core/served.js";
 import type { Cursor } from "../read/tree.js";
 import { type Diagnostics, quote, suggest } from "../report.js";
 import type { StepData } from "../schema/nodes.js";
 import type { WrittenProvider } from "../schema/settings.js";
+import { asWritten, digest } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
 import type { Body, StepScope } from "./scope.js";
 import { holdCheck, holdFolder } from "./script.js";
-import { writtenProvider } from "./settings.js";
+import { launchOf, writtenProvider } from "./settings.js";
 import { isTemplated, optionalTemplate, template } from "./templates.js";
 
 /** Copilot gets its schema in the prompt and not as a tool, so Conductor corrects it more often. */
@@ -25,7 +26,7 @@ export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
     type: "agent",
     prompt: template(at.get("prompt"), scope),
     system: optionalTemplate(at.get("system_prompt"), scope),
-    provider: load.override ? undefined : data.provider && providerNamed(data.provider),
+    provider: load.override ? undefined : ownProvider(data, scope),
     model: ownModels && data.model ? template(at.get("model"), scope) : undefined,
     fallbacks: ownModels ? fallbacks(data, scope) : undefined,
     effort: optionalTemplate(at.get("reasoning", "effort"), scope) ?? scope.settings.runtime?.default_reasoning_effort,
@@ -63,10 +64,27 @@ function fallbacks(data: StepData, { settings, load, step, at }: StepScope): str
   return names?.length ? names.map((name) => name.trim()) : undefined;
 }
 
+/** The name by which the worker knows the step's own provider or coding agent. */
+function ownProvider({ provider }: StepData, { load, step }: StepScope): string | undefined {
+  const at = step.get("provider");
+  if (typeof provider === "object") {
+    const key = `${provider.name}-${digest(asWritten(at.tree)).slice(0, 8)}`;
+    load.agents.set(key, launchOf(provider, at, load));
+    return key;
+  }
+  const name = provider && agentNamed(provider);
+  if (!name) return provider && providerNamed(provider);
+  const runtime = load.root?.settings.runtime?.provider;
+  if (typeof runtime !== "object" || agentNamed(runtime.name ?? "") !== name)
+    load.agents.set(name, launchOf({ name }, at, load));
+  return name;
+}
+
 /** The provider that the step was written for. */
 function noteProvider(data: StepData, { load, step }: StepScope): WrittenProvider | undefined {
   const named = data.provider ? step.get("provider") : load.root?.at.get("workflow", "runtime", "provider");
-  const provider = data.provider ?? (named && writtenProvider(load.root?.settings.runtime?.provider, named));
+  const own = typeof data.provider === "object" ? data.provider.name : data.provider;
+  const provider = own ?? (named && writtenProvider(load.root?.settings.runtime?.provider, named));
   if (provider && !load.providers.has(provider)) load.providers.set(provider, named?.given ? named.place : step.place);
   return provider;
 }

@@ -10,7 +10,7 @@ const PROVIDER_NAME = /^workflow\.runtime\.provider(\.name)?$/;
 const PROVIDER = /^workflow\.runtime\.provider(\.|$)/;
 const SERVERS = /^workflow\.runtime\.(mcp_servers\.|notify\.|confine\.|tool_output\.spill_dir$)/;
 const STEP =
-  /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir|check)(\.|$)|for_each\.\d+\.worktree\.)/;
+  /^(workflow\.runtime\.working_dir$|(agents\.\d+|for_each\.\d+\.agent)\.(command|args|env|stdin|working_dir|check|provider\.(?:command|args|env))(\.|$)|for_each\.\d+\.worktree\.)/;
 const PLAIN_HEADER = /^(accept|accept-\w+|content-type|user-agent)$/i;
 
 /** Reports the file's unset variables, as far as this load needs them, and gathers its secrets. */

@@ -1,7 +1,15 @@
 // What the parts of the compiler share: about the whole load, about one file, and about one step.
 
 import type { Path, Step, WorkflowStep } from "../../core/plan.js";
-import type { HeldFolder, HeldScript, HeldWorktree, Origin, ProviderName } from "../../core/served.js";
+import type {
+  AgentLaunch,
+  AgentName,
+  HeldFolder,
+  HeldScript,
+  HeldWorktree,
+  Origin,
+  ProviderName,
+} from "../../core/served.js";
 import type { LoadOptions } from "../options.js";
 import type { Reader } from "../read/reader.js";
 import type { Place, Source } from "../read/source.js";
@@ -14,7 +22,7 @@ export interface Load {
   /** The file is only being checked: nothing will run here. */
   checking: boolean;
   /** `options.provider`, checked. */
-  override?: ProviderName;
+  override?: ProviderName | AgentName;
   report: Diagnostics;
   reader: Reader;
   /** Every workflow file met so far, in the order of `Plan.files`. */
@@ -23,6 +31,8 @@ export interface Load {
   root?: { settings: WorkflowData; at: Cursor };
   /** Each provider that the files have a model step on, and where one of them is named. */
   providers: Map<WrittenProvider, Place>;
+  /** The coding agents that steps name for themselves. */
+  agents: Map<string, AgentLaunch>;
   scripts: Map<string, HeldScript>;
   folders: Map<string, HeldFolder>;
   worktrees: Map<string, HeldWorktree>;

@@ -1,6 +1,10 @@
 // The root file's models and tools, which the worker holds.
+
 import {
+  type AgentLaunch,
+  agentNamed,
   type BuiltinGroup,
+  CODING_AGENTS,
   DEFAULT_TOOL_OUTPUT,
   type McpServer,
   type ModelSettings,
@@ -13,6 +17,8 @@ import { warnOfVendorKeys } from "../check/step-keys.js";
 import type { Cursor } from "../read/tree.js";
 import type { Diagnostics } from "../report.js";
 import {
+  agentName,
+  launchKeys,
   type McpServerData,
   type ProviderData,
   type RuntimeData,
@@ -29,6 +35,7 @@ const ONLY_FOR: Record<string, WrittenProvider[]> = {
   wire_api: ["openai", "azure", "copilot"],
   api_version: ["azure", "copilot", "aca"],
   azure: ["azure", "copilot"],
+  ...Object.fromEntries(Object.keys(launchKeys).map((key) => [key, agentName.options])),
 };
 
 /** The provider that the file names at `at`. Undefined if that name did not parse. */
@@ -39,12 +46,17 @@ export function writtenProvider(provider: RuntimeData["provider"], at: Cursor): 
 
 /** `at` is the `workflow` mapping. Call it once every file's steps are compiled. */
 export function modelSettings({ runtime = {}, cost }: WorkflowData, at: Cursor, load: Load): ModelSettings {
-  const written = providerNamed(writtenProvider(runtime.provider, at.get("runtime", "provider")) ?? "");
+  const name = writtenProvider(runtime.provider, at.get("runtime", "provider")) ?? "";
+  const written = providerNamed(name);
   const given = typeof runtime.provider === "object" && !load.override ? runtime.provider : undefined;
   const settings = given && providerSettings(given, at.get("runtime", "provider"), load);
   checkProviders(runtime, at, load);
+  const defaultAgent = agentNamed(load.override ?? name);
+  if (defaultAgent)
+    load.agents.set(defaultAgent, launchOf({ ...given, name: defaultAgent }, at.get("runtime", "provider"), load));
   return {
-    provider: load.override ?? written ?? "copilot",
+    provider: providerNamed(load.override ?? name) ?? "copilot",
+    ...(load.agents.size > 0 && { agents: load.agents, defaultAgent }),
     providers: written && settings ? { [written]: settings } : {},
     defaultModel: load.options.model ?? (runtime.default_model || undefined),
     temperature: runtime.temperature,
@@ -56,10 +68,29 @@ export function modelSettings({ runtime = {}, cost }: WorkflowData, at: Cursor, 
   };
 }
 
+export function launchOf(
+  { name = "acp", command, args, env }: ProviderData,
+  at: Cursor,
+  { report }: Load,
+): AgentLaunch {
+  if (name === "acp" && !at.has("command")) {
+    const hint = `Write provider: { name: acp, command: PROGRAM }, or name one of ${CODING_AGENTS.join(", ")}.`;
+    report.error(at.place, "The provider acp needs a command.", hint);
+  }
+  for (const key of ["base_url", "api_key", "auth_token", "bearer_token", "headers"].filter((each) => at.has(each))) {
+    report.error(
+      at.get(key).keyPlace,
+      `A coding agent does not take "${key}".`,
+      "It uses its own sign-in. Give it variables under env.",
+    );
+  }
+  return { name: agentNamed(name) ?? "acp", command, args, env };
+}
+
 function checkProviders({ temperature = 0 }: RuntimeData, at: Cursor, load: Load): void {
   const { report, override } = load;
   for (const [name, place] of load.providers) {
-    const provider = override ?? providerNamed(name);
+    const provider = override ?? providerNamed(name) ?? agentNamed(name);
     if (provider === undefined) {
       const message = `curfew cannot call the provider ${name}, so this file needs --provider.`;
       report.add(load.checking ? "warning" : "error", place, message, "For example: --provider claude --model NAME.");
@@ -139,7 +170,8 @@ function builtinTools(
   { options, override, providers, report }: Load,
 ): BuiltinGroup[] {
   const [name, place] = [...providers].find(([each]) => each === "copilot" || (override && !providerNamed(each))) ?? [];
-  if (own || options.builtinTools || !place) return [...new Set([...(own ?? []), ...(options.builtinTools ?? [])])];
+  if (own || options.builtinTools || !place || agentNamed(override ?? ""))
+    return [...new Set([...(own ?? []), ...(options.builtinTools ?? [])])];
   report.warn(
     place,
     `This file was written for ${name}, so its agents get the built-in tools that read files, and no others.`,

@@ -1,4 +1,5 @@
 // Steps and groups. One schema holds the keys of every type of step, so that a wrong `type` hides no other mistake.
+
 import * as z from "zod";
 import {
   closed,
@@ -14,7 +15,7 @@ import {
   vendorOnly,
   whole,
 } from "./parts.js";
-import { providerName } from "./settings.js";
+import { agentName, launchKeys, providerName } from "./settings.js";
 
 const retry = z.object({
   max_attempts: maybe(whole.min(1).max(10), "Tries of one model call, the first included. Default 1."),
@@ -33,7 +34,10 @@ const validator = closed({
 const agentKeys = {
   prompt: maybe(text, "The user message, or what a gate or a set of questions shows. A template."),
   system_prompt: maybe(text, "The system message. A template."),
-  provider: maybe(providerName, "This step's provider."),
+  provider: maybe(
+    z.union([providerName, closed({ name: agentName.describe("The coding agent."), ...launchKeys })]),
+    "This step's provider, or its coding agent.",
+  ),
   model: maybe(text, "This step's model. A template."),
   fallback_models: fallbackModels,
   output: maybe(z.record(text, field), "The fields of the step's output."),

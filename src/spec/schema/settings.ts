@@ -1,7 +1,8 @@
 // The `workflow` mapping, and the root of the file.
+
 import * as z from "zod";
 import { EFFORTS } from "../../core/plan.js";
-import { BUILTIN_GROUPS, PROVIDERS } from "../../core/served.js";
+import { BUILTIN_GROUPS, CODING_AGENTS, PROVIDERS } from "../../core/served.js";
 import {
   closed,
   fallbackModels,
@@ -18,8 +19,9 @@ import {
 } from "./parts.js";
 
 /** Conductor's providers that curfew cannot call. */
-const FOREIGN_PROVIDERS = ["claude-agent-sdk", "hermes", "aca"] as const;
-export const providerName = z.enum([...PROVIDERS, "anthropic", ...FOREIGN_PROVIDERS]);
+const FOREIGN_PROVIDERS = ["hermes", "aca"] as const;
+export const agentName = z.enum([...CODING_AGENTS, "claude-agent-sdk", "acp"]);
+export const providerName = z.enum([...PROVIDERS, "anthropic", ...agentName.options, ...FOREIGN_PROVIDERS]);
 
 export const VENDOR_PROVIDER_KEYS = [
   ...["runtime_url", "runtime_token"],
@@ -35,6 +37,12 @@ export const VENDOR_RUNTIME_KEYS = [
 const ignored = (keys: string[]): object => Object.fromEntries(keys.map((key) => [key, vendorOnly]));
 const apiVersion = maybe(text, "Azure's API version.");
 
+export const launchKeys = {
+  command: maybe(text, "For a coding agent: the program that speaks the Agent Client Protocol."),
+  args: maybe(texts, "For a coding agent: its arguments."),
+  env: maybe(textMap, "For a coding agent: more environment variables."),
+};
+
 const provider = closed({
   name: maybe(providerName, "Default copilot."),
   base_url: maybe(text, "The address of the API."),
@@ -46,6 +54,7 @@ const provider = closed({
   wire_api: maybe(z.enum(["completions", "responses"]), "Which of OpenAI's two APIs to speak."),
   api_version: apiVersion,
   azure: maybe(closed({ api_version: apiVersion }), "Settings for an Azure endpoint."),
+  ...launchKeys,
   ...ignored(VENDOR_PROVIDER_KEYS),
 });
 

@@ -1,0 +1,71 @@
+// A coding agent's process, and all that it starts.
+import { readdirSync, readFileSync, realpathSync } from "node:fs";
+import { Readable, Writable } from "node:stream";
+import { ndJsonStream, type Stream } from "@agentclientprotocol/sdk";
+import { AGENT_VARIABLE } from "../../src/core/ids.js";
+import type { Owner } from "../../src/tools/types.js";
+import { agentEnvironment } from "../process/environment.js";
+import { attempt, type Group, signal, startGroup } from "../process/groups.js";
+import { inSandbox, type Workplace } from "../process/shell.js";
+import { type Agent, programOf, widened } from "./launch.js";
+
+const LAST_WORDS = 2000;
+
+export class AgentProcess {
+  readonly stream: Stream;
+  /** The end of its standard error. */
+  stderr = "";
+  private paused = false;
+  private ending?: Promise<void>;
+
+  private constructor(
+    private readonly group: Group,
+    private readonly mark: string,
+  ) {
+    const { stdin, stdout, stderr } = group.leader;
+    stdin?.on("error", () => {});
+    stderr?.setEncoding("utf8").on("data", (text) => {
+      this.stderr = (this.stderr + text).slice(-LAST_WORDS);
+    });
+    // What it has started may hold its output open.
+    group.leader.once("exit", () => setTimeout(() => stdout?.destroy(), 200));
+    this.stream = ndJsonStream(
+      Writable.toWeb(stdin as Writable),
+      Readable.toWeb(stdout as Readable) as ReadableStream<Uint8Array>,
+    );
+  }
+
+  /** `mark` tells this conversation's processes from all others. Any that an earlier worker left are ended first. */
+  static async start(agent: Agent, { folder, fence }: Workplace, owner: Owner, mark: string): Promise<AgentProcess> {
+    endMarked(mark);
+    const program = programOf(agent);
+    const env = { ...agentEnvironment(fence !== undefined), ...agent.env, [AGENT_VARIABLE]: mark };
+    const [command = "", ...args] = fence
+      ? await inSandbox([realpathSync(program), ...agent.args], folder, widened(fence, agent), owner)
+      : [program, ...agent.args];
+    return new AgentProcess(await startGroup({ command, args, cwd: folder, env }, "pipe"), mark);
+  }
+
+  /** The protocol cannot make an agent wait, and a quick one would be many calls ahead of the guards. */
+  setPaused(paused: boolean): void {
+    const { pid, exitCode, signalCode } = this.group.leader;
+    if (pid && paused !== this.paused && exitCode === null && signalCode === null)
+      signal(pid, paused ? "SIGSTOP" : "SIGCONT");
+    this.paused = paused;
+  }
+
+  end(): Promise<void> {
+    this.ending ??= this.group.end().then(() => endMarked(this.mark));
+    this.setPaused(false);
+    return this.ending;
+  }
+}
+
+/** Agents run each command in a session of its own, out of their group's reach. Its environment still tells whose it is. */
+function endMarked(mark: string): void {
+  const pids = attempt(() => readdirSync("/proc"))?.filter((name) => /^\d+$/.test(name)) ?? [];
+  for (const pid of pids) {
+    const environment = attempt(() => readFileSync(`/proc/${pid}/environ`, "latin1"));
+    if (environment?.includes(`${AGENT_VARIABLE}=${mark}\0`)) attempt(() => process.kill(Number(pid), "SIGKILL"));
+  }
+}

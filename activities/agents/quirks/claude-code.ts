@@ -1,0 +1,20 @@
+import { dig, type Quirks } from "./quirks.js";
+
+export const claudeCode: Quirks = {
+  title: "Claude Code",
+  pattern: /claude-(agent|code)-acp/,
+  command: ["claude-agent-acp"],
+  install: "npm install --global @agentclientprotocol/claude-agent-acp",
+  state: [".claude", ".claude.json"],
+  metered: true,
+  priced: true,
+  askingMode: "default",
+  // Its list of models holds only a few short names.
+  modelVariable: "ANTHROPIC_MODEL",
+  withoutTools: { claudeCode: { options: { tools: [] } } },
+  toolName: (call) => dig(call._meta, "claudeCode", "toolName"),
+  resetsAt(update) {
+    const limit = dig(update._meta, "_claude/rateLimit");
+    return dig(limit, "status") === "rejected" && dig(limit, "resetsAt");
+  },
+};

@@ -1,0 +1,18 @@
+import { dig, type Quirks } from "./quirks.js";
+
+export const codex: Quirks = {
+  title: "Codex",
+  pattern: /codex-acp/,
+  command: ["codex-acp"],
+  install: "npm install --global @agentclientprotocol/codex-acp",
+  state: [".codex"],
+  metered: true,
+  askingMode: "read-only",
+  toolName({ rawInput }) {
+    const [server, tool] = [dig(rawInput, "server"), dig(rawInput, "tool")];
+    return server && tool && `mcp.${server}.${tool}`;
+  },
+  isAside: (update) => !dig(update, "messageId"),
+  // After an outage it ends its turn as if it had finished, with the error for its last words.
+  isFailure: (update) => dig(update._meta, "codex", "threadStatus", "type") === "systemError",
+};
