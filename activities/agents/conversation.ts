@@ -140,13 +140,16 @@ export class Conversation {
   /** Ends the turn that is under way, if any. False if the agent takes no notice. */
   async cancel(): Promise<boolean> {
     if (!this.turn) return true;
+    const { turn } = this;
     // It reads this before it has gone on with anything else.
     const told = this.connection.agent.notify("session/cancel", { sessionId: this.id ?? "" }).catch(() => undefined);
     await settlesWithin(told, LOOK_MS);
-    for (const call of this.calls.values()) call.answer();
     this.process.setPaused(false);
     const timer = setInterval(() => this.process.setPaused(false), LOOK_MS);
-    return settlesWithin(this.turn, CANCEL_MS).finally(() => clearInterval(timer));
+    // Answered at once, a request for permission would have it call its model again before the cancel took hold.
+    await settlesWithin(turn, QUICK_MS);
+    for (const call of this.calls.values()) call.answer();
+    return settlesWithin(turn, CANCEL_MS).finally(() => clearInterval(timer));
   }
 
   /** The call that the workflow should hear of next, if there is one yet. */

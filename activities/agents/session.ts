@@ -82,7 +82,7 @@ export class AgentSession {
     if (unread.some(({ role }) => role === "warning")) this.sinceWarning = 0;
     if (!(await conversation.cancel())) throw new Error("It took no notice of a cancel: timed out.");
     conversation.prompt(promptFor(setup, entries, unread, idle && this.cutShort));
-    this.cutShort = false;
+    [this.cutShort, this.current] = [false, undefined];
   }
 
   private reply(made: AgentCall, { transcript }: ModelCall): ModelOutcome {

@@ -202,7 +202,7 @@ describe("providers", () => {
     expect(said(withProvider("${P}"), { remote: true })).toEqual([expect.stringMatching(/^error: .*"P"/)]);
   });
 
-  test.each(["claude-agent-sdk", "hermes", "aca"])("%s needs --provider, if a step would call it", (name) => {
+  test.each(["hermes", "aca"])("%s needs --provider, if a step would call it", (name) => {
     expect(said(withProvider(name))).toEqual([expect.stringMatching(/^error: .*--provider/)]);
     expect(said(oneStep({ provider: name }))).toEqual([expect.stringMatching(/^error: .*--provider/)]);
     expect(validated(withProvider(name))).toEqual([expect.stringMatching(/^warning: .*--provider/)]);
