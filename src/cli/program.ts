@@ -20,6 +20,7 @@ const commands = {
   inspect: () => import("./commands/inspect.js"),
   act: () => import("./commands/act.js"),
   audit: () => import("./commands/audit.js"),
+  hook: () => import("./commands/hook.js"),
   server: () => import("./commands/server.js"),
 };
 
@@ -227,6 +228,19 @@ function addServer(program: Command, finish: Finish): void {
     .action(async (action, flags) => finish(await (await commands.server()).server(action, flags)));
 }
 
+function addHook(program: Command, finish: Finish): void {
+  const examples = ["hook install claude-code", "hook install codex --limit max_repeats=5", "hook uninstall codex"];
+  command(program, "hook", "guard an agent that you run yourself in this folder", ...examples)
+    .addArgument(new Argument("<action>", "what to do").choices(["install", "uninstall"]))
+    .addArgument(new Argument("<agent>", "whose hooks").choices(["claude-code", "codex", "gemini-cli", "opencode"]))
+    .option("--limit <key=value>", "for install: a limit on repeats or denials; repeatable", read.limits("session"))
+    .action(async (action, agent, { limit }, self: Command) => {
+      if (limit && action !== "install") self.error("error: --limit goes with install.");
+      const { install, uninstall } = await commands.hook();
+      finish(action === "install" ? install(agent, limit ?? {}) : uninstall(agent));
+    });
+}
+
 /** Runs the command that `args` name, and gives its exit code. Bad usage, and help, throw a `CommanderError`. */
 export async function runProgram(args: string[]): Promise<number> {
   let code = 0;
@@ -238,7 +252,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .configureOutput({ outputError: (text, write) => write(safe(text)) })
     .showHelpAfterError("Add --help to see the usage.")
     .addHelpText("after", "\nExample:\n  $ curfew init && curfew run flow.yaml");
-  for (const add of [addRunning, addFiles, addOperating, addServer]) {
+  for (const add of [addRunning, addFiles, addOperating, addServer, addHook]) {
     add(program, (result) => {
       code = result;
     });

@@ -15,7 +15,7 @@ describe("usage", () => {
     expect(stderr).toContain("dist/src/cli/main.js");
     expect(stderr).not.toContain("@temporalio");
     const commands = [...stdout.matchAll(/^ {2}([a-z]+) /gm)].map(([, name = ""]) => name).filter((n) => n !== "help");
-    expect(commands).toHaveLength(17);
+    expect(commands).toHaveLength(18);
     for (const name of commands) expect((await w.curfew([name, "--help"])).stdout).toContain(`$ curfew ${name}`);
     expect((await w.curfew(["--version"])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
   });

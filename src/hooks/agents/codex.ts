@@ -1,0 +1,48 @@
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { unflaggedResult } from "../../audit/results.js";
+import { type Fields, textIn } from "../../audit/steps.js";
+import { callOf } from "../conversation.js";
+import { type CommandAgent, denial, note } from "./agent.js";
+
+const READ_ONLY = ["view_image", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];
+const TAIL_BYTES = 256 * 1024;
+
+const callIn = (input: Fields) => callOf(textIn(input.tool_name), input.tool_input, READ_ONLY);
+
+/** No hook tells of a reply, but the log gains a `token_count` after each one's results. With no log, each call is a reply. */
+function lastReply(log: unknown): string | undefined {
+  try {
+    const file = openSync(textIn(log), "r");
+    const tail = Buffer.alloc(TAIL_BYTES);
+    const start = Math.max(0, fstatSync(file).size - TAIL_BYTES);
+    readSync(file, tail, 0, TAIL_BYTES, start);
+    closeSync(file);
+    const at = tail.lastIndexOf('"type":"token_count"');
+    return at === -1 ? "" : String(start + at);
+  } catch {
+    return undefined;
+  }
+}
+
+export const codex: CommandAgent = {
+  file: ".codex/hooks.json",
+  hooks: {
+    UserPromptSubmit: () => [{ type: "user" }],
+    PreToolUse: (input) => [
+      { type: "reply", mark: lastReply(input.transcript_path) },
+      { type: "call", call: callIn(input) },
+    ],
+    // A command's exit code is left out, so its wording decides.
+    PostToolUse: (input) => [{ type: "result", call: callIn(input), result: unflaggedResult(input.tool_response) }],
+    PostCompact: () => [{ type: "compacted" }],
+  },
+  answer(hook, verdict) {
+    // No hook of a call can end Codex's turn, and `continue: false` before a call lets the call run.
+    const text =
+      verdict.kind === "warn"
+        ? verdict.text
+        : `${verdict.message}\nNo tool will run until the user writes. End your turn, and say what is in your way.`;
+    if (hook === "PreToolUse") return denial(text);
+    return hook === "PostToolUse" ? note(hook, text) : undefined;
+  },
+};

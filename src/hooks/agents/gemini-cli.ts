@@ -1,0 +1,30 @@
+import { markedResult, resultText } from "../../audit/results.js";
+import { type Fields, fieldsIn, textIn } from "../../audit/steps.js";
+import { callOf } from "../conversation.js";
+import { type CommandAgent, note } from "./agent.js";
+
+const READ_ONLY = ["read_file", "read_many_files", "list_directory", "glob", "grep_search", "google_web_search"];
+/** What the shell tool writes around a command's output. */
+const WRAPPING = /^(?:<\/?untrusted_context>|Process Group PGID: .*|Output: \(empty\))$\n?|^Output: /gm;
+
+const callIn = (input: Fields) => callOf(textIn(input.tool_name), input.tool_input, READ_ONLY);
+
+function resultIn({ llmContent, error }: Fields) {
+  const text = resultText(llmContent).replace(WRAPPING, "");
+  return error ? { text: textIn(fieldsIn(error).message) || text, error: true } : markedResult(text);
+}
+
+export const geminiCli: CommandAgent = {
+  file: ".gemini/settings.json",
+  // PreCompress is no sign of a summary: it comes before every request.
+  hooks: {
+    BeforeAgent: () => [{ type: "user" }],
+    BeforeModel: () => [{ type: "reply" }],
+    BeforeTool: (input) => [{ type: "call", call: callIn(input) }],
+    AfterTool: (input) => [{ type: "result", call: callIn(input), result: resultIn(fieldsIn(input.tool_response)) }],
+  },
+  answer(hook, verdict) {
+    if (verdict.kind === "stop") return { continue: false, stopReason: verdict.message };
+    return hook === "BeforeTool" ? { decision: "deny", reason: verdict.text } : note(hook, verdict.text);
+  },
+};

@@ -1,0 +1,86 @@
+// Puts the hook into an agent's settings in the current folder, and takes it out.
+
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { pathToFileURL } from "node:url";
+import { fieldsIn, textIn } from "../audit/steps.js";
+import { CurfewError } from "../core/errors.js";
+import { isObject, tryParseJson } from "../core/json.js";
+import { messageOf, shellWord } from "../core/text.js";
+import type { GuardLimits } from "../guards/guards.js";
+import { codeOf } from "../runtime/home.js";
+import { packagePath } from "../runtime/paths.js";
+import { COMMAND_AGENTS } from "./agents/index.js";
+
+const PROGRAM = "curfew-hook.cjs";
+const PLUGIN = { file: ".opencode/plugins/curfew.js", heading: "// Written by `curfew hook install opencode`." };
+
+function pluginText(before: string | undefined, limits?: GuardLimits): string | undefined {
+  if (before !== undefined && !before.includes(PLUGIN.heading)) throw new Error("curfew did not write it");
+  if (!limits) return undefined;
+  return `${PLUGIN.heading}
+export const Curfew = ({ client }) =>
+  import(${JSON.stringify(pathToFileURL(packagePath("dist/curfew-opencode.mjs")).href)})
+    .then(({ opencodePlugin }) => opencodePlugin(client, ${JSON.stringify(limits)}))
+    .catch(() => ({}));
+`;
+}
+
+function withoutOurs(group: unknown): unknown[] {
+  if (!isObject(group) || !Array.isArray(group.hooks)) return [group];
+  const hooks = group.hooks.filter((hook) => !textIn(fieldsIn(hook).command).includes(PROGRAM));
+  return hooks.length === 0 && group.hooks.length > 0 ? [] : [{ ...group, hooks }];
+}
+
+function settingsText(before: string | undefined, name: string, limits?: GuardLimits): string | undefined {
+  // Trimming also drops a byte order mark.
+  const settings = tryParseJson(before?.trim() || "{}");
+  if (!isObject(settings)) throw new Error("it is not a JSON object (comments are not JSON)");
+  if (!limits && !before?.includes(PROGRAM)) return before;
+  const hooks: unknown = settings.hooks ?? {};
+  if (!isObject(hooks)) throw new Error('its "hooks" is not an object');
+  const words = [process.execPath, packagePath(`dist/${PROGRAM}`), name, JSON.stringify(limits ?? {})];
+  // Agents take some exit codes, such as a shell's for a missing program, as an order to block the call. 1 never is.
+  const ours = { hooks: [{ type: "command", command: `${words.map(shellWord).join(" ")} || exit 1` }] };
+  const wanted = limits ? Object.keys(COMMAND_AGENTS[name]?.hooks ?? {}) : [];
+  for (const event of new Set([...Object.keys(hooks), ...wanted])) {
+    const groups = hooks[event] ?? [];
+    if (Array.isArray(groups)) {
+      // Codex trusts a hook by its place in the list, so ours keeps the place that it has.
+      const place = groups.findIndex((group) => withoutOurs(group).length === 0);
+      const after = groups.flatMap(withoutOurs);
+      if (wanted.includes(event)) after.splice(place === -1 ? after.length : place, 0, ours);
+      hooks[event] = after;
+      if (after.length === 0 && groups.length > 0) delete hooks[event];
+    } else if (wanted.includes(event)) throw new Error(`its "hooks.${event}" is not a list`);
+  }
+  const changed = { ...settings, hooks: Object.keys(hooks).length > 0 ? hooks : undefined };
+  const text = `${JSON.stringify(changed, null, /^[ \t]+(?=")/m.exec(before ?? "")?.[0] ?? 2)}\n`;
+  if (text === "{}\n") return undefined;
+  return before?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
+}
+
+function read(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8");
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+/** Installs the hook with these limits, or with none given removes it. */
+export function setHook(name: string, limits?: GuardLimits): { file: string; changed: boolean } {
+  const { file } = COMMAND_AGENTS[name] ?? PLUGIN;
+  try {
+    const before = read(file);
+    const after = name in COMMAND_AGENTS ? settingsText(before, name, limits) : pluginText(before, limits);
+    if (after === before) return { file, changed: false };
+    mkdirSync(dirname(file), { recursive: true });
+    if (after === undefined) rmSync(file);
+    else writeFileSync(file, after);
+    return { file, changed: true };
+  } catch (error) {
+    throw new CurfewError(`Cannot change ${file}: ${messageOf(error)}.`);
+  }
+}
