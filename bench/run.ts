@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { cpus } from "node:os";
 import { itemsPerSecond, msPerTurn, startUp } from "./command.js";
+import { hookPerCall } from "./hook.js";
 import { bare, curfew, peer, sideBySide } from "./stage.js";
 
 type Row = [work: string, measured: string, target: string, met: boolean | undefined];
@@ -109,6 +110,19 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
 
   async start() {
     return [atMost("The command's start to its first request, to a bare worker's", await startUp(3 * ROUNDS), ms, 1.3)];
+  },
+
+  async hook() {
+    const [ours, theirs] = await hookPerCall(10 * ROUNDS);
+    const measured = `${times(ours / theirs)} (${ms(ours)} to ${ms(theirs)}), ${ms(ours - theirs)} more`;
+    return [
+      [
+        "A call's three hooks in Claude Code, to three of a bare `node`",
+        measured,
+        "under 100 ms more",
+        ours - theirs < 100,
+      ],
+    ];
   },
 
   async command() {

@@ -35,12 +35,13 @@ export function callOf(tool: string, args: unknown, readOnly: readonly string[])
 /** Counts the events in `conversation`, and gives its stop or else the last warning. */
 export function judge(conversation: Conversation, events: HookEvent[], limits: GuardLimits): Verdict {
   const verdicts = events.map((event) => judgeOne(conversation, event, limits));
-  return conversation.stop ?? verdicts.findLast(({ kind }) => kind === "warn") ?? GO;
+  if (conversation.stop?.kind === "stop") return conversation.stop;
+  return verdicts.findLast(({ kind }) => kind === "warn") ?? GO;
 }
 
 function judgeOne(state: Conversation, event: HookEvent, limits: GuardLimits): Verdict {
   if (event.type === "user") Object.assign(state, { guards: undefined, stop: undefined, running: 0 });
-  if (state.stop) return GO;
+  if (state.stop?.kind === "stop") return GO;
   const guards = createGuards(limits, state.guards);
   const { running = 0, counted = [] } = state;
   let verdict = GO;

@@ -22,7 +22,7 @@ async function main([name = "", limits = "{}"]: string[]): Promise<void> {
   if (!agent || !events?.length || !input.session_id) return;
   const conversation = JSON.stringify([name, input.session_id, input.agent_id]);
   const verdict = await withConversation(conversation, (state) => judge(state, events, JSON.parse(limits)));
-  const answer = verdict.kind !== "go" && agent.answer(hook, verdict);
+  const answer = verdict.kind !== "go" && agent.answer(hook, verdict, input);
   if (answer) process.stdout.write(JSON.stringify(answer));
 }
 

@@ -5,9 +5,15 @@ import { join } from "node:path";
 import { hash } from "../core/hash.js";
 import { homePath, openHome } from "../runtime/home.js";
 import { withLock } from "../runtime/server/lock.js";
+import { maskSecrets } from "../spec/mask.js";
 import type { Conversation } from "./conversation.js";
 
 const KEPT = { ms: 7 * 24 * 3600 * 1000, conversations: 500 };
+
+/** Besides hashes, the counts hold a line about each of the last few calls, for warnings. */
+function masked(_key: string, value: unknown): unknown {
+  return typeof value === "string" && value.includes("(") ? value.split("\n").map(maskSecrets).join("\n") : value;
+}
 
 function prune(root: string): void {
   const changedAt = (name: string) => statSync(join(root, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -27,11 +33,11 @@ export function withConversation<T>(name: string, change: (conversation: Convers
   return withLock(folder, async () => {
     const save = (conversation: Conversation) => {
       const outcome = change(conversation);
-      writeFileSync(file, JSON.stringify(conversation), { mode: 0o600 });
+      writeFileSync(file, JSON.stringify(conversation, masked), { mode: 0o600 });
       return outcome;
     };
     try {
-      return save(JSON.parse(readFileSync(file, "utf8")));
+      return save({ ...JSON.parse(readFileSync(file, "utf8")) });
     } catch {
       // The conversation is new, or its counts are damaged.
       prune(root);

@@ -9,7 +9,7 @@ export interface CommandAgent {
   /** By the name of each hook to install, what its input tells. */
   hooks: Record<string, (input: Fields) => HookEvent[]>;
   /** No answer ever allows a call. That is for the user's own settings. */
-  answer(hook: string, verdict: Exclude<Verdict, { kind: "go" }>): object | undefined;
+  answer(hook: string, verdict: Exclude<Verdict, { kind: "go" }>, input: Fields): object | undefined;
 }
 
 /** How Claude Code and Codex are told to withhold a call. */

@@ -23,8 +23,12 @@ export const geminiCli: CommandAgent = {
     BeforeTool: (input) => [{ type: "call", call: callIn(input) }],
     AfterTool: (input) => [{ type: "result", call: callIn(input), result: resultIn(fieldsIn(input.tool_response)) }],
   },
-  answer(hook, verdict) {
+  answer(hook, verdict, input) {
     if (verdict.kind === "stop") return { continue: false, stopReason: verdict.message };
-    return hook === "BeforeTool" ? { decision: "deny", reason: verdict.text } : note(hook, verdict.text);
+    if (hook === "BeforeTool") return { decision: "deny", reason: verdict.text };
+    // The model is shown no note on a tool's error, so the error is replaced by itself and the warning.
+    const response = fieldsIn(input.tool_response);
+    if (response.error) return { decision: "deny", reason: `${resultIn(response).text}\n\n${verdict.text}` };
+    return note(hook, verdict.text);
   },
 };

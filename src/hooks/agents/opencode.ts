@@ -28,6 +28,8 @@ export function opencodePlugin(client: Client, limits: GuardLimits) {
       const verdict = judge(session, [event], limits);
       if (verdict.kind === "warn" && event.type === "result") session.unread = verdict.text;
       if (verdict.kind === "stop" && !stopped) {
+        // `opencode run` shows no toast.
+        if (process.argv.includes("run")) console.error(verdict.message);
         // Not awaited: the abort waits for the call that this hook is holding up.
         client.session.abort({ path: { id } }).catch(() => {});
         client.tui.showToast({ body: { message: verdict.message, variant: "error" } }).catch(() => {});
