@@ -24,7 +24,7 @@ export async function hookPerCall(rounds: number): Promise<[number, number]> {
       const input = JSON.stringify({ session_id: "bench", ...event });
       const { stdout, stderr } = spawnSync(process.execPath, args, {
         input,
-        env: { ...process.env, CURFEW_HOME: home },
+        env: { CURFEW_HOME: home },
       });
       assert.equal(`${stdout}${stderr}`, "");
     }

@@ -1,47 +1,62 @@
-// Keeps each conversation's counts between the hook's processes, in a folder of its own.
+// Keeps each conversation's counts between the hook's processes, in a file of its own.
 
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hash } from "../core/hash.js";
-import { homePath, openHome } from "../runtime/home.js";
-import { withLock } from "../runtime/server/lock.js";
+import { codeOf, homePath, openHome } from "../runtime/home.js";
 import { maskSecrets } from "../spec/mask.js";
 import type { Conversation } from "./conversation.js";
 
-const KEPT = { ms: 7 * 24 * 3600 * 1000, conversations: 500 };
+const KEPT = { ms: 7 * 24 * 3600 * 1000, files: 500 };
+const LOCK = { staleMs: 2000, patienceMs: 5000, pollMs: 5 };
+
+const ageOf = (path: string) => Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+
+/** The server's lock would double the hook's time. This one may be taken from a slow holder, which loses one count. */
+function lock(path: string): void {
+  for (const end = Date.now() + LOCK.patienceMs; ; ) {
+    try {
+      writeFileSync(path, "", { flag: "wx" });
+      return;
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST" || Date.now() > end) throw error;
+    }
+    if (Math.abs(ageOf(path)) > LOCK.staleMs) rmSync(path, { force: true });
+    else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LOCK.pollMs);
+  }
+}
 
 /** Besides hashes, the counts hold a line about each of the last few calls, for warnings. */
 function masked(_key: string, value: unknown): unknown {
   return typeof value === "string" && value.includes("(") ? value.split("\n").map(maskSecrets).join("\n") : value;
 }
 
-function prune(root: string): void {
-  const changedAt = (name: string) => statSync(join(root, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  const folders = readdirSync(root).map((name) => ({ name, at: changedAt(name) }));
-  for (const [rank, { name, at }] of folders.sort((a, b) => b.at - a.at).entries()) {
-    const old = rank >= KEPT.conversations || at < Date.now() - KEPT.ms;
-    if (old) rmSync(join(root, name), { recursive: true, force: true });
+function prune(folder: string): void {
+  const files = readdirSync(folder).map((name) => ({ path: join(folder, name), age: ageOf(join(folder, name)) }));
+  for (const [rank, { path, age }] of files.sort((a, b) => a.age - b.age).entries()) {
+    if (rank >= KEPT.files || age > KEPT.ms) rmSync(path, { recursive: true, force: true });
   }
 }
 
 /** Lets `change` alter the conversation while no other process can. */
-export function withConversation<T>(name: string, change: (conversation: Conversation) => T): Promise<T> {
+export function withConversation<T>(name: string, change: (conversation: Conversation) => T): T {
+  const folder = join(homePath(), "hooks");
+  const file = join(folder, `${hash(name)}.json`);
+  const save = (conversation: Conversation) => {
+    const outcome = change(conversation);
+    writeFileSync(file, JSON.stringify(conversation, masked), { mode: 0o600 });
+    return outcome;
+  };
   openHome(homePath());
-  const root = join(homePath(), "hooks");
-  const folder = join(root, hash(name));
-  const file = join(folder, "counts.json");
-  return withLock(folder, async () => {
-    const save = (conversation: Conversation) => {
-      const outcome = change(conversation);
-      writeFileSync(file, JSON.stringify(conversation, masked), { mode: 0o600 });
-      return outcome;
-    };
-    try {
-      return save({ ...JSON.parse(readFileSync(file, "utf8")) });
-    } catch {
-      // The conversation is new, or its counts are damaged.
-      prune(root);
-      return save({});
-    }
-  });
+  mkdirSync(folder, { recursive: true });
+  lock(`${file}.lock`);
+  try {
+    return save({ ...JSON.parse(readFileSync(file, "utf8")) });
+  } catch {
+    // The conversation is new, or its counts are damaged.
+    prune(folder);
+    return save({});
+  } finally {
+    rmSync(`${file}.lock`, { force: true });
+  }
 }

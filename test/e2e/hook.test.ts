@@ -20,7 +20,7 @@ function project() {
   const curfew = (...args: string[]) => launch(process.execPath, [BIN, "hook", ...args], options).done;
   const read = (name: string) => readFileSync(join(dir, name), "utf8");
   const shell = (command: string, stdin: string) => launch("sh", ["-c", command], { ...options, stdin }).done;
-  const counts = () => join(home, "hooks", readdirSync(join(home, "hooks"))[0] ?? "", "counts.json");
+  const counts = () => join(home, "hooks", readdirSync(join(home, "hooks"))[0] ?? "");
 
   /** Gives a function that runs an installed hook as the agent would, and gives its answer. */
   async function install(agent: keyof typeof FILES, ...flags: string[]) {
@@ -164,7 +164,7 @@ describe("guarding", () => {
 });
 
 describe("its state", () => {
-  test("holds no key, is pruned, and starts again when damaged", async () => {
+  test("holds no key, is pruned, and outlives damage and a stale lock", async () => {
     const p = project();
     const hook = await p.install("claude-code", ...TIGHT);
     mkdirSync(join(p.home, "hooks/old"), { recursive: true });
@@ -176,6 +176,9 @@ describe("its state", () => {
       writeFileSync(p.counts(), damage);
       expect(await hook("PostToolUse", bash("b"))).toBeUndefined();
     }
+    const lock = `${p.counts()}.lock`;
+    writeFileSync(lock, "");
+    utimesSync(lock, 0, 0);
     expect(await hook("PreToolUse", bash("c"))).toEqual(denied(/was not run/));
   });
 
