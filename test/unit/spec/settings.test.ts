@@ -283,6 +283,15 @@ describe("tools", () => {
     expect(said(file, { provider: "claude" })).toEqual([expect.stringMatching(/^warning: .*claude-agent-sdk/)]);
   });
 
+  test("a coding agent needs a command, and takes no key", () => {
+    expect(said(oneStep({}, { provider: { name: "acp" } }))).toEqual([
+      expect.stringMatching(/^error: .*needs a command/),
+    ]);
+    expect(said(oneStep({}, { provider: { name: "codex", api_key: "k" } }))).toEqual([
+      expect.stringMatching(/^error: .*does not take "api_key"/),
+    ]);
+  });
+
   test("unless it has no model step, or the groups are chosen", () => {
     expect(served(copilot(script)).tools.builtinTools).toEqual([]);
     expect(served(copilot({}, { builtin_tools: [] })).tools.builtinTools).toEqual([]);
