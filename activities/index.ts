@@ -18,21 +18,30 @@ import { loadTranscript } from "./session/load-transcript.js";
 import { callModel } from "./session/model-activity.js";
 import { runTool } from "./session/tool-activity.js";
 import { Heartbeats } from "./worker/heartbeats.js";
+import { callerId } from "./worker/lifetimes.js";
 import type { Resources } from "./worker/resources.js";
 import { untilCancelled } from "./worker/until-cancelled.js";
 
 export function createActivities(resources: Resources): Activities {
   const { calls, reader, client } = resources;
+  const { drafts } = resources.streams;
   const heartbeats = new Heartbeats();
   const activity =
-    <Input, Output>(work: (input: Input) => Promise<Output>) =>
+    <Input, Output>(work: (input: Input) => Promise<Output>, details?: () => unknown) =>
     (input: Input): Promise<Output> =>
       heartbeats
-        .during(Context.current(), () => work(input))
+        .during(Context.current(), () => work(input), details)
         .catch((error) => Promise.reject(asFailure(resources, error)));
 
   return {
-    curfewModel: activity((call) => calls.run(call, (signal) => callModel(resources, call, signal))),
+    curfewModel(call) {
+      const session = callerId();
+      const ask = (signal: AbortSignal) => callModel(resources, call, signal).finally(() => drafts.delete(session));
+      return activity(
+        () => calls.run(call, ask),
+        () => drafts.get(session),
+      )(call);
+    },
     curfewTool: activity((run) => calls.run(run, (signal) => runTool(resources, run, signal))),
     curfewScript: activity((run) => calls.run(run, (signal) => runScript(resources, run, signal))),
     curfewRunCheck: activity((run) => calls.run(run, (signal) => runCheck(resources, run, signal))),

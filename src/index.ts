@@ -15,7 +15,7 @@ export const Curfew: {
 
 export { CurfewError } from "./core/errors.js";
 export type { CurfewEvent, Transcript, TranscriptMessage } from "./core/events.js";
-export type { StopReason } from "./core/failure.js";
+export type { FailureDetails, StopReason } from "./core/failure.js";
 export type { Json, JsonObject } from "./core/json.js";
 export type { Limits, RunLimits } from "./core/limits/settings.js";
 export type { Question } from "./core/questions.js";
@@ -43,3 +43,4 @@ export {
   type ToolDefinition,
   ToolDenied,
 } from "./tools/define.js";
+export type { CallRecord, Guard } from "./tools/policy.js";

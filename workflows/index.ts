@@ -6,6 +6,11 @@ import type { SessionInput, SessionResult } from "../src/core/session/input.js";
 import type { StoredSessionInput } from "../src/core/session/state.js";
 import { announced } from "./common/closing.js";
 
+/** The type of `agentSession` where the input's `output` describes an `Output`. */
+export type AgentSession<Output = Json> = (
+  input: Omit<SessionInput, "tools"> & { tools?: readonly string[] },
+) => Promise<SessionResult<Output>>;
+
 /** One guarded agent session. */
 export async function agentSession(input: SessionInput): Promise<SessionResult> {
   const { runSession } = await import(/* webpackMode: "eager" */ "./session.js");

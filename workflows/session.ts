@@ -5,6 +5,7 @@ import { isObject, type Json } from "../src/core/json.js";
 import { startingLimits } from "../src/core/limits/settings.js";
 import { RULES_VERSION, rulesOf } from "../src/core/rules/index.js";
 import { areStepOptions, type ExactSessionResult, sessionInputProblem } from "../src/core/session/input.js";
+import { messageFrom } from "../src/core/session/kept.js";
 import { runLoop } from "../src/core/session/loop.js";
 import { Session } from "../src/core/session/session.js";
 import { initialState, type StoredSessionInput } from "../src/core/session/state.js";
@@ -53,7 +54,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     if (end.kind === "failed") throw raise(end.failure);
     // The prompt is in the transcript by now.
     if (end.kind === "history_is_long")
-      return life.continueAsNew(() => ({ ...input, prompt: "", curfew: { ...options, state } }));
+      return life.continueAsNew(() => ({ ...input, prompt: "", messages: undefined, curfew: { ...options, state } }));
     await CancellationScope.nonCancellable(() => leave("Finished."));
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);
@@ -92,10 +93,12 @@ async function beginTranscript({ input, options, log, state }: Session): Promise
   const { continue_from: id, model, fallback_models, output, check } = input;
   const fallbacks = fallback_models?.length ? fallback_models : undefined;
   const { file, folder, depth, provider, effort, resume, advice } = options;
-  const { entries, ending } = id
+  const { entries, ending, usd } = id
     ? await shortActivity("curfewLoadTranscript", { id, optional: resume }, "copy the earlier conversation")
     : { entries: [] };
   for (const entry of entries) log.accept(entry);
+  for (const message of input.messages?.flatMap(messageFrom) ?? []) log.write({ ...message, given: true });
+  state.earlierUsd = usd || undefined;
   // It is kept in the input, for sub-agents.
   input.system ??= entries.findLast((entry) => entry.role === "setup")?.system;
   const tools = options.allTools ? "all" : (input.tools ?? []);
@@ -107,6 +110,7 @@ async function beginTranscript({ input, options, log, state }: Session): Promise
     tools,
     output,
     check,
+    earlierUsd: state.earlierUsd,
     file,
     folder,
     branch: state.lineage.branch,

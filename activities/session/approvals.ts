@@ -4,6 +4,7 @@ import { hash } from "../../src/core/hash.js";
 import type { JsonObject } from "../../src/core/json.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import type { Resources } from "../worker/resources.js";
+import { judgeCall } from "./own-guards.js";
 
 const MAX_AWAITED = 10_000;
 
@@ -13,13 +14,21 @@ const MAX_AWAITED = 10_000;
  */
 const awaited = new WeakMap<RunnableTool, Map<string, JsonObject>>();
 
-/** The question that a person must answer first, or else the arguments to run the call with. */
+type Leave =
+  | Extract<ToolOutcome, { kind: "needs_approval" }>
+  | { kind: "denied"; text: string; stop?: string }
+  | { kind: "go"; args: JsonObject };
+
+/** A guard's denial, or the question that a person must answer first, or else the arguments to run the call with. */
 export async function approvalFor(
-  { registry, secrets }: Resources,
-  { call, file, context = {}, approved, shown, idempotencyKey: key }: ToolRun,
+  resources: Resources,
+  run: ToolRun,
   tool: RunnableTool,
   given: JsonObject,
-): Promise<Extract<ToolOutcome, { kind: "needs_approval" }> | { kind: "go"; args: JsonObject }> {
+  signal: AbortSignal,
+): Promise<Leave> {
+  const { registry, secrets, policy } = resources;
+  const { call, file, context = {}, approved, shown, idempotencyKey: key } = run;
   const kept = awaited.get(tool) ?? new Map<string, JsonObject>();
   const args = kept.get(key) ?? given;
   kept.delete(key);
@@ -28,15 +37,21 @@ export async function approvalFor(
   const command =
     tool.name === "shell" && tool.hostBound && typeof args.command === "string" ? args.command : undefined;
   const { listed, seconds } = registry.approval(call.tool, file, command);
-  if (!approved && !listed && !(await tool.needsApproval?.(args, context))) return { kind: "go", args };
+  const asks = approved || listed || (await tool.needsApproval?.(args, context));
+  const guarded = Boolean(policy.guards?.length);
+  if (!asks && !guarded) return { kind: "go", args };
   const parsed = (await tool.parse?.(args).catch(() => undefined)) ?? { args };
   // The tool refuses them, so there is nothing to approve.
   if ("problem" in parsed) return { kind: "go", args };
+  const { deny, stop, ask: why } = guarded ? await judgeCall(resources, run, parsed.args as JsonObject, signal) : {};
+  const refusal = deny ?? stop;
+  if (refusal !== undefined) return { kind: "denied", text: refusal || "Permission denied", stop };
+  if (!asks && why === undefined) return { kind: "go", args };
   const text = secrets.hide(show(parsed.args));
   // 0.1.0 recorded nothing of what it showed.
   if (approved && (shown === undefined || shown === hash(text))) return { kind: "go", args };
   if (kept.size < MAX_AWAITED) awaited.set(tool, kept.set(key, args));
-  return { kind: "needs_approval", args: text, seconds };
+  return { kind: "needs_approval", args: text, seconds, why };
 }
 
 /** As JSON, with nothing left out that a transform may have made. */

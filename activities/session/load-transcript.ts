@@ -2,9 +2,11 @@ import type { Activities } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { SessionInput } from "../../src/core/session/input.js";
 import { clip } from "../../src/core/text.js";
+import { addUsd } from "../../src/core/usage.js";
 import { readTranscript } from "../../src/history/entries.js";
 import { describe } from "../../src/history/executions.js";
 import { type HistoryReader, MissingHistory } from "../../src/history/reader.js";
+import { usageOf } from "../../src/history/usage.js";
 
 type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
 
@@ -39,7 +41,9 @@ async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loa
     throw refuse("has no conversation: it ended before its first message.");
   }
   const ending = await reader.ending(execution);
+  const { earlierUsd = 0 } = entries.findLast((entry) => entry.role === "setup") ?? {};
   return {
+    usd: addUsd(earlierUsd, (await usageOf(reader, execution)).cost_usd),
     // Calls that never got a result leave gaps, but only after the last compaction's range.
     entries: entries.map((entry, n) => ({ ...entry, n })),
     ending: "failure" in ending ? ending.failure.message : undefined,

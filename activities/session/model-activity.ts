@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { activityInfo } from "@temporalio/activity";
-import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
+import type { ModelCall, ModelOutcome, PassedOn } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
 import { clip, didYouMean, oneLine } from "../../src/core/text.js";
 import { type Entry, FINAL_RESULT, type Reply, type Setup } from "../../src/core/transcript.js";
@@ -9,6 +9,7 @@ import { schemaProblem } from "../../src/schema/index.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import type { Model, ModelFault, ModelReply } from "../model/types.js";
 import { tokensSent } from "../model/usage.js";
+import { newCeilings, requireAllowed } from "../worker/policy.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { MASK } from "../worker/secrets.js";
@@ -18,6 +19,7 @@ import { requirePrice } from "./budgets.js";
 import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
 import { askInOrder, type Refused, SHORT_WAIT_MS } from "./fallbacks.js";
+import { passOn } from "./rollout.js";
 import { newEntry } from "./transcripts.js";
 
 /** One attempt at the next reply. */
@@ -33,8 +35,12 @@ interface Turn {
   signal: AbortSignal;
 }
 
-export async function callModel(resources: Resources, call: ModelCall, signal: AbortSignal): Promise<ModelOutcome> {
-  const { registry, transcripts } = resources;
+export async function callModel(
+  resources: Resources,
+  call: ModelCall,
+  signal: AbortSignal,
+): Promise<ModelOutcome | PassedOn> {
+  const { registry, transcripts, policy } = resources;
   const { workflowId: session = "", runId } = activityInfo().workflowExecution ?? {};
   const entries = await transcripts.get(call.transcript, call.entries ?? [], { id: session, runId });
   if (!Array.isArray(entries)) {
@@ -42,9 +48,14 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     return { kind: "wait", ms: SHORT_WAIT_MS, mismatch: { ...call.transcript, message } };
   }
   const setup = setupOf(entries);
+  const ceilings = newCeilings(policy, call, setup);
+  if (ceilings) return { kind: "ceilings", ceilings };
   const integrations = registry.of(setup.file);
   const agent = integrations.agent(setup);
   if (agent) {
+    requireAllowed(policy, agent.id, agent.id);
+    if (policy.guards?.length)
+      throw new CurfewError("A coding agent makes calls without asking, so this worker's guards cannot hold for it.");
     await confirmTask(resources.client(), signal);
     const { askAgent } = await import("../agents/agents.js");
     return askAgent(resources, { agent, integrations, call, setup, entries, signal });
@@ -55,12 +66,21 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
     registry.toolbox(setup, setup.tools),
   ]);
   const models = [...new Set(named)];
-  if (call.first) await checkSetup(resources, setup, tools);
+  for (const { id } of models) requireAllowed(policy, id);
+  const lacking = lackingIn(setup, tools);
+  const unknown = call.first ? lacking.filter((name) => !wasOffered(name, entries)) : [];
+  if (!setup.file && lacking.some((name) => !call.lacking?.includes(name))) {
+    const passed = await passOn(resources, call, signal, unknown.length > 0);
+    if (passed) return passed;
+  }
+  if (call.first) await checkSetup(resources, setup, tools, unknown);
+  for (const name of lacking) registry.warnOnce(`The tool "${clip(name, 100)}" is listed, but nothing offers it.`);
   if (call.priced) models.forEach(requirePrice);
 
   const turn = { call, session, setup, entries, current: currentEntries(entries), tools, signal };
   const ask = (model: Model) => attempt(resources, { ...turn, model: resources.tracer?.model(model) ?? model });
-  const outcome = await askInOrder(models, { call, signal, ask });
+  const asked = await askInOrder(models, { call, signal, ask });
+  const outcome = lacking.length > 0 && !setup.file ? { ...asked, lacking } : asked;
   if ("entry" in outcome) transcripts.put(call.transcript.key, outcome.entry);
   if (outcome.kind === "reply" && outcome.answer) transcripts.drop(call.transcript.key);
   if (!call.first) return outcome;
@@ -71,11 +91,22 @@ export async function callModel(resources: Resources, call: ModelCall, signal: A
   };
 }
 
-/** A name that no tool has is an error from a client, and a warning from a file, as the format has it. */
+function lackingIn({ tools: named, depth }: Setup, tools: ReadonlyMap<string, RunnableTool>): string[] {
+  return named === "all" ? [] : named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && depth));
+}
+
+/** Whether an earlier session of this conversation has replied with that tool on offer. Its name is then no slip. */
+function wasOffered(name: string, entries: Entry[]): boolean {
+  const earlier = entries.slice(0, entries.findLastIndex(({ role }) => role === "assistant") + 1);
+  return earlier.some((entry) => entry.role === "setup" && (entry.tools === "all" || entry.tools.includes(name)));
+}
+
+/** A name that no tool has is an error from a client. From a file it is a warning, as the format has it. */
 async function checkSetup(
   { registry }: Resources,
   setup: Setup,
   tools: ReadonlyMap<string, RunnableTool>,
+  [name]: string[],
 ): Promise<void> {
   await registry.checkConfinement(setup, setup.tools);
   if (setup.check !== undefined) await registry.check(setup.check, setup);
@@ -83,19 +114,12 @@ async function checkSetup(
   if (problem) throw new CurfewError(`The "output" is not a usable JSON Schema: ${problem}`);
   if (setup.output && tools.has(FINAL_RESULT))
     throw new CurfewError(`"${FINAL_RESULT}" names the answer, and cannot name a tool.`);
-  const named = setup.tools === "all" ? [] : setup.tools;
-  for (const name of named.filter((each) => !tools.has(each) && !(each === DELEGATE.name && setup.depth))) {
-    if (setup.file) {
-      registry.warnOnce(`The tool "${name}" is listed, but nothing offers it.`);
-      continue;
-    }
-    const hint = await registry.toolbox(setup, "all").then(
-      ({ tools: all }) =>
-        didYouMean(name, all.keys()) || ` It has ${clip([...all.keys()].join(", "), 1000) || "none"}.`,
-      () => "",
-    );
-    throw new CurfewError(`The worker has no tool "${clip(name, 100)}".${hint}`);
-  }
+  if (name === undefined || setup.file) return;
+  const hint = await registry.toolbox(setup, "all").then(
+    ({ tools: all }) => didYouMean(name, all.keys()) || ` It has ${clip([...all.keys()].join(", "), 1000) || "none"}.`,
+    () => "",
+  );
+  throw new CurfewError(`The worker has no tool "${clip(name, 100)}".${hint}`);
 }
 
 function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
@@ -137,7 +161,7 @@ async function summarise(
 
 async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
   const { call, session, setup, model, tools, signal } = turn;
-  const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations);
+  const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations, call.stream);
   const messages = messagesOf(turn.current);
   const written = await model.call({
     conversation: call.transcript.key,

@@ -1,7 +1,8 @@
 import { activityInfo } from "@temporalio/activity";
-import type { ToolOutcome, ToolRun } from "../../src/core/activities.js";
+import type { PassedOn, ToolOutcome, ToolRun } from "../../src/core/activities.js";
 import type { ToolResult } from "../../src/core/messages.js";
-import { INTERRUPTED, type Result } from "../../src/core/transcript.js";
+import { callOutcome, INTERRUPTED, type Result } from "../../src/core/transcript.js";
+import { resultOf } from "../../src/tools/define.js";
 import { cutOutput } from "../tools/output.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
@@ -9,16 +10,22 @@ import { MASK_IN_CALL } from "../worker/secrets.js";
 import { confirmTask } from "../worker/stale-tasks.js";
 import { argumentsOf } from "./answers.js";
 import { approvalFor } from "./approvals.js";
+import { recordCall } from "./own-guards.js";
+import { passOn } from "./rollout.js";
 import { newEntry } from "./transcripts.js";
 
-export async function runTool(resources: Resources, run: ToolRun, signal: AbortSignal): Promise<ToolOutcome> {
+export async function runTool(
+  resources: Resources,
+  run: ToolRun,
+  signal: AbortSignal,
+): Promise<ToolOutcome | PassedOn> {
   const { registry, secrets, transcripts } = resources;
   const { call, context = {}, idempotencyKey, masked } = run;
   const { tools, output } = await registry.toolbox(
     run.byAgent ? { file: run.file } : run,
     run.byAgent ? [] : [call.tool],
   );
-  const finish = async (result: ToolResult): Promise<ToolOutcome> => {
+  const finish = async (result: ToolResult & Pick<Result, "stop">): Promise<ToolOutcome> => {
     // Secrets go first, so that the cut neither splits one nor spills one.
     const hidden = secrets.hide(result.text);
     const text = await cutOutput(hidden, run.byAgent ? { ...output, spillToFile: false } : output);
@@ -31,8 +38,14 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
       ...(hidden !== result.text && { masked: true }),
     });
     transcripts.put(run.key, entry);
+    await recordCall(resources, run, callOutcome(entry), text);
     return { kind: "result", entry };
   };
+  const refuse = (text: string) => finish({ text, error: true, denied: false });
+  const ask = (question: ToolOutcome) => recordCall(resources, run, "asked").then(() => question);
+  const { ended } = run;
+  if (ended)
+    return finish("error" in ended ? { text: ended.error, error: true, denied: ended.denied } : resultOf(ended.value));
 
   if (run.byAgent) {
     const got = (await resources.agents.get(run.key)?.result(run, signal)) ?? {
@@ -40,22 +53,27 @@ export async function runTool(resources: Resources, run: ToolRun, signal: AbortS
       error: true,
       denied: false,
     };
-    return "kind" in got ? got : finish(got);
+    return "kind" in got ? ask(got) : finish(got);
   }
   const tool = tools.get(call.tool);
   if (!tool)
-    return finish({ text: `Error: the tool "${call.tool}" is not available just now.`, error: true, denied: false });
+    return (
+      (await passOn(resources, run, signal)) ?? refuse(`Error: the tool "${call.tool}" is not available just now.`)
+    );
   // The worker that offered the tool may have taken it to be safe to repeat, where this one does not.
-  if (tool.effect === "once" && activityInfo().attempt > 1) {
-    return finish({ text: INTERRUPTED, error: true, denied: false });
-  }
-  if (masked && tool.effect !== "read" && !tool.keepsSecrets && tool !== DELEGATE)
-    return finish({ text: MASK_IN_CALL, error: true, denied: false });
-  const approval = await approvalFor(resources, run, tool, argumentsOf(call, tool) ?? {});
-  if (approval.kind === "needs_approval") return approval;
+  if (tool.effect === "once" && activityInfo().attempt > 1) return refuse(INTERRUPTED);
+  if (masked && tool.effect !== "read" && !tool.keepsSecrets && tool !== DELEGATE) return refuse(MASK_IN_CALL);
+  const approval = await approvalFor(resources, run, tool, argumentsOf(call, tool) ?? {}, signal);
+  if (approval.kind === "needs_approval") return ask(approval);
+  if (approval.kind === "denied")
+    return finish({ text: approval.text, error: true, denied: true, stop: approval.stop });
   const { args } = approval;
+  await recordCall(resources, run, "started");
+  signal.throwIfAborted();
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
     return { kind: "delegate", prompt: args.prompt, maxChars: output.enabled ? output.maxChars : undefined };
+  const handOver = run.heeds && (await tool.handOver?.(args));
+  if (handOver) return handOver;
   await confirmTask(resources.client(), signal);
   const owner = resources.lifetimes.ownerOf(run);
   const work = () => tool.run(args, { signal, context, idempotencyKey, masked, deadline: run.deadline, owner });

@@ -3,16 +3,18 @@ import type { Context } from "@temporalio/activity";
 const TICK_MS = 50;
 /** An activity learns of its cancellation from the answer to a heartbeat. */
 const QUICKEST_MS = 200;
+const NEWS_MS = 100;
 /** Each heartbeat is a write on the server, so all of a worker's activities share about 200 a second. */
 const MS_PER_ACTIVITY = 5;
 
 /** Sends the heartbeats of all of a worker's activities. One that ends quickly sends none. */
 export class Heartbeats {
-  private readonly last = new Map<Context, number>();
+  private readonly last = new Map<Context, { at: number; sent?: unknown; details?(): unknown }>();
   private timer?: NodeJS.Timeout;
 
-  async during<Result>(context: Context, work: () => Promise<Result>): Promise<Result> {
-    this.last.set(context, performance.now());
+  /** New `details` are sent promptly, however many activities there are. */
+  async during<Result>(context: Context, work: () => Promise<Result>, details?: () => unknown): Promise<Result> {
+    this.last.set(context, { at: performance.now(), details });
     this.timer ??= setInterval(() => this.tick(), TICK_MS).unref();
     try {
       return await work();
@@ -24,10 +26,12 @@ export class Heartbeats {
   private tick(): void {
     const now = performance.now();
     const shared = Math.max(QUICKEST_MS, this.last.size * MS_PER_ACTIVITY);
-    for (const [context, at] of this.last) {
-      if (now - at < Math.min(shared, (context.info.heartbeatTimeoutMs || 30_000) / 4)) continue;
-      this.last.set(context, now);
-      context.heartbeat();
+    for (const [context, last] of this.last) {
+      const details = last.details?.();
+      const gap = details === last.sent ? shared : NEWS_MS;
+      if (now - last.at < Math.min(gap, (context.info.heartbeatTimeoutMs || 30_000) / 4)) continue;
+      Object.assign(last, { at: now, sent: details });
+      context.heartbeat(details);
     }
     if (this.last.size > 0) return;
     clearInterval(this.timer);

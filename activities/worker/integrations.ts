@@ -82,18 +82,19 @@ export class Integrations {
   }
 
   /** The coding agent that a session names, if it names one. */
-  agent({ provider, model }: Pick<Setup, "provider" | "model">): Agent | undefined {
+  agent({ provider, model }: Pick<Setup, "provider" | "model">): (Agent & { id: string }) | undefined {
     const { agents, defaultAgent, defaultModel } = this.settings.models;
     if (!agents) return undefined;
     const dir = this.served?.plan.files[0].dir ?? this.options.cwd;
     if (!this.served) {
       const [, name = "", own] = /^([^/]*)(?:\/(.+))?$/s.exec(model ?? defaultModel ?? "") ?? [];
       const launch = agents.get(name);
-      return launch && agentOf(launch, dir, own);
+      return launch && { ...agentOf(launch, dir, own), id: model ?? defaultModel ?? "" };
     }
     const name = provider ?? defaultAgent ?? "";
     const launch = agents.get(name);
-    return launch && agentOf(launch, dir, model ?? (name === defaultAgent ? defaultModel : undefined));
+    const own = model ?? (name === defaultAgent ? defaultModel : undefined);
+    return launch && { ...agentOf(launch, dir, own), id: own ? `${launch.name}/${own}` : launch.name };
   }
 
   /** A fallback may be another provider's, so its name is read for one, in a file too. */

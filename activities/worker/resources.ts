@@ -1,6 +1,7 @@
 import type { Client } from "@temporalio/client";
 import type { WorkerFacts } from "../../src/core/activities.js";
 import type { HistoryReader } from "../../src/history/reader.js";
+import type { Policy } from "../../src/tools/policy.js";
 import type { AgentSession } from "../agents/session.js";
 import type { Budgets } from "../session/budgets.js";
 import type { TextStreams } from "../session/streams.js";
@@ -18,6 +19,11 @@ export interface Resources {
   reader(): HistoryReader;
   facts(): Promise<WorkerFacts>;
   taskQueue: string;
+  /** As the server lists this worker. */
+  identity(): string;
+  policy: Policy;
+  /** Tells the operator, with secrets masked. */
+  warn(message: string): void;
   registry: Registry;
   secrets: Secrets;
   /**

@@ -1,6 +1,6 @@
 import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
 import type { Client } from "@temporalio/client";
-import type { Cut, LongCall } from "../../src/core/activities.js";
+import type { Cut, LongCall, PassedOn } from "../../src/core/activities.js";
 import { describe } from "../../src/history/executions.js";
 import { HistoryReader } from "../../src/history/reader.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
@@ -90,7 +90,7 @@ export class RunningCalls {
         this.live.delete(key);
       });
     result.then(
-      (outcome) => outcome !== CUT && this.keep(key, outcome),
+      (outcome) => outcome !== CUT && (outcome as Partial<PassedOn>).kind !== "passed_on" && this.keep(key, outcome),
       () => undefined,
     );
     const call = { workflowId, root: input.root ?? workflowId, controller, result, waiters: 0 };

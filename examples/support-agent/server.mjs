@@ -1,25 +1,19 @@
-// A support agent behind HTTP. The server keeps no state: all of it is in Temporal, so it can be killed at any time.
+// A support agent behind HTTP. The server runs no agent and keeps no state: all of it is in Temporal, so it can be killed at any time.
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { Curfew, CurfewError } from "curfew";
-import { scripted } from "./scripted.mjs";
-import { lookup, refund } from "./tools.mjs";
 
-const { PORT = "8080", SUPPORT_MODEL, SUPPORT_QUEUE = "support" } = process.env;
+const { PORT = "8080", SUPPORT_QUEUE = "support" } = process.env;
 
 // These stand in for your own sign-in.
 const USERS = new Map([
   ["Bearer alpha-token", { customer: "alpha" }],
   ["Bearer beta-token", { customer: "beta" }],
-  ["Bearer staff-token", { staff: true }],
+  ["Bearer staff-token", { staff: "staff" }],
 ]);
 
-const curfew = await Curfew.start({
-  taskQueue: SUPPORT_QUEUE,
-  tools: [lookup, refund],
-  model: SUPPORT_MODEL ?? scripted,
-  approvalTimeoutSeconds: 24 * 3600,
-});
+const curfew = await Curfew.connect({ taskQueue: SUPPORT_QUEUE });
 
 /** Each message is a session whose id says where it belongs, so a request that is sent again attaches to it. */
 function say(customer, chat, number, prompt) {
@@ -31,7 +25,7 @@ function say(customer, chat, number, prompt) {
     prompt,
     tools: ["lookup", "refund"],
     context: { customer },
-    limits: { max_agent_iterations: 10, max_session_seconds: 120 },
+    stream: true,
   });
 }
 
@@ -72,10 +66,14 @@ async function route(request, response) {
     const { text } = (await json(request)) ?? {};
     return stream(await say(user.customer, chat, Number(number), text), response);
   }
+  if (target === "GET /") {
+    response.writeHead(200, { "content-type": "text/html" });
+    return response.end(await readFile(new URL("page.html", import.meta.url)));
+  }
   if (target === "GET /approvals" && user.staff) return reply(response, 200, await openApprovals());
   if (target === "POST /approvals" && user.staff) {
     const { session, question, answer } = (await json(request)) ?? {};
-    await curfew.session(session).answer(answer, { question });
+    await curfew.session(session).answer(answer, { question, by: user.staff });
     return reply(response, 200, { answered: question });
   }
   return reply(response, 404, { error: "There is no such page for this user." });
@@ -96,7 +94,7 @@ const server = createServer((request, response) => {
 });
 
 server.listen(Number(PORT), "127.0.0.1", () => {
-  console.log(`Listening on http://127.0.0.1:${server.address().port} with ${SUPPORT_MODEL ?? "a scripted model"}.`);
+  console.log(`Listening on http://127.0.0.1:${server.address().port}`);
 });
 
 for (const signal of ["SIGINT", "SIGTERM"]) {

@@ -197,6 +197,7 @@ function addOperating(program: Command, finish: Finish): void {
   );
   add("answer <id> <value>", "answer a gate, a question or an approval", "answer nightly approve")
     .option("--question <id>", "which one, if several are open", read.name)
+    .option("--by <name>", "who gives it, for the record", read.name)
     .action(async (id, value, flags) => finish(await (await commands.act()).answer(id, value, flags)));
   add(
     "limit <id>",

@@ -2,6 +2,7 @@
 
 import type { Failure } from "./failure.js";
 import type { Json, JsonObject } from "./json.js";
+import type { Ceilings } from "./limits/ceilings.js";
 import type { Away } from "./limits/outages.js";
 import type { RunLimits } from "./limits/settings.js";
 import type { Budget, FileRef, HeldCall, Host } from "./lineage.js";
@@ -10,7 +11,7 @@ import type { Delivery, Posted } from "./notices.js";
 import type { JsonText, Plan } from "./plan.js";
 import type { Execution, Journal, Mark } from "./run.js";
 import type { Counters } from "./session/input.js";
-import type { Compaction, Entry, Reply, Result, Setup, ToolScope, TranscriptRef } from "./transcript.js";
+import type { CallOutcome, Compaction, Entry, Reply, Result, Setup, ToolScope, TranscriptRef } from "./transcript.js";
 import type { Usage } from "./usage.js";
 import type { Change } from "./worktree.js";
 
@@ -26,6 +27,16 @@ export interface LongCall {
   once?: string;
   /** The activity that started this call was lost. Join the call if it is here; never start it. */
   rejoin?: boolean;
+  /** The workflow follows the rule `heedsWorkers`. */
+  heeds?: true;
+  /** The workers that have passed this call on since that time, once for each time that they did. */
+  passed?: { by: string[]; since: number };
+}
+
+/** The worker lacks a tool that the call needs, and has done nothing. Another may have it. */
+export interface PassedOn {
+  kind: "passed_on";
+  by: string;
 }
 
 /** The call was aborted, or its worker was lost. Whether it took effect is unknown. */
@@ -55,6 +66,12 @@ export interface ModelCall extends LongCall {
   /** A limit on tokens applies, so a coding agent must report them as it goes. */
   metered?: boolean;
   budgets?: Budget[];
+  /** Those that the session keeps to. */
+  ceilings?: Ceilings;
+  /** Tools that it has already sought in vain. */
+  lacking?: string[];
+  /** The reply's text goes in the heartbeats as it is written. */
+  stream?: boolean;
   /** The session has waited as it was told to. */
   waited?: boolean;
   /** How many times in a row the provider has said that the conversation is too long. Compact it. */
@@ -95,6 +112,8 @@ export type ModelOutcome = (
   | ModelReplied
   /** A coding agent has begun a conversation, and is yet to be prompted. */
   | { kind: "opened"; entry: Entry<Setup> }
+  /** The session must keep to these before the model is called. */
+  | { kind: "ceilings"; ceilings: Ceilings }
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
   /** `mismatch`: the history lacks this transcript. Any release's workflow can go on from a wait. */
   | { kind: "wait"; ms: number; away?: Away; mismatch?: TranscriptRef & { message: string } }
@@ -112,6 +131,7 @@ export type ModelOutcome = (
   /** `hostBound`: the session's tools work on this host's disk. `priced`: its model has a price. */
   worker?: WorkerFacts & { hostBound: boolean; priced: boolean };
   agent?: AgentFacts;
+  lacking?: string[];
 };
 
 /** Of a session that a coding agent carries out. */
@@ -132,6 +152,11 @@ export interface ToolRun extends LongCall, ToolScope {
   approved?: boolean;
   /** The hash of the arguments that they were shown. */
   shown?: string;
+  approvedBy?: string;
+  /** For the worker's guards: the transcript up to the call's reply, and what became of that reply's earlier calls. */
+  before?: TranscriptRef & { beside?: CallOutcome[] };
+  /** The user's own activity or workflow has ended so. The worker only makes that the call's result. */
+  ended?: Ended;
   /** A coding agent runs it. The worker only gives leave, and waits for the result. */
   byAgent?: true;
   /** See `PlannedCall`. */
@@ -140,13 +165,34 @@ export interface ToolRun extends LongCall, ToolScope {
   counters?: Counters;
 }
 
+/** One of the user's own activities or workflows, as a tool. */
+export interface Elsewhere {
+  /** Its type, as it is registered. */
+  name: string;
+  /** Default: the session's. */
+  taskQueue?: string;
+  /** Default 3 for a tool that is `readOnly` or `idempotent`, and otherwise 1. */
+  attempts?: number;
+  /** For each attempt. By default only the session's deadline bounds it. */
+  timeoutSeconds?: number;
+  /** For an activity: how long it may go with no heartbeat before it is taken to be lost. */
+  heartbeatSeconds?: number;
+}
+
+export type HandOver = Elsewhere & { kind: "hand_over"; as: "activity" | "workflow"; args: Json };
+
+export type Ended = { value?: Json } | { error: string; denied?: true };
+
 export type ToolOutcome =
+  | HandOver
   | { kind: "result"; entry: Entry<Result> }
   | {
       kind: "needs_approval";
       /** As the tool will get them: after its schema's defaults and transforms, and with no key given twice. */
       args: string;
       seconds?: number;
+      /** A guard's words. */
+      why?: string;
     }
   | { kind: "delegate"; prompt: string /** Where its answer is cut, if it is. */; maxChars?: number };
 
@@ -200,8 +246,8 @@ export type ScriptOutcome =
   { kind: "ran"; hash: string; output: JsonText; exit?: ScriptExit } | { kind: "unchanged"; hash: string };
 
 export interface Activities {
-  curfewModel(call: ModelCall): Promise<ModelOutcome | Cut>;
-  curfewTool(run: ToolRun): Promise<ToolOutcome | Cut>;
+  curfewModel(call: ModelCall): Promise<ModelOutcome | Cut | PassedOn>;
+  curfewTool(run: ToolRun): Promise<ToolOutcome | Cut | PassedOn>;
   curfewScript(run: ScriptRun): Promise<ScriptOutcome | Cut>;
   curfewRunCheck(run: CheckRun): Promise<CheckOutcome | Cut>;
   /** Makes an item's worktree, unless it is there, and runs its `setup`. */
@@ -216,8 +262,11 @@ export interface Activities {
   }): Promise<WorkerFacts & { /** Unless the input had one. */ plan?: Plan }>;
   /** Tells which worker took it. */
   curfewLocate(input: object): Promise<WorkerFacts>;
-  /** Copies a closed session's transcript. With `optional`, one that cannot be had is empty. */
-  curfewLoadTranscript(input: { id: string; optional?: boolean }): Promise<{ entries: Entry[]; ending?: string }>;
+  /** Copies a closed session's transcript, and says what the conversation has cost. With `optional`, one that cannot be had is empty. */
+  curfewLoadTranscript(input: {
+    id: string;
+    optional?: boolean;
+  }): Promise<{ entries: Entry[]; ending?: string; usd?: number }>;
   /** With `anyHost`, the journal names none. */
   curfewReadJournal(previous: Execution & { anyHost?: boolean }): Promise<Journal>;
   /** Waits for a child that an earlier run of this workflow started. */

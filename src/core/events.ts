@@ -90,8 +90,8 @@ export type CurfewEvent = {
   /** With `answered`, it was no longer open when this event was read: ask nobody. */
   | { type: "question"; question: Question; answered?: true }
   /** The question with this id is no longer open. */
-  | { type: "answered"; question: string }
-  /** A piece of the reply that the model is writing. Only a handle in the worker's process gets these. */
+  | { type: "answered"; question: string; by?: string }
+  /** A piece of the reply that the model is writing. Without `stream`, only a handle in the worker's process gets these. */
   | { type: "text"; text: string }
   /** The reply is being written again: drop its pieces so far. */
   | { type: "text_restart" }
@@ -117,3 +117,12 @@ export type StreamedText = {
   /** How many replies the session has had before this one. */
   turn: number;
 } & ({ type: "text"; text: string /** The first piece of an attempt. */; first: boolean } | { type: "text_restart" });
+
+/** The heartbeat of a model call with `stream`: the reply so far, from the character `from` on. */
+export interface Draft {
+  turn: number;
+  /** Another one means that the reply is being written again. */
+  attempt: string;
+  from: number;
+  text: string;
+}

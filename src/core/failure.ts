@@ -5,7 +5,7 @@ import type { ItemTally } from "./tally.js";
 import { messageOf } from "./text.js";
 import type { Usage } from "./usage.js";
 
-/** The key of the limit that ended a session, a group or a run. */
+/** The key of the limit that ended a session, a group or a run. `guard` is one of the worker's own guards. */
 export type StopReason =
   | "max_session_seconds"
   | "max_agent_iterations"
@@ -14,11 +14,13 @@ export type StopReason =
   | "max_checks"
   | "max_session_tokens"
   | "max_session_usd"
+  | "max_conversation_usd"
   | "max_run_usd"
   | "timeout_seconds"
   | "max_iterations"
   | "max_failures"
-  | "budget_usd";
+  | "budget_usd"
+  | "guard";
 
 /** The `type` of a failure. Workflow files read it as `exception_type`, so the names are Conductor's where it has one. */
 export type FailureType =

@@ -22,6 +22,8 @@ export interface Answer {
   value: string;
   /** The question's id. It is needed if several are open. */
   question?: string;
+  /** Who gave it, in the caller's own words. */
+  by?: string;
   /** Set by the command when a person typed the answer at its prompt. */
   terminal?: boolean;
 }
@@ -48,6 +50,8 @@ export function matchAnswer(
   if (!isObject(answer) || !["string", "number", "boolean"].includes(typeof answer.value)) {
     return { refusal: 'An answer is an object with a text, such as {"value": "approve"}.' };
   }
+  if (typeof (answer.by ?? "") !== "string" || String(answer.by).length > 500)
+    return { refusal: 'An answer\'s "by" is a text of up to 500 characters.' };
   const wanted = answer.question ?? undefined;
   const fitting = open.filter(({ id, name }) => wanted === undefined || wanted === id || wanted === name);
   const [question] = fitting;

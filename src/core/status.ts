@@ -47,6 +47,8 @@ export interface GroupStatus {
 export interface Memos {
   curfew: ChildMemo;
   curfewQuestions: Question[];
+  /** Set as a question closes, if its answer said who gave it. */
+  curfewAnsweredBy: string;
   /** A session's, as its latest question was asked or answered. */
   curfewCounters: Counters;
   /** A session's, while it waits for its provider. */

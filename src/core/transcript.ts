@@ -35,6 +35,8 @@ export interface Setup extends ToolScope {
   tools: string[] | "all";
   output?: JsonObject;
   check?: string;
+  /** What the conversation had cost until here. */
+  earlierUsd?: number;
   /** A coding agent's own id for the conversation, which it keeps on its host. */
   conversation?: string;
 }
@@ -53,6 +55,9 @@ export interface PlannedCall extends ToolCall {
   watched?: true;
 }
 
+/** Whether the call gets a result. One that gives the answer does not. */
+export const isPlanned = ({ effect, problem }: PlannedCall): boolean => Boolean(effect || problem);
+
 export interface Reply extends AssistantMessage {
   calls: PlannedCall[];
   /** The conversation's size up to and including this reply, as the provider counted it. */
@@ -70,6 +75,17 @@ export interface Result extends ToolMessage {
   pending?: true;
   /** A secret in it was masked. */
   masked?: true;
+  /** One of the worker's guards has stopped the session, for this reason. */
+  stop?: string;
+}
+
+/** `unknown`: it was interrupted, or is still running. */
+export type CallOutcome = "ok" | "failed" | "denied" | "unknown";
+
+export function callOutcome(result: Result | undefined): CallOutcome {
+  if (!result || result.pending || result.text === INTERRUPTED) return "unknown";
+  if (result.denied || result.withheld) return "denied";
+  return result.error ? "failed" : "ok";
 }
 
 /** A guard's words, which the model reads at the end of the latest result of `call`. */
@@ -89,8 +105,8 @@ export interface Compaction {
 
 export type Content = Setup | UserMessage | Reply | Result | Warning | Compaction;
 
-/** `id` tells apart the entries that two attempts of one activity made for the same `n`. */
-export type Entry<Of extends Content = Content> = Of & { n: number; id: string };
+/** `id` tells apart the entries that two attempts of one activity made for the same `n`. A `given` one came in the input's `messages`. */
+export type Entry<Of extends Content = Content> = Of & { n: number; id: string; given?: true };
 
 /** All that a model activity is told of the transcript, beside the entries that have not travelled yet. */
 export interface TranscriptRef {

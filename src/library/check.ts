@@ -4,6 +4,8 @@ import { z } from "zod";
 import { wordsOfCommand } from "../core/commands.js";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
+import { CEILING_KEYS } from "../core/limits/ceilings.js";
+import { limitProblem } from "../core/limits/settings.js";
 import { BUILTIN_GROUPS, CODING_AGENTS, PROVIDERS } from "../core/served.js";
 import { isName } from "../core/session/input.js";
 import { clip, didYouMean } from "../core/text.js";
@@ -45,6 +47,9 @@ const url = is("an address that starts with http:// or https://", (value) => {
 });
 const deployment = is("a name with no dot", (value) => isName(value) && !String(value).includes("."));
 const warn = is("a function", (value) => typeof value === "function");
+
+const ceiling = (key: string) =>
+  is(`a number that ${key} can be`, (value) => typeof value === "number" && !limitProblem(key, value, "run"));
 
 const provider = shape({
   baseUrl: url,
@@ -116,6 +121,11 @@ const WORKER = {
     shape({ network: flag, writable: listOf(name), readable: listOf(name) }),
   ),
   checks: byName(is("a shell command or a function", (value) => isName(value) || typeof value === "function")),
+  guards: listOf(warn),
+  onCall: warn,
+  ceilings: shape(Object.fromEntries(CEILING_KEYS.map((key) => [key, ceiling(key)]))),
+  allowedModels: listOf(name),
+  toolWaitSeconds: amount,
   approvalTimeoutSeconds: positive,
   workflows: listOf(z.unknown()),
   tracing: is("true, false or { exporter }", (value) => {
@@ -126,6 +136,17 @@ const WORKER = {
 
 // The limits and the inputs have checks of their own.
 const RUN = { inputs: byName(z.unknown()), limits: z.unknown(), skipGates: flag };
+
+const LABELS = {
+  memo: is('an object with no key that starts with "curfew"', (value) => {
+    return isObject(value) && !Object.keys(value).some((key) => key.startsWith("curfew"));
+  }),
+  typedSearchAttributes: is("a list of { key, value }", (value) => {
+    return (
+      has(value, "getAll") || (Array.isArray(value) && value.every((pair) => isObject(pair) && isObject(pair.key)))
+    );
+  }),
+};
 
 const CALLS = {
   "Curfew.connect": shape(CONNECT),
@@ -138,7 +159,8 @@ const CALLS = {
   startTestCurfew: shape({ ...WORKER, address: name }),
   curfewPlugin: shape(WORKER),
   loadWorkflow: shape({ env: byName(text.optional()), provider: name, model: name, remote: flag }),
-  startWorkflow: shape({ ...RUN, id: text }),
+  startWorkflow: shape({ ...RUN, ...LABELS, id: text }),
+  startSession: shape(LABELS),
   resume: shape({ ...RUN, workflow: z.unknown(), fresh: flag }),
   close: shape({ graceSeconds: amount }),
 };

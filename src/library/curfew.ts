@@ -5,6 +5,7 @@ import type { Served } from "../core/served.js";
 import { connect, type Link } from "../runtime/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../runtime/request.js";
 import { LONGEST_TIMER_MS } from "../system/wait.js";
+import type { AnyContext } from "../tools/policy.js";
 import type { CurfewWorker } from "../worker/curfew-worker.js";
 import { checkOptions } from "./check.js";
 import type { WorkflowFile } from "./options.js";
@@ -13,7 +14,7 @@ import { Replies } from "./replies.js";
 import { beginRun, Run, resume } from "./runs.js";
 import { beginSession, Session } from "./sessions.js";
 import { SharedConnection } from "./shared-connection.js";
-import type { Curfew, ResumeOptions, RunOptions, SessionOptions } from "./types.js";
+import type { Curfew, ResumeOptions, RunOptions, SessionOptions, WithTools } from "./types.js";
 
 class OpenCurfew implements Curfew {
   readonly taskQueue: string;
@@ -31,7 +32,7 @@ class OpenCurfew implements Curfew {
     return this.#connection.link.client;
   }
 
-  startSession(options: SessionOptions): Promise<Session> {
+  startSession(options: WithTools<SessionOptions, AnyContext>): Promise<Session> {
     return beginSession(this.#connection, options);
   }
 

@@ -10,6 +10,7 @@ import { endingWithUsage } from "../history/usage.js";
 import { type Recorded, recorded } from "../runtime/start.js";
 import * as watch from "../runtime/watch/index.js";
 import { throughOutage } from "../system/outage.js";
+import { Drafts } from "./drafts.js";
 import { mergeText } from "./merge-text.js";
 import type { SharedConnection } from "./shared-connection.js";
 import type { Handle, Unfinished } from "./types.js";
@@ -62,7 +63,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
   }
 
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<CurfewEvent, void, undefined> {
-    const { link, replies, ended } = this.#connection;
+    const { link, ended } = this.#connection;
     if (this.#refusal) {
       yield { id: this.id, at: new Date().toISOString(), type: "ended", ...unfinishedEvent(invalid(this.#refusal)) };
       return;
@@ -74,6 +75,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
     for (const each of [ended, signal]) each?.addEventListener("abort", stop, { signal: reading.signal });
     const history = watch.follow(link.client, this.id, { signal: reading.signal, detail: "all" });
     try {
+      const replies = (await this.streams()) ? new Drafts(link.client, this.id) : this.#connection.replies;
       yield* replies ? mergeText(history, replies) : history;
       if (reading.signal.aborted && !signal?.aborted) ended.throwIfAborted();
     } catch (error) {
@@ -96,8 +98,8 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
     await this.call((client) => watch.cancel(client, this.id));
   }
 
-  async answer(value: string, { question }: { question?: string } = {}): Promise<void> {
-    await this.call((client) => watch.answer(client, this.id, { value, question }));
+  async answer(value: string, { question, by }: { question?: string; by?: string } = {}): Promise<void> {
+    await this.call((client) => watch.answer(client, this.id, { value, question, by }));
   }
 
   async steer(text: string): Promise<void> {
@@ -106,6 +108,11 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | Unfini
 
   async setLimits(limits: RunLimits): Promise<void> {
     await this.call((client) => watch.setLimits(client, this.id, limits));
+  }
+
+  /** Whether its text is to be read from the server. */
+  protected async streams(): Promise<boolean> {
+    return false;
   }
 
   protected get connection(): SharedConnection {

@@ -1,4 +1,5 @@
 import type { CurfewEvent } from "../core/events.js";
+import { Drafts } from "./drafts.js";
 import type { Piece, Replies } from "./replies.js";
 
 /** How far a reader has come in the reply that a session is waiting for. */
@@ -44,12 +45,14 @@ export async function* mergeText(
       }
       const { done, value: event } = await next;
       if (done) return;
+      if (replies instanceof Drafts) replies.note(event);
       yield* before(event, positions, replies);
       yield event;
       if (event.type === "progress") changed.add(event.id);
     }
   } finally {
     unlisten();
+    if (replies instanceof Drafts) replies.stop();
   }
 }
 
@@ -66,10 +69,13 @@ function* before(event: CurfewEvent, positions: Map<string, ReplyProgress>, repl
   if (!progress || !(reply || event.type === "ended")) return;
   yield* unread(id, progress, replies);
   positions.delete(id);
-  if (!reply || progress.shown === "" || progress.shown === reply.text) return;
-  // The attempt that counted was another worker's.
-  yield { id, at, type: "text_restart" };
-  if (reply.text) yield { id, at, type: "text", text: reply.text };
+  const { shown } = progress;
+  const drafted = replies instanceof Drafts && replies.session === id;
+  if (!reply || shown === reply.text || (shown === "" && !drafted)) return;
+  // The end of a reply comes after its last heartbeat. Otherwise, the attempt that counted was another worker's.
+  const goesOn = drafted && reply.text.startsWith(shown);
+  if (!goesOn) yield { id, at, type: "text_restart" };
+  if (reply.text) yield { id, at, type: "text", text: reply.text.slice(goesOn ? shown.length : 0) };
 }
 
 function* unread(id: string, progress: ReplyProgress | undefined, replies: Replies): Generator<CurfewEvent> {

@@ -13,6 +13,7 @@ import type {
 import type { ServerOptions } from "../runtime/server-options.js";
 import type { Diagnostic } from "../spec/diagnostic.js";
 import type { Tool } from "../tools/define.js";
+import type { Policy } from "../tools/policy.js";
 import type { Check } from "../tools/types.js";
 import type { TracingSetting } from "../worker/tracing/setting.js";
 
@@ -25,7 +26,7 @@ export interface ConnectOptions extends ServerOptions {
 }
 
 /** What a worker holds. A session's input can only name these. */
-export interface WorkerOptions {
+export interface WorkerOptions extends Policy {
   /** Made by `defineTool`. */
   tools?: readonly Tool[];
   /** For sessions that name none: `provider/name`, a name in `models`, or a language model of the AI SDK. */

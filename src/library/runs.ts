@@ -61,7 +61,7 @@ export async function beginRun(
   connection.ended.throwIfAborted();
   if (refusal) return new Run(connection, String(id), refusal);
   if (served) await serve(served);
-  await connection.call((client) => startRun(client, request));
+  await connection.call((client) => startRun(client, request, options));
   return new Run(connection, id);
 }
 

@@ -6,13 +6,14 @@ import { checkSessionInput, type SessionInput, type SessionResult } from "../cor
 import type { StoredSessionInput } from "../core/session/state.js";
 import { messageOf } from "../core/text.js";
 import { checkId, newId } from "../runtime/request.js";
-import { type Recorded, startSession } from "../runtime/start.js";
+import { labelsOf, type Recorded, recorded, startSession } from "../runtime/start.js";
 import { transcriptsOf } from "../runtime/watch/index.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
+import { checkOptions } from "./check.js";
 import { BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
 import { asJson } from "./plain.js";
 import type { SharedConnection } from "./shared-connection.js";
-import type { FollowUpOptions, SessionHandle, SessionOutcome } from "./types.js";
+import type { Following, FollowUpOptions, SessionHandle, SessionOutcome } from "./types.js";
 
 const isSchema = (output: unknown): output is InputSchema =>
   isObject(output) && isObject(output["~standard"]) && typeof output["~standard"].validate === "function";
@@ -34,7 +35,7 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
     });
   }
 
-  followUp(next: string | FollowUpOptions): Promise<Session> {
+  followUp(next: string | Following): Promise<Session> {
     const options = typeof next === "string" ? { prompt: next } : next;
     return this.goOn(() => options);
   }
@@ -46,18 +47,24 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
     return this.goOn((earlier) => ({ ...options, prompt: earlier?.prompt || "Go on." }), true);
   }
 
-  private async goOn(optionsFor: (earlier?: StoredSessionInput) => FollowUpOptions, resume?: true): Promise<Session> {
-    const { open, input } = await this.call(async (client) => {
+  private async goOn(optionsFor: (earlier?: StoredSessionInput) => Following, resume?: true): Promise<Session> {
+    const { open, input, labels } = await this.call(async (client) => {
       const earlier = await this.find<StoredSessionInput>(client);
-      return { open: earlier.open, input: await earlier.input() };
+      return { open: earlier.open, input: await earlier.input(), labels: await labelsOf(client, this.id) };
     });
-    const options = optionsFor(input);
+    const options = { ...labels, ...optionsFor(input) };
     const lay = (own: SessionInput): StoredSessionInput => {
       if (open) throw new CurfewError(`"${this.id}" is still open. Wait for its result, or add to it with steer.`);
       const next = { ...carried(input, own), continue_from: this.id };
       return resume ? { ...next, system: input?.system, curfew: { ...next.curfew, resume } } : next;
     };
     return beginSession(this.connection, options, lay, options?.output === undefined ? this.#schema : undefined);
+  }
+
+  protected override streams(): Promise<boolean> {
+    return this.call(
+      async (client) => (await (await recorded<SessionInput>(client, this.id))?.input())?.stream === true,
+    );
   }
 
   protected expect({ id, type }: Recorded): void {
@@ -77,7 +84,7 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
 /** Starts a session or, for bad input, gives a handle that says so. `lay` completes the checked input. */
 export async function beginSession(
   connection: SharedConnection,
-  options: FollowUpOptions,
+  options: Following,
   lay: (input: SessionInput) => StoredSessionInput = (input) => input,
   schema?: InputSchema,
 ): Promise<Session> {
@@ -90,16 +97,22 @@ export async function beginSession(
     if (connection.defaults) input.limits = layerLimits(connection.defaults, input.limits);
   });
   connection.ended.throwIfAborted();
-  if (!refusal) await connection.call((client) => startSession(client, input, connection.taskQueue, id));
+  if (!refusal) await connection.call((client) => startSession(client, input, connection.taskQueue, id, options));
   return new Session(connection, String(id), schema ?? options?.output, refusal);
 }
 
-function inputOf(options: FollowUpOptions): SessionInput {
+function inputOf(options: Following): SessionInput {
   if (!isObject(options)) throw new CurfewError('The input must be an object, such as { prompt: "Say hello." }.');
   // The workflow takes it from a run. An application may be passing on what its own users sent.
   if ("curfew" in options) throw new CurfewError('The input has an unknown key, "curfew".');
-  const { id: _, output, ...rest } = options;
-  const input = { ...rest, output: isSchema(output) ? describe(output) : output } as SessionInput;
+  const { id: _, output, tools, memo, typedSearchAttributes, ...rest } = options;
+  checkOptions("startSession", { memo, typedSearchAttributes });
+  const names = Array.isArray(tools) && { tools: tools.map((tool) => (isObject(tool) ? tool.name : tool)) };
+  const input = {
+    ...rest,
+    ...(names || (tools !== undefined && { tools })),
+    output: isSchema(output) ? describe(output) : output,
+  } as SessionInput;
   // Checked first, since JSON would turn a limit of NaN into null, which means none.
   return asJson(checkSessionInput(input), "The input");
 }
@@ -114,7 +127,7 @@ function describe(schema: InputSchema): JsonObject {
 
 /** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
 function carried(earlier: StoredSessionInput | undefined, own: SessionInput): StoredSessionInput {
-  const { model, fallback_models, tools, context, output, check, limits, curfew } = earlier ?? {};
+  const { model, fallback_models, tools, context, output, check, stream, limits, curfew } = earlier ?? {};
   const input = {
     model,
     fallback_models,
@@ -122,6 +135,7 @@ function carried(earlier: StoredSessionInput | undefined, own: SessionInput): St
     context,
     output,
     check,
+    stream,
     ...own,
     limits: layerLimits(limits, own.limits),
   };

@@ -1,4 +1,4 @@
-import type { Client } from "@temporalio/client";
+import type { Client, WorkflowOptions } from "@temporalio/client";
 import type { CurfewEvent, Transcript } from "../core/events.js";
 import type { FailureDetails, StopReason } from "../core/failure.js";
 import type { Json, JsonObject } from "../core/json.js";
@@ -7,7 +7,9 @@ import type { Question } from "../core/questions.js";
 import type { SessionInput, SessionResult } from "../core/session/input.js";
 import type { Usage } from "../core/usage.js";
 import type { Status } from "../runtime/watch/index.js";
+import type { Tool } from "../tools/define.js";
 import type { InputSchema } from "../tools/input.js";
+import type { AnyContext } from "../tools/policy.js";
 import type { WorkflowFile } from "./options.js";
 
 /** How a session or a run ended without a result, with as much as is known of what it had done. */
@@ -36,14 +38,23 @@ export interface Handle<Outcome> {
   /** What it, or anything below it, waits for a person to answer. */
   questions(): Promise<Question[]>;
   /** `"approve"` approves a call. Give the question's id, so that a late answer cannot meet the next question. */
-  answer(value: string, options?: { question?: string }): Promise<void>;
+  answer(value: string, options?: { question?: string; by?: string }): Promise<void>;
   /** Adds a user message to it or, for a run, to each of its live sessions. */
   steer(text: string): Promise<void>;
   /** Changes its limits or, for a run, those of its live sessions and its `max_run_usd`. */
   setLimits(limits: RunLimits): Promise<void>;
 }
 
-export interface SessionOptions extends Omit<SessionInput, "output"> {
+/** Your own, as Temporal's client takes them. */
+export type Labels = Pick<WorkflowOptions, "memo" | "typedSearchAttributes">;
+
+/** `Options`, with tools by name or as objects, and a `context` of the type that those need. */
+export type WithTools<Options, Context> = Omit<Options, "tools" | "context"> & {
+  tools?: readonly (string | Tool<NoInfer<Context>>)[];
+  context?: Context & object;
+};
+
+export interface SessionOptions extends Omit<SessionInput, "output">, Labels {
   /** Starting the same id again attaches to that session, open or closed. By default a new one is made. */
   id?: string;
   /** A JSON Schema or a zod schema for the answer. Without it the answer is text. */
@@ -51,17 +62,20 @@ export interface SessionOptions extends Omit<SessionInput, "output"> {
 }
 
 /** What is left out stays as the earlier session had it, limit by limit. `output: null` goes back to text. */
-export interface FollowUpOptions extends Omit<SessionOptions, "continue_from" | "output"> {
+export interface FollowUpOptions extends Omit<SessionOptions, "continue_from" | "messages" | "output"> {
   output?: SessionOptions["output"] | null;
 }
+
+export type Following = WithTools<FollowUpOptions, AnyContext>;
 
 export interface SessionHandle<Output = Json> extends Handle<SessionOutcome<Output>> {
   /** Its conversation so far. */
   transcript(): Promise<Transcript>;
   /** Starts a session that goes on with this one's conversation. This one must have ended. */
-  followUp<Next>(options: FollowUpOptions & { output: InputSchema<Next> }): Promise<SessionHandle<Next>>;
-  followUp(options: FollowUpOptions & { output: null }): Promise<SessionHandle<string>>;
-  followUp(prompt: string | (FollowUpOptions & { output?: undefined })): Promise<SessionHandle<Output>>;
+  followUp<Next>(options: Following & { output: InputSchema<Next> }): Promise<SessionHandle<Next>>;
+  followUp(options: Following & { output: null }): Promise<SessionHandle<string>>;
+  followUp(prompt: string | (Following & { output?: undefined })): Promise<SessionHandle<Output>>;
+  followUp(options: Following): Promise<SessionHandle>;
   followUp(options: FollowUpOptions): Promise<SessionHandle>;
   /** Carries on one that failed or was stopped, as a new session with its conversation. Any other gives itself. */
   resume(
@@ -74,7 +88,7 @@ export interface RunHandle extends Handle<RunOutcome> {
   transcript(): Promise<Transcript[]>;
 }
 
-export interface RunOptions {
+export interface RunOptions extends Labels {
   /** Starting the same id again attaches to that run, open or closed. By default a new one is made. */
   id?: string;
   inputs?: JsonObject;
@@ -85,7 +99,7 @@ export interface RunOptions {
 }
 
 /** `inputs` and `limits` are laid over the earlier attempt's. */
-export interface ResumeOptions extends Omit<RunOptions, "id"> {
+export interface ResumeOptions extends Omit<RunOptions, "id" | keyof Labels> {
   /** The file as it now is. By default, the one of the same name that the worker serves. */
   workflow?: WorkflowFile;
   /** Stopped sessions start again, where they would have gone on with their conversations. */
@@ -98,8 +112,13 @@ export interface Curfew {
   readonly client: Client;
   readonly taskQueue: string;
   /** Starts a guarded agent session. Bad input does not reject: it gives a `failed` outcome. */
-  startSession<Output>(options: SessionOptions & { output: InputSchema<Output> }): Promise<SessionHandle<Output>>;
-  startSession(options: SessionOptions & { output?: undefined }): Promise<SessionHandle<string>>;
+  startSession<Output, Context = JsonObject>(
+    options: WithTools<SessionOptions, Context> & { output: InputSchema<Output> },
+  ): Promise<SessionHandle<Output>>;
+  startSession<Context = JsonObject>(
+    options: WithTools<SessionOptions, Context> & { output?: undefined },
+  ): Promise<SessionHandle<string>>;
+  startSession<Context = JsonObject>(options: WithTools<SessionOptions, Context>): Promise<SessionHandle>;
   startSession(options: SessionOptions): Promise<SessionHandle>;
   /** Runs a loaded file, which a worker here serves from then on, or a served file by its `workflow.name`. */
   startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<RunHandle>;

@@ -10,6 +10,8 @@ import { HistoryReader } from "../history/reader.js";
 import { dumpJson } from "../template/json.js";
 import { checkId, checkRun, newId, type RunRequest } from "./request.js";
 
+const NOT_THE_CALLERS = /^(Curfew[A-Z]|Temporal|BuildIds$|BinaryChecksums$|Batcher)/;
+
 /** `started` is false if the id was taken: the caller is then attached to that workflow, open or closed. */
 export interface Start {
   id: string;
@@ -40,11 +42,32 @@ export async function recorded<Input>(client: Client, id: string): Promise<Recor
   );
 }
 
-async function startOnce(client: Client, type: string, options: WorkflowStartOptions): Promise<Start> {
+type Labels = Pick<WorkflowStartOptions, "memo" | "typedSearchAttributes">;
+
+/** The memo and the search attributes that a workflow has from whoever started it. */
+export async function labelsOf(client: Client, id: string): Promise<Labels> {
+  const { memo = {}, typedSearchAttributes } = await client.workflow.getHandle(id).describe();
+  return {
+    memo: Object.fromEntries(Object.entries(memo).filter(([key]) => !key.startsWith("curfew"))),
+    typedSearchAttributes: typedSearchAttributes.getAll().filter(({ key }) => !NOT_THE_CALLERS.test(key.name)),
+  };
+}
+
+async function startOnce(
+  client: Client,
+  type: string,
+  options: WorkflowStartOptions,
+  { memo, typedSearchAttributes }: Labels = {},
+): Promise<Start> {
   const { workflowId: id } = options;
   checkId(id);
   try {
-    await client.workflow.start(type, { workflowIdReusePolicy: "REJECT_DUPLICATE", ...options });
+    await client.workflow.start(type, {
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+      memo,
+      typedSearchAttributes,
+      ...options,
+    });
     return { id, started: true };
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
@@ -60,10 +83,16 @@ export function startSession(
   input: SessionInput,
   taskQueue: string,
   id = newId("session"),
+  labels?: Labels,
 ): Promise<Start> {
   checkSessionInput(input);
   // A session's tasks are short, so one that is lost with its worker can be given up on soon.
-  return startOnce(client, "agentSession", { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" });
+  return startOnce(
+    client,
+    "agentSession",
+    { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" },
+    labels,
+  );
 }
 
 function runStart(request: RunRequest, more: RunExtras = {}): WorkflowStartOptions {
@@ -74,8 +103,8 @@ function runStart(request: RunRequest, more: RunExtras = {}): WorkflowStartOptio
   return { workflowId: id, taskQueue, args: [{ workflow: name, limits, curfew: { ...curfew, seal: sealOf(curfew) } }] };
 }
 
-export function startRun(client: Client, request: RunRequest): Promise<Start> {
-  return startOnce(client, "curfewRun", runStart(request));
+export function startRun(client: Client, request: RunRequest, labels?: Labels): Promise<Start> {
+  return startOnce(client, "curfewRun", runStart(request), labels);
 }
 
 /** The run with this id, if it can be resumed or is still open. Throws, saying why, if not. */
@@ -103,5 +132,10 @@ export async function resumeRun(
   { fresh = false, retry }: Pick<RunExtras, "fresh" | "retry"> = {},
 ): Promise<Start> {
   const options = runStart(request, { previous: { id: previous.id, runId: previous.runId }, fresh, retry });
-  return startOnce(client, "curfewRun", { ...options, workflowIdReusePolicy: "ALLOW_DUPLICATE" });
+  return startOnce(
+    client,
+    "curfewRun",
+    { ...options, workflowIdReusePolicy: "ALLOW_DUPLICATE" },
+    await labelsOf(client, previous.id),
+  );
 }

@@ -1,10 +1,13 @@
+import type { Elsewhere, HandOver } from "../core/activities.js";
 import { cached } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
-import type { JsonObject } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import type { ToolResult } from "../core/messages.js";
+import { isName } from "../core/session/input.js";
 import { messageOf } from "../core/text.js";
 import { untilAborted } from "../system/wait.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "./input.js";
+import type { AnyContext } from "./policy.js";
 import type { RunnableTool, ToolContext } from "./types.js";
 
 export type { ToolContext } from "./types.js";
@@ -18,7 +21,7 @@ export class ToolDenied extends Error {
   }
 }
 
-export interface ToolDefinition<Args> {
+export interface ToolDefinition<Args, Context = JsonObject> {
   /** Up to 64 letters, digits, `_` and `-`, which is what providers accept. */
   name: string;
   /** Tells the model what the tool is for. */
@@ -30,29 +33,45 @@ export interface ToolDefinition<Args> {
   /** It is safe to run again after a crash. A tool with neither flag runs at most once for each call. */
   idempotent?: boolean;
   /** Whether a person must approve a call first. If the function throws, one must. */
-  needsApproval?: boolean | ((args: Args, call: Pick<ToolContext, "context">) => boolean | Promise<boolean>);
+  needsApproval?: boolean | ((args: Args, call: Pick<ToolContext<Context>, "context">) => boolean | Promise<boolean>);
   /** Returns text, a JSON value or nothing. What it throws goes to the model as an error. */
-  run(args: Args, call: ToolContext): unknown;
+  run(args: Args, call: ToolContext<Context>): unknown;
 }
+
+/** It has an `activity` or a `workflow` of your own in place of `run`. That gets the arguments, and `{ context, idempotencyKey }`. */
+export type TemporalToolDefinition<Args, Context = JsonObject> = Omit<ToolDefinition<Args, Context>, "run"> &
+  (
+    | { activity: Elsewhere; workflow?: undefined }
+    | { workflow: Omit<Elsewhere, "heartbeatSeconds">; activity?: undefined }
+  );
+
+type AnyDefinition<Args> = Omit<ToolDefinition<Args>, "run"> &
+  Partial<Pick<ToolDefinition<Args>, "run"> & Record<"activity" | "workflow", Elsewhere>>;
 
 const RUNNABLE = Symbol.for("curfew.tool");
 
-/** Made by `defineTool`. */
-export interface Tool {
+/** Made by `defineTool`. A session that is given it must have a `context` of this type. */
+export interface Tool<Context = AnyContext> {
   readonly name: string;
   readonly description: string;
-  readonly [RUNNABLE]: unknown;
+  readonly [RUNNABLE]: { needs?: (context: Context) => void };
 }
 
 /** Makes a function into a tool that a worker can offer to its sessions. */
-export function defineTool<Args>(definition: ToolDefinition<Args>): Tool {
+export function defineTool<Args, Context = JsonObject>(
+  definition: ToolDefinition<Args, Context>,
+): Tool<JsonObject extends Context ? unknown : Context>;
+export function defineTool<Args, Context = JsonObject>(
+  definition: TemporalToolDefinition<Args, Context>,
+): Tool<JsonObject extends Context ? unknown : Context>;
+export function defineTool<Args>(definition: AnyDefinition<Args>): Tool {
   const { name, description } = definition;
   if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
     throw new CurfewError(`A tool's name must be 1 to 64 letters, digits, "_" or "-", not ${JSON.stringify(name)}.`);
   }
   const problem = definitionProblem(definition);
   if (problem) throw new CurfewError(`The tool "${name}" ${problem}.`);
-  return Object.freeze({ name, description, [RUNNABLE]: runnable(definition, schemaOf(definition)) });
+  return Object.freeze({ name, description, [RUNNABLE]: runnable(definition, schemaOf(definition)) as object });
 }
 
 export function toRunnable(tool: Tool): RunnableTool {
@@ -60,11 +79,15 @@ export function toRunnable(tool: Tool): RunnableTool {
   return tool[RUNNABLE] as RunnableTool;
 }
 
-function definitionProblem<Args>(definition: ToolDefinition<Args>): string | undefined {
-  const { name, description, input, needsApproval, run } = definition;
+function definitionProblem<Args>(definition: AnyDefinition<Args>): string | undefined {
+  const { name, description, input, needsApproval, run, activity, workflow } = definition;
   if (name === "final_result") return "needs another name: this one is used for an agent's structured answer";
   if (typeof description !== "string") return "needs a description";
-  if (typeof run !== "function") return "needs a run function";
+  if ([run, activity, workflow].filter(Boolean).length > 1) return "needs just one of run, activity and workflow";
+  const elsewhere = activity ?? workflow;
+  if (!elsewhere && typeof run !== "function") return "needs a run function";
+  const problem = elsewhere && elsewhereProblem(elsewhere, activity ? "activity" : "workflow");
+  if (problem) return problem;
   if (typeof input?.["~standard"]?.validate !== "function") return "needs a zod schema as input, such as z.object({})";
   if (!["undefined", "boolean", "function"].includes(typeof needsApproval)) {
     return "needs true, false or a function as needsApproval";
@@ -72,7 +95,19 @@ function definitionProblem<Args>(definition: ToolDefinition<Args>): string | und
   return undefined;
 }
 
-function schemaOf<Args>({ name, input }: ToolDefinition<Args>): JsonObject {
+function elsewhereProblem(given: Elsewhere, as: HandOver["as"]): string | undefined {
+  const { name, taskQueue = name, attempts = 1, timeoutSeconds = 1, ...rest } = given;
+  const { heartbeatSeconds = 1, ...others } = rest;
+  const [unknown] = Object.keys(as === "activity" ? others : rest);
+  if (unknown) return `has an unknown key in its ${as}, "${unknown}"`;
+  if (![name, taskQueue].every((text) => isName(text) && text.length <= 200))
+    return `needs a name for its ${as}, and any taskQueue, of 1 to 200 characters`;
+  const fits = Number.isInteger(attempts) && attempts > 0 && attempts < 2 ** 31;
+  if (fits && [timeoutSeconds, heartbeatSeconds].every((each) => Number.isFinite(each) && each > 0)) return undefined;
+  return `needs a whole number of attempts, and seconds, above 0 in its ${as}`;
+}
+
+function schemaOf<Args>({ name, input }: AnyDefinition<Args>): JsonObject {
   let schema: JsonObject;
   try {
     schema = jsonSchemaOf(input);
@@ -83,8 +118,9 @@ function schemaOf<Args>({ name, input }: ToolDefinition<Args>): JsonObject {
   throw new CurfewError(`The input of the tool "${name}" must be an object schema, such as z.object({ value: … }).`);
 }
 
-function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): RunnableTool {
-  const { name, description, input, readOnly, idempotent, needsApproval } = definition;
+function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): RunnableTool {
+  const { name, description, input, readOnly, idempotent, needsApproval, activity, workflow } = definition;
+  const elsewhere = activity ?? workflow;
   // A default or a refinement may come out otherwise a moment later, and what a person is shown must be what runs.
   const parse = cached((args: JsonObject) => parseArguments(input, args));
   async function mustAsk(args: JsonObject, context: JsonObject): Promise<boolean> {
@@ -97,7 +133,21 @@ function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): R
     const parsed = await parse(args);
     if ("problem" in parsed) return { text: parsed.problem, error: true, denied: false };
     context.signal.throwIfAborted();
+    if (!definition.run) throw new Error(`"${name}" is an activity or a workflow, which cannot be started from here.`);
     return resultOf(await definition.run(parsed.args, context));
+  }
+
+  async function handOver(args: JsonObject): Promise<HandOver | undefined> {
+    const parsed = await parse(args);
+    if ("problem" in parsed || !elsewhere) return undefined;
+    const attempts = elsewhere.attempts ?? (readOnly || idempotent ? 3 : 1);
+    return {
+      ...elsewhere,
+      attempts,
+      kind: "hand_over",
+      as: activity ? "activity" : "workflow",
+      args: parsed.args as Json,
+    };
   }
 
   return {
@@ -105,6 +155,7 @@ function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): R
     description,
     schema,
     parse,
+    ...(elsewhere && { handOver }),
     effect: readOnly ? "read" : idempotent ? "idempotent" : "once",
     ...(needsApproval && { needsApproval: (args, context) => mustAsk(args, context).catch(() => true) }),
     run: (args, { signal, context, idempotencyKey }) =>
@@ -112,7 +163,7 @@ function runnable<Args>(definition: ToolDefinition<Args>, schema: JsonObject): R
   };
 }
 
-function resultOf(value: unknown): ToolResult {
+export function resultOf(value: unknown): ToolResult {
   if (typeof value === "string") return { text: value };
   try {
     return { text: JSON.stringify(value, (_key, each) => (typeof each === "bigint" ? String(each) : each)) ?? "Done." };

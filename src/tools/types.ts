@@ -1,12 +1,13 @@
+import type { HandOver } from "../core/activities.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { ToolResult } from "../core/messages.js";
 
 /** What a tool is given besides its arguments. */
-export interface ToolContext {
+export interface ToolContext<Context = JsonObject> {
   /** Aborts at the session's deadline and when it is cancelled. */
   signal: AbortSignal;
   /** The session input's `context`. The model never sees it and cannot change it. */
-  context: JsonObject;
+  context: Context;
   /** The same each time that this one call is run, and different for every other call. */
   idempotencyKey: string;
 }
@@ -53,6 +54,8 @@ export interface RunnableTool {
   tends?(args: JsonObject): boolean;
   /** Whether this call needs a person's word first. */
   needsApproval?(args: JsonObject, context: JsonObject): boolean | Promise<boolean>;
+  /** For one of the user's own activities or workflows: what to start, if the arguments are valid. */
+  handOver?(args: JsonObject): Promise<HandOver | undefined>;
   /** A failure is a result with `error`. It rejects only if `signal` aborts. */
   run(args: JsonObject, context: RunContext): Promise<RunResult>;
 }

@@ -78,6 +78,7 @@ export class CurfewWorker {
       {
         client: () => link.client,
         facts,
+        identity: () => this.running[0]?.worker.options.identity ?? "",
         taskQueue: options.taskQueue,
         home: link.home,
         poll: (queue) => this.poll(queue, {}),

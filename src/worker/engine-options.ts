@@ -21,7 +21,7 @@ import type { EngineOptions } from "./engine.js";
 
 /** The engine's form of options that have been checked. */
 export async function engineOptions(options: WorkerOptions): Promise<EngineOptions> {
-  const { model, workingDir, tracing } = options;
+  const { model, workingDir, tracing, guards, onCall, ceilings, allowedModels, toolWaitSeconds } = options;
   const warn = warnerOf(options);
   const customModels = new Map(Object.entries(options.models ?? {}));
   let name = typeof model === "string" ? model : undefined;
@@ -33,6 +33,7 @@ export async function engineOptions(options: WorkerOptions): Promise<EngineOptio
   return {
     customModels,
     tracing,
+    policy: { guards, onCall, ceilings, allowedModels, toolWaitSeconds },
     warn,
     files: await Promise.all((options.workflows ?? []).map((file) => serve(file, warn))),
     models: modelSettings(options, name, name !== undefined && customModels.has(name)),

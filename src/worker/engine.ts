@@ -34,6 +34,7 @@ import { HistoryReader } from "../history/reader.js";
 import { homePath } from "../runtime/home.js";
 import { hostName } from "../runtime/host.js";
 import { isSecret } from "../spec/mask.js";
+import type { Policy } from "../tools/policy.js";
 import type { Check, RunnableTool } from "../tools/types.js";
 import { watchStore } from "./store-watch.js";
 import type { Tracing } from "./tracing/index.js";
@@ -49,6 +50,7 @@ export interface EngineOptions {
   tools?: Partial<ToolSettings>;
   library?: RunnableTool[];
   checks?: ReadonlyMap<string, Check>;
+  policy?: Policy;
   /** Where relative paths start. */
   cwd?: string;
   inheritStdin?: boolean;
@@ -85,6 +87,7 @@ export class Engine {
       client(): Client;
       facts(): Promise<WorkerFacts> /** Starts to take the activities of one more queue. */;
       poll(queue: string): Promise<void>;
+      identity(): string;
       taskQueue: string;
       home?: string;
       secrets?: string[];
@@ -137,6 +140,8 @@ export class Engine {
     this.calls = new RunningCalls(worker.client);
     this.activities = createActivities({
       ...worker,
+      policy: options.policy ?? {},
+      warn: (message) => warn(secrets.hide(message)),
       secrets,
       credentials,
       cwd,

@@ -64,7 +64,13 @@ class PluginWorker {
     added.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
     added.engine = new Engine(
       options,
-      { client, facts, taskQueue: theirs.taskQueue, poll: async (queue) => added.pollToo(queue) },
+      {
+        client,
+        facts,
+        identity: () => added.worker?.options.identity ?? "",
+        taskQueue: theirs.taskQueue,
+        poll: async (queue) => added.pollToo(queue),
+      },
       await openTracing(options, client),
     );
     return added;

@@ -1,5 +1,5 @@
 // Really installs the package, in folders outside this one, from what git would commit.
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
@@ -31,7 +31,9 @@ type World = Awaited<ReturnType<typeof commandWorld>>;
 
 /** Installs `what` into the world's folder, and runs a workflow there with the installed command. */
 async function installAndRun(world: World, ...what: string[]): Promise<void> {
+  world.write("package.json", { name: "application", type: "module" });
   await run(world.dir, "npm", [...INSTALL, ...what]);
+  expectOnlyWhatShouldShip(join(world.dir, "node_modules/curfew"));
   const file = world.define({ agents: [{ name: "a", prompt: "Greet." }], output: { said: "{{ a.output.result }}" } });
   const printed = await run(world.dir, join(world.dir, "node_modules/.bin/curfew"), ["run", file], world.env);
   expect(JSON.parse(printed)).toEqual({ said: "Hello." });
@@ -40,7 +42,7 @@ async function installAndRun(world: World, ...what: string[]): Promise<void> {
 
 const STRICT_USE = `
 import { executeChild } from "@temporalio/workflow";
-import { Curfew, defineTool } from "curfew";
+import { Curfew, defineTool, type Json, type SessionOptions, type Tool } from "curfew";
 import { scriptedModel } from "curfew/testing";
 import { curfewPlugin } from "curfew/worker";
 import { agentSession } from "curfew/workflows";
@@ -56,6 +58,13 @@ export const text: string = plain.status === "completed" ? plain.output : plain.
 // @ts-expect-error: the schema has no such key
 if (typed.status === "completed") typed.output.m;
 export const tokens: number = (await executeChild(agentSession, { args: [{ prompt: "a" }] })).usage.input_tokens;
+const options: SessionOptions = { prompt: "a", tools: ["a"], context: { n: 1 } };
+export const names: string[] | undefined = options.tools;
+const session = await curfew.startSession(options);
+await session.followUp({ prompt: "b", tools: ["a"] as const });
+await curfew.startSession({ prompt: "a", tools });
+export const held: Tool[] = tools;
+export const output: Json = (await executeChild(agentSession, { args: [{ prompt: "a" }] })).output;
 // @ts-expect-error: a session needs a prompt
 await executeChild(agentSession, { args: [{ promt: "a" }] });
 `;
@@ -73,28 +82,24 @@ function expectOnlyWhatShouldShip(installed: string): void {
   expect([bundle, map].some((text) => text.includes("git-clone"))).toBe(false);
 }
 
-// One project takes both in turn, so that the dependencies are installed once.
-test("it installs from a git URL and from `npm pack`, runs a workflow, and has strict types", SLOW, async () => {
+// It installs the tools that build curfew, and builds it, which takes minutes.
+test.runIf(process.env.CURFEW_TEST_GIT)("it installs from a git URL, and runs a workflow", SLOW, async () => {
   const source = await checkout();
   const git = (...args: string[]) =>
     run(source, "git", ["-c", "user.name=test", "-c", "user.email=test@localhost", ...args]);
   await git("init", "--quiet");
   await git("add", ".");
   await git("commit", "--quiet", "--no-gpg-sign", "--message", "Test");
-  const world = await commandWorld(["Hello."]);
-  const installed = join(world.dir, "node_modules/curfew");
-  world.write("package.json", { name: "application", type: "module" });
-  await installAndRun(world, `git+${pathToFileURL(source)}`, "@types/node@20");
-  expectOnlyWhatShouldShip(installed);
+  await installAndRun(await commandWorld(["Hello."]), `git+${pathToFileURL(source)}`);
+});
 
-  // Packing builds as the install has just done, so this takes the build that is at hand.
+test("it installs from `npm pack`, runs a workflow, and has strict types", SLOW, async () => {
+  const source = await checkout();
   cpSync(join(ROOT, "dist"), join(source, "dist"), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
   const tarball = (await run(source, "npm", ["pack", "--silent", "--ignore-scripts"])).trim();
-  rmSync(installed, { recursive: true });
-  world.write("package.json", { name: "application", type: "module" });
+  const world = await commandWorld(["Hello."]);
   await installAndRun(world, join(source, tarball), "@types/node@20");
-  expectOnlyWhatShouldShip(installed);
 
   world.write("use.ts", STRICT_USE);
   const compilerOptions = { strict: true, skipLibCheck: false, module: "nodenext", target: "es2023", types: ["node"] };
@@ -113,17 +118,21 @@ test("these are the exports, which are kept for good", async () => {
     return [...new Set(names.map((name) => name.replace("type ", "").trim()).filter(Boolean))].sort().join(" ");
   });
   expect(library).toBe(
-    "ConnectOptions Counters Curfew CurfewError CurfewEvent Diagnostic FollowUpOptions Json JsonObject Limits " +
+    "CallRecord ConnectOptions Counters Curfew CurfewError CurfewEvent Diagnostic FailureDetails FollowUpOptions Guard Json JsonObject Limits " +
       "LoadOptions Question ResumeOptions RunHandle RunInput RunLimits RunOptions RunOutcome SessionHandle " +
       "SessionInput SessionOptions SessionOutcome SessionResult StartOptions Status StopReason Tool ToolContext " +
       "ToolDefinition ToolDenied Transcript TranscriptMessage Usage WorkerOptions WorkflowFile WorkflowFileError " +
       "defineTool loadWorkflow",
   );
   expect(guards).toBe("GuardLimits GuardStop Guards Verdict createGuards guardAiSdk");
-  expect(testing).toBe("Script ScriptedModel ScriptedReply ScriptedRequest TestOptions scriptedModel startTestCurfew");
+  expect(testing).toBe(
+    "Script ScriptedModel ScriptedReply ScriptedRequest TestOptions callTool scriptedModel startTestCurfew",
+  );
   expect(worker).toBe("PayloadStoreOptions curfewPlugin payloadStore");
   // Temporal takes every function that is exported here for a workflow type.
-  expect(workflows).toBe("agentSession curfewBudget curfewGroup curfewItem curfewNotifier curfewRun curfewSubworkflow");
+  expect(workflows).toBe(
+    "AgentSession agentSession curfewBudget curfewGroup curfewItem curfewNotifier curfewRun curfewSubworkflow",
+  );
 });
 
 test("a client loads none of the worker, and a worker none of OpenTelemetry", async () => {

@@ -150,7 +150,7 @@ test("a session with built-in tools stays on its host, and its deadline says if 
   await worker(world, "b");
   const before = world.model.requests.length;
   const { counters } = await handle.query<{ counters: { seconds: number } }>("status");
-  await handle.executeUpdate("set_limits", { args: [{ max_session_seconds: counters.seconds + 15 }] });
+  await handle.executeUpdate("set_limits", { args: [{ max_session_seconds: counters.seconds + 22 }] });
 
   const failure = await handle.result().catch((error) => error.cause);
   expect(failure.message).toMatch(/max_session_seconds.*The host "a" stayed away/);

@@ -74,13 +74,13 @@ export class Asker {
   }
 
   private take(answer: Answer): void {
-    this.answer = { value: this.match(answer), terminal: answer.terminal === true };
+    this.answer = { value: this.match(answer), terminal: answer.terminal === true, by: answer.by || undefined };
     this.open = [];
   }
 
   private publish(): void {
     const shown = this.open.map(abridged);
-    setMemos({ curfewQuestions: shown, curfewCounters: this.counters?.() });
+    setMemos({ curfewQuestions: shown, curfewCounters: this.counters?.(), curfewAnsweredBy: this.answer?.by });
     index(this.lineage, { CurfewAwaiting: shown.length > 0 });
     this.onChange();
   }

@@ -6,7 +6,7 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Activities, Cut, LongCall } from "../../src/core/activities.js";
+import type { Activities, Cut, LongCall, PassedOn } from "../../src/core/activities.js";
 import { PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
 import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
 import type { Lineage } from "../../src/core/lineage.js";
@@ -65,7 +65,7 @@ export async function dispatch<Name extends LongActivity>(
   name: Name,
   input: Input<Name>,
   placement: Placement,
-): Promise<Output<Name> | Cut> {
+): Promise<Exclude<Output<Name>, PassedOn> | Cut> {
   const { root, item, host, rules, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
   const call: LongCall = { ...input, root: root === workflowInfo().workflowId ? undefined : root, item };
   let awayMs = 0;
@@ -80,11 +80,16 @@ export async function dispatch<Name extends LongActivity>(
     const { nearest } = placement;
     const own = nearest?.queue;
     try {
-      return await scheduleActivity<Output<Name>>(name, [call], {
+      const outcome = await scheduleActivity<Exclude<Output<Name>, PassedOn> | PassedOn>(name, [call], {
         ...optionsFor(call, placement, leftMs),
         ...(host && { taskQueue: host.queue, scheduleToStartTimeout: sliceMs }),
         ...(own && { taskQueue: own, scheduleToStartTimeout: patienceMs(placement.lineage) }),
+        ...(call.passed && { allowEagerDispatch: false }),
       });
+      if (!isPassedOn(outcome)) return outcome;
+      const { by = [], since = Date.now() } = call.passed ?? {};
+      // The entries that it carried are in the history now.
+      Object.assign(call, { passed: { by: [...by, outcome.by], since }, entries: undefined });
     } catch (error) {
       const loss = lossIn(error);
       if (loss === "late") return CUT;
@@ -103,6 +108,8 @@ export async function dispatch<Name extends LongActivity>(
     }
   }
 }
+
+const isPassedOn = (outcome: { kind: string }): outcome is PassedOn => outcome.kind === "passed_on";
 
 function optionsFor(call: LongCall, { lineage, label }: Placement, leftMs: number): ActivityOptions {
   return {

@@ -9,7 +9,7 @@ import {
   sleep,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { CheckRun, ModelCall, ToolRun } from "../../src/core/activities.js";
+import type { CheckRun, HandOver, ModelCall, ToolRun } from "../../src/core/activities.js";
 import type { ProviderWait } from "../../src/core/limits/outages.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Effects, Pause } from "../../src/core/session/effects.js";
@@ -28,6 +28,7 @@ import { historyIsLong } from "../common/lifecycle.js";
 import { notice } from "../common/notices.js";
 import { code, index, searchAttributes, setMemos, summary } from "../common/visibility.js";
 import { describeSession } from "./details.js";
+import { handOver } from "./hand-over.js";
 import { PAUSES, Timekeeper } from "./timekeeper.js";
 
 /** About 100 turns, which a worker replays in well under a second. */
@@ -103,6 +104,10 @@ export class TemporalEffects implements Effects {
     return this.doing(`a call to ${clip(tool, 80)}`, () => dispatch("curfewTool", run, placement));
   }
 
+  handOver(work: HandOver, run: ToolRun) {
+    return this.doing(`a call to ${clip(run.call.tool, 80)}`, () => handOver(work, run));
+  }
+
   runCheck(run: CheckRun) {
     return this.doing("its check", () => dispatch("curfewRunCheck", run, this.placement("check")));
   }
@@ -153,6 +158,7 @@ export class TemporalEffects implements Effects {
     ]);
     clock.setRunning(true);
     await this.report({ questions: [] });
+    this.session.state.answeredBy = answer?.by;
     return answer?.value;
   }
 

@@ -1,5 +1,6 @@
 import { defineQuery, defineUpdate, setHandler } from "@temporalio/workflow";
 import { isObject } from "../../src/core/json.js";
+import { ceilingProblem, underCeilings } from "../../src/core/limits/ceilings.js";
 import { type Limits, limitsProblem, resolveLimits } from "../../src/core/limits/settings.js";
 import { AGENT_UNMETERED, AGENT_UNPRICED } from "../../src/core/limits/stops.js";
 import type { SessionState } from "../../src/core/session/state.js";
@@ -25,7 +26,7 @@ export function listen(state: SessionState, effects: TemporalEffects, isEnding: 
     },
   });
   const setLimits = (changes: Partial<Limits>): Limits => {
-    state.limits = resolveLimits(state.limits, changes);
+    state.limits = underCeilings(resolveLimits(state.limits, changes), state.ceilings);
     effects.show();
     return state.limits;
   };
@@ -36,9 +37,10 @@ export function listen(state: SessionState, effects: TemporalEffects, isEnding: 
   setHandler(defineUpdate<Limits, [Partial<Limits>]>(SET_LIMITS), setLimits, {
     description: 'Changes limits: {"max_session_seconds": 3600}.',
     validator: (changes: Partial<Limits>) => {
-      refuse(limitsProblem(changes));
+      refuse(limitsProblem(changes) ?? ceilingProblem(changes, state.ceilings));
       // The next model call would fail the session for it.
-      if (changes.max_session_usd && state.priced === false) refuse(state.agent ? AGENT_UNPRICED : UNPRICED);
+      if ((changes.max_session_usd || changes.max_conversation_usd) && state.priced === false)
+        refuse(state.agent ? AGENT_UNPRICED : UNPRICED);
       if (changes.max_session_tokens && state.agent?.metered === false) refuse(AGENT_UNMETERED);
     },
   });

@@ -51,13 +51,17 @@ export function steer(given: string, text: string, options: OperateFlags): Promi
   );
 }
 
-export function answer(given: string, value: string, options: OperateFlags & { question?: string }): Promise<number> {
+export function answer(
+  given: string,
+  value: string,
+  options: OperateFlags & { question?: string; by?: string },
+): Promise<number> {
   return operate(
     options,
     async (watch, { client }) => {
       const { id, queued } = await watch.locate(client, given);
       if (queued) throw new CurfewError(`"${given}" has not started, so it has asked nothing.`);
-      return { id, ...(await watch.answer(client, id, { value, question: options.question })) };
+      return { id, ...(await watch.answer(client, id, { value, question: options.question, by: options.by })) };
     },
     ({ question, value, denied }) =>
       denied

@@ -32,6 +32,8 @@ export interface Limits {
   session_clock?: "wall" | "working";
   /** How often the session's `check` may fail. Default 5. */
   max_checks?: number;
+  /** In US dollars, for this session and those that it continues from. Default none. */
+  max_conversation_usd?: number | null;
 }
 
 export const DEFAULT_OUTAGE_SECONDS = 1800;
@@ -89,6 +91,7 @@ const RULES: Record<keyof RunLimits, Rule> = {
   max_outage_seconds: { wants: "a number, 0 or more", fits: (value) => value === 0 || positive.fits(value) },
   session_clock: oneOf("wall", "working"),
   max_checks: wholeFrom(1),
+  max_conversation_usd: orNone(positive),
   max_run_usd: orNone(positive),
 };
 

@@ -10,7 +10,7 @@ import type { Limits } from "./settings.js";
 export const DEFAULT_HOST_SECONDS = 120;
 
 export const AGENT_UNPRICED =
-  "A coding agent reports no cost while it works, so a limit in dollars (max_session_usd, max_run_usd) cannot hold. " +
+  "A coding agent reports no cost while it works, so a limit in dollars cannot hold. " +
   "Use max_session_tokens, max_agent_iterations or max_session_seconds.";
 export const AGENT_UNMETERED =
   "This agent is not known to report its tokens while it works, so max_session_tokens cannot hold. " +
@@ -18,14 +18,25 @@ export const AGENT_UNMETERED =
 
 export const stop = (reason: StopReason, message: string): Failure => failure("ProviderError", message, { reason });
 
+/** `earlierUsd` is what the sessions that it continues from have cost. */
+export interface Spending {
+  limits: Limits;
+  iterations: number;
+  usage: Usage;
+  earlierUsd?: number;
+}
+
 /** The stop that a session has earned by its model calls, if it may make no more. */
-export function spentLimit(limits: Limits, iterations: number, usage: Usage): Failure | undefined {
+export function spentLimit({ limits, iterations, usage, earlierUsd = 0 }: Spending): Failure | undefined {
   const reached = (key: StopReason & keyof Limits, what: string, or = "give it a smaller task"): Failure =>
     stop(key, `The agent ${what} without finishing (${key}: ${limits[key]}). Raise ${key}, or ${or}.`);
   const { max_agent_iterations: calls, max_session_tokens: tokens, max_session_usd: usd } = limits;
   if (iterations >= calls) return reached("max_agent_iterations", `made ${plural(iterations, "model call")}`);
   if (tokens !== null && totalTokens(usage) >= tokens)
     return reached("max_session_tokens", `used ${totalTokens(usage)} tokens`);
+  const inAll = addUsd(earlierUsd, usage.cost_usd);
+  if (inAll >= (limits.max_conversation_usd ?? Infinity))
+    return reached("max_conversation_usd", `has spent ${dollars(inAll)} on this conversation`, "start a new one");
   if (usd === null || usage.cost_usd < usd) return undefined;
   return reached("max_session_usd", `spent ${dollars(usage.cost_usd)}`, "use a cheaper model");
 }
@@ -106,12 +117,13 @@ export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage):
 }
 
 /** A sub-agent's limits: its parent's, less what that has used. Undefined if one of them is used up. */
-export function limitsLeft(limits: Limits, usage: Usage, leftMs: number): Limits | undefined {
-  const { max_session_tokens: tokens, max_session_usd: usd } = limits;
+export function limitsLeft({ limits, usage, earlierUsd = 0 }: Spending, leftMs: number): Limits | undefined {
+  const { max_session_tokens: tokens, max_session_usd: usd, max_conversation_usd: inAll } = limits;
   const left = {
     max_session_seconds: Math.floor(leftMs) / 1000,
     max_session_tokens: tokens === null ? null : tokens - totalTokens(usage),
     max_session_usd: usd === null ? null : addUsd(usd, -usage.cost_usd),
+    ...(inAll && { max_conversation_usd: addUsd(inAll, -earlierUsd - usage.cost_usd) }),
   };
   if (Object.values(left).some((amount) => amount !== null && amount <= 0)) return undefined;
   // A stuck sub-agent is its parent's to deal with, and only the parent asks a person.

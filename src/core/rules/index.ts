@@ -21,6 +21,7 @@ export const CURRENT_RULES: Rules = {
   namesItems: true,
   countsItems: true,
   sparesHealthyWork: true,
+  heedsWorkers: true,
   hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],
   templateSteps: 15_000_000,

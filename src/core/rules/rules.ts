@@ -32,6 +32,8 @@ export interface Rules {
   countsItems: boolean;
   /** Whether the guards are those of docs/guards.md. Otherwise they are those of `guards/v1.ts`, with coarser fingerprints. */
   sparesHealthyWork: boolean;
+  /** Whether a worker may hand a call back, for another worker or for the user's own activity, and may lower the limits. */
+  heedsWorkers: boolean;
   /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */
   hostSliceMs(awayMs: number): number;
   /** Words of the system's that mean "Permission denied". */

@@ -19,6 +19,7 @@ export const V1: Rules = {
   namesItems: false,
   countsItems: false,
   sparesHealthyWork: false,
+  heedsWorkers: false,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

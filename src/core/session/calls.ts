@@ -1,13 +1,21 @@
 // A reply's calls. Each is shown to the guards, run, and shown to them again with its result.
 
-import type { ModelReplied, ToolOutcome } from "../activities.js";
+import type { HandOver, ModelReplied, ToolOutcome, ToolRun } from "../activities.js";
 import { hash } from "../hash.js";
 import { denialStop, type GuardStop } from "../limits/guards/index.js";
 import { limitsLeft } from "../limits/stops.js";
 import type { ToolResult } from "../messages.js";
 import { APPROVE } from "../questions.js";
 import { clip } from "../text.js";
-import { FINAL_RESULT, INTERRUPTED, type PlannedCall, type Reply, type Result } from "../transcript.js";
+import {
+  callOutcome,
+  FINAL_RESULT,
+  INTERRUPTED,
+  isPlanned,
+  type PlannedCall,
+  type Reply,
+  type Result,
+} from "../transcript.js";
 import type { Effects } from "./effects.js";
 import type { Session } from "./session.js";
 
@@ -16,14 +24,20 @@ interface PendingCall extends PlannedCall {
   /** The number of its result in the transcript. */
   n: number;
   key: string;
+  /** For the worker's guards. */
+  before(): ToolRun["before"];
   /** What its activity gave, if it ran ahead of its turn. */
-  early?: ToolOutcome;
+  early?: RunOutcome;
   result?: Result;
 }
+
+type RunOutcome = Exclude<ToolOutcome, HandOver>;
 
 export interface CallsOutcome {
   /** A guard has stopped the agent, and the calls after that one did not run. */
   stuck?: GuardStop;
+  /** The same for one of the worker's own guards, whose reason this is. */
+  stopped?: string;
   /** Tells the model if its answer does not stand, since it was written in the belief that the calls would go through. */
   voidAnswer(): { by: "denial" | "failure"; text: string } | undefined;
 }
@@ -40,9 +54,14 @@ export async function runCalls(
   { entry: reply, fault }: ModelReplied,
 ): Promise<CallsOutcome> {
   const { log } = session;
-  const calls = reply.calls
-    .filter(({ effect, problem }) => effect || problem)
-    .map((call, index): PendingCall => ({ ...call, n: log.reserve(), key: `${log.ref.key}-${reply.id}-${index}` }));
+  const { ref } = log;
+  const beside = (index: number) => calls.slice(0, index).map(({ result }) => callOutcome(result));
+  const calls: PendingCall[] = reply.calls.filter(isPlanned).map((call, index) => ({
+    ...call,
+    n: log.reserve(),
+    key: `${ref.key}-${reply.id}-${index}`,
+    before: () => (index === 0 ? ref : { ...ref, beside: beside(index) }),
+  }));
   const voidAnswer = () => voidAnswerIn(session, reply, calls);
   for (const [index, call] of calls.entries()) {
     if (!call.early) await runAhead(session, effects, calls.slice(index, index + SIDE_BY_SIDE));
@@ -52,9 +71,10 @@ export async function runCalls(
       continue;
     }
     const stuck = await runGuarded(session, effects, call);
-    if (!stuck) continue;
+    const stopped = call.result?.stop;
+    if (!stuck && stopped === undefined) continue;
     for (const each of calls) if (!each.result) settle(session, each, { text: NOT_RUN, error: true, withheld: true });
-    return { stuck, voidAnswer };
+    return { stuck, stopped, voidAnswer };
   }
   return { voidAnswer };
 }
@@ -117,7 +137,7 @@ async function runApproved(session: Session, effects: Effects, call: PendingCall
   let outcome = call.early ?? (await runTool(session, effects, call));
   // The worker asks again if the tool would now get other arguments than were shown, as after a deploy.
   for (let round = 1; outcome.kind === "needs_approval"; round++) {
-    const refusal = await seekApproval(effects, { tool: call.tool, args: outcome.args }, outcome.seconds);
+    const refusal = await seekApproval(effects, call.tool, outcome);
     if (refusal) return settle(session, call, refusal);
     const shown = session.rules.pinsApprovals ? hash(outcome.args) : undefined;
     outcome = await runTool(session, effects, call, { round, shown });
@@ -136,14 +156,14 @@ async function runTool(
   effects: Effects,
   call: PendingCall,
   approval?: { round: number; shown?: string },
-): Promise<ToolOutcome> {
+): Promise<RunOutcome> {
   const { id, tool, args, effect, masked, n, key } = call;
   const { log, clock, input, options, rules } = session;
   const { file, folder, depth } = options;
   const once = effect === "once" ? `${key}${"-approved".repeat(approval?.round ?? 0)}` : undefined;
   if (effect !== "read" && rules.tracksWrites) session.state.wrote = true;
   for (;;) {
-    const outcome = await effects.runTool({
+    const run: ToolRun = {
       branch: session.state.lineage.branch,
       byAgent: session.state.agent && true,
       ...{ file, folder, depth, approved: approval && true, shown: approval?.shown, masked, n, once },
@@ -153,7 +173,15 @@ async function runTool(
       context: input.context,
       deadline: clock.deadline,
       counters: rules.tellsReaders ? session.counters : undefined,
-    });
+      ...(rules.heedsWorkers && {
+        heeds: true,
+        before: call.before(),
+        approvedBy: approval && session.state.answeredBy,
+      }),
+    };
+    let outcome = await effects.runTool(run);
+    while (outcome.kind === "hand_over")
+      outcome = await effects.runTool({ ...run, once: undefined, ended: await effects.handOver(outcome, run) });
     if (outcome.kind === "result") {
       log.accept(outcome.entry);
       call.result = outcome.entry;
@@ -169,11 +197,12 @@ async function runTool(
 /** Gives the denial that the model reads, or undefined if the call may run. */
 async function seekApproval(
   effects: Effects,
-  call: Pick<PlannedCall, "tool" | "args">,
-  seconds?: number,
+  tool: string,
+  { args, seconds, why }: Extract<ToolOutcome, { kind: "needs_approval" }>,
 ): Promise<ToolResult | undefined> {
+  const call = { tool, args };
   const choices = [{ value: APPROVE, label: APPROVE }];
-  const asked = `The agent wants to call ${call.tool} with ${call.args}`;
+  const asked = `The agent wants to call ${tool} with ${args}${why ? `\n\n${why}` : ""}`;
   const words = await effects.ask({ kind: "approval", text: asked, call, choices, free_text: true }, seconds);
   if (words === APPROVE) return undefined;
   const text =
@@ -190,7 +219,7 @@ async function delegate(
   { prompt, maxChars = Infinity }: Extract<ToolOutcome, { kind: "delegate" }>,
 ): Promise<ToolResult> {
   const { state, options, input, clock, rules } = session;
-  const limits = limitsLeft(state.limits, state.usage, clock.leftMs);
+  const limits = limitsLeft(state, clock.leftMs);
   if (!limits) return { text: "No time or budget is left for a sub-agent.", error: true, denied: false };
   const { system, model, fallback_models, tools, context } = input;
   const { file, agent, provider, effort, folder, allTools, retry, depth = 0 } = options;

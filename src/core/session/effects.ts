@@ -1,4 +1,14 @@
-import type { CheckOutcome, CheckRun, Cut, ModelCall, ModelOutcome, ToolOutcome, ToolRun } from "../activities.js";
+import type {
+  CheckOutcome,
+  CheckRun,
+  Cut,
+  Ended,
+  HandOver,
+  ModelCall,
+  ModelOutcome,
+  ToolOutcome,
+  ToolRun,
+} from "../activities.js";
 import type { Failure } from "../failure.js";
 import type { ProviderWait } from "../limits/outages.js";
 import type { Question } from "../questions.js";
@@ -17,6 +27,8 @@ export interface Pause {
 export interface Effects {
   callModel(call: ModelCall): Promise<ModelOutcome | Cut>;
   runTool(run: ToolRun): Promise<ToolOutcome | Cut>;
+  /** Runs the user's own activity or workflow for a call. */
+  handOver(work: HandOver, run: ToolRun): Promise<Ended>;
   runCheck(run: CheckRun): Promise<CheckOutcome | Cut>;
   /** Runs a sub-agent. Its usage and its denials are in the state by the time that it has ended. */
   delegate(input: StoredSessionInput): Promise<{ answer: string } | { failure: Failure }>;

@@ -6,6 +6,7 @@ import type { FileRef, HeldCall, Lineage } from "../lineage.js";
 import { EFFORTS, type Effort, type JsonText, type Retry } from "../plan.js";
 import { clip, didYouMean } from "../text.js";
 import type { Usage } from "../usage.js";
+import { type KeptMessage, keptProblem } from "./kept.js";
 
 /** The input of the `agentSession` workflow. */
 export interface SessionInput {
@@ -26,6 +27,10 @@ export interface SessionInput {
   context?: JsonObject;
   /** The id of a closed session whose conversation this one goes on with. */
   continue_from?: string;
+  /** A conversation to go on with, as `transcript()` gave it. A role and a text are enough. */
+  messages?: KeptMessage[];
+  /** Whether `events()` gives the pieces of its replies in any process. */
+  stream?: boolean;
 }
 
 export interface Counters {
@@ -88,6 +93,8 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
   ["limits", ["an object", isObject]],
   ["context", ["an object", isObject]],
   ["continue_from", ["the id of a session", isName]],
+  ["messages", ["a list", Array.isArray]],
+  ["stream", ["true or false", (value) => typeof value === "boolean"]],
 ]);
 
 const isAmount = (value: unknown): boolean => typeof value === "number" && value >= 0;
@@ -142,7 +149,8 @@ export function sessionInputProblem(input: unknown): string | undefined {
   }
   // A workflow file's step may have only a system prompt.
   if (!(input.curfew ? isText : isName)(input.prompt)) return 'The input needs a "prompt" that is not blank.';
-  return limitsProblem(input.limits ?? {});
+  if (input.messages && input.continue_from) return 'The input has both "messages" and "continue_from". Give one.';
+  return keptProblem((input.messages ?? []) as unknown[]) ?? limitsProblem(input.limits ?? {});
 }
 
 export function checkSessionInput<Input>(input: Input): Input {

@@ -24,7 +24,7 @@ export async function runLoop(session: Session, effects: Effects): Promise<Ended
 
 async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome> {
   const { state, clock, rules } = session;
-  const spent = () => spentLimit(state.limits, state.iterations, state.usage);
+  const spent = () => spentLimit(state);
   if (clock.leftMs <= 0) effects.timeOut();
   const limit = spent();
   if (limit) return { kind: "failed", failure: limit };
@@ -35,6 +35,7 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
   if (reply.kind !== "reply") return reply;
 
   const calls = await runCalls(session, effects, reply);
+  if (calls.stopped !== undefined) return { kind: "failed", failure: stop("guard", calls.stopped) };
   const verdict = reply.fault?.kind === "runaway" ? session.observe({ type: "runaway" }) : calls.stuck;
   const stopped = verdict?.kind === "stop" && (await askOrStop(session, effects, verdict));
   if (stopped) return { kind: "failed", failure: stopped };

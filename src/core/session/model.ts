@@ -2,6 +2,7 @@
 
 import type { ModelCall, ModelOutcome, ModelReplied } from "../activities.js";
 import type { Failure } from "../failure.js";
+import { underCeilings } from "../limits/ceilings.js";
 import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
 import { overBudget } from "../limits/stops.js";
 import { clip } from "../text.js";
@@ -26,6 +27,7 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
   }
   if (outcome.worker) learnOfWorker(session, effects, outcome.worker);
   if (outcome.agent) state.agent = outcome.agent;
+  if (outcome.lacking) state.lacking = outcome.lacking;
   if ("usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
   if ("entry" in outcome) log.accept(outcome.entry);
   if (outcome.kind !== "wait") await effects.showWait();
@@ -38,6 +40,10 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       if (!outcome.sameReply) session.observe({ type: "reply" });
       await noteStandIn(session, effects, outcome);
       return outcome;
+    case "ceilings":
+      state.ceilings = { ...state.ceilings, ...outcome.ceilings };
+      state.limits = underCeilings(state.limits, state.ceilings);
+      return { kind: "waited" };
     case "opened":
       return { kind: "waited" };
     case "compacted": {
@@ -95,9 +101,13 @@ function nextCall(session: Session): ModelCall {
     first: iterations === 0 || undefined,
     last: (last && rules.marksLastReply) || undefined,
     cutsRunaway: (rules.sparesHealthyWork && limits.repeat_detection === "progress") || undefined,
-    priced: limits.max_session_usd !== null || Boolean(budgets?.length) || undefined,
+    priced: limits.max_session_usd !== null || Boolean(budgets?.length || limits.max_conversation_usd) || undefined,
     metered: (rules.sparesHealthyWork && limits.max_session_tokens !== null) || undefined,
     budgets,
+    heeds: rules.heedsWorkers || undefined,
+    ceilings: state.ceilings,
+    lacking: state.lacking,
+    stream: session.input.stream || undefined,
     waited: attempts.waited || undefined,
     overflows: attempts.window === "full" ? attempts.overflows : undefined,
     compacted: attempts.window === "compacted" || undefined,

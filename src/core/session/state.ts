@@ -1,5 +1,6 @@
 import type { AgentFacts } from "../activities.js";
 import type { FailureDetails } from "../failure.js";
+import type { Ceilings } from "../limits/ceilings.js";
 import type { ClockState } from "../limits/clock.js";
 import { type GuardState, initialGuards } from "../limits/guards/index.js";
 import type { Attempts, Corrections } from "../limits/retries.js";
@@ -25,6 +26,14 @@ export interface SessionState extends Corrections {
   clock: ClockState;
   log: LogState;
   usage: Usage;
+  /** What the sessions that it continues from have cost. */
+  earlierUsd?: number;
+  /** The lowest that its workers have told it of. */
+  ceilings?: Ceilings;
+  /** The tools that it names, and that no worker has. */
+  lacking?: string[];
+  /** Who gave the latest answer, if they said. */
+  answeredBy?: string;
   iterations: number;
   toolCalls: number;
   warnings: number;

@@ -175,7 +175,7 @@ export async function answer(
   await requireWorker(client, id, asker);
   // With the question named, an answer that comes second cannot land on the next one.
   const taken = { question: match.question.id, value: match.value };
-  const refusal = await update(client, asker, "answer", { ...taken, terminal: given.terminal });
+  const refusal = await update(client, asker, "answer", { ...taken, terminal: given.terminal, by: given.by });
   if (refusal) throw new CurfewError(refusal);
   return match.question.kind === "approval" && match.value !== APPROVE ? { ...taken, denied: true } : taken;
 }

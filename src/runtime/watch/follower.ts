@@ -185,18 +185,18 @@ export class Follower implements Polled {
     this.summary = (await event.memo("curfewSummary")) ?? this.summary;
     this.totals = (await event.memo("curfewTotals")) ?? this.totals;
     const open = await event.memo("curfewQuestions");
-    return open ? this.asked(open, event.at) : [];
+    return open ? this.asked(open, event.at, await event.memo("curfewAnsweredBy")) : [];
   }
 
   /** What has changed, now that these are the open questions. */
-  private asked(open: Question[], at: number): CurfewEvent[] {
+  private asked(open: Question[], at: number, by?: string): CurfewEvent[] {
     const base = { id: this.id, at: iso(at) };
     const before = this.questions;
     this.questions = open.map(({ id }) => id);
     const gone = before.filter((id) => !this.questions.includes(id));
     const fresh = open.filter(({ id }) => !before.includes(id));
     return [
-      ...gone.map((question): CurfewEvent => ({ type: "answered", ...base, question })),
+      ...gone.map((question): CurfewEvent => ({ type: "answered", ...base, question, ...defined({ by }) })),
       ...fresh.map((question): CurfewEvent => ({ type: "question", ...base, question })),
     ];
   }

@@ -26,7 +26,7 @@ export class SessionEvents {
     const sent = entries.map(({ n, id }) => `${n}:${id}`).join();
     const events = (sent === this.lastSent ? [] : entries).flatMap((entry): CurfewEvent | [] => {
       if (entry.role === "warning") return { type: "warning", ...base, text: entry.text };
-      const message = this.withMessages && messageIn(entry);
+      const message = this.withMessages && !entry.given && messageIn(entry);
       return message ? { type: "message", ...base, message } : [];
     });
     this.lastSent = sent || this.lastSent;

@@ -15,7 +15,7 @@ export function messageIn(entry: Entry): TranscriptMessage | undefined {
   switch (entry.role) {
     case "user":
     case "tool": {
-      const { n: _n, id: _id, ...message } = entry;
+      const { n: _n, id: _id, given: _given, ...message } = entry;
       return message;
     }
     case "assistant": {

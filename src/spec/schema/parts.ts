@@ -46,6 +46,11 @@ export const sessionLimits = {
   on_stuck: maybe(z.enum(["stop", "ask"]), "Whether repeats and denials stop the session or ask a person."),
   max_outage_seconds: limit("max_outage_seconds", number, "How long a provider may stay away. Default 1800."),
   session_clock: maybe(z.enum(["wall", "working"]), "working leaves out outages, rate limits and time with no worker."),
+  max_conversation_usd: limit(
+    "max_conversation_usd",
+    number,
+    "US dollars for a session and those that it continues from.",
+  ),
   max_checks: limit("max_checks", number, "How often an agent's check may fail. Default 5."),
 } satisfies { [Key in keyof Limits]-?: z.ZodType<Limits[Key] | undefined> };
 

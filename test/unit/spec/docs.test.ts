@@ -18,7 +18,9 @@ test("the docs name every key", () => {
     const own = part.type === "object" && isObject(part.properties) ? Object.keys(part.properties) : [];
     return [...own, ...Object.values(part).flatMap(keys)];
   };
-  const docs = ["format", "conductor", "providers", "tools", "night", "tickets", "sandbox"].map(page).join("\n");
+  const docs = ["format", "conductor", "providers", "tools", "night", "tickets", "sandbox", "agents"]
+    .map(page)
+    .join("\n");
   const inert = [...VENDOR_PROVIDER_KEYS, "every_agent", "every_seconds", "keep_last", "on_start", "on_complete"];
   const named = (key: string) => inert.includes(key) || new RegExp(`[\`.]${key}[\`.:]`).test(docs);
   expect(keys(workflowJsonSchema()).filter((key) => !named(key))).toEqual([]);

@@ -1,0 +1,3 @@
+export async function approveLoan({ dollars }, { context }) {
+  return { approved: dollars, for: context.customer };
+}
