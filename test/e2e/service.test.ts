@@ -125,6 +125,7 @@ test("tenants keep to ceilings, allowed models and a conversation's budget, and 
     max_session_tokens: 5000,
     repeat_detection: "progress",
   });
+  expect((await hung.status()).limits).toEqual((await status()).limits);
   await hung.cancel();
   for (const input of [{ model: "openai/gpt-5.6-terra" }, { fallback_models: ["openai/gpt-5.6-terra"] }])
     expect((await w.run({ prompt: "Hi.", ...input })).message).toContain(
@@ -162,7 +163,7 @@ test("tenants keep to ceilings, allowed models and a conversation's budget, and 
     { role: "assistant", text: "Plain." },
   ];
   const revived = await w.api.startSession({ prompt: script("echo"), messages });
-  expect((await revived.result()).output).toMatch(/fresh ran\|Old answer.*Plain/s);
+  expect((await revived.result()).output).toMatch(/fresh ran.*Old answer.*Plain/s);
   expect((await eventsOf(revived)).filter(({ type }) => type === "message")).toHaveLength(2);
   expect((await revived.transcript()).messages).toHaveLength(messages.length + 2);
   expect((await w.run({ prompt: "Hi.", messages: [messages[0], messages[2]] })).message).toContain(

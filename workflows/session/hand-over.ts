@@ -8,10 +8,15 @@ import { YEAR_MS } from "../../src/core/limits/clock.js";
 import { INTERRUPTED } from "../../src/core/transcript.js";
 import { childId } from "../common/ids.js";
 
+const CLEAN_UP_MS = 60_000;
+
 const msOf = (seconds: number | undefined) => seconds && Math.min(Math.ceil(seconds * 1000), YEAR_MS);
 
 /** The session's deadline and its cancellation reach the work as Temporal's own cancellation. */
-export async function handOver(work: HandOver, { n, context = {}, idempotencyKey }: ToolRun): Promise<Ended> {
+export async function handOver(
+  work: HandOver,
+  { n, context = {}, idempotencyKey, deadline = Infinity }: ToolRun,
+): Promise<Ended> {
   const { name, taskQueue, attempts, timeoutSeconds, heartbeatSeconds } = work;
   const args = [work.args, { context, idempotencyKey }];
   const retry = { maximumAttempts: attempts, nonRetryableErrorTypes: ["ToolDenied"] };
@@ -28,6 +33,8 @@ export async function handOver(work: HandOver, { n, context = {}, idempotencyKey
           ...common,
           args,
           workflowId: childId(`tool/${n}`),
+          // One that no worker knows could not even be cancelled.
+          workflowExecutionTimeout: Math.ceil(Math.min(Math.max(0, deadline - Date.now()) + CLEAN_UP_MS, YEAR_MS)),
           workflowRunTimeout: msOf(timeoutSeconds),
           parentClosePolicy: "REQUEST_CANCEL",
         }));

@@ -2,7 +2,6 @@
 
 import type { ModelCall, ModelOutcome, ModelReplied } from "../activities.js";
 import type { Failure } from "../failure.js";
-import { underCeilings } from "../limits/ceilings.js";
 import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
 import { overBudget } from "../limits/stops.js";
 import { clip } from "../text.js";
@@ -41,8 +40,7 @@ export async function askModel(session: Session, effects: Effects): Promise<Aske
       await noteStandIn(session, effects, outcome);
       return outcome;
     case "ceilings":
-      state.ceilings = { ...state.ceilings, ...outcome.ceilings };
-      state.limits = underCeilings(state.limits, state.ceilings);
+      session.keepTo(outcome.ceilings);
       return { kind: "waited" };
     case "opened":
       return { kind: "waited" };

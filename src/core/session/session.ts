@@ -1,3 +1,4 @@
+import { type Ceilings, underCeilings } from "../limits/ceilings.js";
 import { Clock } from "../limits/clock.js";
 import { type GuardEvent, guard, guardCounters, type Verdict } from "../limits/guards/index.js";
 import { DEFAULT_RETRY, type Retry } from "../plan.js";
@@ -38,6 +39,13 @@ export class Session {
     const seconds = Math.round(this.clock.elapsedMs) / 1000;
     const checked = this.input.check !== undefined && { checks: checks?.runs ?? 0 };
     return { iterations, tool_calls: toolCalls, ...guardCounters(guards), warnings, seconds, ...checked };
+  }
+
+  /** Takes on ceilings that are lower than those it knows. */
+  keepTo(ceilings: Ceilings): void {
+    const { state } = this;
+    state.ceilings = { ...state.ceilings, ...ceilings };
+    state.limits = underCeilings(state.limits, state.ceilings);
   }
 
   /** Tells the guards, and gives their verdict. */

@@ -1,5 +1,6 @@
 import type { ModelCall } from "../../core/activities.js";
 import { isObject } from "../../core/json.js";
+import { underCeilings } from "../../core/limits/ceilings.js";
 import { limitsProblem, resolveLimits, startingLimits } from "../../core/limits/settings.js";
 import { rulesOf } from "../../core/rules/index.js";
 import type { Execution } from "../../core/run.js";
@@ -44,7 +45,7 @@ export class SessionReading {
         break;
       case "limits_set": {
         const limits = await event.limits();
-        if (!limitsProblem(limits)) state.limits = resolveLimits(state.limits, limits);
+        if (!limitsProblem(limits)) state.limits = underCeilings(resolveLimits(state.limits, limits), state.ceilings);
         break;
       }
       // A timer that no task has taken up shows that there is no worker.
@@ -78,7 +79,9 @@ export class SessionReading {
       case "activity_completed": {
         const outcome = event.name === "curfewModel" ? await event.result() : undefined;
         if (outcome && "usage" in outcome && outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
-        if (outcome?.kind === "reply") this.told = { ...this.told, iterations: this.told.iterations + 1 };
+        if (outcome?.kind === "ceilings") this.session.keepTo(outcome.ceilings);
+        if (outcome?.kind === "reply" && !outcome.sameReply)
+          this.told = { ...this.told, iterations: this.told.iterations + 1 };
       }
     }
   }
