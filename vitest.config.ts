@@ -2,6 +2,9 @@ import { defineConfig } from "vitest/config";
 
 const patient = { testTimeout: 120_000, hookTimeout: 120_000 };
 
+// The tests and their child processes inherit this. Without it, AWS's chain of credentials ends at a metadata address.
+process.env.AWS_EC2_METADATA_DISABLED = "true";
+
 export default defineConfig({
   test: {
     maxWorkers: 3,

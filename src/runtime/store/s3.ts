@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AwsClient } from "aws4fetch";
+import { defaultProvider } from "@aws-sdk/credential-provider-node";
+import { AwsV4Signer } from "aws4fetch";
 import { CurfewError } from "../../core/errors.js";
 import { messageOf } from "../../core/text.js";
 import { httpFetch } from "../../system/http.js";
+import { untilAborted } from "../../system/wait.js";
 import type { Blobs } from "./format.js";
 import { sha256 } from "./format.js";
 
@@ -13,6 +15,12 @@ const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"'
 interface Reply {
   status: number;
   body: Buffer;
+}
+
+interface Account {
+  region: string;
+  /** It keeps what it has found, and renews what is about to expire. */
+  credentials: ReturnType<typeof defaultProvider>;
 }
 
 /** The text of the first such element. S3's replies are too flat to need a parser. */
@@ -41,23 +49,27 @@ export function bucketUrl(bucket: string, region: string): string {
   return bucket.includes(".") ? `https://${host}/${bucket}` : `https://${bucket}.${host}`;
 }
 
-function signer(location: string, region: string): AwsClient {
-  const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN } = process.env;
-  if (!accessKeyId || !secretAccessKey) {
-    throw new CurfewError(`The payload store ${location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.`);
-  }
-  const sessionToken = AWS_SESSION_TOKEN || undefined;
-  return new AwsClient({ accessKeyId, secretAccessKey, sessionToken, region, service: "s3" });
+/** Throws if there are no credentials, which would otherwise show only at the first large payload. */
+async function openAccount(location: string, region: string): Promise<Account> {
+  // With no profile named, keys in the environment win over AWS_PROFILE, as they do for AWS's own command.
+  const credentials = defaultProvider({ profile: "" });
+  await untilAborted(credentials(), AbortSignal.timeout(REQUEST_TIMEOUT_MS)).catch((cause) => {
+    const needs = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role";
+    throw new CurfewError(`The payload store ${location} needs ${needs}. ${messageOf(cause)}`, { cause });
+  });
+  return { region, credentials };
 }
 
 /** Every request here is safe to repeat, and a failed one would fail a whole task, so brief faults are ridden out. */
-async function request(aws: AwsClient, method: string, url: string, body?: Uint8Array, abort?: AbortSignal) {
+async function request(aws: Account, method: string, url: string, body?: Uint8Array, abort?: AbortSignal) {
   // Signing the body's hash has the server refuse bytes that were damaged on the way.
   const headers = { "x-amz-content-sha256": sha256(body ?? "") };
   for (let attempt = 1; ; attempt++) {
     const signal = AbortSignal.any([AbortSignal.timeout(REQUEST_TIMEOUT_MS), ...(abort ? [abort] : [])]);
     try {
-      const signed = Object.fromEntries((await aws.sign(url, { method, headers, body })).headers);
+      const keys = await untilAborted(aws.credentials(), signal);
+      const signer = new AwsV4Signer({ ...keys, region: aws.region, service: "s3", url, method, headers, body });
+      const signed = Object.fromEntries((await signer.sign()).headers);
       const response = await httpFetch(url, { method, headers: signed, body, signal, redirect: "manual" });
       const reply: Reply = { status: response.status, body: Buffer.from(await response.arrayBuffer()) };
       if ((reply.status < 500 && reply.status !== 429) || attempt === ATTEMPTS) return reply;
@@ -69,16 +81,16 @@ async function request(aws: AwsClient, method: string, url: string, body?: Uint8
   }
 }
 
-/** A store in an S3-compatible bucket, reached with the usual AWS variables. */
-export function s3Blobs(location: string): Blobs {
+/** A store in an S3-compatible bucket, reached with AWS's usual chain of credentials. */
+export async function s3Blobs(location: string): Promise<Blobs> {
   const [bucket = "", ...rest] = location.slice("s3://".length).split("/");
   const folders = rest.filter(Boolean);
   if (!/^[a-z0-9][\w.-]+$/i.test(bucket) || folders.some((name) => /^\.\.?$/.test(name))) {
     throw new CurfewError(`The payload store "${location}" must have the form s3://bucket/prefix.`);
   }
   const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1";
-  const aws = signer(location, region);
   const base = bucketUrl(bucket, region);
+  const aws = await openAccount(location, region);
   const root = folders.map((name) => `${name}/`).join("");
   const urlOf = (key: string) => `${base}/${(root + key).split("/").map(encodeURIComponent).join("/")}`;
   return {

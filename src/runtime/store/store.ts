@@ -10,7 +10,7 @@ export interface PayloadStore {
   scope: string;
 }
 
-/** The store that the option, the environment or the default names. Nothing is touched until a payload needs it. */
+/** The store that the option, the environment or the default names. Nothing in it is touched until a payload needs it. */
 export async function openStore(option: string | undefined, home: string): Promise<Blobs> {
   const location = option || process.env.CURFEW_PAYLOAD_STORE;
   if (!location) return folderBlobs(join(home, "payloads"), () => openHome(home));

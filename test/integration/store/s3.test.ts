@@ -15,6 +15,8 @@ const [accessKey, secretKey] = ["tester", "not-a-secret"];
 
 beforeEach(() => {
   for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) vi.stubEnv(name, undefined);
+  vi.stubEnv("AWS_EC2_METADATA_DISABLED", "true");
+  for (const name of ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"]) vi.stubEnv(name, join(scratchFolder(), name));
   vi.stubEnv("AWS_ACCESS_KEY_ID", accessKey);
   vi.stubEnv("AWS_SECRET_ACCESS_KEY", secretKey);
 });
@@ -59,7 +61,7 @@ async function listed(blobs: Blobs, prefix: string) {
 
 test("it stores, lists and removes on SeaweedFS, and reports its refusals", { timeout: 600_000 }, async () => {
   vi.stubEnv("AWS_ENDPOINT_URL", await startSeaweed());
-  const blobs = s3Blobs("s3://runs/team a&b/");
+  const blobs = await s3Blobs("s3://runs/team a&b/");
   const large = Buffer.alloc(5_000_000, "0123456789é");
   await blobs.put("v1/a/large", large);
   await blobs.put("v1/b/small", Buffer.from("small"));
@@ -69,9 +71,11 @@ test("it stores, lists and removes on SeaweedFS, and reports its refusals", { ti
   await blobs.remove("v1/b/small");
   expect(await blobs.get("v1/b/small")).toBeUndefined();
 
-  await expect(s3Blobs("s3://other").get("v1/a/large")).rejects.toThrow("HTTP 404, NoSuchBucket");
+  await expect((await s3Blobs("s3://other")).get("v1/a/large")).rejects.toThrow("HTTP 404, NoSuchBucket");
   vi.stubEnv("AWS_SECRET_ACCESS_KEY", "wrong");
-  await expect(s3Blobs("s3://runs").put("k", large.subarray(0, 9))).rejects.toThrow("HTTP 403, SignatureDoesNotMatch");
+  await expect((await s3Blobs("s3://runs")).put("k", large.subarray(0, 9))).rejects.toThrow(
+    "HTTP 403, SignatureDoesNotMatch",
+  );
 });
 
 test("it rides out a 503 and a cut connection, and follows a listing's pages", async () => {
@@ -86,17 +90,44 @@ test("it rides out a 503 and a cut connection, and follows a listing's pages", a
     else response.end(token === null ? page("first", more) : page(token === "a+b&c" ? "second" : "wrong", ""));
   });
   vi.stubEnv("AWS_ENDPOINT_URL_S3", `http://127.0.0.1:${await listen(server)}`);
-  expect((await listed(s3Blobs("s3://runs/p"), "")).map(({ key }) => key)).toEqual(["first", "second"]);
+  expect((await listed(await s3Blobs("s3://runs/p"), "")).map(({ key }) => key)).toEqual(["first", "second"]);
 });
 
-test("it works out AWS's addresses, and refuses bad settings before any request", () => {
+test("keys in the environment win over a profile, whose credential_process is asked again when its keys expire", async () => {
+  const signedBy: string[] = [];
+  const server = createServer(({ headers }, response) => {
+    signedBy.push(`${/Credential=(\w+)/.exec(headers.authorization ?? "")?.[1]} ${headers["x-amz-security-token"]}`);
+    response.setHeader("connection", "close").end();
+  });
+  vi.stubEnv("AWS_ENDPOINT_URL", `http://127.0.0.1:${await listen(server)}`);
+  const file = join(scratchFolder(), "keys.json");
+  const issue = (AccessKeyId: string, ms: number) => {
+    const keys = { AccessKeyId, SecretAccessKey: secretKey, SessionToken: "token" };
+    writeFileSync(file, JSON.stringify({ Version: 1, ...keys, Expiration: new Date(Date.now() + ms) }));
+  };
+  writeFileSync(String(process.env.AWS_CONFIG_FILE), `[profile agents]\ncredential_process = cat ${file}\n`);
+  vi.stubEnv("AWS_PROFILE", "agents");
+  issue("brief", 500);
+  await (await s3Blobs("s3://runs")).remove("a");
+  expect(signedBy).toEqual(["tester undefined"]);
+
+  vi.stubEnv("AWS_ACCESS_KEY_ID", undefined);
+  const blobs = await s3Blobs("s3://runs");
+  await blobs.remove("a");
+  expect(signedBy.at(-1)).toBe("brief token");
+  issue("renewed", 3_600_000);
+  await vi.waitFor(() => blobs.remove("a").then(() => expect(signedBy.at(-1)).toBe("renewed token")), 10_000);
+});
+
+test("it works out AWS's addresses, and refuses bad settings before any request", async () => {
   expect(bucketUrl("runs", "eu-west-1")).toBe("https://runs.s3.eu-west-1.amazonaws.com");
   expect(bucketUrl("my.runs", "eu-west-1")).toBe("https://s3.eu-west-1.amazonaws.com/my.runs");
   for (const location of ["s3://", "s3://runs/../other", "s3://a@b/c"]) {
-    expect(() => s3Blobs(location)).toThrow("must have the form s3://bucket/prefix");
+    await expect(s3Blobs(location)).rejects.toThrow("must have the form s3://bucket/prefix");
   }
   vi.stubEnv("AWS_ENDPOINT_URL", "localhost:8333");
-  expect(() => s3Blobs("s3://runs")).toThrow("must be an http:// or https:// address");
+  await expect(s3Blobs("s3://runs")).rejects.toThrow("must be an http:// or https:// address");
+  vi.stubEnv("AWS_ENDPOINT_URL", undefined);
   vi.stubEnv("AWS_ACCESS_KEY_ID", undefined);
-  expect(() => s3Blobs("s3://runs")).toThrow("needs AWS_ACCESS_KEY_ID");
+  await expect(s3Blobs("s3://runs")).rejects.toThrow("needs AWS_ACCESS_KEY_ID");
 });
