@@ -40,6 +40,8 @@ export interface ModelsOptions {
   custom?: ReadonlyMap<string, AiSdkModel>;
   /** Share it between several `Models`, and they share the pace and the outages of each model at each endpoint. */
   traffic?: Traffic;
+  /** For the models that the settings give no price for. */
+  prices?: ModelSettings["prices"];
   env?: NodeJS.ProcessEnv;
   warn?(message: string): void;
 }
@@ -63,15 +65,17 @@ export class Models {
   readonly #warn: (message: string) => void;
   readonly #models = new Map<string, Promise<Model>>();
   readonly #traffic: Traffic;
+  readonly #prices: ModelsOptions["prices"];
   readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
 
   constructor(
     settings: ModelSettings,
-    { custom = new Map(), traffic = new Map(), env = process.env, warn }: ModelsOptions = {},
+    { custom = new Map(), traffic = new Map(), prices, env = process.env, warn }: ModelsOptions = {},
   ) {
     this.#settings = settings;
     this.#custom = custom;
     this.#traffic = traffic;
+    this.#prices = prices;
     this.#env = env;
     const warned = new Set<string>();
     this.#warn = (message) => {
@@ -138,7 +142,7 @@ export class Models {
       sampling: { temperature, maxTokens },
       timeoutSeconds,
       ...this.#trafficOf(id, choice),
-      tariff: new Tariff(listing, [id, name, listing.name], this.#settings),
+      tariff: new Tariff(listing, [id, name, listing.name], this.#settings, this.#prices),
       fitEffort: effortFitter(id, levels, this.#warn),
       estimates: !scripted,
       secrets: this.secrets(),

@@ -45,10 +45,10 @@ export class Tariff {
   readonly #givenWindow: number | undefined;
   #entry: PriceEntry | null | undefined;
 
-  /** `names` are those under which the settings may give its price. */
-  constructor(listing: Listing, names: readonly string[], settings: ModelSettings) {
+  /** `names` are those under which the settings may give its price, or else the worker may. */
+  constructor(listing: Listing, names: readonly string[], settings: ModelSettings, worker?: ModelSettings["prices"]) {
     this.#listing = listing;
-    this.#price = names.map((name) => settings.prices.get(name)).find(Boolean);
+    this.#price = [settings.prices, worker].flatMap((prices) => names.map((name) => prices?.get(name))).find(Boolean);
     this.#givenWindow = settings.contextWindow;
   }
 

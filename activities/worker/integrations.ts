@@ -33,6 +33,8 @@ export interface IntegrationOptions {
   worktrees: Worktrees;
   confine?: Confine;
   customModels: ReadonlyMap<string, AiSdkModel>;
+  /** The library's. A file's own win. */
+  prices?: ModelSettings["prices"];
   secrets: Secrets;
   credentials: Secrets;
   /** The worker's, so that a 429 or an outage holds back the calls of every file to that model. */
@@ -59,6 +61,7 @@ export class Integrations {
   ) {
     this.models = new Models(settings.models, {
       custom: options.customModels,
+      prices: options.prices,
       traffic: options.traffic,
       warn: options.warn,
     });

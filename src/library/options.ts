@@ -39,7 +39,7 @@ export interface WorkerOptions extends Policy {
   provider?: ProviderName;
   /** Addresses and keys. What is left out comes from each provider's usual environment variables. */
   providers?: Partial<Record<ProviderName, ProviderSettings>>;
-  /** By model name. These win over the built-in prices. */
+  /** By model name. These win over the built-in prices, and a file's own win over these. */
   prices?: Record<string, Price>;
   temperature?: number;
   /** Output tokens in one reply. */

@@ -123,6 +123,7 @@ export class Engine {
       checks: options.checks ?? new Map(),
       library,
       customModels,
+      prices: options.models?.prices,
       cwd,
       secrets,
       credentials,
