@@ -4,6 +4,7 @@ import type { ToolResult } from "../../src/core/messages.js";
 import { callOutcome, INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { resultOf } from "../../src/tools/define.js";
 import { cutOutput } from "../tools/output.js";
+import { logThrown } from "../tools/thrown.js";
 import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { MASK_IN_CALL } from "../worker/secrets.js";
@@ -76,6 +77,8 @@ export async function runTool(
   if (handOver) return handOver;
   await confirmTask(resources.client(), signal);
   const owner = resources.lifetimes.ownerOf(run);
-  const work = () => tool.run(args, { signal, context, idempotencyKey, masked, deadline: run.deadline, owner });
+  const onThrow = (error: unknown) => logThrown(resources, tool.name, error);
+  const work = () =>
+    tool.run(args, { signal, context, idempotencyKey, masked, deadline: run.deadline, owner, onThrow });
   return finish(await (resources.tracer?.tool(call, work) ?? work()));
 }

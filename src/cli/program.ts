@@ -4,8 +4,8 @@ import { createRequire } from "node:module";
 import { Argument, Command, Option } from "commander";
 import { CurfewError } from "../core/errors.js";
 import { AGENT_VARIABLE } from "../core/ids.js";
+import { safe } from "../system/safe.js";
 import * as read from "./flags.js";
-import { safe } from "./terminal.js";
 
 const commands = {
   run: () => import("./commands/run.js"),

@@ -158,8 +158,14 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
     ...(elsewhere && { handOver }),
     effect: readOnly ? "read" : idempotent ? "idempotent" : "once",
     ...(needsApproval && { needsApproval: (args, context) => mustAsk(args, context).catch(() => true) }),
-    run: (args, { signal, context, idempotencyKey }) =>
-      untilAborted(call(args, { signal, context, idempotencyKey }).catch(failure), signal),
+    run(args, { signal, context, idempotencyKey, onThrow }) {
+      const failed = (error: unknown): ToolResult => {
+        const result = failure(error);
+        if (!result.denied && !signal.aborted) onThrow?.(error);
+        return result;
+      };
+      return untilAborted(call(args, { signal, context, idempotencyKey }).catch(failed), signal);
+    },
   };
 }
 

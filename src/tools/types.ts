@@ -18,6 +18,8 @@ export interface RunContext extends ToolContext {
   /** The session's, in ms since 1970. */
   deadline?: number;
   owner?: Owner;
+  /** Told what a library tool threw, unless it refused the call or was aborted. */
+  onThrow?(error: unknown): void;
 }
 
 /** The item, run or session that owns what a call leaves running. */

@@ -164,6 +164,7 @@ export class Engine {
       tracer: tracing,
       draining: this.draining.signal,
       inheritStdin: options.inheritStdin ?? false,
+      warn,
     });
     const fn = (info: WorkflowInfo, closing: Closing): void => {
       void lifetimes.closed(info.workflowId);

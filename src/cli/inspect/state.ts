@@ -1,6 +1,7 @@
 import { duration } from "../../core/text.js";
 import type { Listed, State } from "../../runtime/watch/index.js";
-import { paint, type Style, safe } from "../terminal.js";
+import { safe } from "../../system/safe.js";
+import { paint, type Style } from "../terminal.js";
 import { cell } from "../view/words.js";
 
 const STYLES: Record<State, Style> = {

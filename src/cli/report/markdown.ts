@@ -1,8 +1,8 @@
 // A report for a terminal, a pull request or a CI summary. What others wrote stands in code, where it stays text.
 import { clip } from "../../core/text.js";
 import type { ItemReport, Report } from "../../runtime/watch/index.js";
+import { safe } from "../../system/safe.js";
 import { commandLine } from "../run/hints.js";
-import { safe } from "../terminal.js";
 import { cell } from "../view/words.js";
 import { change, checks, headline, namer, outcome, spent, totals } from "./words.js";
 

@@ -1,4 +1,4 @@
-import { safe } from "../terminal.js";
+import { safe } from "../../system/safe.js";
 
 /** Text that is HTML already. Anything else is escaped where it is put in. */
 export class Markup {

@@ -4,8 +4,9 @@ import { CurfewError } from "../../core/errors.js";
 import type { CurfewEvent } from "../../core/events.js";
 import { messageOf } from "../../core/text.js";
 import { homePath, openHome } from "../../runtime/home.js";
+import { safe } from "../../system/safe.js";
 import type { LaunchFlags } from "../flags.js";
-import { asciiJson, safe } from "../terminal.js";
+import { asciiJson } from "../terminal.js";
 
 /** A file of this run's own in the home folder. An id may hold any character, and a name may not. */
 export function logPath(id: string, extension: string): string {

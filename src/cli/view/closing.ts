@@ -4,7 +4,8 @@ import widthOf from "string-width";
 import type { ItemTally } from "../../core/tally.js";
 import { plural } from "../../core/text.js";
 import type { Usage } from "../../core/usage.js";
-import { PIPE_COLUMNS, paint, safe, table } from "../terminal.js";
+import { safe } from "../../system/safe.js";
+import { PIPE_COLUMNS, paint, table } from "../terminal.js";
 import { type Board, byUrgency, exitOf, hasFailed, isItem, itemOf, type Row } from "./board.js";
 import { cell, cost, labelOf, outcomeOf, spending, timeOf, tokens } from "./words.js";
 

@@ -1,6 +1,6 @@
 // How a question reads, and what a typed line answers.
 import { APPROVE, choiceFor, type Question } from "../../core/questions.js";
-import { safe } from "../terminal.js";
+import { safe } from "../../system/safe.js";
 import { cell } from "./words.js";
 
 /** A person approves what they see, so a character that would not show is spelled out, not dropped. */

@@ -4,7 +4,8 @@ import widthOf from "string-width";
 import { type ProviderWait, waitWords } from "../../core/limits/outages.js";
 import { duration, oneLine, plural } from "../../core/text.js";
 import { dollars, totalTokens, type Usage } from "../../core/usage.js";
-import { type Style, safe } from "../terminal.js";
+import { safe } from "../../system/safe.js";
+import type { Style } from "../terminal.js";
 import type { Items, Row } from "./board.js";
 
 /** Someone else's text, fit for a cell. */

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import widthOf from "string-width";
 import { describe, expect, test } from "vitest";
-import { safe, table } from "../../../src/cli/terminal.js";
+import { table } from "../../../src/cli/terminal.js";
 import { Board } from "../../../src/cli/view/board.js";
 import { closing } from "../../../src/cli/view/closing.js";
 import { frame } from "../../../src/cli/view/frame.js";
@@ -11,6 +11,7 @@ import type { CurfewEvent } from "../../../src/core/events.js";
 import type { Question } from "../../../src/core/questions.js";
 import { duration } from "../../../src/core/text.js";
 import { NO_USAGE } from "../../../src/core/usage.js";
+import { safe } from "../../../src/system/safe.js";
 
 const at = new Date(0).toISOString();
 const usage = { ...NO_USAGE, input_tokens: 1000, output_tokens: 200, cost_usd: 0.01 };
