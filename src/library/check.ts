@@ -76,6 +76,9 @@ const mcpServer = shape({
   'needs a command, or else a url and the type "http" or "sse"',
 );
 
+const interceptors = listOf(is("an interceptor", isObject));
+const client = shape({ workflow: interceptors, schedule: interceptors, activity: interceptors, nexus: interceptors });
+
 const CONNECT = {
   // An empty text counts as left out, as an empty variable does.
   address: text,
@@ -86,6 +89,7 @@ const CONNECT = {
   tls: is("true, false or an object", (value) => typeof value === "boolean" || isObject(value)),
   payloadCodecs: listOf(is("a codec, with encode and decode", (value) => has(value, "encode", "decode"))),
   taskQueue: name,
+  interceptors: shape({ client }),
   warn,
 } satisfies Record<keyof ConnectOptions, z.ZodType>;
 
@@ -155,6 +159,12 @@ const CALLS = {
     ...WORKER,
     deployment: shape({ name: deployment, buildId: name }, "name", "buildId"),
     onWorkerFailure: warn,
+    interceptors: shape({ client, activity: listOf(warn) }),
+    maxConcurrentActivityTaskExecutions: count,
+    maxConcurrentWorkflowTaskExecutions: is(
+      "a whole number above 1",
+      (value) => Number.isInteger(value) && (value as number) > 1,
+    ),
   }),
   startTestCurfew: shape({ ...WORKER, address: name }),
   curfewPlugin: shape(WORKER),

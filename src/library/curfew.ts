@@ -1,5 +1,6 @@
 import type { Client } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
+import { defined } from "../core/json.js";
 import type { Limits } from "../core/limits/settings.js";
 import type { Served } from "../core/served.js";
 import { connect, type Link } from "../runtime/connection.js";
@@ -73,7 +74,8 @@ class OpenCurfew implements Curfew {
 
 function linkFor(options: ConnectOptions): Promise<Link> {
   const { address, namespace, tls, apiKey, payloadCodecs, payloadStore, home } = options;
-  return connect({ address, namespace, tls, apiKey, payloadCodecs, payloadStore, home, notify: warnerOf(options) });
+  const server = { address, namespace, tls, apiKey, payloadCodecs, payloadStore, home };
+  return connect({ ...server, interceptors: options.interceptors?.client, notify: warnerOf(options) });
 }
 
 export async function connectCurfew(options: ConnectOptions = {}): Promise<Curfew> {
@@ -92,14 +94,22 @@ export async function startOn(
   options: StartOptions,
   defaults?: Partial<Limits>,
 ): Promise<Curfew> {
-  const { taskQueue = DEFAULT_TASK_QUEUE, deployment } = options;
+  const { taskQueue = DEFAULT_TASK_QUEUE, deployment, interceptors } = options;
+  const { maxConcurrentActivityTaskExecutions, maxConcurrentWorkflowTaskExecutions } = options;
+  const slots = defined({ maxConcurrentActivityTaskExecutions, maxConcurrentWorkflowTaskExecutions });
   const held = await (await import("../worker/engine-options.js")).engineOptions(options);
   const loading = import("../worker/curfew-worker.js");
   // A failure to load shows again below.
   loading.catch(() => undefined);
   const link = await open(options);
   try {
-    const worker = await (await loading).CurfewWorker.start(link, { ...held, taskQueue, deployment });
+    const worker = await (await loading).CurfewWorker.start(link, {
+      ...held,
+      taskQueue,
+      deployment,
+      interceptors,
+      slots,
+    });
     const replies = new Replies();
     const connection = new SharedConnection(link, taskQueue, replies, defaults);
     worker.engine.streams.listen((piece) => replies.add(piece));

@@ -1,3 +1,4 @@
+import type { WorkerInterceptors } from "@temporalio/worker";
 import type {
   AgentLaunch,
   AgentName,
@@ -21,6 +22,8 @@ import type { TracingSetting } from "../worker/tracing/setting.js";
 export interface ConnectOptions extends ServerOptions {
   /** Where work is started, and what the worker polls. Default `curfew`. */
   taskQueue?: string;
+  /** Temporal's interceptors for the client. */
+  interceptors?: Pick<WorkerInterceptors, "client">;
   /** Told what an operator would want to know. By default it goes to standard error. */
   warn?(message: string): void;
 }
@@ -76,6 +79,12 @@ export interface WorkerOptions extends Policy {
 }
 
 export interface StartOptions extends ConnectOptions, WorkerOptions {
+  /** Temporal's interceptors. Those of workflows go in a bundle, and so need `curfewPlugin`. */
+  interceptors?: Pick<WorkerInterceptors, "client" | "activity">;
+  /** Model calls, tools and scripts that the worker takes from its task queue at once. Default 5000. */
+  maxConcurrentActivityTaskExecutions?: number;
+  /** Workflow tasks that the worker runs at once. Default 40. */
+  maxConcurrentWorkflowTaskExecutions?: number;
   /** Joins this Temporal Worker Deployment. The worker gets work once its build is made the current one. */
   deployment?: { name: string; buildId: string };
   /** Told if the worker fails for good and takes no more work. End the process then, so that it is started again. */

@@ -17,6 +17,9 @@ import { openTracing, type Tracing } from "./tracing/index.js";
 export interface CurfewWorkerOptions extends EngineOptions {
   taskQueue: string;
   deployment?: StartOptions["deployment"];
+  interceptors?: StartOptions["interceptors"];
+  /** For the task queue alone. A call that waited for a slot on a host's queue would take the host to be away. */
+  slots?: Pick<WorkerOptions, `maxConcurrent${"Activity" | "Workflow"}TaskExecutions`>;
 }
 
 /** How curfew's activities need a worker to be set. */
@@ -105,6 +108,7 @@ export class CurfewWorker {
         workflowBundle: { codePath: bundlePath(Boolean(link.dataConverter.payloadCodecs?.length)) },
         sinks: self.engine.sinks,
         ...versioning(options),
+        ...options.slots,
       };
       await Promise.all([self.pollHostIfNeeded(), self.poll(options.taskQueue, workflows)]);
       return self;
@@ -150,6 +154,7 @@ export class CurfewWorker {
       namespace: link.namespace,
       dataConverter: withEncodedFailures(link.dataConverter),
       activities: this.engine.activities,
+      interceptors: this.options.interceptors,
       // The engine decides when calls in flight have had long enough.
       shutdownGraceTime: "1 day",
     });
