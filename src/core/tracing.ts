@@ -1,5 +1,8 @@
 import type { Usage } from "./usage.js";
 
+/** The header in which Temporal's own OpenTelemetry interceptors carry a W3C `traceparent`. */
+export const TRACE_HEADER = "_tracer-data";
+
 /** What a workflow tells its worker when it closes, for its span. It enters no history. */
 export interface Closing {
   /** The agent's or the file's. */

@@ -13,6 +13,7 @@ import {
   type SubAgentReport,
 } from "../core/status.js";
 import { oneLine } from "../core/text.js";
+import { TRACE_HEADER } from "../core/tracing.js";
 import type { Owner, PayloadDecoder, RawEvent } from "./payloads.js";
 
 type Lazy<Value> = () => Promise<Value | undefined>;
@@ -34,7 +35,7 @@ type Ends = { opened: number };
 
 type Happening =
   /** `continues`: the run that this one goes on from. A retry or a cron's next run starts afresh, and has none. */
-  | { type: "started"; continues?: string; input<Input>(): Promise<Input | null | undefined> }
+  | { type: "started"; continues?: string; traceHeader?: Uint8Array; input<Input>(): Promise<Input | null | undefined> }
   | { type: "continued"; runId: string }
   | { type: "closed"; ending(): Promise<Ending> }
   /** With `bug`, the workflow's code failed, and the workflow is blocked until a later task ends with none. */
@@ -102,7 +103,8 @@ export class EventDecoder {
     } = raw;
     if (started) {
       const continues = (started.initiator === CONTINUED_BY_WORKFLOW && started.continuedExecutionRunId) || undefined;
-      return { type: "started", continues, input: () => payloads.value(started.input, owner) };
+      const traceHeader = started.header?.fields?.[TRACE_HEADER]?.data ?? undefined;
+      return { type: "started", continues, traceHeader, input: () => payloads.value(started.input, owner) };
     }
     if (continued) return { type: "continued", runId: continued.newExecutionRunId ?? "" };
     if (modified) return { type: "memos_set", memo: (key) => payloads.memo(modified.upsertedMemo, key, id) };

@@ -40,21 +40,28 @@ export interface Link {
 }
 
 const loadSdk = () =>
-  Promise.all([import("@temporalio/client"), import("./server/dial.js"), import("./store/driver.js")]);
+  Promise.all([
+    import("@temporalio/client"),
+    import("./server/dial.js"),
+    import("./store/driver.js"),
+    import("./caller-trace.js"),
+  ]);
 
 /** Connects to exactly this server, whatever the configuration says. */
 export async function openLink(target: Target, options: ConnectOptions, ui?: string): Promise<Link> {
   const { namespace, ...native } = target;
   const home = homePath(options.home);
   const blobs = await openStore(options.payloadStore, home);
-  const [{ Client }, { dial }, { externalStorage }] = await loadSdk();
+  const [{ Client }, { dial }, { externalStorage }, { callerTrace }] = await loadSdk();
   const { connection, namespaceId } = await dial(target);
   const store = { blobs, scope: scopeOf(namespaceId) };
   const dataConverter = { payloadCodecs: options.payloadCodecs ?? [], externalStorage: externalStorage(store) };
   const local = !options.payloadStore && !process.env.CURFEW_PAYLOAD_STORE;
   const workflows = ui && `${ui.replace(/\/+$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows`;
+  const theirs = options.interceptors?.workflow;
+  const interceptors = { ...options.interceptors, workflow: [...(Array.isArray(theirs) ? theirs : []), callerTrace] };
   return {
-    client: new Client({ connection, namespace, dataConverter, interceptors: options.interceptors }),
+    client: new Client({ connection, namespace, dataConverter, interceptors }),
     namespace,
     address: target.address,
     embedded: false,

@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import { optionalTsToDate } from "@temporalio/common";
+import { HistoryReader } from "../../history/reader.js";
 
 const KEPT = 10_000;
 const TIME_ALLOWED_MS = 3000;
+const TRACEPARENT = /"traceparent":\s*"[\da-f]{2}-(?!0+-)([\da-f]{32})-(?!0+-)([\da-f]{16})-/;
 
 export interface WorkflowRun {
   workflowId: string;
@@ -23,9 +25,17 @@ const digest = (runId: string, digits: number): string =>
 
 const rootAt = (runId: string): SpanPlace => ({ traceId: digest(runId, 32), spanId: digest(runId, 16) });
 
+/** The span that was active where the workflow was started. Any client can write the header, so it is only searched. */
+async function callerOf(client: Client, { workflowId: id, runId }: WorkflowRun): Promise<SpanPlace | undefined> {
+  const reading = () => new HistoryReader(client).start({ id, runId });
+  const { traceHeader } = await client.withDeadline(Date.now() + TIME_ALLOWED_MS, reading);
+  const [, traceId, spanId] = TRACEPARENT.exec(new TextDecoder().decode(traceHeader)) ?? [];
+  return traceId && spanId ? { traceId, spanId } : undefined;
+}
+
 /**
- * Works out the ids of workflows' spans from their first run ids. So every worker finds the same ones, through crashes
- * and continue-as-new, though no trace context travels in a history.
+ * Works out the ids of workflows' spans from their first run ids, and from the span that started the topmost. So every
+ * worker finds the same ones, through crashes and continue-as-new, though no workflow passes a trace context on.
  */
 export class Places {
   private readonly known = new Map<string, Promise<SpanPlace | undefined>>();
@@ -56,7 +66,8 @@ export class Places {
     if (!info || !/^(agentSession$|curfew)/.test(info.type?.name ?? "")) return undefined;
     if (info.firstRunId && info.firstRunId !== runId) return this.find({ workflowId, runId: info.firstRunId });
     const { workflowId: parentId, runId: parentRun } = info.parentExecution ?? {};
-    const parent = parentId && parentRun ? await this.find({ workflowId: parentId, runId: parentRun }) : undefined;
+    const above = parentId && parentRun ? await this.find({ workflowId: parentId, runId: parentRun }) : undefined;
+    const parent = above ?? (await callerOf(client, { workflowId, runId }));
     return {
       ...rootAt(runId),
       ...(parent && { traceId: parent.traceId, parentId: parent.spanId }),
