@@ -19,6 +19,7 @@ import { requirePrice } from "./budgets.js";
 import { compact, type Range, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
 import { askInOrder, type Refused, SHORT_WAIT_MS } from "./fallbacks.js";
+import { counted } from "./metrics.js";
 import { passOn } from "./rollout.js";
 import { newEntry } from "./transcripts.js";
 
@@ -58,7 +59,8 @@ export async function callModel(
       throw new CurfewError("A coding agent makes calls without asking, so this worker's guards cannot hold for it.");
     await confirmTask(resources.client(), signal);
     const { askAgent } = await import("../agents/agents.js");
-    return askAgent(resources, { agent, integrations, call, setup, entries, signal });
+    const outcome = await askAgent(resources, { agent, integrations, call, setup, entries, signal });
+    return counted(resources, agent.quirks.title, outcome);
   }
   const fallbacks = (setup.fallbacks ?? []).map((name) => integrations.fallback(setup.provider, name));
   const [named, { tools }] = await Promise.all([
@@ -126,8 +128,8 @@ function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome | Refus
   const { call, model, current, signal, session, setup, tools } = turn;
   const inputTokens = () =>
     tokensSent({ system: setup.system, tools: [...tools.values()], messages: messagesOf(current) });
-  return resources.budgets.spend({ budgets: call.budgets, session, model, inputTokens, signal }, () =>
-    request(resources, turn),
+  return resources.budgets.spend({ budgets: call.budgets, session, model, inputTokens, signal }, async () =>
+    counted(resources, model.id, await request(resources, turn)),
   );
 }
 

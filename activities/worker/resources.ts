@@ -51,5 +51,4 @@ export interface Resources {
   cwd: string;
   /** Scripts with no `stdin` read this process's. */
   inheritStdin: boolean;
-  warn(message: string): void;
 }

@@ -150,6 +150,7 @@ function addRunning(program: Command, finish: Finish): void {
   connecting(loading(command(program, "worker [files...]", "serve workflow files on a task queue", serve)))
     .option("--task-queue <name>", "the queue to serve (default: curfew)", read.name)
     .option("--deployment <name.build>", "join a Temporal Worker Deployment as this build", read.deployment)
+    .option("--metrics <ip:port>", "answer Prometheus at this address, such as 127.0.0.1:9464")
     .option("--health-port <port>", "answer GET /healthz on this loopback port", read.whole(1, 65535))
     .action(async (files, flags) => finish(await (await commands.worker()).worker(files, flags)));
 }

@@ -17,6 +17,8 @@ import { openTracing, type Tracing } from "./tracing/index.js";
 export interface CurfewWorkerOptions extends EngineOptions {
   taskQueue: string;
   deployment?: StartOptions["deployment"];
+  /** Where to answer Prometheus, as `IP:PORT`. */
+  metrics?: string;
   interceptors?: StartOptions["interceptors"];
   /** For the task queue alone. A call that waited for a slot on a host's queue would take the host to be away. */
   slots?: Pick<WorkerOptions, `maxConcurrent${"Activity" | "Workflow"}TaskExecutions`>;
@@ -96,7 +98,7 @@ export class CurfewWorker {
   }
 
   static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
-    installRuntime(options.warn);
+    installRuntime(options.warn, options.metrics);
     if (link.unshared) options.warn(link.unshared);
     const tracing = await openTracing(options, () => link.client);
     const connection = await NativeConnection.connect(link.native);

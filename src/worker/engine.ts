@@ -164,7 +164,6 @@ export class Engine {
       tracer: tracing,
       draining: this.draining.signal,
       inheritStdin: options.inheritStdin ?? false,
-      warn,
     });
     const fn = (info: WorkflowInfo, closing: Closing): void => {
       void lifetimes.closed(info.workflowId);

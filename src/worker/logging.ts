@@ -1,4 +1,5 @@
 import { DefaultLogger, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
+import { CurfewError } from "../core/errors.js";
 import { messageOf, oneLine } from "../core/text.js";
 
 const LEVELS: LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
@@ -10,8 +11,9 @@ const EXPECTED =
 /**
  * Keeps Temporal's SDK off standard output and quiet about routine, and leaves signals to the application.
  * `CURFEW_LOG=debug` shows all. An application that has installed a runtime of its own keeps it.
+ * `metrics` is where to answer Prometheus.
  */
-export function installRuntime(warn: (message: string) => void): void {
+export function installRuntime(warn: (message: string) => void, metrics?: string): void {
   const asked = LEVELS.find((level) => level === process.env.CURFEW_LOG?.toUpperCase());
   const said = new Set<string>();
   const quiet = new DefaultLogger("WARN", ({ message, meta }) => {
@@ -24,10 +26,14 @@ export function installRuntime(warn: (message: string) => void): void {
   try {
     Runtime.install({
       logger: asked ? new DefaultLogger(asked) : quiet,
-      telemetryOptions: { logging: { filter, forward: {} } },
+      telemetryOptions: {
+        logging: { filter, forward: {} },
+        ...(metrics && { metrics: { prometheus: { bindAddress: metrics } } }),
+      },
       shutdownSignals: [],
     });
   } catch (error) {
-    if (!(error instanceof Error && error.name === "IllegalStateError")) throw error;
+    if (error instanceof Error && error.name === "IllegalStateError") return;
+    throw metrics ? new CurfewError(`Cannot serve metrics at ${metrics}: ${messageOf(error)}`) : error;
   }
 }

@@ -3,6 +3,7 @@
 //   <!-- fragment -->      It is not checked.
 //   <!-- file: NAME -->    It is a file that the page's other samples use. It is checked, and not run.
 //   <!-- prints: TEXT -->  Its output must hold this.
+//   <!-- logs: TEXT -->    Its standard error must hold this.
 //   <!-- worker -->        It needs `curfew worker` to be running.
 //
 // TypeScript is compiled against the built package and run, with `orders` and `payments` standing for the reader's own
@@ -26,6 +27,7 @@ import { LLMock } from "@copilotkit/aimock";
 import { Connection } from "@temporalio/client";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseDocument } from "yaml";
+import { freePort } from "../../src/runtime/server/ports.js";
 import { formatDiagnostic, validateFile } from "../../src/spec/index.js";
 import { BIN, cleanEnv, launch } from "../support/command.js";
 import { uniqueId } from "../support/scratch.js";
@@ -57,6 +59,7 @@ function samplesOf(page: string) {
           place: `${page}:${line}`,
           runs: !yaml && !file,
           prints: note("prints")?.[1],
+          logs: note("logs")?.[1],
           worker: note("worker"),
         },
         code: code.replace(new RegExp(`^${indent}`, "gm"), ""),
@@ -117,6 +120,7 @@ async function environment() {
   return {
     ...cleanEnv(),
     ...{ TEMPORAL_ADDRESS: temporalAddress(), TEMPORAL_NAMESPACE: namespace, CURFEW_HOME: join(project, "home") },
+    METRICS_ADDRESS: `127.0.0.1:${await freePort()}`,
     ...{ OPENAI_BASE_URL: `${mock.url}/v1`, OPENAI_API_KEY: "none" },
     ...{ ANTHROPIC_BASE_URL: mock.url, ANTHROPIC_API_KEY: "none" },
   };
@@ -129,7 +133,7 @@ test("the TypeScript samples compile", () => {
 
 test.each(samples.filter(({ runs }) => runs))(
   "the sample at $place runs and ends",
-  async ({ path, prints, worker }) => {
+  async ({ path, prints, logs, worker }) => {
     const script = join(project, path.replace(/\.ts$/, ".js"));
     const where = { cwd: dirname(script), env: await environment() };
     if (worker) launch(process.execPath, [BIN, "worker"], where);
@@ -137,6 +141,7 @@ test.each(samples.filter(({ runs }) => runs))(
     const { code, stdout, stderr } = await launch(process.execPath, args, where).done;
     expect(code, stderr).toBe(0);
     expect(stdout).toContain(prints ?? "");
+    expect(stderr).toContain(logs ?? "");
     expect(stdout).not.toMatch(/\b(error|failed|undefined)\b/i);
   },
 );

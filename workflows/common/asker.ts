@@ -6,6 +6,7 @@ import type { Counters } from "../../src/core/session/input.js";
 import { TIMERS } from "../../src/core/status.js";
 import { clip } from "../../src/core/text.js";
 import { fail } from "./failures.js";
+import { countWait } from "./metrics.js";
 import { postQuestion } from "./notices.js";
 import { index, quote, setMemos } from "./visibility.js";
 
@@ -49,11 +50,13 @@ export class Asker {
     this.publish();
     void postQuestion(this.lineage, asked);
     const answered = (): boolean => this.answer !== undefined;
+    const since = Date.now();
     try {
       if (seconds === undefined) await condition(answered);
       else await condition(answered, Math.min(seconds * 1000, YEAR_MS), { summary: TIMERS.answer });
       return this.answer;
     } finally {
+      countWait("person", since);
       this.open = [];
       this.publish();
     }

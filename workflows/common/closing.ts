@@ -3,6 +3,7 @@ import { failureOf } from "../../src/core/failure.js";
 import { isObject } from "../../src/core/json.js";
 import type { Closing } from "../../src/core/tracing.js";
 import type { Usage } from "../../src/core/usage.js";
+import { countStop } from "./metrics.js";
 
 /** Tells the worker how `work` closed. A sink makes no command, so a history is the same with tracing on or off. */
 export async function announced<Result>(work: Promise<Result>, name?: unknown): Promise<Result> {
@@ -17,8 +18,10 @@ export async function announced<Result>(work: Promise<Result>, name?: unknown): 
     tell({ usage: isObject(result) ? (result.usage as Usage | undefined) : undefined });
     return result;
   } catch (error) {
-    const { reason, type, usage } = failureOf(error);
-    if (error instanceof TemporalFailure) tell({ usage, error: reason ?? type });
+    if (!(error instanceof TemporalFailure)) throw error;
+    const failure = failureOf(error);
+    countStop(failure);
+    tell({ usage: failure.usage, error: failure.reason ?? failure.type });
     throw error;
   }
 }

@@ -6,6 +6,7 @@ import type { Session } from "../../src/core/session/session.js";
 import { outageUntil } from "../../src/core/session/waits.js";
 import { TIMERS } from "../../src/core/status.js";
 import { raise } from "../common/failures.js";
+import { countWait } from "../common/metrics.js";
 
 /** The deadline's timer comes in this many ticks. One that is taken up late shows that there was no worker. */
 const TICKS = 30;
@@ -47,9 +48,14 @@ export class Timekeeper {
 
   async wait(ms: number, pause: Pause): Promise<void> {
     const { clock, state } = this.session;
+    const since = Date.now();
     if (pause.excused) clock.setRunning(false);
-    else this.waiting = { pause, since: Date.now() };
-    await sleep(Math.ceil(Math.min(Math.max(ms, 1), YEAR_MS)), { summary: PAUSES[pause.for] });
+    else this.waiting = { pause, since };
+    try {
+      await sleep(Math.ceil(Math.min(Math.max(ms, 1), YEAR_MS)), { summary: PAUSES[pause.for] });
+    } finally {
+      countWait(pause.for, since);
+    }
     if (pause.excused) clock.setRunning(true);
     Object.assign(state, this.waited);
     this.waiting = undefined;

@@ -17,6 +17,7 @@ import { say } from "../terminal.js";
 export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
   taskQueue?: string;
   healthPort?: number;
+  metrics?: string;
   deployment?: CurfewWorkerOptions["deployment"];
 }
 
@@ -36,6 +37,7 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
     const running = await CurfewWorker.start(link, {
       taskQueue,
       deployment,
+      metrics: flags.metrics,
       files,
       warn: say,
       commandLine: (words) => commandLine(words, { address: flags.address, namespace: flags.namespace }),
