@@ -17,7 +17,7 @@ function stacksOf(error: unknown, causes: number): string[] {
 /** Tells the operator what a tool threw. It is one line, so that no message can pass for an entry of the log. */
 export function logThrown({ secrets, warn }: Resources, tool: string, error: unknown): void {
   // A secret may hold a control character, or be split by one.
-  const clean = (text: string): string => secrets.hide(safe(secrets.hide(text))).replace(/\s+/g, " ");
+  const clean = (text: string): string => secrets.hide(safe(secrets.hideWhole(text))).replace(/\s+/g, " ");
   const stacks = stacksOf(error, MAX_CAUSES).map((stack) => endsOf(clean(stack), MAX_STACK).join(" … "));
   const session = clean(activityInfo().workflowExecution?.workflowId ?? "");
   warn(`The tool "${tool}" threw in the session "${session}": ${stacks.join(" Caused by ")}`);

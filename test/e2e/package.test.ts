@@ -135,7 +135,7 @@ test("these are the exports, which are kept for good", async () => {
   );
 });
 
-test("a client loads none of the worker, and a worker none of OpenTelemetry", async () => {
+test("a client loads none of the worker, and a worker none of OpenTelemetry or of AWS's library", async () => {
   const { dir, env, write } = await commandWorld([]);
   const script = write(
     "loaded.mjs",
@@ -145,9 +145,9 @@ test("a client loads none of the worker, and a worker none of OpenTelemetry", as
     const taskQueue = ${JSON.stringify(dir)};
     for (const open of [() => Curfew.connect(), () => Curfew.start({ taskQueue }), () => Curfew.start({ taskQueue, tracing: true })]) {
       await (await open()).close();
-      console.log(has("@temporalio/worker"), has("@opentelemetry"));
+      console.log(has("@temporalio/worker"), has("@opentelemetry"), has("@aws-sdk"));
     }`,
   );
   const printed = await run(dirname(script), process.execPath, [script], { ...env, NO_COLOR: "1" });
-  expect(printed.trim().split("\n")).toEqual(["false false", "true false", "true true"]);
+  expect(printed.trim().split("\n")).toEqual(["false false false", "true false false", "true true false"]);
 });

@@ -1,9 +1,9 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { type Context, context, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { context, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { InMemorySpanExporter, type ReadableSpan } from "@opentelemetry/sdk-trace";
 import { Worker } from "@temporalio/worker";
 import { expect, onTestFinished, test } from "vitest";
@@ -26,9 +26,7 @@ function paths(spans: ReadableSpan[]): string[] {
 
 /** Does what an application's own OpenTelemetry setup would. */
 function keepContext(): void {
-  const storage = new AsyncLocalStorage<Context>();
-  const manager = { active: () => storage.getStore() ?? ROOT_CONTEXT, with: storage.run.bind(storage), disable() {} };
-  context.setGlobalContextManager(manager as never);
+  context.setGlobalContextManager(new AsyncLocalStorageContextManager());
   onTestFinished(() => context.disable());
 }
 
@@ -77,7 +75,7 @@ test("a session is one trace across two workers, holds no text, and replays wher
   await Worker.runReplayHistory({ workflowBundle: { codePath: bundlePath() } }, history, id);
 });
 
-test("a run is one trace through continue-as-new, and a stop names its limit", async () => {
+test("a run stays in its caller's trace through continue-as-new, and a stop names its limit", async () => {
   const world = libraryWorld();
   const exporter = new InMemorySpanExporter();
   const step = defineTool({
@@ -103,19 +101,22 @@ test("a run is one trace through continue-as-new, and a stop names its limit", a
   };
   const path = world.define({ for_each: [{ ...each, agent: { name: "say", prompt: "{{ word }}" } }] });
   const options = { inputs: { all: ["short", "long"] }, limits: { max_agent_iterations: 5 } };
-  const run = await curfew.startWorkflow(await loadWorkflow(path), options);
+  keepContext();
+  const caller = { traceId: "a1".repeat(16), spanId: "b2".repeat(8), traceFlags: 0 };
+  const start = async () => curfew.startWorkflow(await loadWorkflow(path), options);
+  const run = await context.with(trace.setSpanContext(context.active(), caller), start);
   expect(await run.result()).toMatchObject({ status: "completed" });
   const { raw } = await curfew.client.workflow.getHandle(`${run.id}/each/1`).describe();
   expect(raw.workflowExecutionInfo?.firstRunId).not.toBe(raw.workflowExecutionInfo?.execution?.runId);
   await curfew.close();
 
   const spans = exporter.getFinishedSpans();
-  const agent = "invoke_workflow flow > group each > invoke_agent say";
+  const agent = "? > invoke_workflow flow > group each > invoke_agent say";
   expect([...new Set(paths(spans))]).toEqual([
-    ...["invoke_workflow flow", "invoke_workflow flow > group each"],
+    ...["? > invoke_workflow flow", "? > invoke_workflow flow > group each"],
     ...[agent, `${agent} > chat scripted`, `${agent} > execute_tool step`],
   ]);
-  expect(traces(spans)).toBe(1);
+  expect(new Set(spans.map((span) => span.spanContext().traceId))).toEqual(new Set([caller.traceId]));
   const failed = spans.filter(({ status }) => status.code === SpanStatusCode.ERROR);
   expect(failed.map(({ attributes }) => attributes["error.type"])).toEqual(["max_agent_iterations"]);
   expect(spans.find(({ name }) => name === "invoke_workflow flow")?.attributes["gen_ai.usage.input_tokens"]).toBe(600);

@@ -93,7 +93,7 @@ test("it rides out a 503 and a cut connection, and follows a listing's pages", a
   expect((await listed(await s3Blobs("s3://runs/p"), "")).map(({ key }) => key)).toEqual(["first", "second"]);
 });
 
-test("keys in the environment win over a profile, whose credential_process is asked again when its keys expire", async () => {
+test("keys in the environment win over a profile, whose credential_process is asked again before its keys expire", async () => {
   const signedBy: string[] = [];
   const server = createServer(({ headers }, response) => {
     signedBy.push(`${/Credential=(\w+)/.exec(headers.authorization ?? "")?.[1]} ${headers["x-amz-security-token"]}`);
@@ -107,7 +107,7 @@ test("keys in the environment win over a profile, whose credential_process is as
   };
   writeFileSync(String(process.env.AWS_CONFIG_FILE), `[profile agents]\ncredential_process = cat ${file}\n`);
   vi.stubEnv("AWS_PROFILE", "agents");
-  issue("brief", 500);
+  issue("brief", 120_000);
   await (await s3Blobs("s3://runs")).remove("a");
   expect(signedBy).toEqual(["tester undefined"]);
 
