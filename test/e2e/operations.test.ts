@@ -150,8 +150,8 @@ test("a file's max_run_usd holds by the library's prices, and the file's own win
     { name: "a", prompt: "Go.", routes: [{ to: "b" }] },
     { name: "b", prompt: "Go on." },
   ];
-  const run = async (workflow: object) => {
-    const file = await loadWorkflow(world.define({ workflow: { ...workflow }, agents }));
+  const run = async (workflow: Record<string, unknown>) => {
+    const file = await loadWorkflow(world.define({ workflow, agents }));
     return (await curfew.startWorkflow(file, { limits: { max_run_usd: 0.5 } })).result();
   };
   expect(await run({})).toMatchObject({ reason: "max_run_usd", usage: { cost_usd: 1 } });
