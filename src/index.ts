@@ -36,6 +36,7 @@ export type {
 export { type LoadOptions, loadWorkflow } from "./library/workflow-file.js";
 export type { Status } from "./runtime/watch/index.js";
 export { type Diagnostic, WorkflowFileError } from "./spec/diagnostic.js";
+export { withAttachments } from "./tools/attach.js";
 export {
   defineTool,
   type Tool,

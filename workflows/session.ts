@@ -1,6 +1,7 @@
 // The workflow around the agent loop, which is in src/core/session/loop.ts.
 
 import { CancellationScope, uuid4, workflowInfo } from "@temporalio/workflow";
+import { withPlaceholders } from "../src/core/attachments.js";
 import { isObject, type Json } from "../src/core/json.js";
 import { startingLimits } from "../src/core/limits/settings.js";
 import { RULES_VERSION, rulesOf } from "../src/core/rules/index.js";
@@ -54,7 +55,13 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     if (end.kind === "failed") throw raise(end.failure);
     // The prompt is in the transcript by now.
     if (end.kind === "history_is_long")
-      return life.continueAsNew(() => ({ ...input, prompt: "", messages: undefined, curfew: { ...options, state } }));
+      return life.continueAsNew(() => ({
+        ...input,
+        prompt: "",
+        messages: undefined,
+        attachments: undefined,
+        curfew: { ...options, state },
+      }));
     await CancellationScope.nonCancellable(() => leave("Finished."));
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);
@@ -121,7 +128,9 @@ async function beginTranscript({ input, options, log, state }: Session): Promise
   const resumed = resume && entries.length > 0;
   // One that had finished was not stopped, and needs only the advice.
   const lead = resumed ? (ending !== undefined || !advice) && resumption(ending) : input.prompt;
-  log.write({ role: "user", text: advice ? [lead, advice].filter(Boolean).join("\n\n") : lead || "" });
+  const text = advice ? [lead, advice].filter(Boolean).join("\n\n") : lead || "";
+  if (resumed || !input.attachments?.length) log.write({ role: "user", text });
+  else log.write({ role: "user", text: withPlaceholders(text, input.attachments), attachedIn: workflowInfo().runId });
 }
 
 function resumption(ending: string | undefined): string {

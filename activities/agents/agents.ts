@@ -1,5 +1,7 @@
 // The coding agents that this worker is running, one for each session.
+
 import type { ModelCall, ModelOutcome } from "../../src/core/activities.js";
+import { CurfewError } from "../../src/core/errors.js";
 import type { Entry, Setup } from "../../src/core/transcript.js";
 import { requireSandbox } from "../process/sandbox.js";
 import type { Integrations } from "../worker/integrations.js";
@@ -8,6 +10,7 @@ import type { Resources } from "../worker/resources.js";
 import { Conversation } from "./conversation.js";
 import { type Agent, checkDemands } from "./launch.js";
 import { AgentProcess } from "./process.js";
+import { firstUnread } from "./prompts.js";
 import { AgentSession } from "./session.js";
 
 export interface AgentTurn {
@@ -27,6 +30,10 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
   const tools = setup.tools === "all" || (!setup.file && setup.tools.length === 0) ? undefined : setup.tools;
   const { mcpServers: servers } = integrations.settings.tools;
   checkDemands(agent, { priced: call.priced, metered: call.metered, tools, servers, confine: integrations.confine });
+  if (entries.slice(firstUnread(entries)).some((entry) => entry.role === "user" && entry.attachments)) {
+    const advice = "Put the files in its working folder, and name them in the prompt.";
+    throw new CurfewError(`curfew cannot pass "attachments" to ${agent.quirks.title}. ${advice}`);
+  }
 
   let session = agents.get(key);
   if (!session?.conversation.alive) session = await start(resources, turn, tools !== undefined);

@@ -49,6 +49,8 @@ export interface Workaround {
   helps(refusal: Refusal, request: WireRequest): boolean;
   /** Said once, if it takes away something that the user asked for. */
   warning?: string;
+  /** It is not kept for later requests. */
+  passing?: boolean;
 }
 
 export interface Connection {
@@ -58,6 +60,10 @@ export interface Connection {
   listing: Listing;
   /** Those that the wire looks for in a request. They are tried in order, before any setting is left out. */
   workarounds?: readonly Workaround[];
+  /** Whether the wire takes attachments within a tool's result. If not, they follow in a user message. */
+  attachesToResults?(workarounds: ReadonlySet<Workaround>): boolean;
+  /** The wire takes no attachments at all. */
+  blind?: boolean;
   /** It is a test's script, which sees and counts exactly what its author wrote. */
   scripted?: boolean;
 }

@@ -227,7 +227,7 @@ export function refusalIn(error: unknown): Refusal | undefined {
   // Some gateways pass a refusal on as their own fault, as llama.cpp does with one from a chat template.
   const refused =
     status >= 500
-      ? /unsupported|not (support|implement)|\broles?\b|alternat/i.test(text)
+      ? /unsupported|not (support|implement)|\broles?\b|alternat|image input/i.test(text)
       : [400, 404, 405, 422].includes(status);
   const [kind] = judge(evidence, undefined);
   return refused && (kind === "fatal" || kind === "transient") ? { status, text } : undefined;

@@ -16,8 +16,13 @@ export function alternate(messages: readonly Message[]): Message[] {
   for (const message of messages) {
     const last = ordered.at(-1);
     if (message.role !== "user" || !last || last.role === "assistant") ordered.push(message);
-    else if (last.role === "tool" && !message.by) ordered.push(ACKNOWLEDGEMENT, message);
-    else ordered[ordered.length - 1] = { ...last, text: `${last.text}\n\n${message.text}` };
+    else if (last.role === "tool" && (!message.by || message.attachments)) ordered.push(ACKNOWLEDGEMENT, message);
+    else {
+      const attachments = message.attachments
+        ? [...(last.attachments ?? []), ...message.attachments]
+        : last.attachments;
+      ordered[ordered.length - 1] = { ...last, text: `${last.text}\n\n${message.text}`, attachments };
+    }
   }
   return ordered;
 }

@@ -3,6 +3,9 @@ import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js"
 import type { Message, ToolCall } from "../../src/core/messages.js";
 import type { OfferedTool } from "./types.js";
 
+/** OpenAI wants a name for each. */
+export const PDF_NAME = "attachment.pdf";
+
 const ACCEPTED_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 
 /** A name that every provider accepts. It depends on nothing else, so it is the same in every request. */

@@ -1,5 +1,6 @@
 // What a reply consumed. Budgets must hold on servers that report nothing, so what is missing is estimated.
 
+import { tokensIn } from "../../src/core/attachments.js";
 import { cached } from "../../src/core/cached.js";
 import type { Message } from "../../src/core/messages.js";
 import type { Usage } from "../../src/core/usage.js";
@@ -16,7 +17,8 @@ export function count(value: unknown): number {
 }
 
 const bytesOf = cached((message: Message): number => {
-  if (message.role !== "assistant") return Buffer.byteLength(message.text);
+  if (message.role !== "assistant")
+    return Buffer.byteLength(message.text) + tokensIn(message.attachments) * BYTES_PER_TOKEN;
   const thinking = message.native ? JSON.stringify(message.native) : "";
   return Buffer.byteLength(message.text + thinking + message.calls.map(({ tool, args }) => tool + args).join(""));
 });

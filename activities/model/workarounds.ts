@@ -1,4 +1,5 @@
 // What a server takes often shows only when it refuses. A refused request costs nothing, so it is changed and sent again.
+import { afterResults, attachmentsOf, NO_ATTACHMENTS, OMISSIONS, Omitted } from "./attachments.js";
 import type { Connection, Wire, Workaround } from "./connection.js";
 import { refusalIn } from "./faults.js";
 import { alternate, isAlternating } from "./roles.js";
@@ -13,7 +14,7 @@ export const NO_EFFORT: Workaround = {
   warning: "the server refuses this reasoning effort, so none is sent.",
 };
 
-/** Each chat template refuses an order in words of its own, so this is the last resort for any refusal. */
+/** Each chat template refuses an order in words of its own, so this is tried for any refusal. */
 const ALTERNATE_ROLES: Workaround = {
   helps: ({ status }, { messages }) => status !== 404 && !isAlternating(messages),
 };
@@ -22,25 +23,31 @@ const STRICT_MODELS = /(mis|mix|minis|magis|codes|devs|pix)tral|gemma|gemini/i;
 
 /** The connection's wire, which mends what is refused. A change is kept for later requests only once it has worked. */
 export function withWorkarounds(
-  { wire, workarounds = [], listing }: Connection,
+  { wire, workarounds = [], listing, attachesToResults, blind }: Connection,
   warn: (message: string) => void,
 ): Wire {
-  const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES])];
+  const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES, ...OMISSIONS])];
   const kept = new Set(STRICT_MODELS.test(listing.name) ? [ALTERNATE_ROLES] : []);
+  const omitted = new Omitted();
   return async (given) => {
-    for (const inForce = new Set(kept); ; ) {
+    const inForce = new Set(kept);
+    if (blind && given.messages.some((message) => attachmentsOf(message).length > 0)) inForce.add(NO_ATTACHMENTS);
+    for (;;) {
+      const { messages: shown, taken } = omitted.from(given.messages, inForce);
+      const messages = afterResults(shown, attachesToResults?.(inForce) === true);
       const request = {
         ...given,
         workarounds: inForce,
-        messages: inForce.has(ALTERNATE_ROLES) ? alternate(given.messages) : given.messages,
+        messages: inForce.has(ALTERNATE_ROLES) ? alternate(messages) : messages,
         temperature: inForce.has(NO_TEMPERATURE) ? undefined : given.temperature,
         effort: inForce.has(NO_EFFORT) ? undefined : given.effort,
       };
       try {
         const reply = await wire(request);
+        taken();
         for (const each of inForce) {
           if (each.warning && !kept.has(each)) warn(each.warning);
-          kept.add(each);
+          if (!each.passing) kept.add(each);
         }
         return reply;
       } catch (error) {

@@ -1,12 +1,16 @@
 import type { Activities } from "../../src/core/activities.js";
+import { crowdedOut, keeping, NO_ROOM } from "../../src/core/attachments.js";
 import { CurfewError } from "../../src/core/errors.js";
+import type { Execution } from "../../src/core/run.js";
 import type { SessionInput } from "../../src/core/session/input.js";
 import { clip } from "../../src/core/text.js";
+import type { Entry } from "../../src/core/transcript.js";
 import { addUsd } from "../../src/core/usage.js";
-import { readTranscript } from "../../src/history/entries.js";
+import { attachedTo, readTranscript } from "../../src/history/entries.js";
 import { describe } from "../../src/history/executions.js";
 import { type HistoryReader, MissingHistory } from "../../src/history/reader.js";
 import { usageOf } from "../../src/history/usage.js";
+import { currentEntries } from "./conversation.js";
 
 type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
 
@@ -22,6 +26,26 @@ export async function loadTranscript(reader: HistoryReader, id: string, optional
   }
 }
 
+/** The transcript, with those attachments that a model would still be sent. */
+async function copyOf(reader: HistoryReader, execution: Execution): Promise<Entry[]> {
+  const entries = await readTranscript(reader, execution);
+  for (const entry of entries) {
+    if (entry.role !== "user" || !entry.attachedIn) continue;
+    entry.attachments = await attachedTo(reader, { id: execution.id, runId: entry.attachedIn });
+    entry.attachedIn = undefined;
+  }
+  const current = currentEntries(entries);
+  const [read, old] = [new Set(current), crowdedOut(current)];
+  return entries.map((entry) => {
+    if (!("attachments" in entry)) return entry;
+    return old.has(entry)
+      ? keeping(entry, [], NO_ROOM)
+      : read.has(entry)
+        ? entry
+        : { ...entry, attachments: undefined };
+  });
+}
+
 async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loaded> {
   const refuse = (why: string): CurfewError => new CurfewError(`continue_from: "${clip(id, 300)}" ${why}`);
   const execution = await describe(reader, id);
@@ -30,7 +54,7 @@ async function load(reader: HistoryReader, id: string, seen = [id]): Promise<Loa
   if (execution.type !== "agentSession") throw refuse(`is a ${execution.type} workflow, not a session.`);
   if (execution.open) throw refuse("is still open. Wait for its result, or add to it with steer.");
 
-  const entries = await readTranscript(reader, execution).catch((error) => {
+  const entries = await copyOf(reader, execution).catch((error) => {
     throw error instanceof MissingHistory
       ? refuse("has expired: the earlier part of its history is no longer kept.")
       : error;

@@ -1,5 +1,6 @@
 import { activityInfo } from "@temporalio/activity";
 import type { PassedOn, ToolOutcome, ToolRun } from "../../src/core/activities.js";
+import { sifted } from "../../src/core/attachments.js";
 import type { ToolResult } from "../../src/core/messages.js";
 import { callOutcome, INTERRUPTED, type Result } from "../../src/core/transcript.js";
 import { resultOf } from "../../src/tools/define.js";
@@ -26,7 +27,8 @@ export async function runTool(
     run.byAgent ? { file: run.file } : run,
     run.byAgent ? [] : [call.tool],
   );
-  const finish = async (result: ToolResult & Pick<Result, "stop">): Promise<ToolOutcome> => {
+  const finish = async (given: ToolResult & Pick<Result, "stop">): Promise<ToolOutcome> => {
+    const result = sifted(given);
     // Secrets go first, so that the cut neither splits one nor spills one.
     const hidden = secrets.hide(result.text);
     const text = await cutOutput(hidden, run.byAgent ? { ...output, spillToFile: false } : output);

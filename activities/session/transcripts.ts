@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
+import { bytesIn } from "../../src/core/attachments.js";
 import type { Execution } from "../../src/core/run.js";
 import { addToChecksum, type Content, type Entry, type TranscriptRef } from "../../src/core/transcript.js";
-import { readEntries } from "../../src/history/entries.js";
+import { attachedTo, readEntries } from "../../src/history/entries.js";
 import { type HistoryReader, MissingHistory } from "../../src/history/reader.js";
 
 /** Past this many characters, the transcripts that were used longest ago are dropped. They can be read again. */
@@ -25,11 +26,13 @@ export function newEntry<Of extends Content>(n: number, content: Of): Entry<Of> 
   return { n, id: randomBytes(6).toString("base64url"), ...content };
 }
 
-/** Roughly how many characters an entry holds. */
+/** Roughly how many characters an entry holds, besides its attachments. */
 export function sizeOf(entry: Content): number {
   const calls = entry.role === "assistant" ? entry.calls.reduce((sum, { args }) => sum + args.length + 40, 0) : 0;
   return calls + (entry.role === "setup" ? (entry.system?.length ?? 0) : entry.text.length) + 16;
 }
+
+const memoryOf = (entry: Content): number => sizeOf(entry) + ("attachments" in entry ? bytesIn(entry.attachments) : 0);
 
 /** A worker's cache of transcripts. What it lacks, or has from an attempt that did not count, it reads from the history. */
 export class Transcripts {
@@ -43,7 +46,14 @@ export class Transcripts {
     const cached = this.touch(ref.key);
     for (const entry of sent) this.store(cached, entry);
     const missing = verify(cached, ref) ? undefined : await this.fill(cached, ref, sent, execution);
-    return missing === undefined ? cached.entries.slice(0, ref.count) : { missing };
+    if (missing !== undefined) return { missing };
+    for (const entry of cached.entries.slice(0, ref.count)) {
+      if (entry.role !== "user" || !entry.attachedIn) continue;
+      const { attachedIn: runId, ...prompt } = entry;
+      const attachments = await attachedTo(this.reader(), { id: execution.id, runId }).catch(expired);
+      this.replace(cached, { ...prompt, attachments });
+    }
+    return cached.entries.slice(0, ref.count);
   }
 
   /** Caches an entry that an activity here has made. */
@@ -86,10 +96,14 @@ export class Transcripts {
   }
 
   private store(cached: Cached, entry: Entry): void {
-    const old = cached.entries[entry.n];
-    if (old?.id === entry.id) return;
+    if (cached.entries[entry.n]?.id === entry.id) return;
     if (entry.n < cached.verified) Object.assign(cached, { verified: 0, checksum: 0 });
-    const growth = sizeOf(entry) - (old ? sizeOf(old) : 0);
+    this.replace(cached, entry);
+  }
+
+  private replace(cached: Cached, entry: Entry): void {
+    const old = cached.entries[entry.n];
+    const growth = memoryOf(entry) - (old ? memoryOf(old) : 0);
     cached.entries[entry.n] = entry;
     cached.size += growth;
     if (!cached.dropped) this.size += growth;

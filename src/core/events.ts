@@ -10,13 +10,13 @@ import type { Usage } from "./usage.js";
 
 /** A message as people read it, in a transcript or an event. */
 export type TranscriptMessage =
-  | UserMessage
+  | Omit<UserMessage, "attachments">
   | (Omit<AssistantMessage, "native" | "calls"> & {
       calls: (ToolCall & { readOnly?: boolean })[];
       /** Which model wrote it, where the session has `fallback_models`. */
       model?: string;
     })
-  | (ToolMessage & {
+  | (Omit<ToolMessage, "attachments"> & {
       /** What a guard added for the model to read. */
       warning?: string;
       /** The call did not run. */

@@ -13,6 +13,8 @@ export interface ToolResult {
   error?: boolean;
   /** Decides whether the call was refused. Left out, the text and `error` are judged. */
   denied?: boolean;
+  /** Images and PDFs, in base64. `text` has a placeholder for each. */
+  attachments?: string[];
 }
 
 export interface UserMessage {
@@ -20,6 +22,8 @@ export interface UserMessage {
   text: string;
   /** Set where curfew wrote the message, not a person. */
   by?: "curfew";
+  /** Images and PDFs, in base64. `text` has a placeholder for each. */
+  attachments?: string[];
 }
 
 export interface AssistantMessage {

@@ -58,6 +58,11 @@ export interface PlannedCall extends ToolCall {
 /** Whether the call gets a result. One that gives the answer does not. */
 export const isPlanned = ({ effect, problem }: PlannedCall): boolean => Boolean(effect || problem);
 
+export interface Prompt extends UserMessage {
+  /** The run of this workflow whose input has the attachments. The history does not hold them twice. */
+  attachedIn?: string;
+}
+
 export interface Reply extends AssistantMessage {
   calls: PlannedCall[];
   /** The conversation's size up to and including this reply, as the provider counted it. */
@@ -103,7 +108,7 @@ export interface Compaction {
   text: string;
 }
 
-export type Content = Setup | UserMessage | Reply | Result | Warning | Compaction;
+export type Content = Setup | Prompt | Reply | Result | Warning | Compaction;
 
 /** `id` tells apart the entries that two attempts of one activity made for the same `n`. A `given` one came in the input's `messages`. */
 export type Entry<Of extends Content = Content> = Of & { n: number; id: string; given?: true };

@@ -1,4 +1,5 @@
 import type { Execution } from "../core/run.js";
+import type { SessionInput } from "../core/session/input.js";
 import type { Entry } from "../core/transcript.js";
 import type { HistoryEvent } from "./events.js";
 import type { HistoryReader } from "./reader.js";
@@ -41,6 +42,11 @@ async function* entriesBackwards(reader: HistoryReader, { id, runId }: Execution
     yield* (await entriesIn(event)).toReversed();
     if (event.type === "started" && event.continues) yield* entriesBackwards(reader, { id, runId: event.continues });
   }
+}
+
+/** The attachments that a prompt has left in its workflow's input. */
+export async function attachedTo(reader: HistoryReader, execution: Execution): Promise<string[] | undefined> {
+  return (await (await reader.start(execution)).input<SessionInput>())?.attachments;
 }
 
 /** The whole transcript, in order. */

@@ -8,6 +8,7 @@ import { messageOf } from "../core/text.js";
 import { checkId, newId } from "../runtime/request.js";
 import { labelsOf, type Recorded, recorded, startSession } from "../runtime/start.js";
 import { transcriptsOf } from "../runtime/watch/index.js";
+import { inBase64 } from "../tools/attach.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
 import { checkOptions } from "./check.js";
 import { BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
@@ -44,7 +45,10 @@ export class Session extends BaseHandle<SessionOutcome<never>> implements Sessio
     const { state } = await this.status();
     if (state === "completed" || state === "running" || state === "waiting") return this;
     // The prompt is used only if the session ended before its first call.
-    return this.goOn((earlier) => ({ ...options, prompt: earlier?.prompt || "Go on." }), true);
+    return this.goOn(
+      (earlier) => ({ ...options, prompt: earlier?.prompt || "Go on.", attachments: earlier?.attachments }),
+      true,
+    );
   }
 
   private async goOn(optionsFor: (earlier?: StoredSessionInput) => Following, resume?: true): Promise<Session> {
@@ -113,6 +117,7 @@ function inputOf(options: Following): SessionInput {
     ...(names || (tools !== undefined && { tools })),
     output: isSchema(output) ? describe(output) : output,
   } as SessionInput;
+  if (Array.isArray(input.attachments)) input.attachments = input.attachments.map(inBase64);
   // Checked first, since JSON would turn a limit of NaN into null, which means none.
   return asJson(checkSessionInput(input), "The input");
 }

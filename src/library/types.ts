@@ -54,7 +54,9 @@ export type WithTools<Options, Context> = Omit<Options, "tools" | "context"> & {
   context?: Context & object;
 };
 
-export interface SessionOptions extends Omit<SessionInput, "output">, Labels {
+export interface SessionOptions extends Omit<SessionInput, "output" | "attachments">, Labels {
+  /** Images and PDFs that go with the prompt. Each is a file's bytes, or those in base64. */
+  attachments?: readonly (Uint8Array | string)[];
   /** Starting the same id again attaches to that session, open or closed. By default a new one is made. */
   id?: string;
   /** A JSON Schema or a zod schema for the answer. Without it the answer is text. */

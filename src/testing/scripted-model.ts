@@ -25,18 +25,26 @@ export interface ScriptedModel extends AiSdkModel {
   readonly requests: ScriptedRequest[];
 }
 
+function contentOf(parts: readonly { type: string; text?: string; data?: unknown }[]) {
+  const text = parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+  const attachments = parts.flatMap(({ data }) => (typeof data === "string" ? data : []));
+  return { text, ...(attachments.length > 0 && { attachments }) };
+}
+
 // Cached, since every request is kept and each repeats the messages of the one before.
 const messagesOf = cached((message: LanguageModelV3Message): Message[] => {
   if (message.role === "system") return [];
   if (message.role === "tool") {
     return message.content.flatMap((part) => {
       if (part.type !== "tool-result" || !("value" in part.output)) return [];
-      const error = part.output.type === "error-text" && { error: true };
-      return { role: "tool", call: part.toolCallId, tool: part.toolName, text: String(part.output.value), ...error };
+      const { output } = part;
+      const error = output.type === "error-text" && { error: true };
+      const content = output.type === "content" ? contentOf(output.value) : { text: String(output.value) };
+      return { role: "tool", call: part.toolCallId, tool: part.toolName, ...content, ...error };
     });
   }
-  const text = message.content.map((part) => (part.type === "text" ? part.text : "")).join("");
-  if (message.role === "user") return [{ role: "user", text }];
+  if (message.role === "user") return [{ role: "user", ...contentOf(message.content) }];
+  const { text } = contentOf(message.content);
   const calls = message.content.flatMap((part) =>
     part.type === "tool-call" ? { id: part.toolCallId, tool: part.toolName, args: JSON.stringify(part.input) } : [],
   );

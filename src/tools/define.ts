@@ -6,6 +6,7 @@ import type { ToolResult } from "../core/messages.js";
 import { isName } from "../core/session/input.js";
 import { messageOf } from "../core/text.js";
 import { untilAborted } from "../system/wait.js";
+import { attachedResult } from "./attach.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "./input.js";
 import type { AnyContext } from "./policy.js";
 import type { RunnableTool, ToolContext } from "./types.js";
@@ -34,7 +35,7 @@ export interface ToolDefinition<Args, Context = JsonObject> {
   idempotent?: boolean;
   /** Whether a person must approve a call first. If the function throws, one must. */
   needsApproval?: boolean | ((args: Args, call: Pick<ToolContext<Context>, "context">) => boolean | Promise<boolean>);
-  /** Returns text, a JSON value or nothing. What it throws goes to the model as an error. */
+  /** Returns text, a JSON value, `withAttachments(…)` or nothing. What it throws goes to the model as an error. */
   run(args: Args, call: ToolContext<Context>): unknown;
 }
 
@@ -171,6 +172,8 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
 
 export function resultOf(value: unknown): ToolResult {
   if (typeof value === "string") return { text: value };
+  const attached = attachedResult(value);
+  if (attached) return attached;
   try {
     return { text: JSON.stringify(value, (_key, each) => (typeof each === "bigint" ? String(each) : each)) ?? "Done." };
   } catch (error) {

@@ -10,6 +10,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { CheckRun, HandOver, ModelCall, ToolRun } from "../../src/core/activities.js";
+import { bytesIn } from "../../src/core/attachments.js";
 import type { ProviderWait } from "../../src/core/limits/outages.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Effects, Pause } from "../../src/core/session/effects.js";
@@ -51,6 +52,8 @@ export class TemporalEffects implements Effects {
   private excused = false;
   /** What a sub-agent's clock showed when this one was stopped for its wait. */
   private belowSeconds?: number;
+  /** What is in the payload store does not count towards the history's size, yet a replay loads it all. */
+  private attachedBytes = 0;
 
   constructor(private readonly session: Session) {
     this.time = new Timekeeper(session);
@@ -98,10 +101,12 @@ export class TemporalEffects implements Effects {
     return outcome;
   }
 
-  runTool(run: ToolRun) {
+  async runTool(run: ToolRun) {
     const { tool, args } = run.call;
     const placement = this.placement(code(`${tool} ${oneLine(args, 110)}`, 110));
-    return this.doing(`a call to ${clip(tool, 80)}`, () => dispatch("curfewTool", run, placement));
+    const outcome = await this.doing(`a call to ${clip(tool, 80)}`, () => dispatch("curfewTool", run, placement));
+    if (outcome.kind === "result") this.attachedBytes += bytesIn(outcome.entry.attachments);
+    return outcome;
   }
 
   handOver(work: HandOver, run: ToolRun) {
@@ -192,7 +197,8 @@ export class TemporalEffects implements Effects {
     throw this.outOfTime();
   }
 
-  historyIsLong = (): boolean => historyIsLong(EVENTS_PER_RUN);
+  historyIsLong = (): boolean =>
+    historyIsLong(EVENTS_PER_RUN) || this.attachedBytes > this.session.rules.attachedBytesPerRun;
 
   random = (): number => Math.random();
 

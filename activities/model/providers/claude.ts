@@ -86,6 +86,7 @@ export const claude: Provider = {
     const endpoint = claudeEndpoint(target);
     return {
       wire: packageWire("messages", load, claudeTuning, endpoint, target),
+      attachesToResults: () => true,
       levels: claudeLevels(target.name),
       listing: { name: target.name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: "anthropic" }] },
     };

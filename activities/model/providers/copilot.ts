@@ -26,6 +26,7 @@ export function createCopilot(): Provider {
       const levels = name.includes("claude") ? claudeLevels : name.includes("gemini") ? geminiLevels : openAiLevels;
       return {
         wire: (await sdk).wire(target),
+        blind: true,
         levels: levels(name),
         listing: { name, sellers: env.COPILOT_PROVIDER_BASE_URL ? [] : [{ providerId: "github-copilot" }] },
       };

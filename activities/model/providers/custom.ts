@@ -29,10 +29,11 @@ export function connectCustom(model: AiSdkModel, { name, warn }: ModelTarget): C
     // A script is written against the tools' own names.
     toolName: scripted ? (tool) => tool : sendableName,
     callId: (id) => id,
+    tagsData: model.specificationVersion === "v4",
     model: async () => model,
     tuning,
     warn,
   });
   const listing = { name: model.modelId, sellers: [{ providerId: model.provider.split(".")[0] }] };
-  return { wire, levels: tuning.levels(model.modelId), listing, scripted };
+  return { wire, levels: tuning.levels(model.modelId), listing, scripted, attachesToResults: () => scripted };
 }

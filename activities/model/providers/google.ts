@@ -50,6 +50,7 @@ export const google: Provider = {
     if (!/\/v1\w*(\/|$)/.test(new URL(endpoint.baseUrl).pathname)) endpoint.baseUrl += "/v1beta";
     return {
       wire: packageWire("gemini", load, geminiTuning, endpoint, target),
+      attachesToResults: () => true,
       levels: geminiLevels(target.name),
       listing: { name: target.name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: "google" }] },
     };

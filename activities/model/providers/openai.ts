@@ -86,6 +86,7 @@ export function connectOpenAi(target: ModelTarget, likely: Api, endpointOf: (api
   return {
     wire: (request) => wires[apiOf(request.workarounds)](request),
     workarounds: [...(settings.wireApi || ownService ? [] : [responses, noResponses]), ...CHAT_WORKAROUNDS],
+    attachesToResults: (inForce) => apiOf(inForce) === "responses",
     levels: openAiLevels(name),
     listing: { name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: seller }] },
   } satisfies Connection;

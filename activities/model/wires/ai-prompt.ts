@@ -1,9 +1,15 @@
-// Curfew's messages as an AI SDK prompt. Versions 2 to 4 of its specification agree on all that is used here.
-import type { LanguageModelV3Message, SharedV3ProviderOptions } from "@ai-sdk/provider";
+// Curfew's messages as an AI SDK prompt. Versions 2 to 4 of its specification agree on all that is used here, but for files.
+
+import type {
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultOutput,
+  SharedV3ProviderOptions,
+} from "@ai-sdk/provider";
+import { isPdf, mediaTypeOf } from "../../../src/core/attachments.js";
 import { cached } from "../../../src/core/cached.js";
 import { isObject } from "../../../src/core/json.js";
-import type { AssistantMessage, Message, ToolCall } from "../../../src/core/messages.js";
-import { sendableArguments, sendableText, wellFormed } from "../sendable.js";
+import type { AssistantMessage, Message, ToolCall, ToolMessage } from "../../../src/core/messages.js";
+import { PDF_NAME, sendableArguments, sendableText, wellFormed } from "../sendable.js";
 
 /**
  * One part of a reply, in the order that it came, with what the provider attached to it. Texts and calls are
@@ -20,6 +26,8 @@ export interface PromptStyle {
   owner: string;
   toolName(name: string): string;
   callId(id: string): string;
+  /** Version 4 wants a file's data within an object that says what it is. */
+  tagsData?: boolean;
 }
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
@@ -57,14 +65,34 @@ function assistantParts(message: AssistantMessage, style: PromptStyle): Assistan
   return parts;
 }
 
+const fileOf = (data: string) => ({
+  data,
+  mediaType: mediaTypeOf(data) ?? "",
+  ...(isPdf(data) && { filename: PDF_NAME }),
+});
+
+function outputOf({ text, error, attachments }: ToolMessage): LanguageModelV3ToolResultOutput {
+  if (!attachments) return { type: error ? "error-text" : "text", value: sendableText(text) };
+  const files = attachments.map(
+    (data) => ({ type: isPdf(data) ? "file-data" : "image-data", ...fileOf(data) }) as const,
+  );
+  return { type: "content", value: [{ type: "text", text: sendableText(text) }, ...files] };
+}
+
 function convert(message: Message, style: PromptStyle): LanguageModelV3Message {
   switch (message.role) {
-    case "user":
-      return { role: "user", content: [{ type: "text", text: sendableText(message.text) }] };
+    case "user": {
+      const files = (message.attachments ?? []).map((data) => ({
+        ...fileOf(data),
+        type: "file" as const,
+        data: style.tagsData ? ({ type: "data", data } as never) : data,
+      }));
+      return { role: "user", content: [{ type: "text", text: sendableText(message.text) }, ...files] };
+    }
     case "assistant":
       return { role: "assistant", content: assistantParts(message, style) };
     case "tool": {
-      const output = { type: message.error ? "error-text" : "text", value: sendableText(message.text) } as const;
+      const output = outputOf(message);
       const [toolCallId, toolName] = [style.callId(message.call), style.toolName(message.tool)];
       return { role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output }] };
     }

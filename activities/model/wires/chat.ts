@@ -1,13 +1,14 @@
 // Chat Completions, spoken directly. It is the format of local models and gateways, and without a package in between
 // the first request leaves sooner and each message is serialised once, not once a turn.
 
+import { isPdf, mediaTypeOf } from "../../../src/core/attachments.js";
 import { cached } from "../../../src/core/cached.js";
 import { isObject, type Json, type JsonObject } from "../../../src/core/json.js";
 import type { AssistantMessage, Message } from "../../../src/core/messages.js";
 import type { ModelTarget, Wire, WireRequest, Workaround } from "../connection.js";
 import type { Endpoint } from "../endpoint.js";
 import { send } from "../http.js";
-import { offeredName, sendableArguments, sendableName, sendableText } from "../sendable.js";
+import { offeredName, PDF_NAME, sendableArguments, sendableName, sendableText } from "../sendable.js";
 import { sendableSchema, withPlainKeys } from "../sendable-schema.js";
 import { NO_EFFORT } from "../workarounds.js";
 import { readChatReply } from "./chat-reply.js";
@@ -57,10 +58,18 @@ function assistantOnWire(message: AssistantMessage, id: string): JsonObject {
   };
 }
 
+function attachmentOnWire(data: string): JsonObject {
+  const url = `data:${mediaTypeOf(data)};base64,${data}`;
+  if (isPdf(data)) return { type: "file", file: { filename: PDF_NAME, file_data: url } };
+  return { type: "image_url", image_url: { url } };
+}
+
 function messageOnWire(message: Message, id: string, standard: JsonObject): JsonObject {
   switch (message.role) {
-    case "user":
-      return { role: "user", content: sendableText(message.text) };
+    case "user": {
+      const [text, parts] = [sendableText(message.text), message.attachments?.map(attachmentOnWire)];
+      return { role: "user", content: parts ? [{ type: "text", text }, ...parts] : text };
+    }
     case "assistant":
       return { ...standard, ...assistantOnWire(message, id) };
     case "tool":

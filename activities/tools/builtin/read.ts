@@ -1,5 +1,6 @@
 import type { FileHandle } from "node:fs/promises";
 import * as z from "zod";
+import { mediaTypeOf, ROOM, TOO_LARGE, withPlaceholders } from "../../../src/core/attachments.js";
 import { plural } from "../../../src/core/text.js";
 import { isSpillFile } from "../output.js";
 import { builtin, MAX_RESULT_CHARS } from "./builtin.js";
@@ -11,7 +12,7 @@ export const readFile = builtin({
   name: "read_file",
   description:
     "Reads a text file in the working folder, or a range of its lines. If the text is too long, a note at the end says " +
-    "where to go on.",
+    "where to go on. It also shows you a PNG, JPEG, GIF, WebP or PDF.",
   effect: "read",
   input: z.object({
     path: z.string().describe("Relative to the working folder."),
@@ -23,7 +24,13 @@ export const readFile = builtin({
     const spilt = toolOutput !== undefined && isSpillFile(path, toolOutput);
     const place = spilt ? { real: path, shown: path } : await confine({ folder, fence }, path);
     return withFile(place, async (file, { size }) => {
-      if (!spilt && isBinary(await bytesAt(file, 0, 8000))) {
+      const head = await bytesAt(file, 0, 8000);
+      if (!spilt && mediaTypeOf(head.toString("base64", 0, 12))) {
+        if (size > ROOM.bytes) throw new Error(`${place.shown}, of ${plural(size, "byte")}, ${TOO_LARGE}.`);
+        const attachments = [(await bytesAt(file, 0, size)).toString("base64")];
+        return { text: withPlaceholders("", attachments), attachments, denied: false };
+      }
+      if (!spilt && isBinary(head)) {
         throw new Error(`${place.shown} is a binary file of ${plural(size, "byte")}.`);
       }
       const { offset, lines } = await skipLines(file, first - 1, signal);

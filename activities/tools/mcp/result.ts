@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult } from "@modelcontextprotocol/client";
+import { mediaTypeOf } from "../../../src/core/attachments.js";
 import { isObject, tryParseJson } from "../../../src/core/json.js";
 import type { ToolResult } from "../../../src/core/messages.js";
 import { plural } from "../../../src/core/text.js";
@@ -11,7 +12,15 @@ export function toolResult({ content = [], structuredContent: data, isError }: C
   if (data !== undefined && !holds(content, data)) lines.push(JSON.stringify(data));
   const hasText = content.some((part) => part.type === "text" && part.text !== "");
   const text = (hasText ? lines : lines.filter(Boolean)).join("\n");
-  return isError ? { text, error: true } : { text };
+  const attachments = content.flatMap(attachmentIn);
+  return { text, ...(isError && { error: true }), ...(attachments.length > 0 && { attachments }) };
+}
+
+/** Encoded anew, since a server may wrap its lines or leave out the padding. */
+function attachmentIn(part: Part): string | [] {
+  const blob = part.type === "resource" && "blob" in part.resource ? part.resource.blob : "";
+  const data = part.type === "image" ? part.data : mediaTypeOf(blob) && blob;
+  return data ? Buffer.from(data, "base64").toString("base64") : [];
 }
 
 /** Whether `content` already says what `data` does. SDKs put a result that is no object under a key of their own. */

@@ -20,6 +20,7 @@ export const V1: Rules = {
   countsItems: false,
   sparesHealthyWork: false,
   heedsWorkers: false,
+  attachedBytesPerRun: Infinity,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

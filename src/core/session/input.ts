@@ -1,3 +1,4 @@
+import { sift } from "../attachments.js";
 import { CurfewError } from "../errors.js";
 import { isObject, type Json, type JsonObject } from "../json.js";
 import type { GuardState } from "../limits/guards/index.js";
@@ -11,6 +12,8 @@ import { type KeptMessage, keptProblem } from "./kept.js";
 /** The input of the `agentSession` workflow. */
 export interface SessionInput {
   prompt: string;
+  /** Images and PDFs that go with the prompt, in base64. */
+  attachments?: string[];
   system?: string;
   /** `provider/name`, or a name on the worker's default provider. Default: the worker's model. */
   model?: string;
@@ -84,6 +87,7 @@ export const isName = (value: unknown): boolean => typeof value === "string" && 
 
 const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean]>([
   ["prompt", ["a text", isText]],
+  ["attachments", ["a list of files in base64", (value) => Array.isArray(value) && value.every(isText)]],
   ["system", ["a text", isText]],
   ["model", ['a name, such as "openai/gpt-5.6-terra"', isName]],
   ["fallback_models", ["a list of model names", (value) => Array.isArray(value) && value.every(isName)]],
@@ -150,7 +154,8 @@ export function sessionInputProblem(input: unknown): string | undefined {
   // A workflow file's step may have only a system prompt.
   if (!(input.curfew ? isText : isName)(input.prompt)) return 'The input needs a "prompt" that is not blank.';
   if (input.messages && input.continue_from) return 'The input has both "messages" and "continue_from". Give one.';
-  return keptProblem((input.messages ?? []) as unknown[]) ?? limitsProblem(input.limits ?? {});
+  const [unusable] = sift((input.attachments ?? []) as string[]).problems;
+  return unusable ?? keptProblem((input.messages ?? []) as unknown[]) ?? limitsProblem(input.limits ?? {});
 }
 
 export function checkSessionInput<Input>(input: Input): Input {

@@ -14,8 +14,9 @@ import { mapSome } from "../../system/wait.js";
 export function messageIn(entry: Entry): TranscriptMessage | undefined {
   switch (entry.role) {
     case "user":
+      return { role: "user", text: entry.text, ...defined({ by: entry.by }) };
     case "tool": {
-      const { n: _n, id: _id, given: _given, ...message } = entry;
+      const { n: _n, id: _id, given: _given, attachments: _attachments, ...message } = entry;
       return message;
     }
     case "assistant": {

@@ -54,13 +54,15 @@ export function outcomeOf(call: GuardedCall, result: ToolResult, denied: boolean
   const plain = denied ? "denied" : endingOf(call, result);
   const ended = plain === "failed" && !v1 && isMiss(call, result) ? "silent" : plain;
   const text = v1 ? withoutNoise(result.text) : withoutStamps(withoutNoise(result.text));
+  const pictures = v1 ? "" : (result.attachments ?? []).map(hash).join();
   // An error that stays the same under new arguments shows that the arguments are not the trouble.
   if (ended === "failed" || ended === "denied") {
-    return { key, ended, print: hash(`${call.tool}\n${withoutLongNumbers(text)}`) };
+    return { key, ended, print: hash(`${call.tool}\n${withoutLongNumbers(text)}${pictures}`) };
   }
   const gist = call.readOnly ? text : withoutReceipts(text, !v1 && sends(call));
-  const outcome = { key, ended, print: hash(key + gist) };
-  if (v1 || ended !== "ok") return outcome;
+  const outcome = { key, ended, print: hash(key + gist + pictures) };
+  // The text beside a picture says little of whether it is news.
+  if (v1 || ended !== "ok" || pictures) return outcome;
   return {
     ...outcome,
     shape: call.readOnly ? undefined : shapeOf(gist),
