@@ -45,6 +45,13 @@ async function world(name, script, options = () => ({})) {
   };
 }
 
+test("a session with attachments fails, and says what to do", async () => {
+  const { run, requests } = await world(AGENTS[0], inOrder("Done."));
+  const outcome = await run({ attachments: [Buffer.from("%PDF-1.4\n")] });
+  expect(outcome).toMatchObject({ status: "failed", message: expect.stringMatching(/"attachments".*working folder/) });
+  expect(requests).toHaveLength(0);
+});
+
 describe.each(AGENTS)("%s", (name) => {
   test("works, answers to a schema and a check, calls the worker's MCP server, and is followed up", async () => {
     const json = (verdict) => `Here it is.\n\`\`\`json\n{"verdict": ${verdict}}\n\`\`\``;

@@ -122,7 +122,7 @@ test("these are the exports, which are kept for good", async () => {
       "LoadOptions Question ResumeOptions RunHandle RunInput RunLimits RunOptions RunOutcome SessionHandle " +
       "SessionInput SessionOptions SessionOutcome SessionResult StartOptions Status StopReason Tool ToolContext " +
       "ToolDefinition ToolDenied Transcript TranscriptMessage Usage WorkerOptions WorkflowFile WorkflowFileError " +
-      "defineTool loadWorkflow",
+      "defineTool loadWorkflow withAttachments",
   );
   expect(guards).toBe("GuardLimits GuardStop Guards Verdict createGuards guardAiSdk");
   expect(testing).toBe(
