@@ -28,7 +28,7 @@ export async function runTool(
     run.byAgent ? [] : [call.tool],
   );
   const finish = async (given: ToolResult & Pick<Result, "stop">): Promise<ToolOutcome> => {
-    const result = sifted(given);
+    const result = sifted(given, run.room);
     // Secrets go first, so that the cut neither splits one nor spills one.
     const hidden = secrets.hide(result.text);
     const text = await cutOutput(hidden, run.byAgent ? { ...output, spillToFile: false } : output);

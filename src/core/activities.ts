@@ -159,6 +159,8 @@ export interface ToolRun extends LongCall, ToolScope {
   ended?: Ended;
   /** A coding agent runs it. The worker only gives leave, and waits for the result. */
   byAgent?: true;
+  /** How many bytes of attachments its result may have. Absent: it has only their placeholders. */
+  room?: number;
   /** See `PlannedCall`. */
   masked?: true;
   /** For readers of the history. */

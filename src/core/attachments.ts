@@ -45,21 +45,23 @@ export function withPlaceholders(text: string, attachments: readonly string[]): 
 export const TOO_LARGE = `is too large: one message may have ${ROOM.count} attachments, of ${ROOM.bytes / 1e6} MB in all`;
 
 /** Those that can go to a model in one message, and what is wrong with each of the others. */
-export function sift(attachments: readonly string[]): { kept: string[]; problems: string[] } {
+export function sift(attachments: readonly string[], room = ROOM.bytes): { kept: string[]; problems: string[] } {
   const [kept, problems]: [string[], string[]] = [[], []];
   for (const [at, data] of attachments.entries()) {
     const say = (problem: string) => problems.push(`Attachment ${at + 1} ${problem}.`);
     if (!fitsIn([...kept, data])) say(TOO_LARGE);
     else if (data.length % 4 || /[^A-Za-z0-9+/=]|=[^=]|===/.test(data)) say("is not in base64");
     else if (!mediaTypeOf(data)) say("is not a PNG, JPEG, GIF, WebP or PDF");
+    else if (bytesIn([...kept, data]) > room) say("is too large to come beside other results: make this call alone");
     else kept.push(data);
   }
   return { kept, problems };
 }
 
-/** `result` with a note for the model in place of the attachments that cannot be sent. */
-export function sifted({ attachments = [], ...result }: ToolResult): ToolResult {
-  const { kept, problems } = sift(attachments);
+/** `result` with a note for the model in place of the attachments that cannot be sent. `room` is a `ToolRun`'s. */
+export function sifted({ attachments = [], ...result }: ToolResult, room?: number): ToolResult {
+  if (room === undefined) return result;
+  const { kept, problems } = sift(attachments, room);
   const notes = problems.slice(0, 3).map((problem) => `\n[${problem} You cannot see it.]`);
   if (problems.length > 3) notes.push(`\n[Nor can you see ${problems.length - 3} more.]`);
   return { ...result, text: result.text + notes.join(""), ...(kept.length > 0 && { attachments: kept }) };

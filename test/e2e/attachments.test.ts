@@ -74,7 +74,7 @@ test("a prompt's and each kind of tool's reach the model, after a restart and in
 
 test("large ones make room for each other, and one that is too large is refused", async () => {
   const read = (path: string) => call("read_file", { path });
-  const w = await world([read("a"), read("b"), read("huge"), "Done."]);
+  const w = await world([read("a"), read("b"), together(...["huge", "a", "x", "y"].map(read)), "Done."]);
   for (const name of ["a", "b"]) w.put(name, png(6_100_000));
   const [huge, design] = [png(12_000_001), jpeg()];
   w.put("huge", huge);
@@ -85,7 +85,14 @@ test("large ones make room for each other, and one that is too large is refused"
   const session = await w.curfew.startSession({ prompt: "Go.", attachments: [design], tools: ["read_file"] });
   expect(await session.result()).toMatchObject({ output: "Done." });
   const { results, body } = w.model.requests[3];
-  expect(results.map((text) => /make room|too large|$/.exec(text)?.[0])).toEqual(["make room", "", "too large"]);
+  expect(results.map((text) => /make room|too large:|make this call alone|$/.exec(text)?.[0])).toEqual([
+    "make room",
+    "",
+    "too large:",
+    "make this call alone",
+    "",
+    "",
+  ]);
   expect(JSON.stringify(body.messages[0])).toContain(design);
   // It has continued as new, so that no replay loads them all.
   const { runId, raw } = await w.curfew.client.workflow.getHandle(session.id).describe();

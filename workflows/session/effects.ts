@@ -10,7 +10,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { CheckRun, HandOver, ModelCall, ToolRun } from "../../src/core/activities.js";
-import { bytesIn } from "../../src/core/attachments.js";
+import { bytesIn, ROOM } from "../../src/core/attachments.js";
 import type { ProviderWait } from "../../src/core/limits/outages.js";
 import type { Question } from "../../src/core/questions.js";
 import type { Effects, Pause } from "../../src/core/session/effects.js";
@@ -197,8 +197,7 @@ export class TemporalEffects implements Effects {
     throw this.outOfTime();
   }
 
-  historyIsLong = (): boolean =>
-    historyIsLong(EVENTS_PER_RUN) || this.attachedBytes > this.session.rules.attachedBytesPerRun;
+  historyIsLong = (): boolean => historyIsLong(EVENTS_PER_RUN) || this.attachedBytes > ROOM.bytes;
 
   random = (): number => Math.random();
 

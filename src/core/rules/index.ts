@@ -22,7 +22,7 @@ export const CURRENT_RULES: Rules = {
   countsItems: true,
   sparesHealthyWork: true,
   heedsWorkers: true,
-  attachedBytesPerRun: 12_000_000,
+  takesAttachments: true,
   hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],
   templateSteps: 15_000_000,

@@ -34,8 +34,8 @@ export interface Rules {
   sparesHealthyWork: boolean;
   /** Whether a worker may hand a call back, for another worker or for the user's own activity, and may lower the limits. */
   heedsWorkers: boolean;
-  /** A session continues as new once its results have brought this much in attachments. */
-  attachedBytesPerRun: number;
+  /** Whether a tool's result may have attachments. */
+  takesAttachments: boolean;
   /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */
   hostSliceMs(awayMs: number): number;
   /** Words of the system's that mean "Permission denied". */

@@ -20,7 +20,7 @@ export const V1: Rules = {
   countsItems: false,
   sparesHealthyWork: false,
   heedsWorkers: false,
-  attachedBytesPerRun: Infinity,
+  takesAttachments: false,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

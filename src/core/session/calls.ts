@@ -1,6 +1,7 @@
 // A reply's calls. Each is shown to the guards, run, and shown to them again with its result.
 
 import type { HandOver, ModelReplied, ToolOutcome, ToolRun } from "../activities.js";
+import { bytesIn, ROOM } from "../attachments.js";
 import { hash } from "../hash.js";
 import { denialStop, type GuardStop } from "../limits/guards/index.js";
 import { limitsLeft } from "../limits/stops.js";
@@ -29,6 +30,8 @@ interface PendingCall extends PlannedCall {
   /** What its activity gave, if it ran ahead of its turn. */
   early?: RunOutcome;
   result?: Result;
+  /** Its share of `ATTACHED_BYTES`. */
+  room?: number;
 }
 
 type RunOutcome = Exclude<ToolOutcome, HandOver>;
@@ -44,6 +47,8 @@ export interface CallsOutcome {
 
 /** Their inputs share one message to the server, which takes 4 MB. */
 const SIDE_BY_SIDE = 16;
+/** For all the results of one reply. A workflow task loads them, and one that cannot finish in time is retried for ever. */
+const ATTACHED_BYTES = 2 * ROOM.bytes;
 const CALLS_REMEMBERED = 5;
 const NOT_RUN = "This call was not run, because a guard stopped the agent first.";
 
@@ -64,7 +69,8 @@ export async function runCalls(
   }));
   const voidAnswer = () => voidAnswerIn(session, reply, calls);
   for (const [index, call] of calls.entries()) {
-    if (!call.early) await runAhead(session, effects, calls.slice(index, index + SIDE_BY_SIDE));
+    call.room = calls.reduce((left, { result }) => left - bytesIn(result?.attachments), ATTACHED_BYTES);
+    if (!call.early) await runAhead(session, effects, calls.slice(index, index + SIDE_BY_SIDE), call.room);
     // These are bounded by the corrections. Shown to the guards, they could get a call withheld that has never run.
     if (fault?.kind === "cut_off" || (call.tool === FINAL_RESULT && session.input.output)) {
       settle(session, call, { text: call.problem ?? "", error: true });
@@ -95,11 +101,12 @@ function voidAnswerIn(
 }
 
 /** Runs the read-only calls at the head of `calls` side by side. */
-async function runAhead(session: Session, effects: Effects, calls: PendingCall[]): Promise<void> {
+async function runAhead(session: Session, effects: Effects, calls: PendingCall[], room: number): Promise<void> {
   const end = calls.findIndex(({ effect }) => effect !== "read");
   const reads = end === -1 ? calls : calls.slice(0, end);
   if (reads.length < 2) return;
   const run = async (call: PendingCall): Promise<void> => {
+    call.room = Math.floor(room / reads.length);
     call.early = await runTool(session, effects, call);
   };
   await Promise.all(reads.map(run));
@@ -172,6 +179,7 @@ async function runTool(
       idempotencyKey: key,
       context: input.context,
       deadline: clock.deadline,
+      room: rules.takesAttachments ? call.room : undefined,
       counters: rules.tellsReaders ? session.counters : undefined,
       ...(rules.heedsWorkers && {
         heeds: true,

@@ -5,9 +5,9 @@ import type { Message, ToolCall, ToolMessage, UserMessage } from "../messages.js
 
 /** A message of a transcript is one. */
 export type KeptMessage =
-  | UserMessage
+  | Omit<UserMessage, "attachments">
   | { role: "assistant"; text: string; calls?: ToolCall[] }
-  | (ToolMessage & { withheld?: boolean })
+  | (Omit<ToolMessage, "attachments"> & { withheld?: boolean })
   | { role: "compaction"; text: string };
 
 /** Each is an entry of one workflow task. */

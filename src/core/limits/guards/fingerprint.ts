@@ -54,7 +54,7 @@ export function outcomeOf(call: GuardedCall, result: ToolResult, denied: boolean
   const plain = denied ? "denied" : endingOf(call, result);
   const ended = plain === "failed" && !v1 && isMiss(call, result) ? "silent" : plain;
   const text = v1 ? withoutNoise(result.text) : withoutStamps(withoutNoise(result.text));
-  const pictures = v1 ? "" : (result.attachments ?? []).map(hash).join();
+  const pictures = (result.attachments ?? []).map(hash).join();
   // An error that stays the same under new arguments shows that the arguments are not the trouble.
   if (ended === "failed" || ended === "denied") {
     return { key, ended, print: hash(`${call.tool}\n${withoutLongNumbers(text)}${pictures}`) };
