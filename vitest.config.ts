@@ -7,7 +7,7 @@ process.env.AWS_EC2_METADATA_DISABLED = "true";
 
 export default defineConfig({
   test: {
-    maxWorkers: 3,
+    maxWorkers: 4,
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], ...patient } },
       {

@@ -55,7 +55,7 @@ async function start(resources: Resources, turn: AgentTurn, withoutTools: boolea
   const place = await integrations.workplace(setup);
   const asking = registry.needsApprovals;
   const own = {
-    ...quirks.environment?.({ asking }),
+    ...quirks.environment?.({ asking, confined: place.fence !== undefined }),
     ...(model && quirks.modelVariable && { [quirks.modelVariable]: model }),
   };
   const owner = lifetimes.ownerOf(call);

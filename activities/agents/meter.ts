@@ -13,6 +13,7 @@ export class Meter {
   /** The sum of those in this turn, until its end gives the true figures. */
   private provisional = 0;
   private cost = 0;
+  private lastContext = 0;
 
   constructor(private readonly exact: boolean) {}
 
@@ -24,7 +25,13 @@ export class Meter {
     this.cost = amount;
     if (!counts || cost) return;
     this.context = count(used);
+    this.lastContext = this.context;
     this.called = true;
+  }
+
+  /** There has been a model call. If none was reported, it consumed as much as the one before. */
+  assumeCall(): void {
+    this.context ||= this.lastContext;
   }
 
   /** `reported` is the `usage` of a turn's end, which the protocol has not settled yet. */

@@ -88,10 +88,13 @@ export class AgentSession {
   private reply(made: AgentCall, { transcript }: ModelCall): ModelOutcome {
     const { conversation, resources } = this;
     const { meter, terms } = conversation;
+    const { skipsEqualUsage } = conversation.agent.quirks;
+    const uncalled = meter.called === false && !skipsEqualUsage;
     const previous = this.current?.call;
-    const beside = made.stage === "left" || made.startedAt < (previous?.endedAt ?? Infinity) || meter.called === false;
+    const beside = made.stage === "left" || made.startedAt < (previous?.endedAt ?? Infinity) || uncalled;
     const sameReply = previous !== undefined && beside && this.inReply < MOST_IN_REPLY;
     this.inReply = sameReply ? this.inReply + 1 : 1;
+    if (skipsEqualUsage && !sameReply) meter.assumeCall();
     this.sinceWarning++;
     const id = `call_${transcript.count}`;
     const planned = {

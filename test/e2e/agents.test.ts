@@ -146,7 +146,8 @@ describe.each(AGENTS)("%s", (name) => {
     vi.stubEnv("PATH", dirname(await condaProgram("bubblewrap", "bwrap")) + delimiter + process.env.PATH);
     const w = libraryWorld();
     makeRepo(w.dir);
-    const { provider } = await agentOn(w, name, inOrder({ run: `echo > mine; echo > ${w.dir}/outside` }, "Done."));
+    const script = inOrder({ run: "touch mine" }, { run: `touch ${w.dir}/outside` }, "Done.");
+    const { provider, requests } = await agentOn(w, name, script);
     const runtime = { provider, confine: { network: true, readable: [join(dirname(STAND_IN), "../..")] } };
     const path = w.write(
       "flow.yaml",
@@ -155,10 +156,10 @@ describe.each(AGENTS)("%s", (name) => {
     const curfew = await w.start({ workflows: [path] });
     const run = await curfew.startWorkflow("flow", { inputs: { items: [1] } });
     expect(await run.result()).toMatchObject({ output: { outputs: [{ result: "Done." }] } });
-    expect([
-      (await reportOf(curfew.client, run.id)).items[0].files_changed,
-      existsSync(join(w.dir, "outside")),
-    ]).toEqual([["mine"], false]);
+    expect(
+      [(await reportOf(curfew.client, run.id)).items[0].files_changed, existsSync(join(w.dir, "outside"))],
+      requests.at(-1)?.slice(-1500),
+    ).toEqual([["mine"], false]);
   });
 
   test("goes on after kill -9, and is told what was interrupted", async () => {

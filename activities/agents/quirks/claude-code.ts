@@ -7,6 +7,7 @@ export const claudeCode: Quirks = {
   install: "npm install --global @agentclientprotocol/claude-agent-acp",
   state: [".claude", ".claude.json"],
   metered: true,
+  skipsEqualUsage: true,
   priced: true,
   askingMode: "default",
   // Its list of models holds only a few short names.

@@ -8,6 +8,8 @@ export const codex: Quirks = {
   state: [".codex"],
   metered: true,
   askingMode: "read-only",
+  // Its own sandbox cannot start within curfew's.
+  environment: ({ confined }): Record<string, string> => (confined ? { INITIAL_AGENT_MODE: "agent-full-access" } : {}),
   toolName({ rawInput }) {
     const [server, tool] = [dig(rawInput, "server"), dig(rawInput, "tool")];
     return server && tool && `mcp.${server}.${tool}`;

@@ -8,5 +8,7 @@ export const geminiCli: Quirks = {
   state: [".gemini"],
   metered: true,
   askingMode: "default",
+  // The sandbox has no pseudo-terminals.
+  environment: ({ confined }): Record<string, string> => (confined ? { GEMINI_PTY_INFO: "child_process" } : {}),
   toolName: ({ toolCallId }) => /^(.+?)__/.exec(toolCallId)?.[1],
 };

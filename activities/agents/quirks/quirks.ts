@@ -12,12 +12,14 @@ export interface Quirks {
   state: string[];
   /** It reports its tokens after each model call, and not only when its turn ends. */
   metered?: boolean;
+  /** It reports nothing for a model call that consumed as much as the one before. */
+  skipsEqualUsage?: boolean;
   /** It reports a cost when its turn ends. */
   priced?: boolean;
   /** The mode in which it asks before most that it changes. */
   askingMode?: string;
   /** With `asking`, some tool needs approval. */
-  environment?(wanted: { asking: boolean }): Record<string, string>;
+  environment?(wanted: { asking: boolean; confined: boolean }): Record<string, string>;
   /** Chooses its model, in place of the protocol. */
   modelVariable?: string;
   /** The `_meta` of a session in which it has no tools. */
