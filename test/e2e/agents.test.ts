@@ -1,6 +1,7 @@
 // Another maker's agent as a step. These run on a stand-in, and with `npm run test:agents` on the four real ones.
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { reportOf } from "../../src/runtime/watch/index.js";
 import { AGENTS, agentOn, REAL, STAND_IN } from "../support/agents.js";
@@ -92,7 +93,8 @@ describe.each(AGENTS)("%s", (name) => {
     ["that writes", "echo x >> ran; cat missing"],
     ["that is harmless", "cat missing"],
   ])("is warned and then stopped in a loop on a command %s", async (_, run) => {
-    const w = await world(name, () => ({ run }));
+    // The stand-in is quicker than any real agent, and on a busy machine would outrun the reports of its calls.
+    const w = await world(name, () => sleep(REAL ? 0 : 250, { run }));
     expect(await w.run()).toMatchObject({ reason: "max_repeats" });
     expect([w.requests.length <= 10, w.requests.at(-1).includes("Warning: ")]).toEqual([true, true]);
   });

@@ -166,9 +166,9 @@ test("tenants keep to ceilings, allowed models and a conversation's budget, and 
   expect((await revived.result()).output).toMatch(/fresh ran.*Old answer.*Plain/s);
   expect((await eventsOf(revived)).filter(({ type }) => type === "message")).toHaveLength(2);
   expect((await revived.transcript()).messages).toHaveLength(messages.length + 2);
-  expect((await w.run({ prompt: "Hi.", messages: [messages[0], messages[2]] })).message).toContain(
-    "messages[1] must name",
-  );
+  expect(
+    (await w.run({ prompt: "Hi.", messages: [messages[0], messages.find(({ role }) => role === "tool")] })).message,
+  ).toContain("messages[1] must name");
 });
 
 test("in a rolling deploy, sessions find the worker with a new tool, and a chat outlives a removed one", async () => {

@@ -45,7 +45,7 @@ test("bad input is a failed outcome, and leaves its id free", async () => {
     [{ id, prompt: "a", limits: { max_repeats: 0 } }, /max_repeats must be/],
     [{ id, prompt: "a", limits: { max_session_usd: Number.NaN } }, /max_session_usd must be/],
     [{ id, prompt: "a", tool: ["echo"] }, /unknown key, "tool".*tools/],
-    [{ id, prompt: "a", tools: [echo] }, /a list of tool names/],
+    [{ id, prompt: "a", tools: [7] }, /a list of tool names/],
     [{ id, prompt: "a", curfew: { allTools: true } }, /unknown key, "curfew"/],
     [{ id, prompt: "a", context: { big: 1n } }, /cannot be sent as JSON/],
     [{ id, prompt: "a", output: z.object({ at: z.date() }) }, /cannot be described/],

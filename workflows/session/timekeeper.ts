@@ -63,10 +63,10 @@ export class Timekeeper {
 
   /** The host has let a call wait for `ms`. Gives the call's deadline from now on. */
   hostMissed(ms: number, promptly: boolean): number | undefined {
-    const { clock } = this.session;
+    const { clock, rules } = this.session;
     if (promptly) this.hostAwayAt = Date.now();
     clock.credit(ms);
-    return clock.working ? clock.deadline : undefined;
+    return clock.working || rules.outlastsOutages ? clock.deadline : undefined;
   }
 
   outOfTime(doing: string | undefined): Error {
