@@ -5,11 +5,10 @@ const served = { globalSetup: "test/support/global-setup.ts", ...patient };
 
 /** `npm run test:slow` runs these. With them, `npm test` would take over 15 minutes on two cores. */
 const SLOW = [
-  "test/e2e/{chaos,demo,night,operate,workers}.test.ts",
+  "test/e2e/{chaos,demo,night,operate,own-worker,run-signals,tickets,view,workers}.test.ts",
   "test/fuzz/{spec,template-bounds}.test.ts",
-  "test/integration/process/watchdog.test.ts",
-  "test/workflow/scale.test.ts",
-  "test/workflow/session/history.test.ts",
+  "test/integration/{process/watchdog,server/embedded}.test.ts",
+  "test/workflow/{events,scale,run/sizes,session/history}.test.ts",
 ];
 
 // The tests and their child processes inherit this. Without it, AWS's chain of credentials ends at a metadata address.
