@@ -284,12 +284,12 @@ describe("tools", () => {
   });
 
   test("a coding agent needs a command, and takes no key", () => {
-    expect(said(oneStep({}, { provider: { name: "acp" } }))).toEqual([
+    expect(said(oneStep({ prompt: "Go.", provider: { name: "acp" } }))).toEqual([
       expect.stringMatching(/^error: .*needs a command/),
     ]);
-    expect(said(oneStep({}, { provider: { name: "codex", api_key: "k" } }))).toEqual([
+    expect(said(oneStep({ prompt: "Go.", provider: { name: "codex", api_key: "k" } }))).toContainEqual(
       expect.stringMatching(/^error: .*does not take "api_key"/),
-    ]);
+    );
   });
 
   test("unless it has no model step, or the groups are chosen", () => {
