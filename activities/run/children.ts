@@ -1,5 +1,6 @@
 // What a workflow cannot learn of its children from Temporal: after continue-as-new, a reset, a cancel or a terminate.
-import { activityInfo, Context } from "@temporalio/activity";
+
+import { Context } from "@temporalio/activity";
 import { WorkflowNotFoundError } from "@temporalio/client";
 import type { Activities } from "../../src/core/activities.js";
 import type { Failure } from "../../src/core/failure.js";
@@ -8,6 +9,7 @@ import { describe, firstRun } from "../../src/history/executions.js";
 import { type HistoryReader, unlessMissing } from "../../src/history/reader.js";
 import { endingWithUsage } from "../../src/history/usage.js";
 import { mapSome } from "../../src/system/wait.js";
+import { callerId } from "../worker/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 import { untilCancelled } from "../worker/until-cancelled.js";
 
@@ -25,7 +27,7 @@ export async function awaitChild(resources: Resources, id: string): ReturnType<A
     return "failure" in ending ? ending : { result: ending.result };
   } catch (error) {
     // Temporal does not take it for this run's child, and would leave it running when the workflow is terminated.
-    const parent = activityInfo().workflowExecution?.workflowId ?? "";
+    const parent = callerId();
     if (Context.current().cancellationDetails?.notFound && !(await describe(reader, parent))?.open)
       await cancel(reader, id);
     throw error;

@@ -1,4 +1,5 @@
 // The guards and the feed of calls that a worker's owner has given it.
+
 import { activityInfo } from "@temporalio/activity";
 import type { ToolRun } from "../../src/core/activities.js";
 import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
@@ -6,6 +7,7 @@ import { clip, messageOf } from "../../src/core/text.js";
 import { callOutcome, type Entry, isPlanned } from "../../src/core/transcript.js";
 import { readTranscript } from "../../src/history/entries.js";
 import type { CallRecord, GuardedCall } from "../../src/tools/policy.js";
+import { callerId } from "../worker/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 
 type Verdict = { deny?: string; ask?: string; stop?: string };
@@ -91,5 +93,5 @@ export async function recordCall(
 }
 
 function factsOf({ context = {} }: ToolRun) {
-  return { session: activityInfo().workflowExecution?.workflowId ?? "", context };
+  return { session: callerId(), context };
 }

@@ -1,7 +1,7 @@
-import { activityInfo } from "@temporalio/activity";
 import { isObject } from "../../src/core/json.js";
 import { endsOf } from "../../src/core/text.js";
 import { safe } from "../../src/system/safe.js";
+import { callerId } from "../worker/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 
 const MAX_STACK = 4000;
@@ -19,6 +19,6 @@ export function logThrown({ secrets, warn }: Resources, tool: string, error: unk
   // A secret may hold a control character, or be split by one.
   const clean = (text: string): string => secrets.hide(safe(secrets.hideWhole(text))).replace(/\s+/g, " ");
   const stacks = stacksOf(error, MAX_CAUSES).map((stack) => endsOf(clean(stack), MAX_STACK).join(" … "));
-  const session = clean(activityInfo().workflowExecution?.workflowId ?? "");
+  const session = clean(callerId());
   warn(`The tool "${tool}" threw in the session "${session}": ${stacks.join(" Caused by ")}`);
 }

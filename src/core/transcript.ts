@@ -14,6 +14,8 @@ export const INTERRUPTED =
   "This call was interrupted, and its outcome is unknown: it may or may not have taken effect. " +
   "Check before you make it again.";
 
+export const NOT_RUN = "This call was not run, because a guard stopped the agent first.";
+
 /** Which tools a session has. It only names them. */
 export interface ToolScope {
   file?: FileRef;

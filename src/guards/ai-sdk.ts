@@ -4,6 +4,7 @@ import { isObject } from "../core/json.js";
 import type { GuardStop, Verdict } from "../core/limits/guards/index.js";
 import { checkLimits, resolveLimits } from "../core/limits/settings.js";
 import { messageOf } from "../core/text.js";
+import { NOT_RUN } from "../core/transcript.js";
 import { asText, type Call, type CallResult, createGuards, type GuardLimits } from "./guards.js";
 
 type Execute = (input: unknown, options: { toolCallId: string }) => unknown;
@@ -36,8 +37,6 @@ export interface AiSdkGuards<Tools> {
   /** Why the latest call was stopped, if it was. */
   readonly stop: { reason: GuardStop["reason"] | "max_agent_iterations"; message: string } | undefined;
 }
-
-const NOT_RUN = "This call was not run, because a guard stopped the agent first.";
 
 /** MCP tools report a failure in their output. */
 const returned = (output: unknown): CallResult => ({

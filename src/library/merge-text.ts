@@ -20,6 +20,7 @@ export async function* mergeText(
   history: AsyncIterator<CurfewEvent>,
   replies: Replies,
 ): AsyncGenerator<CurfewEvent, void, undefined> {
+  const drafts = replies instanceof Drafts ? replies : undefined;
   const positions = new Map<string, ReplyProgress>();
   const changed = new Set<string>();
   let wake = (): void => undefined;
@@ -45,19 +46,24 @@ export async function* mergeText(
       }
       const { done, value: event } = await next;
       if (done) return;
-      if (replies instanceof Drafts) replies.note(event);
-      yield* before(event, positions, replies);
+      drafts?.note(event);
+      yield* before(event, positions, replies, event.id === drafts?.session);
       yield event;
       if (event.type === "progress") changed.add(event.id);
     }
   } finally {
     unlisten();
-    if (replies instanceof Drafts) replies.stop();
+    drafts?.stop();
   }
 }
 
-/** Moves the progress of the event's session, and gives the pieces that must come first. */
-function* before(event: CurfewEvent, positions: Map<string, ReplyProgress>, replies: Replies): Generator<CurfewEvent> {
+/** Moves the progress of the event's session, and gives the pieces that must come first. `drafted`: they come from heartbeats. */
+function* before(
+  event: CurfewEvent,
+  positions: Map<string, ReplyProgress>,
+  replies: Replies,
+  drafted: boolean,
+): Generator<CurfewEvent> {
   const { id, at } = event;
   const progress = positions.get(id);
   if (event.type === "progress") {
@@ -70,7 +76,6 @@ function* before(event: CurfewEvent, positions: Map<string, ReplyProgress>, repl
   yield* unread(id, progress, replies);
   positions.delete(id);
   const { shown } = progress;
-  const drafted = replies instanceof Drafts && replies.session === id;
   if (!reply || shown === reply.text || (shown === "" && !drafted)) return;
   // The end of a reply comes after its last heartbeat. Otherwise, the attempt that counted was another worker's.
   const goesOn = drafted && reply.text.startsWith(shown);

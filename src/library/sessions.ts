@@ -109,14 +109,13 @@ function inputOf(options: Following): SessionInput {
   if (!isObject(options)) throw new CurfewError('The input must be an object, such as { prompt: "Say hello." }.');
   // The workflow takes it from a run. An application may be passing on what its own users sent.
   if ("curfew" in options) throw new CurfewError('The input has an unknown key, "curfew".');
-  const { id: _, output, tools, memo, typedSearchAttributes, ...rest } = options;
+  const { id: _, output, memo, typedSearchAttributes, ...rest } = options;
   checkOptions("startSession", { memo, typedSearchAttributes });
-  const names = Array.isArray(tools) && { tools: tools.map((tool) => (isObject(tool) ? tool.name : tool)) };
   const input = {
     ...rest,
-    ...(names || (tools !== undefined && { tools })),
     output: isSchema(output) ? describe(output) : output,
   } as SessionInput;
+  if (Array.isArray(rest.tools)) input.tools = rest.tools.map((tool) => (isObject(tool) ? tool.name : tool));
   if (Array.isArray(input.attachments)) input.attachments = input.attachments.map(inBase64);
   // Checked first, since JSON would turn a limit of NaN into null, which means none.
   return asJson(checkSessionInput(input), "The input");

@@ -1,4 +1,4 @@
-import type { Client, WorkflowOptions } from "@temporalio/client";
+import type { Client } from "@temporalio/client";
 import type { CurfewEvent, Transcript } from "../core/events.js";
 import type { FailureDetails, StopReason } from "../core/failure.js";
 import type { Json, JsonObject } from "../core/json.js";
@@ -6,6 +6,7 @@ import type { RunLimits } from "../core/limits/settings.js";
 import type { Question } from "../core/questions.js";
 import type { SessionInput, SessionResult } from "../core/session/input.js";
 import type { Usage } from "../core/usage.js";
+import type { Labels } from "../runtime/start.js";
 import type { Status } from "../runtime/watch/index.js";
 import type { Tool } from "../tools/define.js";
 import type { InputSchema } from "../tools/input.js";
@@ -44,9 +45,6 @@ export interface Handle<Outcome> {
   /** Changes its limits or, for a run, those of its live sessions and its `max_run_usd`. */
   setLimits(limits: RunLimits): Promise<void>;
 }
-
-/** Your own, as Temporal's client takes them. */
-export type Labels = Pick<WorkflowOptions, "memo" | "typedSearchAttributes">;
 
 /** `Options`, with tools by name or as objects, and a `context` of the type that those need. */
 export type WithTools<Options, Context> = Omit<Options, "tools" | "context"> & {

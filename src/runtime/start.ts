@@ -42,7 +42,8 @@ export async function recorded<Input>(client: Client, id: string): Promise<Recor
   );
 }
 
-type Labels = Pick<WorkflowStartOptions, "memo" | "typedSearchAttributes">;
+/** Your own, as Temporal's client takes them. */
+export type Labels = Pick<WorkflowStartOptions, "memo" | "typedSearchAttributes">;
 
 /** The memo and the search attributes that a workflow has from whoever started it. */
 export async function labelsOf(client: Client, id: string): Promise<Labels> {

@@ -85,7 +85,8 @@ export class Engine {
     options: EngineOptions,
     worker: {
       client(): Client;
-      facts(): Promise<WorkerFacts> /** Starts to take the activities of one more queue. */;
+      facts(): Promise<WorkerFacts>;
+      /** Starts to take the activities of one more queue. */
       poll(queue: string): Promise<void>;
       identity(): string;
       taskQueue: string;
@@ -107,6 +108,7 @@ export class Engine {
     const credentials = new Secrets(named.map(([, value]) => value));
     const secrets = new Secrets(named.flatMap(([name, value]) => (isSecret(name, value) ? value : [])));
     secrets.add([...secretsInEnvironment(), ...(worker.secrets ?? [])]);
+    const warnMasked = (message: string): void => warn(secrets.hide(message));
     let reader: HistoryReader | undefined;
     const read = (): HistoryReader => {
       reader ??= new HistoryReader(worker.client());
@@ -130,19 +132,20 @@ export class Engine {
       lifetimes,
       models: ownModels(files, options.models),
       tools: { ...tools, ...(files[0] && { toolOutput: files[0].tools.toolOutput }), ...options.tools },
-      warn: (message) => warn(secrets.hide(message)),
+      warn: warnMasked,
     });
     this.needsHost = usesHost({ ...tools, ...options.tools }) || Boolean(options.models?.agents?.size);
     for (const served of files) this.serve(served);
 
     // Each activity that waits listens for the drain.
     setMaxListeners(0, this.draining.signal, this.closed.signal);
+    const ownName = `${worker.taskQueue}#${randomUUID()}`;
     let ownQueue: Promise<string> | undefined;
     this.calls = new RunningCalls(worker.client);
     this.activities = createActivities({
       ...worker,
       policy: options.policy ?? {},
-      warn: (message) => warn(secrets.hide(message)),
+      warn: warnMasked,
       secrets,
       credentials,
       cwd,
@@ -153,8 +156,7 @@ export class Engine {
       worktrees,
       agents: this.agents,
       ownQueue() {
-        const queue = `${worker.taskQueue}#${randomUUID()}`;
-        ownQueue ??= worker.poll(queue).then(() => queue);
+        ownQueue ??= worker.poll(ownName).then(() => ownName);
         return ownQueue;
       },
       commandLine: options.commandLine ?? ((words) => ["curfew", ...words].map(shellWord).join(" ")),

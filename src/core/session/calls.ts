@@ -13,6 +13,7 @@ import {
   FINAL_RESULT,
   INTERRUPTED,
   isPlanned,
+  NOT_RUN,
   type PlannedCall,
   type Reply,
   type Result,
@@ -50,7 +51,6 @@ const SIDE_BY_SIDE = 16;
 /** For all the results of one reply. A workflow task loads them, and one that cannot finish in time is retried for ever. */
 const ATTACHED_BYTES = 2 * ROOM.bytes;
 const CALLS_REMEMBERED = 5;
-const NOT_RUN = "This call was not run, because a guard stopped the agent first.";
 
 /** Gives each of a reply's calls a result, in the order given. */
 export async function runCalls(
@@ -90,7 +90,7 @@ function voidAnswerIn(
   reply: Reply,
   calls: PendingCall[],
 ): ReturnType<CallsOutcome["voidAnswer"]> {
-  const answers = reply.calls.filter(({ effect, problem }) => !effect && !problem);
+  const answers = reply.calls.filter((call) => !isPlanned(call));
   const results = calls.flatMap(({ tool, result }) => (result && tool !== FINAL_RESULT ? result : []));
   // A call that was withheld because it was denied before has no flag, but the guard has counted it.
   const denied = results.some(({ denied, withheld }) => denied || (withheld && counters.consecutive_denials));
