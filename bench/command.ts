@@ -1,12 +1,16 @@
 // Benchmarks of the built command, on a model over HTTP and a real MCP server.
+import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ModelServer, type ServerScript, startModelServer } from "../test/support/model-server.js";
-import { bareBundle, exec, here, onStage, type Stage, sideBySide } from "./stage.js";
+import { bare, bareBundle, cpuMs, exec, here, onStage, type Stage, side, sideBySide } from "./stage.js";
 
 const BIN = here("../dist/src/cli/main.js");
 
-async function withModel<Result>(script: ServerScript, work: (model: ModelServer) => Promise<Result>): Promise<Result> {
+export async function withModel<Result>(
+  script: ServerScript,
+  work: (model: ModelServer) => Promise<Result>,
+): Promise<Result> {
   const model = await startModelServer(script, { forget: true });
   try {
     return await work(model);
@@ -15,8 +19,8 @@ async function withModel<Result>(script: ServerScript, work: (model: ModelServer
   }
 }
 
-function run(
-  { address, home }: Stage,
+export function run(
+  { address, home }: Omit<Stage, "pid">,
   url: string,
   { runtime, input, ...nodes }: Record<string, object>,
 ): Promise<unknown> {
@@ -26,8 +30,6 @@ function run(
   const env = { ...process.env, TEMPORAL_ADDRESS: address, CURFEW_HOME: home };
   return exec(process.execPath, [BIN, "run", "flow.yaml"], { cwd: home, env, maxBuffer: 2 ** 28 });
 }
-
-const span = ({ requests }: ModelServer): number => (requests.at(-1)?.at ?? 0) - (requests[0]?.at ?? 0);
 
 /** From the start of the process to its first request, in ms: ours, and a bare worker's. */
 export async function startUp(rounds: number): Promise<[number, number]> {
@@ -48,30 +50,73 @@ export async function startUp(rounds: number): Promise<[number, number]> {
   });
 }
 
-export function msPerTurn(count: number): Promise<number> {
-  const script: ServerScript = ({ turn }) =>
-    turn < count ? { calls: [{ tool: "t__page", args: { text: `${turn}` } }] } : "done";
-  const t = { command: process.execPath, args: [here("../test/support/mcp-server.mjs")] };
-  const file = {
-    runtime: { mcp_servers: { t } },
-    agents: [{ name: "work", prompt: "Go.", max_agent_iterations: count + 10 }],
-  };
-  return onStage((stage) => withModel(script, (model) => run(stage, model.url, file).then(() => span(model) / count)));
-}
+const MCP_SERVER = { command: process.execPath, args: [here("../test/support/mcp-server.mjs")] };
+const WARM_UP = 50;
 
-export function itemsPerSecond(count: number, window: number): Promise<number> {
-  const agent = { name: "one", prompt: "{{ item }}" };
-  const file = {
+/** Calls a tool `turns` times, and then answers. */
+const working =
+  (turns: number): ServerScript =>
+  ({ turn }) =>
+    turn < turns ? { calls: [{ tool: "t__page", args: { text: `${turn}` } }] } : "done";
+
+/** A file that has `count` agents each take `turns` turns, `window` at a time. */
+function fileOf({ count, window, turns }: Shape, runtime: object = {}): Record<string, object> {
+  const agent = { name: "one", prompt: "{{ item }}", max_agent_iterations: turns + 10 };
+  return {
+    runtime: { ...runtime, ...(turns > 0 && { mcp_servers: { t: MCP_SERVER } }) },
     input: { items: { type: "array", default: Array.from({ length: count }, (_, index) => index) } },
     for_each: [
       { name: "work", type: "for_each", source: "workflow.input.items", as: "item", max_concurrent: window, agent },
     ],
   };
+}
+
+export interface Shape {
+  count: number;
+  window: number;
+  turns: number;
+}
+
+/** From one request to the next, after a warm-up. `work` makes the requests. */
+function betweenRequests(count: number, work: (stage: Stage, url: string) => Promise<unknown>): Promise<number> {
   return onStage((stage) =>
-    withModel(["done"], async (model) => {
-      const began = Date.now();
-      await run(stage, model.url, file);
-      return count / ((Date.now() - began) / 1000);
+    withModel(working(WARM_UP + count), async ({ url, requests }) => {
+      await work(stage, url);
+      return ((requests[WARM_UP + count]?.at ?? Number.NaN) - (requests[WARM_UP]?.at ?? 0)) / count;
     }),
   );
+}
+
+export function msPerTurn(count: number): Promise<number> {
+  const agents = [{ name: "work", prompt: "Go.", max_agent_iterations: WARM_UP + count + 10 }];
+  return betweenRequests(count, (stage, url) =>
+    run(stage, url, { runtime: { mcp_servers: { t: MCP_SERVER } }, agents }),
+  );
+}
+
+/** A bare workflow whose two activities make the same requests to the model and the MCP server as ours do. */
+export async function msPerBareTurn(count: number): Promise<number> {
+  const bundle = await bareBundle();
+  return betweenRequests(count, (stage, url) => {
+    const input = { count: WARM_UP + count + 1 };
+    return side([here("sides/bare.mjs")], { ...stage, bundle, type: "turns", input, real: { url, mcp: MCP_SERVER } });
+  });
+}
+
+/** The whole command, from its start to its exit: the time, and the processor time of it and the server together. */
+export function runOf(shape: Shape, runtime?: object): Promise<{ ms: number; cpuMs: number }> {
+  return onStage((stage) =>
+    withModel(working(shape.turns), async ({ url, requests }) => {
+      const used = (): number => cpuMs(stage.pid).own + cpuMs(process.pid).children;
+      const [began, before] = [performance.now(), used()];
+      await run(stage, url, fileOf(shape, runtime));
+      assert.equal(requests.length, shape.count * (shape.turns + 1));
+      return { ms: performance.now() - began, cpuMs: used() - before };
+    }),
+  );
+}
+
+/** A bare fan-out's whole process, from its start to the result. */
+export async function bareRunOf({ count, window }: Shape): Promise<number> {
+  return (await bare("fanOut", { count, window })).sinceStartMs;
 }

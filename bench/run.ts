@@ -1,7 +1,9 @@
 // npm run bench [-- NAME…]: measures curfew beside what it is compared with, and prints a Markdown table.
 import assert from "node:assert/strict";
 import { cpus } from "node:os";
-import { itemsPerSecond, msPerTurn, startUp } from "./command.js";
+import type { ServerScript } from "../test/support/model-server.js";
+import { type Actions, runActions, sessionActions } from "./actions.js";
+import { bareRunOf, msPerBareTurn, msPerTurn, runOf, startUp, withModel } from "./command.js";
 import { hookPerCall } from "./hook.js";
 import { bare, curfew, peer, sideBySide } from "./stage.js";
 
@@ -100,9 +102,10 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
     ] as const) {
       for (const count of [1, 100]) {
         const { worstMs, closedMs } = await curfew<{ worstMs: number; closedMs: number }>("abort", { count, by });
-        const closed = by === "cancel" ? `; all closed after ${closedMs} ms` : "";
         const work = `Lateness of an abort, on ${by}, ${count === 1 ? "one call" : `worst of ${count} calls`}`;
-        rows.push([work, `${worstMs} ms${closed}`, `under ${most} ms`, worstMs < most]);
+        rows.push([work, `${worstMs} ms`, `under ${most} ms`, worstMs < most]);
+        const closing = `Until a cancelled run of ${count === 1 ? "one item" : `${count} items`} has closed`;
+        if (by === "cancel") rows.push([closing, `${closedMs} ms`, "at most 1 s", closedMs <= 1000]);
       }
     }
     return rows;
@@ -125,16 +128,69 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
     ];
   },
 
-  async command() {
+  async "command-turn"() {
+    const count = 200;
+    const [ours, empty, real] = await sideBySide(
+      2 * ROUNDS + 1,
+      () => msPerTurn(count),
+      async () => (await bare("turns", { count }, { count: 50 })).ms / count,
+      () => msPerBareTurn(count),
+    );
     return [
-      ["A turn through `curfew run`, with HTTP and MCP", ms(await msPerTurn(300)), "", undefined],
-      [
-        "Items a second through `curfew run`, start-up included",
-        (await itemsPerSecond(1000, WINDOW)).toFixed(0),
-        "",
-        undefined,
-      ],
+      atMost("A turn through `curfew run`, with HTTP and MCP, to a bare workflow's", [ours, empty], ms, 1.25),
+      atMost("The same, to a bare workflow that makes those HTTP and MCP calls", [ours, real], ms, 1.25),
     ];
+  },
+
+  async "command-items"() {
+    const shape = { count: 1000, window: WINDOW, turns: 0 };
+    const pair = await sideBySide(
+      ROUNDS,
+      async () => (await runOf(shape)).ms,
+      () => bareRunOf(shape),
+    );
+    return [atMost("1,000 items through `curfew run`, to a bare fan-out", pair, s, 1.1)];
+  },
+
+  async budget() {
+    const rows: Row[] = [];
+    for (const [work, shape] of [
+      ["100 items of 5 calls", { count: 100, window: WINDOW, turns: 4 }],
+      ["one session of 300 calls", { count: 1, window: 1, turns: 299 }],
+    ] as const) {
+      const cpu = (runtime?: object) => async () => (await runOf(shape, runtime)).cpuMs;
+      const pair = await sideBySide(ROUNDS, cpu({ max_run_usd: 1000 }), cpu());
+      rows.push(atMost(`CPU of worker and server under \`max_run_usd\`, to without: ${work}`, pair, s, 1.2));
+    }
+    return rows;
+  },
+
+  async actions() {
+    const row = (work: string, actions: Actions, most?: number): Row => {
+      const total = Object.values(actions).reduce((sum, count) => sum + count, 0);
+      assert.ok(total > 0, "The server has counted no action.");
+      const kinds = Object.entries(actions).map(([type, count]) => `${count} ${type}`);
+      return [work, `${total} (${kinds.join(", ")})`, most ? `at most ${most}` : "", most ? total <= most : undefined];
+    };
+    return [
+      row("Billable actions for a session of one model call of 10 s", await sessionActions(10_000), 8),
+      row("The same call as a whole `curfew run`", await runActions(10_000)),
+    ];
+  },
+
+  async crowd() {
+    const count = 1000;
+    const script: ServerScript = ({ prompt }) => ({ text: prompt, delayMs: 10_000 });
+    return withModel(script, async ({ url, requests }) => {
+      const { outputs, peakMb, ms: took } = await curfew<FanOut & { outputs: string[] }>("crowd", { count, url });
+      const lost = outputs.filter((output, index) => output !== `${index}`).length;
+      const twice = requests.length - new Set(requests.map(({ prompt }) => prompt)).size;
+      const measured = `${lost} lost, ${twice} made twice, in ${s(took)}`;
+      return [
+        ["1,000 sessions at once, with replies of 10 s", measured, "none of either", lost + twice === 0],
+        ["The worker's peak memory for them", `${peakMb.toFixed(0)} MB`, "under 1.5 GB", peakMb < 1500],
+      ];
+    });
   },
 };
 

@@ -1,6 +1,6 @@
 // Where the benchmarks run: each side in a process of its own, on a new server with a new database.
 import { execFile } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -17,6 +17,8 @@ export const exec = promisify(execFile);
 export interface Stage {
   address: string;
   home: string;
+  /** The server's process. */
+  pid: number;
 }
 
 /** The server is set as the embedded one is, for every side alike. */
@@ -24,14 +26,21 @@ export async function onStage<Result>(work: (stage: Stage) => Promise<Result>): 
   const home = mkdtempSync(join(tmpdir(), "curfew-bench-"));
   const server = await startScratchServer({ database: join(home, "server/temporal.db") });
   try {
-    return await work({ address: server.address, home });
+    return await work({ address: server.address, home, pid: server.pid });
   } finally {
     await server.stop();
     rmSync(home, { recursive: true, force: true });
   }
 }
 
-async function side<Figures>(args: string[], spec: object): Promise<Figures> {
+/** The processor time that a process has used, with that of the children it has waited for. It needs Linux. */
+export function cpuMs(pid: number): { own: number; children: number } {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ") ?? [];
+  const [user = 0, system = 0, childUser = 0, childSystem = 0] = fields.slice(11, 15).map(Number);
+  return { own: (user + system) * 10, children: (childUser + childSystem) * 10 };
+}
+
+export async function side<Figures>(args: string[], spec: object): Promise<Figures> {
   const { stdout, stderr } = await exec(process.execPath, [...args, JSON.stringify(spec)], { maxBuffer: 2 ** 28 });
   process.stderr.write(stderr);
   // Temporal's native code logs to standard output.
@@ -53,7 +62,11 @@ export function bareBundle(): Promise<string> {
   return bundled;
 }
 
-export async function bare(type: string, input: object, warmUp: object): Promise<{ ms: number }> {
+export async function bare(
+  type: string,
+  input: object,
+  warmUp?: object,
+): Promise<{ ms: number; sinceStartMs: number }> {
   const bundle = await bareBundle();
   return onStage((stage) => side([here("sides/bare.mjs")], { ...stage, bundle, type, input, warmUp }));
 }
@@ -83,16 +96,13 @@ export function median(figures: number[]): number {
   return (low + high) / 2;
 }
 
-/** Measures two things in turn, `rounds` times, so that a drift of the machine falls on both. Gives the medians. */
-export async function sideBySide(
+/** Measures several things in turn, `rounds` times, so that a drift of the machine falls on all. Gives the medians. */
+export async function sideBySide<const Sides extends (() => Promise<number>)[]>(
   rounds: number,
-  a: () => Promise<number>,
-  b: () => Promise<number>,
-): Promise<[number, number]> {
-  const [first, second]: [number[], number[]] = [[], []];
-  for (let round = 0; round < rounds; round++) {
-    first.push(await a());
-    second.push(await b());
-  }
-  return [median(first), median(second)];
+  ...sides: Sides
+): Promise<{ -readonly [Side in keyof Sides]: number }> {
+  const figures = sides.map((): number[] => []);
+  for (let round = 0; round < rounds; round++)
+    for (const [index, measure] of sides.entries()) figures[index]?.push(await measure());
+  return figures.map(median) as { [Side in keyof Sides]: number };
 }

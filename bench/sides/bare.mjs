@@ -1,16 +1,41 @@
-// A bare client and worker in one process. It runs its argument's workflow after a warm-up, and prints the time.
+// A bare client and worker in one process. It runs its argument's workflow after any warm-up, and prints the time.
+import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { request as httpRequest } from "node:http";
+import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 import { Client, Connection } from "@temporalio/client";
 import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 
-const { address, bundle, type, input, warmUp } = JSON.parse(process.argv[2]);
+const { address, bundle, type, input, warmUp, real } = JSON.parse(process.argv[2]);
 const taskQueue = randomUUID();
-const request = (url) =>
-  new Promise((resolve) => {
-    const body = JSON.stringify({ model: "none", messages: [] });
-    httpRequest(`${url}/chat/completions`, { method: "POST" }, (reply) => reply.resume().on("end", resolve)).end(body);
-  });
+
+async function request(url, messages = []) {
+  const sent = httpRequest(`${url}/chat/completions`, { method: "POST" });
+  const [reply] = await once(sent.end(JSON.stringify({ model: "none", messages })), "response");
+  return json(reply);
+}
+
+/** One conversation with a model over HTTP and an MCP server, which is kept in memory alone. */
+function realActivities({ url, mcp }) {
+  const messages = [{ role: "user", content: "Go." }];
+  const server = spawn(mcp.command, mcp.args);
+  const lines = createInterface(server.stdout);
+  return {
+    async model() {
+      messages.push((await request(url, messages)).choices[0].message);
+    },
+    async tool() {
+      const [call] = messages.at(-1).tool_calls ?? [];
+      if (!call) return;
+      const params = { name: "page", arguments: JSON.parse(call.function.arguments) };
+      server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: call.id, method: "tools/call", params })}\n`);
+      const [line] = await once(lines, "line");
+      messages.push({ role: "tool", tool_call_id: call.id, content: JSON.parse(line).result.content[0].text });
+    },
+  };
+}
 
 Runtime.install({ logger: new DefaultLogger("ERROR") });
 const [connection, native] = await Promise.all([
@@ -18,7 +43,7 @@ const [connection, native] = await Promise.all([
   NativeConnection.connect({ address, grpcCompression: { codec: "none" } }),
 ]);
 const client = new Client({ connection });
-const activities = { model: async () => {}, tool: async () => {}, request };
+const activities = real ? realActivities(real) : { model: async () => {}, tool: async () => {}, request };
 const worker = await Worker.create({ connection: native, taskQueue, activities, workflowBundle: { codePath: bundle } });
 const run = (args) => client.workflow.execute(type, { workflowId: randomUUID(), taskQueue, args: [args] });
 
@@ -26,6 +51,6 @@ await worker.runUntil(async () => {
   if (warmUp) await run(warmUp);
   const began = performance.now();
   await run(input);
-  console.log(JSON.stringify({ ms: performance.now() - began }));
+  console.log(JSON.stringify({ ms: performance.now() - began, sinceStartMs: performance.now() }));
 });
 process.exit(0);

@@ -13,7 +13,7 @@ import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "../../s
 import { defineTool, toRunnable } from "../../src/tools/define.js";
 import { CurfewWorker } from "../../src/worker/curfew-worker.js";
 
-const { address, home, work, input } = JSON.parse(process.argv[2] ?? "{}");
+const { address, home, work, input, cold } = JSON.parse(process.argv[2] ?? "{}");
 const taskQueue = randomUUID();
 let script: (request: ScriptedRequest) => ScriptedReply | string | Promise<ScriptedReply> = () => "done";
 const model = scriptedModel((request) => {
@@ -36,6 +36,7 @@ const worker = await CurfewWorker.start(link, {
   taskQueue,
   library: [toRunnable(page)],
   customModels: new Map([["scripted", model]]),
+  models: input.url && { providers: { openai: { baseUrl: input.url, apiKey: "none" } } },
   warn: console.error,
 });
 
@@ -139,7 +140,20 @@ async function abort({ count, by }: { count: number; by: "deadline" | "cancel" }
   return { worstMs: Math.max(...late), closedMs: Date.now() - sent };
 }
 
-const works = { session, fanOut, denied, abort };
-await (work === "session" ? session({ count: 50, bytes: 16 }) : fanOut({ count: 100, window: 50 }));
+/** Starts `count` sessions at once, of one reply that takes `ms`. With `url`, that is a model over HTTP. */
+async function crowd({ count, ms, url }: { count: number; ms: number; url?: string }): Promise<object> {
+  script = ({ prompt }) => ({ text: prompt, delayMs: ms });
+  const began = performance.now();
+  const one = async (_: unknown, index: number): Promise<unknown> => {
+    const [id, input] = [randomUUID(), { prompt: `${index}`, model: url ? "openai/gpt-4o-mini" : "scripted" }];
+    const { result } = await timed(id, () => startSession(client, input, taskQueue, id));
+    return (result as { output: unknown }).output;
+  };
+  const outputs = await Promise.all(Array.from({ length: count }, one));
+  return { outputs, ms: performance.now() - began, peakMb: process.resourceUsage().maxRSS / 1024 };
+}
+
+const works = { session, fanOut, denied, abort, crowd };
+if (!cold) await (work === "session" ? session({ count: 50, bytes: 16 }) : fanOut({ count: 100, window: 50 }));
 console.log(JSON.stringify(await works[work as keyof typeof works](input)));
 process.exit(0);
