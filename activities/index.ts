@@ -25,7 +25,7 @@ import { untilCancelled } from "./worker/until-cancelled.js";
 export function createActivities(resources: Resources): Activities {
   const { calls, reader, client } = resources;
   const { drafts } = resources.streams;
-  const heartbeats = new Heartbeats();
+  const heartbeats = new Heartbeats(resources.heartbeatMs);
   const activity =
     <Input, Output>(work: (input: Input) => Promise<Output>, details?: () => unknown) =>
     (input: Input): Promise<Output> =>

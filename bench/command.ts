@@ -22,10 +22,10 @@ export async function withModel<Result>(
 export function run(
   { address, home }: Omit<Stage, "pid">,
   url: string,
-  { runtime, input, ...nodes }: Record<string, object>,
+  { runtime, input, limits, ...nodes }: Record<string, object>,
 ): Promise<unknown> {
   const provider = { name: "openai", base_url: url, api_key: "none" };
-  const workflow = { name: "bench", entry_point: "work", runtime: { provider, ...runtime }, input };
+  const workflow = { name: "bench", entry_point: "work", runtime: { provider, ...runtime }, input, limits };
   writeFileSync(join(home, "flow.yaml"), JSON.stringify({ workflow, agents: [], ...nodes }));
   const env = { ...process.env, TEMPORAL_ADDRESS: address, CURFEW_HOME: home };
   return exec(process.execPath, [BIN, "run", "flow.yaml"], { cwd: home, env, maxBuffer: 2 ** 28 });
@@ -60,10 +60,11 @@ const working =
     turn < turns ? { calls: [{ tool: "t__page", args: { text: `${turn}` } }] } : "done";
 
 /** A file that has `count` agents each take `turns` turns, `window` at a time. */
-function fileOf({ count, window, turns }: Shape, runtime: object = {}): Record<string, object> {
+function fileOf({ count, window, turns }: Shape, limits: object = {}): Record<string, object> {
   const agent = { name: "one", prompt: "{{ item }}", max_agent_iterations: turns + 10 };
   return {
-    runtime: { ...runtime, ...(turns > 0 && { mcp_servers: { t: MCP_SERVER } }) },
+    runtime: turns > 0 ? { mcp_servers: { t: MCP_SERVER } } : {},
+    limits,
     input: { items: { type: "array", default: Array.from({ length: count }, (_, index) => index) } },
     for_each: [
       { name: "work", type: "for_each", source: "workflow.input.items", as: "item", max_concurrent: window, agent },
@@ -104,12 +105,12 @@ export async function msPerBareTurn(count: number): Promise<number> {
 }
 
 /** The whole command, from its start to its exit: the time, and the processor time of it and the server together. */
-export function runOf(shape: Shape, runtime?: object): Promise<{ ms: number; cpuMs: number }> {
+export function runOf(shape: Shape, limits?: object): Promise<{ ms: number; cpuMs: number }> {
   return onStage((stage) =>
     withModel(working(shape.turns), async ({ url, requests }) => {
       const used = (): number => cpuMs(stage.pid).own + cpuMs(process.pid).children;
       const [began, before] = [performance.now(), used()];
-      await run(stage, url, fileOf(shape, runtime));
+      await run(stage, url, fileOf(shape, limits));
       assert.equal(requests.length, shape.count * (shape.turns + 1));
       return { ms: performance.now() - began, cpuMs: used() - before };
     }),

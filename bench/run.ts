@@ -101,14 +101,23 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
       ["cancel", 500],
     ] as const) {
       for (const count of [1, 100]) {
-        const { worstMs, closedMs } = await curfew<{ worstMs: number; closedMs: number }>("abort", { count, by });
+        const { worstMs } = await curfew<{ worstMs: number }>("abort", { count, by });
         const work = `Lateness of an abort, on ${by}, ${count === 1 ? "one call" : `worst of ${count} calls`}`;
         rows.push([work, `${worstMs} ms`, `under ${most} ms`, worstMs < most]);
-        const closing = `Until a cancelled run of ${count === 1 ? "one item" : `${count} items`} has closed`;
-        if (by === "cancel") rows.push([closing, `${closedMs} ms`, "at most 1 s", closedMs <= 1000]);
       }
     }
     return rows;
+  },
+
+  async cancel() {
+    const input = { count: 100, by: "cancel" };
+    const [ours, theirs] = await sideBySide(
+      ROUNDS,
+      async () => (await curfew<{ closedMs: number }>("abort", input)).closedMs,
+      async () => (await bare("allAtOnce", input, input)).ms,
+    );
+    const measured = `${ms(ours)}: ${times(ours / theirs)} a bare fan-out's ${ms(theirs)}`;
+    return [["Until a cancelled run of 100 items has closed", measured, "at most 1 s", ours <= 1000]];
   },
 
   async start() {
@@ -158,7 +167,7 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
       ["100 items of 5 calls", { count: 100, window: WINDOW, turns: 4 }],
       ["one session of 300 calls", { count: 1, window: 1, turns: 299 }],
     ] as const) {
-      const cpu = (runtime?: object) => async () => (await runOf(shape, runtime)).cpuMs;
+      const cpu = (limits?: object) => async () => (await runOf(shape, limits)).cpuMs;
       const pair = await sideBySide(ROUNDS, cpu({ max_run_usd: 1000 }), cpu());
       rows.push(atMost(`CPU of worker and server under \`max_run_usd\`, to without: ${work}`, pair, s, 1.2));
     }

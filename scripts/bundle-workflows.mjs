@@ -1,4 +1,6 @@
 // Builds the workflow bundle beforehand, which saves every worker seconds at its start.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { transform } from "esbuild";
 
@@ -26,10 +28,18 @@ async function compact(code) {
   return `${header}\n${minified.code}\n${SOURCE_MAP}${Buffer.from(map).toString("base64")}`;
 }
 
+/** Modules that keep no state are loaded once and frozen, where each workflow would otherwise load its own. */
+function statelessModules(workflowsPath) {
+  const core = join(workflowsPath, "../../src/core");
+  const files = readdirSync(core, { recursive: true }).filter((file) => file.endsWith(".js"));
+  return ["@temporalio/common", ...files.sort().map((file) => join(core, file))];
+}
+
 export async function bundleWorkflows(workflowsPath, failureConverterPath) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     failureConverterPath,
+    preloadModules: statelessModules(workflowsPath),
     logger: new DefaultLogger("ERROR"),
   });
   return compact(withQuickStart(code));

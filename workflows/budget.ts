@@ -12,7 +12,15 @@ import {
   startChild,
   workflowInfo,
 } from "@temporalio/workflow";
-import { BUDGET, type BudgetState, type Grant, type Reservation, reserve, settle } from "../src/core/limits/budget.js";
+import {
+  type Batch,
+  BUDGET,
+  type BudgetState,
+  type Grant,
+  type Reservation,
+  reserve,
+  settle,
+} from "../src/core/limits/budget.js";
 import type { Lineage } from "../src/core/lineage.js";
 import { rulesOf } from "../src/core/rules/index.js";
 import { addUsd } from "../src/core/usage.js";
@@ -32,15 +40,15 @@ const isAmounts = (list: unknown): boolean =>
  */
 export async function keepBudget(input: BudgetState): Promise<number> {
   const carried = workflowInfo().continuedFromExecutionRunId && input;
-  const state: BudgetState = { ...carried, spent: Number(input?.spent) || 0 };
+  const state: BudgetState = { ...carried, spent: Number(input?.spent) || 0, opened: input?.opened };
   let closed = false;
   setHandler(defineUpdate<Grant, [Reservation]>(BUDGET.reserve), (asked) => reserve(state, asked, Date.now()), {
     validator(asked: Reservation) {
       if (!isAmounts(asked?.held) || !isAmounts(asked.wanted)) throw fail("ValidationError", "That is no reservation.");
     },
   });
-  setHandler(defineSignal<[string, number]>(BUDGET.settle), (call, usd) => {
-    if (Number.isFinite(usd)) settle(state, call, usd);
+  setHandler(defineSignal<[string, number, Batch?]>(BUDGET.settle), (call, usd, batch) => {
+    if (Number.isFinite(usd)) settle(state, call, usd, batch);
   });
   setHandler(closeSignal, () => {
     closed = true;
@@ -67,11 +75,11 @@ export interface OpenBudget {
 
 export const budgetId = (): string => childId(BUDGET.path);
 
-export async function openBudget(spent: number, { rules }: Lineage): Promise<OpenBudget> {
+export async function openBudget(spent: number, opened: number | undefined, { rules }: Lineage): Promise<OpenBudget> {
   const id = budgetId();
   const handle = await startChild("curfewBudget", {
     workflowId: id,
-    args: [{ spent }],
+    args: [{ spent, opened }],
     staticSummary: "what the run has spent",
     parentClosePolicy: "REQUEST_CANCEL",
     // Sessions report to it until the last of them has ended.

@@ -33,7 +33,10 @@ interface PriceEntry {
 function lookUp({ name, sellers }: Listing): PriceEntry | null {
   for (const options of [...sellers, {}]) {
     const found = loadTable().calcPrice({}, name, options);
-    if (found) return { options: { provider: found.provider }, contextWindow: found.model.context_window };
+    if (!found) continue;
+    // The table checks all of a given provider's models again for each price.
+    const provider = { ...found.provider, models: found.provider.models.filter((model) => model === found.model) };
+    return { options: { provider }, contextWindow: found.model.context_window };
   }
   return null;
 }

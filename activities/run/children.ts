@@ -3,7 +3,7 @@
 import { Context } from "@temporalio/activity";
 import { WorkflowNotFoundError } from "@temporalio/client";
 import type { Activities } from "../../src/core/activities.js";
-import type { Failure } from "../../src/core/failure.js";
+import { CANCELLED, type Failure } from "../../src/core/failure.js";
 import { childrenOf } from "../../src/history/children.js";
 import { describe, firstRun } from "../../src/history/executions.js";
 import { type HistoryReader, unlessMissing } from "../../src/history/reader.js";
@@ -51,6 +51,10 @@ export async function findChild(
 
 /** How a cancelled or terminated workflow ended and what it had used, once all that it left running has ended too. */
 export async function windUp(reader: HistoryReader, id: string): Promise<Failure | null> {
+  // A cancelled group asks this of each item, and most have left their usage in a memo.
+  const found = await describe(reader, id);
+  const summary = found?.cancelled ? await found.memo("curfewSummary") : undefined;
+  if (summary) return { ...CANCELLED, usage: summary.usage };
   const ending = await unlessMissing(reader.ending({ id }));
   if (!ending || "result" in ending) return null;
   if (ending.failure.type === "TerminatedError") {

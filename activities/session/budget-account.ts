@@ -1,15 +1,16 @@
-import { randomUUID } from "node:crypto";
 import { type Client, WorkflowNotFoundError } from "@temporalio/client";
 import { CurfewError } from "../../src/core/errors.js";
 import { failureOf } from "../../src/core/failure.js";
-import { BUDGET, type Grant, LEASE_MS, type Reservation } from "../../src/core/limits/budget.js";
+import { BUDGET, type Grant, LEASE_MS, type Reservation, SPARE_LEASE_MS } from "../../src/core/limits/budget.js";
 import type { Budget } from "../../src/core/lineage.js";
 import { throughOutage } from "../../src/system/outage.js";
 import { settlesWithin } from "../../src/system/wait.js";
 
-/** How soon waiting calls ask again, for room that another worker has made. */
+/** How soon waiting calls ask again, for room that another worker has made, and how long a payment may wait. */
 const ASK_AGAIN_MS = 1000;
 const OPENING_MS = 5000;
+/** The part of the cap that may wait to be paid. A crash can leave so much uncounted. */
+const UNPAID = 0.01;
 
 interface Waiter {
   /** What it may cost, by what is known now. */
@@ -19,23 +20,32 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-/** One worker's reservations against one budget. Those that come together share a request. */
+/** One worker's reservations against one budget. Those that come together share a request, as do small payments. */
 export class BudgetAccount {
-  private readonly worker = randomUUID();
   private readonly held = new Map<string, () => number>();
   private readonly waiting = new Map<string, Waiter>();
+  /** Each is held until the budget has it. */
+  private readonly unpaid = new Map<string, number>();
+  /** The room that the budget has set aside for this worker, and what calls have taken of it. */
+  private spare?: { usd: number; until: number; taken: Map<string, number> };
+  /** A call has come since the last request. */
+  private busy = false;
   private readonly since = Date.now();
   private wake?: () => void;
 
   constructor(
     private readonly client: Client,
-    private readonly budget: Budget,
+    readonly budget: Budget,
+    private readonly worker: string,
     private readonly closed: AbortSignal,
     private readonly onIdle: () => void,
   ) {}
 
   /** Waits for room. Gives what has been spent if there will be none. Call `settle` however it ends. */
-  reserve(call: string, usd: () => number): Promise<{ budget: Budget; spent: number } | undefined> {
+  async reserve(call: string, usd: () => number): Promise<{ budget: Budget; spent: number } | undefined> {
+    // A budget with no `opened` is not made up by its run, so each payment must reach it in time.
+    this.busy = this.budget.opened !== undefined;
+    if (this.waiting.size === 0 && this.takeSpare(call, usd)) return undefined;
     return new Promise((resolve, reject) => {
       this.waiting.set(call, { usd, resolve, reject });
       if (this.wake) this.wake();
@@ -43,47 +53,91 @@ export class BudgetAccount {
     });
   }
 
-  /** A signal, since a draining worker runs no workflow. A paid reply is not lost for want of a server. */
   async settle(call: string, usd: number): Promise<void> {
-    const send = () => this.client.workflow.getHandle(this.budget.id).signal(BUDGET.settle, call, usd);
     this.waiting.delete(call);
     if (!this.held.has(call)) return;
-    await throughOutage(this.client, this.closed, send).catch(() => undefined);
-    this.held.delete(call);
+    this.held.set(call, () => usd);
+    this.unpaid.set(call, usd);
+    const { spare } = this;
+    if (spare) spare.usd += (spare.taken.get(call) ?? 0) - usd;
+    if (spare && spare.usd > 0 && this.owed <= this.budget.usd * UNPAID) return;
+    await this.pay();
     if (this.waiting.size > 0 || this.held.size === 0) this.wake?.();
   }
 
+  /** A signal, since a draining worker runs no workflow. A paid reply is not lost for want of a server. */
+  async pay(): Promise<void> {
+    const [call, ...calls] = this.unpaid.keys();
+    if (call === undefined) return;
+    const { client, budget, owed } = this;
+    this.unpaid.clear();
+    const send = () =>
+      client.workflow.getHandle(budget.id).signal(BUDGET.settle, call, owed, { calls, opened: budget.opened });
+    await throughOutage(client, this.closed, send).catch(() => undefined);
+    for (const paid of [call, ...calls]) this.held.delete(paid);
+  }
+
+  private get owed(): number {
+    return [...this.unpaid.values()].reduce((total, usd) => total + usd, 0);
+  }
+
+  private takeSpare(call: string, usd: () => number): boolean {
+    const { spare } = this;
+    const amount = usd();
+    if (!spare || spare.until < performance.now() || spare.usd < amount) return false;
+    spare.usd -= amount;
+    spare.taken.set(call, amount);
+    this.held.set(call, usd);
+    return true;
+  }
+
   private async keepUp(): Promise<void> {
-    while (this.waiting.size + this.held.size > 0 && !this.closed.aborted) {
-      const woken = new Promise<void>((resolve) => {
-        this.wake = resolve;
-      });
-      await this.ask().catch((error) => this.refuseAll(error));
-      await settlesWithin(woken, this.waiting.size > 0 ? ASK_AGAIN_MS : LEASE_MS / 3);
+    const inUse = (): boolean => this.busy || this.waiting.size + this.held.size > 0;
+    while (inUse() && !this.closed.aborted) {
+      const wokenMeanwhile = this.nextWaking();
+      await this.pay();
+      if (inUse()) await this.ask().catch((error) => this.refuseAll(error));
+      if (this.waiting.size === 0 && this.spare) await settlesWithin(this.nextWaking(), ASK_AGAIN_MS);
+      else if (inUse() && this.unpaid.size === 0)
+        await settlesWithin(wokenMeanwhile, this.waiting.size > 0 ? ASK_AGAIN_MS : LEASE_MS / 3);
     }
     this.wake = undefined;
+    this.spare = undefined;
     this.onIdle();
   }
 
+  private nextWaking(): Promise<void> {
+    return new Promise((resolve) => {
+      this.wake = resolve;
+    });
+  }
+
   private async ask(): Promise<void> {
-    const { client, budget, worker } = this;
+    const { client, budget, worker, busy } = this;
+    this.busy = false;
+    let until = 0;
     const send = () => {
+      until = performance.now() + SPARE_LEASE_MS / 2;
       const held = [...this.held].map(([call, usd]): [string, number] => [call, usd()]);
       const wanted = [...this.waiting].map(([call, { usd }]): [string, number] => [call, usd()]);
-      const args: [Reservation] = [{ worker, cap: budget.usd, held, wanted }];
+      const args: [Reservation] = [{ worker, cap: budget.usd, held, wanted, busy }];
       return client.workflow.getHandle(budget.id).executeUpdate<Grant, [Reservation]>(BUDGET.reserve, { args });
     };
-    const { spent, granted } = await throughOutage(client, this.closed, send);
+    // The request gives back what was to spare.
+    if (this.spare) this.spare.until = 0;
+    const { spent, granted, spare } = await throughOutage(client, this.closed, send);
+    this.spare = spare ? { usd: spare, until, taken: new Map() } : undefined;
     const going = new Set(granted);
     for (const [call, waiter] of this.waiting) {
       if (going.has(call)) this.held.set(call, waiter.usd);
-      else if (spent < budget.usd) continue;
-      waiter.resolve(going.has(call) ? undefined : { budget, spent });
+      else if (spent < budget.usd && !this.takeSpare(call, waiter.usd)) continue;
+      waiter.resolve(this.held.has(call) ? undefined : { budget, spent });
       this.waiting.delete(call);
     }
   }
 
   private refuseAll(error: unknown): void {
+    this.spare = undefined;
     // In a rolling deploy the update may reach a worker that lacks it. Another will take the next.
     if (/No registered handler/i.test(failureOf(error).message)) return;
     // A cap that is set on an open run reaches its sessions as the run is opening the budget.

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import type { ModelOutcome } from "../../src/core/activities.js";
 import { CurfewError } from "../../src/core/errors.js";
@@ -23,6 +23,7 @@ const USUAL = { output: 8000, window: 200_000 };
 const WARY_MS = 10_000;
 /** A call that waits longer for room goes back to its workflow, where the wait shows. */
 const MAX_WAIT_MS = 10_000;
+const CLOSING_MS = 1000;
 const MAX_STEPS = 10_000;
 
 export interface PaidCall {
@@ -35,6 +36,7 @@ export interface PaidCall {
 
 /** Has a worker's model calls reserve their cost, so that a wide fan-out ends near its `max_run_usd`. */
 export class Budgets {
+  private readonly worker = randomUUID();
   private readonly accounts = new Map<string, BudgetAccount>();
   /** The dearest call so far of each step of a run, on each model. */
   private readonly steps = new Map<string, { since: number; dearest?: number }>();
@@ -59,6 +61,7 @@ export class Budgets {
     try {
       // Always from the outermost in, so that no two calls wait for each other.
       for (const budget of budgets) {
+        await this.payUnderOtherCaps(budget);
         const account = this.accountOf(budget);
         accounts.push(account);
         const reserving = untilAborted(account.reserve(call, usd), signal);
@@ -95,10 +98,22 @@ export class Budgets {
   }
 
   private accountOf(budget: Budget): BudgetAccount {
-    const key = `${budget.usd} ${budget.id}`;
+    const key = `${budget.usd} ${budget.opened} ${budget.id}`;
+    const forget = () => this.accounts.delete(key);
     const account =
-      this.accounts.get(key) ?? new BudgetAccount(this.client(), budget, this.closed, () => this.accounts.delete(key));
+      this.accounts.get(key) ??
+      new BudgetAccount(this.client(), budget, `${this.worker} ${budget.usd}`, this.closed, forget);
     this.accounts.set(key, account);
     return account;
+  }
+
+  /** A cap that has been changed is compared with all that was spent under the one before. */
+  private async payUnderOtherCaps({ id, usd }: Budget): Promise<void> {
+    for (const account of this.accounts.values())
+      if (account.budget.id === id && account.budget.usd !== usd) await account.pay();
+  }
+
+  async close(): Promise<void> {
+    await settlesWithin(Promise.all([...this.accounts.values()].map((account) => account.pay())), CLOSING_MS);
   }
 }

@@ -1,16 +1,17 @@
 import type { Context } from "@temporalio/activity";
+import { OVERDUE_MS } from "../../src/core/limits/clock.js";
 
 const TICK_MS = 50;
-/** An activity learns of its cancellation from the answer to a heartbeat. */
-const QUICKEST_MS = 200;
 const NEWS_MS = 100;
-/** Each heartbeat is a write on the server, so all of a worker's activities share about 200 a second. */
-const MS_PER_ACTIVITY = 5;
+/** Each heartbeat is a write on the server, so all of a worker's activities share about 100 a second. */
+const MS_PER_ACTIVITY = 10;
 
 /** Sends the heartbeats of all of a worker's activities. One that ends quickly sends none. */
 export class Heartbeats {
   private readonly last = new Map<Context, { at: number; sent?: unknown; details?(): unknown }>();
   private timer?: NodeJS.Timeout;
+
+  constructor(private readonly intervalMs: number) {}
 
   /** New `details` are sent promptly, however many activities there are. */
   async during<Result>(context: Context, work: () => Promise<Result>, details?: () => unknown): Promise<Result> {
@@ -25,11 +26,13 @@ export class Heartbeats {
 
   private tick(): void {
     const now = performance.now();
-    const shared = Math.max(QUICKEST_MS, this.last.size * MS_PER_ACTIVITY);
+    const shared = Math.max(this.intervalMs, this.last.size * MS_PER_ACTIVITY);
     for (const [context, last] of this.last) {
       const details = last.details?.();
-      const gap = details === last.sent ? shared : NEWS_MS;
-      if (now - last.at < Math.min(gap, (context.info.heartbeatTimeoutMs || 30_000) / 4)) continue;
+      // The timeout may have been set for a worker with a shorter interval.
+      const timeoutMs = context.info.heartbeatTimeoutMs || 30_000;
+      const latest = Math.max(timeoutMs / 4, Math.min(this.intervalMs, timeoutMs - OVERDUE_MS));
+      if (now - last.at < Math.min(details === last.sent ? shared : NEWS_MS, latest)) continue;
       Object.assign(last, { at: now, sent: details });
       context.heartbeat(details);
     }

@@ -7,6 +7,7 @@ import type { Owner } from "../../src/tools/types.js";
 
 /** The pause between two rounds of asking the server, for workflows that close elsewhere or are terminated. */
 const ROUND_MS = 1000;
+const GAP_MS = 10;
 
 /** The workflow whose activity this is. */
 export const callerId = (): string => activityInfo().workflowExecution?.workflowId ?? "";
@@ -24,14 +25,20 @@ export class Lifetimes {
     private readonly stopped: AbortSignal,
   ) {}
 
-  whenClosed(id: string, end: () => unknown): void {
-    this.enders.set(id, (this.enders.get(id) ?? new Set()).add(end));
+  /** Gives the function that takes `end` back. */
+  whenClosed(id: string, end: () => unknown): () => void {
+    const enders = this.enders.get(id) ?? new Set();
+    this.enders.set(id, enders.add(end));
     if (!this.watching) void this.watch();
+    return () => {
+      enders.delete(end);
+      if (enders.size === 0 && this.enders.get(id) === enders) this.enders.delete(id);
+    };
   }
 
   ownerOf(call: LongCall): Owner {
     const id = ownerOf(call);
-    return { id, whenClosed: (end) => this.whenClosed(id, end) };
+    return { id, whenClosed: (end) => void this.whenClosed(id, end) };
   }
 
   async closed(id: string): Promise<void> {
@@ -40,15 +47,18 @@ export class Lifetimes {
     await Promise.allSettled(enders.map(async (end) => end()));
   }
 
-  /** One request at a time, so that a wide fan-out does not crowd the server. */
+  /** One request at a time, so that a wide fan-out does not crowd the server. Unlike heartbeats, these are not billed. */
   private async watch(): Promise<void> {
     this.watching = true;
     while (this.enders.size > 0 && !this.stopped.aborted) {
+      // What has been taken back within the pause costs no request.
+      const round = [...this.enders];
       await sleep(ROUND_MS, undefined, { ref: false });
-      for (const id of this.enders.keys()) {
-        if (this.stopped.aborted) break;
+      for (const [id, enders] of round) {
+        if (this.stopped.aborted || this.enders.get(id) !== enders) continue;
         const found = await describe(this.reader(), id).catch(() => ({ open: true }));
         if (!found?.open) void this.closed(id);
+        await sleep(GAP_MS, undefined, { ref: false });
       }
     }
     this.watching = false;

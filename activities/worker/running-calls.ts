@@ -1,14 +1,19 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
 import type { Client } from "@temporalio/client";
 import type { Cut, LongCall, PassedOn } from "../../src/core/activities.js";
 import { describe } from "../../src/history/executions.js";
 import { HistoryReader } from "../../src/history/reader.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
+import type { Lifetimes } from "./lifetimes.js";
 
 const CUT: Cut = { kind: "cut" };
 /** How long a call goes on once Temporal has given up on its activity, waiting for the next to join it. */
 const ORPHAN_MS = 30_000;
-/** How long the activity of a halted call waits to be cancelled, so that its workflow does not make the call again. */
+/**
+ * How long the activity of a halted call waits to be cancelled. Its result would have the workflow make the call again,
+ * or redo the task in which it is closing.
+ */
 const HALTED_MS = 10_000;
 /** The latest results are kept, in case the server never got them: more than can be in flight, up to this many characters. */
 const KEPT = { results: 5000, size: 32_000_000 };
@@ -23,6 +28,11 @@ interface Call {
   halted?: boolean;
 }
 
+function halt(call: Call): void {
+  call.halted = true;
+  call.controller.abort();
+}
+
 /**
  * The model calls, tools and scripts that this worker is running. A call outlives its activity: if a heartbeat comes
  * late or the server restarts, the next attempt joins the call or takes its result, and nothing is done twice.
@@ -31,8 +41,12 @@ export class RunningCalls {
   private readonly live = new Map<string, Call>();
   private readonly finished = new Map<string, { outcome: unknown; size: number }>();
   private finishedSize = 0;
+  private readonly closed = new AbortController();
 
-  constructor(private readonly client: () => Client) {}
+  constructor(
+    private readonly client: () => Client,
+    private readonly lifetimes: Lifetimes,
+  ) {}
 
   /** Call it from an activity. `work` must settle soon after its signal aborts. */
   async run<Result>(input: LongCall, work: (signal: AbortSignal) => Promise<Result>): Promise<Result | Cut> {
@@ -45,15 +59,21 @@ export class RunningCalls {
     const call = this.live.get(key) ?? (input.rejoin || late ? undefined : this.start(key, workflowId, input, work));
     if (!call) return CUT;
     call.waiters++;
+    // This is known sooner than the answer to the next heartbeat.
+    const forget = this.lifetimes.whenClosed(workflowId, () => halt(call));
     try {
       const outcome = await Promise.race([call.result, context.cancelled]);
-      if (outcome === CUT && call.halted) await context.sleep(HALTED_MS);
+      if (outcome === CUT && call.halted) {
+        const stop = AbortSignal.any([context.cancellationSignal, this.closed.signal]);
+        await sleep(HALTED_MS, undefined, { signal: stop }).catch(() => context.cancellationSignal.throwIfAborted());
+      }
       return outcome as Result | Cut;
     } catch (error) {
       if (!context.cancellationSignal.aborted) throw error;
       throw await this.abandon(call, context);
     } finally {
       call.waiters--;
+      forget();
     }
   }
 
@@ -62,13 +82,12 @@ export class RunningCalls {
     for (const call of this.live.values()) {
       const below =
         workflowId === root || call.workflowId === workflowId || call.workflowId.startsWith(`${workflowId}/`);
-      if (call.root !== root || !below) continue;
-      call.halted = true;
-      call.controller.abort();
+      if (call.root === root && below) halt(call);
     }
   }
 
   close(): void {
+    this.closed.abort();
     for (const call of this.live.values()) call.controller.abort();
   }
 

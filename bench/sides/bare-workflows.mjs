@@ -1,7 +1,7 @@
 // The least that Temporal can do for each of curfew's shapes.
 import { executeChild, proxyActivities, workflowInfo } from "@temporalio/workflow";
 
-const { model, tool, request } = proxyActivities({ startToCloseTimeout: "1m" });
+const { model, tool, request } = proxyActivities({ startToCloseTimeout: "1m", cancellationType: "TRY_CANCEL" });
 
 export async function turns({ count }) {
   for (let turn = 0; turn < count; turn++) {
@@ -20,6 +20,12 @@ export async function fanOut({ count, window }) {
     while (next < count) await executeChild("item", { workflowId: `${workflowInfo().workflowId}/${next++}` });
   };
   await Promise.all(Array.from({ length: window }, lane));
+}
+
+/** It closes once all of its children have. */
+export async function allAtOnce({ count }) {
+  const start = (_, index) => executeChild("item", { workflowId: `${workflowInfo().workflowId}/${index}` });
+  await Promise.allSettled(Array.from({ length: count }, start));
 }
 
 export async function firstRequest({ url }) {

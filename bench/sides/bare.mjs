@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client, Connection } from "@temporalio/client";
 import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 
@@ -43,14 +44,29 @@ const [connection, native] = await Promise.all([
   NativeConnection.connect({ address, grpcCompression: { codec: "none" } }),
 ]);
 const client = new Client({ connection });
-const activities = real ? realActivities(real) : { model: async () => {}, tool: async () => {}, request };
+let hung;
+const model = async () => hung && new Promise((resolve) => hung.push(resolve));
+const activities = real ? realActivities(real) : { model, tool: async () => {}, request };
 const worker = await Worker.create({ connection: native, taskQueue, activities, workflowBundle: { codePath: bundle } });
 const run = (args) => client.workflow.execute(type, { workflowId: randomUUID(), taskQueue, args: [args] });
 
+/** Cancels the workflow once each of its children has a call that hangs. */
+async function cancelled() {
+  hung = [];
+  const handle = await client.workflow.start(type, { workflowId: randomUUID(), taskQueue, args: [input] });
+  while (hung.length < input.count) await sleep(20);
+  await sleep(1000);
+  const began = performance.now();
+  await handle.cancel();
+  return { began, result: handle.result() };
+}
+
 await worker.runUntil(async () => {
   if (warmUp) await run(warmUp);
-  const began = performance.now();
-  await run(input);
+  const { result, began } = await (type === "allAtOnce"
+    ? cancelled()
+    : { began: performance.now(), result: run(input) });
+  await result;
   console.log(JSON.stringify({ ms: performance.now() - began, sinceStartMs: performance.now() }));
+  process.exit(0);
 });
-process.exit(0);

@@ -46,6 +46,7 @@ export interface Cut {
 
 export interface WorkerFacts {
   indexed: boolean;
+  heartbeatMs?: number;
   /** Absent if this worker polls no queue of its host's own. */
   host?: Host;
 }

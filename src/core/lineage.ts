@@ -23,6 +23,8 @@ export interface Host {
 export interface Budget {
   id: string;
   usd: number;
+  /** When the run opened that workflow. It opens one under the same id after a resume or a continue-as-new. */
+  opened?: number;
 }
 
 /** What a workflow hands down to all that it starts. */
@@ -37,6 +39,8 @@ export interface Lineage {
   reset?: true;
   /** Whether curfew's search attributes are registered. */
   indexed?: boolean;
+  /** The time between the heartbeats of the worker that answered first. */
+  heartbeatMs?: number;
   /** Where the activities must run. */
   host?: Host;
   /** How long to wait for that host. */

@@ -22,9 +22,12 @@ export const KINDS: ReadonlyMap<string, Kind> = new Map([
   ["agentSession", "session"],
 ]);
 
+const STATUS_CANCELED: temporal.api.enums.v1.WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_CANCELED = 4;
+
 export interface Described extends Execution {
   type: string;
   open: boolean;
+  cancelled: boolean;
   taskQueue: string;
   memo<Key extends keyof Memos>(key: Key): Promise<Memos[Key] | undefined>;
   input<Input>(): Promise<Input | null | undefined>;
@@ -52,6 +55,7 @@ export async function describe(reader: HistoryReader, id: string, run?: string):
     runId,
     type: info.type?.name ?? "",
     open: !info.closeTime,
+    cancelled: info.status === STATUS_CANCELED,
     taskQueue: info.taskQueue ?? "",
     info,
     pending,

@@ -131,6 +131,7 @@ const WORKER = {
   allowedModels: listOf(name),
   toolWaitSeconds: amount,
   approvalTimeoutSeconds: positive,
+  heartbeatSeconds: positive,
   workflows: listOf(z.unknown()),
   tracing: is("true, false or { exporter }", (value) => {
     return typeof value === "boolean" || (isObject(value) && has(value.exporter, "export", "shutdown"));

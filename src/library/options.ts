@@ -70,6 +70,11 @@ export interface WorkerOptions extends Policy {
   checks?: Record<string, Check>;
   /** An approval that nobody gives within this time is refused. By default there is no limit. */
   approvalTimeoutSeconds?: number;
+  /**
+   * The time between a call's heartbeats, from 0.1 to 60. Temporal Cloud bills each, and a crash is noticed 4 s after one
+   * is due. By default CURFEW_HEARTBEAT_SECONDS, or else 0.2 on the embedded server and 3 on any other.
+   */
+  heartbeatSeconds?: number;
   /** Files to serve: their paths, or what `loadWorkflow` gave. */
   workflows?: readonly (string | WorkflowFile)[];
   /** Makes OpenTelemetry spans. `true` exports them over OTLP. By default, as CURFEW_TRACING says: off. */

@@ -22,7 +22,11 @@ export async function startTestCurfew(options: TestOptions = {}): Promise<Curfew
   checkOptions("startTestCurfew", options);
   const taskQueue = `curfew-test-${randomUUID()}`;
   // A test of a provider's fault should not wait half an hour for it to pass.
-  return startOn(scratchLink, { tracing: false, ...options, taskQueue }, { max_outage_seconds: 0 });
+  return startOn(
+    scratchLink,
+    { tracing: false, heartbeatSeconds: 0.2, ...options, taskQueue },
+    { max_outage_seconds: 0 },
+  );
 }
 
 async function scratchLink({ address }: TestOptions): Promise<Link> {

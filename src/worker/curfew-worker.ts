@@ -86,6 +86,7 @@ export class CurfewWorker {
         identity: () => this.running[0]?.worker.options.identity ?? "",
         taskQueue: options.taskQueue,
         home: link.home,
+        embedded: link.embedded,
         poll: (queue) => this.poll(queue, {}),
         secrets: [String(link.native.apiKey ?? "")],
       },

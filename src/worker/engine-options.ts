@@ -33,6 +33,7 @@ export async function engineOptions(options: WorkerOptions): Promise<EngineOptio
   return {
     customModels,
     tracing,
+    heartbeatSeconds: options.heartbeatSeconds,
     policy: { guards, onCall, ceilings, allowedModels, toolWaitSeconds },
     warn,
     files: await Promise.all((options.workflows ?? []).map((file) => serve(file, warn))),

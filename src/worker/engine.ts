@@ -36,6 +36,7 @@ import { hostName } from "../runtime/host.js";
 import { isSecret } from "../spec/mask.js";
 import type { Policy } from "../tools/policy.js";
 import type { Check, RunnableTool } from "../tools/types.js";
+import { heartbeatMsOf } from "./heartbeat-setting.js";
 import { watchStore } from "./store-watch.js";
 import type { Tracing } from "./tracing/index.js";
 import type { TracingSetting } from "./tracing/setting.js";
@@ -54,6 +55,7 @@ export interface EngineOptions {
   /** Where relative paths start. */
   cwd?: string;
   inheritStdin?: boolean;
+  heartbeatSeconds?: number;
   /** Settings to blot out if they are secrets, besides the files' and the providers'. */
   secrets?: [name: string, value: string][];
   /** A command for a person to paste, which reaches this worker's server. */
@@ -76,6 +78,7 @@ export class Engine {
   needsHost: boolean;
   private readonly registry: Registry;
   private readonly calls: RunningCalls;
+  private readonly budgets: Budgets;
   private readonly agents: Resources["agents"] = new Map();
   private readonly draining = new AbortController();
   private readonly closed = new AbortController();
@@ -91,6 +94,7 @@ export class Engine {
       identity(): string;
       taskQueue: string;
       home?: string;
+      embedded?: boolean;
       secrets?: string[];
     },
     private readonly tracing?: Tracing,
@@ -104,6 +108,7 @@ export class Engine {
       library.map(({ name }) => name),
       "tools are named",
     );
+    const heartbeatMs = heartbeatMsOf(options.heartbeatSeconds, worker.embedded ?? false);
     const named = options.secrets ?? [];
     const credentials = new Secrets(named.map(([, value]) => value));
     const secrets = new Secrets(named.flatMap(([name, value]) => (isSecret(name, value) ? value : [])));
@@ -141,9 +146,12 @@ export class Engine {
     setMaxListeners(0, this.draining.signal, this.closed.signal);
     const ownName = `${worker.taskQueue}#${randomUUID()}`;
     let ownQueue: Promise<string> | undefined;
-    this.calls = new RunningCalls(worker.client);
+    this.calls = new RunningCalls(worker.client, lifetimes);
+    this.budgets = new Budgets(worker.client, this.closed.signal);
     this.activities = createActivities({
       ...worker,
+      heartbeatMs,
+      facts: async () => ({ ...(await worker.facts()), heartbeatMs }),
       policy: options.policy ?? {},
       warn: warnMasked,
       secrets,
@@ -160,7 +168,7 @@ export class Engine {
         return ownQueue;
       },
       commandLine: options.commandLine ?? ((words) => ["curfew", ...words].map(shellWord).join(" ")),
-      budgets: new Budgets(worker.client, this.closed.signal),
+      budgets: this.budgets,
       transcripts: new Transcripts(read),
       streams: this.streams,
       tracer: tracing,
@@ -191,6 +199,7 @@ export class Engine {
     const close = async (): Promise<void> => {
       this.draining.abort();
       this.calls.close();
+      await this.budgets.close();
       this.closed.abort();
       const agents = [...this.agents.values()].map((agent) => agent.close());
       await Promise.all([...agents, this.registry.close(), this.tracing?.close()]);

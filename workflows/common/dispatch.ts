@@ -7,7 +7,7 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { Activities, Cut, LongCall, PassedOn } from "../../src/core/activities.js";
-import { PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
+import { OVERDUE_MS, PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
 import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
 import type { Lineage } from "../../src/core/lineage.js";
 import { rulesOf } from "../../src/core/rules/index.js";
@@ -23,9 +23,9 @@ const CUT: Cut = { kind: "cut" };
 /** The second is the SDK's, for an activity that the worker has not registered. */
 const HOPELESS = ["PayloadsTooLarge", "NotFoundError"];
 
-/** How long a silent worker is taken to be alive. A wide fan-out loads the server, and heartbeats come late. */
+/** How long a worker that is overdue is taken to be alive. A wide fan-out loads the server, and heartbeats come late. */
 export function patienceMs({ crowd = 1 }: Lineage): number {
-  return 4000 + Math.min(crowd, 1000) * 20;
+  return OVERDUE_MS + Math.min(crowd, 1000) * 20;
 }
 
 /** Runs a short activity that is safe to repeat, on any worker. */
@@ -112,11 +112,12 @@ export async function dispatch<Name extends LongActivity>(
 const isPassedOn = (outcome: { kind: string }): outcome is PassedOn => outcome.kind === "passed_on";
 
 function optionsFor(call: LongCall, { lineage, label }: Placement, leftMs: number): ActivityOptions {
+  const { heartbeatMs = rulesOf(lineage.rules).heartbeatMs } = lineage;
   return {
     summary: summary(label),
     // So that nothing runs after the deadline when a worker comes back.
     scheduleToCloseTimeout: Math.ceil(leftMs),
-    heartbeatTimeout: patienceMs(lineage) * (call.once ? 2 : 1),
+    heartbeatTimeout: heartbeatMs + patienceMs(lineage) * (call.once ? 2 : 1),
     retry:
       call.once && !call.rejoin
         ? { maximumAttempts: 1 }

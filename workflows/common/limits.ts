@@ -21,7 +21,8 @@ function isUsable(change: LimitsChange): boolean {
 export function changeCap(lineage: Lineage, { cap }: LimitsChange): void {
   if (!cap) return;
   const inner = (lineage.budgets ?? []).filter(({ id }) => id !== cap.id);
-  lineage.budgets = cap.usd ? [{ id: cap.id, usd: cap.usd }, ...inner] : inner;
+  const { opened } = lineage.budgets?.find(({ id }) => id === cap.id) ?? {};
+  lineage.budgets = cap.usd ? [{ id: cap.id, usd: cap.usd, opened }, ...inner] : inner;
 }
 
 /** For all that is started under `setting` from now on. */

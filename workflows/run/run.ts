@@ -150,8 +150,9 @@ export class Run {
   private async openBudget(): Promise<void> {
     const { maxRunUsd: usd, spent, setting } = this.state;
     if (usd === undefined) return;
-    this.ownBudget = openBudget(spent, setting.lineage);
-    const budgets = [...(setting.lineage.budgets ?? []), { id: budgetId(), usd }];
+    const opened = this.rules.defersPayments ? Date.now() : undefined;
+    this.ownBudget = openBudget(spent, opened, setting.lineage);
+    const budgets = [...(setting.lineage.budgets ?? []), { id: budgetId(), usd, opened }];
     this.setting = { ...setting, lineage: { ...setting.lineage, budgets } };
     await this.ownBudget;
   }
@@ -181,7 +182,7 @@ export class Run {
     const open = opening && (await opening.catch(() => undefined));
     if (!open) return;
     const { state } = this;
-    state.spent = await open.close();
+    state.spent = Math.max(await open.close(), this.rules.defersPayments ? this.cost : 0);
     // The budget has also counted replies that were paid for and then lost with their worker.
     if (this.rules.recoversChildren && state.spent > this.cost)
       state.usage = { ...state.usage, cost_usd: addUsd(state.spent, -state.spentBefore) };

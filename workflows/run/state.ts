@@ -65,6 +65,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     // 0.1.0 sealed nothing, and would have failed a run with a bad plan at once.
     unchecked: known && input.curfew && options.seal !== sealOf(options) ? true : undefined,
     indexed: opened.indexed,
+    heartbeatMs: opened.heartbeatMs,
     host: plan.affinity === "none" ? undefined : opened.host,
     hostSeconds: plan.affinitySeconds,
     notify: plan.notifies && { name: file.name, path: file.file },

@@ -1,11 +1,15 @@
 // The total that a `max_run_usd` bounds. A model call reserves what it may cost before it is made, and settles after.
+// While there is plenty of room, a busy worker gets some to spare, from which its next calls reserve without asking.
 import { addUsd } from "../usage.js";
 
 export const BUDGET = { path: "$budget", reserve: "curfewReserve", settle: "curfewSettle" };
 /** A worker renews its reservations, so those of one that has died lapse. */
 export const LEASE_MS = 15_000;
+export const SPARE_LEASE_MS = 4000;
 /** Reservations are generous, so together they may pass the cap by this factor. */
 const SLACK = 1.25;
+/** Of the room that is left, a worker gets this part to spare. */
+const SPARE = 0.25;
 /** A settlement that is sent again comes within seconds. */
 const REMEMBERED = 2000;
 
@@ -17,42 +21,63 @@ export interface Reservation {
   cap: number;
   held: Amount[];
   wanted: Amount[];
+  /** It can use room to spare. */
+  busy?: boolean;
 }
 
 export interface Grant {
   spent: number;
   granted: string[];
+  spare?: number;
+}
+
+/** The rest of a settlement of several calls. */
+export interface Batch {
+  calls: string[];
+  /** Of the budget that they were made under. */
+  opened?: number;
 }
 
 /** It travels through continue-as-new. */
 export interface BudgetState {
   spent: number;
+  opened?: number;
   holds?: { call: string; usd: number; worker: string; until: number }[];
+  spares?: { usd: number; worker: string; cap: number; until: number }[];
   settled?: string[];
 }
 
-export function reserve(state: BudgetState, { worker, cap, held, wanted }: Reservation, now: number): Grant {
+const sum = (amounts: { usd: number }[]): number => amounts.reduce((total, { usd }) => total + usd, 0);
+
+export function reserve(state: BudgetState, { worker, cap, held, wanted, busy }: Reservation, now: number): Grant {
   const settled = new Set(state.settled);
   const hold = ([call, usd]: Amount) => ({ call, usd, worker, until: now + LEASE_MS });
-  const others = (state.holds ?? []).filter((each) => each.worker !== worker && each.until > now);
-  const holds = [...others, ...held.filter(([call]) => !settled.has(call)).map(hold)];
-  let total = holds.reduce((sum, { usd }) => sum + usd, state.spent);
+  const isOthers = (each: { worker: string; until: number }) => each.worker !== worker && each.until > now;
+  const holds = [...(state.holds ?? []).filter(isOthers), ...held.filter(([call]) => !settled.has(call)).map(hold)];
+  const spares = (state.spares ?? []).filter(isOthers);
+  // What was spared under an earlier cap is given up as soon as the sessions hear of this one.
+  const room = cap - sum(spares.filter((each) => each.cap === cap));
+  let total = state.spent + sum(holds);
   const granted: string[] = [];
-  for (const [call, usd] of state.spent < cap ? wanted : []) {
+  for (const [call, usd] of state.spent < room ? wanted : []) {
     // One call may always go alone, or a budget smaller than a reservation would allow none.
-    if (holds.length > 0 && total + usd > cap * SLACK) break;
+    if (holds.length > 0 && total + usd > room * SLACK) break;
     holds.push(hold([call, usd]));
     granted.push(call);
     total += usd;
   }
-  state.holds = holds;
-  return { spent: state.spent, granted };
+  const spare = busy && granted.length === wanted.length && total < room ? (room - total) * SPARE : undefined;
+  if (spare) spares.push({ usd: spare, worker, cap, until: now + SPARE_LEASE_MS });
+  Object.assign(state, { holds, spares });
+  return { spent: state.spent, granted, spare };
 }
 
-/** Counts a call once, however often it is told. */
-export function settle(state: BudgetState, call: string, usd: number): void {
-  if (state.settled?.includes(call)) return;
-  state.settled = [...(state.settled ?? []).slice(1 - REMEMBERED), call];
-  state.holds = state.holds?.filter((hold) => hold.call !== call);
+/** Counts a settlement once, however often it is told. */
+export function settle(state: BudgetState, call: string, usd: number, batch?: Batch): void {
+  // The run has added what an earlier budget lacked to this one's first total.
+  if (state.settled?.includes(call) || (batch?.opened ?? Number.NaN) < (state.opened ?? Number.NaN)) return;
+  const calls = new Set([...(Array.isArray(batch?.calls) ? batch.calls : []), call]);
+  state.settled = [...(state.settled ?? []), ...calls].slice(-REMEMBERED);
+  state.holds = state.holds?.filter((hold) => !calls.has(hold.call));
   state.spent = addUsd(state.spent, usd);
 }

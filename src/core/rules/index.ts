@@ -1,4 +1,5 @@
 // A session or a run keeps the rules that it started with. docs/architecture.md says how to change them.
+import { BILLED_HEARTBEAT_MS } from "../limits/clock.js";
 import { cutMiddle } from "../text.js";
 import type { Rules } from "./rules.js";
 import { V1 } from "./v1.js";
@@ -23,6 +24,8 @@ export const CURRENT_RULES: Rules = {
   sparesHealthyWork: true,
   heedsWorkers: true,
   takesAttachments: true,
+  defersPayments: true,
+  heartbeatMs: BILLED_HEARTBEAT_MS,
   hostSliceMs: (awayMs) => Math.max(10_000, awayMs / 10),
   denialSynonyms: ["Read-only file system", "read-only file system"],
   templateSteps: 15_000_000,

@@ -36,6 +36,10 @@ export interface Rules {
   heedsWorkers: boolean;
   /** Whether a tool's result may have attachments. */
   takesAttachments: boolean;
+  /** Whether a worker may tell a budget of small payments late, so that the run makes up what its total lacks. */
+  defersPayments: boolean;
+  /** The time between heartbeats that a call allows for until a worker has told its own. */
+  heartbeatMs: number;
   /** The longest slice of a wait for a host that has been away so long. Each slice adds to the history. */
   hostSliceMs(awayMs: number): number;
   /** Words of the system's that mean "Permission denied". */

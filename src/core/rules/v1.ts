@@ -21,6 +21,8 @@ export const V1: Rules = {
   sparesHealthyWork: false,
   heedsWorkers: false,
   takesAttachments: false,
+  defersPayments: false,
+  heartbeatMs: 0,
   hostSliceMs: () => 10_000,
   denialSynonyms: [],
   templateSteps: 15_000_000,

@@ -121,6 +121,7 @@ function learnOfWorker(
 ): void {
   const { lineage } = state;
   state.priced = worker.priced;
+  lineage.heartbeatMs ??= worker.heartbeatMs;
   // For a file's session, the file's affinity decides.
   if (options.pin || (worker.hostBound && !options.file)) lineage.host ??= worker.host;
   if (lineage.indexed !== undefined) return;

@@ -72,9 +72,10 @@ export function initialState(
   start: { id: string; at: number; key: string },
 ): SessionState {
   const { root = start.id, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, denials } = curfew ?? {};
-  const { item, branch, proven, notify } = curfew ?? {};
+  const { item, branch, proven, notify, heartbeatMs } = curfew ?? {};
+  const handedDown = { host, hostSeconds, budgets, crowd, item, branch, proven, notify, heartbeatMs };
   return {
-    lineage: { root, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, item, branch, proven, notify },
+    lineage: { root, rules, unchecked, indexed, ...handedDown },
     limits: resolveLimits(limits),
     guards: { ...initialGuards(), ...(denials && { denials }) },
     clock: { usedMs: 0, since: start.at },
