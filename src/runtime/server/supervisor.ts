@@ -22,7 +22,10 @@ export interface SupervisorOptions {
   log(text: string): void;
 }
 
-/** Owns the embedded server of one home: starts it, starts it again if it dies, and ends it when nobody needs it. */
+/**
+ * Owns the embedded server of one home: starts it, starts it again if it dies, and ends it when nobody needs it. Its socket
+ * is both the lock on the home and the count of attached commands, each of which keeps a connection open.
+ */
 export class Supervisor {
   private readonly attached = new Set<Socket>();
   /** Those who asked while the server was starting. */
