@@ -1,0 +1,36 @@
+// Follows a guide of docs/guides as its reader would. Comments on the lines above a block, which readers do not see, say how:
+//
+//   <!-- fragment -->          It is skipped.
+//   <!-- file: NAME -->        It is saved under that name.
+//   <!-- prints: TEXT -->      Its output must hold this. It may have several.
+//   <!-- exits: CODE -->       It must exit with this, and not with 0.
+//   <!-- background: TEXT -->  It is left running once it has printed this.
+//
+// Any other `sh` block is run, and must succeed.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, vi } from "vitest";
+import { parse } from "yaml";
+import { launch } from "./command.js";
+
+const BLOCK = /((?:^<!--.*-->\n)*)^```(\w*)\n([\s\S]*?)^```/gm;
+
+export async function followGuide(path, where) {
+  for (const [, notes, language, code] of readFileSync(path, "utf8").matchAll(BLOCK)) {
+    const noted = (name) => [...notes.matchAll(new RegExp(`<!-- ${name}: (.*) -->`, "g"))].map(([, text]) => text);
+    const [[file], [ready], [exits = "0"]] = ["file", "background", "exits"].map(noted);
+    if (language === "yaml") parse(code);
+    if (file) writeFileSync(join(where.cwd, file), code);
+    if (file || language !== "sh" || notes.includes("<!-- fragment -->")) continue;
+
+    const shell = launch("sh", ["-ec", `exec 2>&1\n${code}`], where);
+    if (ready) {
+      await vi.waitFor(() => expect(shell.streams.stdout).toContain(ready), { timeout: 60_000 });
+      continue;
+    }
+    const { code: exit, stdout } = await shell.done;
+    if (process.env.CURFEW_TEST_SHOW) console.log(`$ ${code}${stdout}`);
+    expect(exit, `${code}\n${stdout}`).toBe(Number(exits));
+    for (const text of noted("prints")) expect(stdout, code).toContain(text);
+  }
+}
