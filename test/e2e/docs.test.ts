@@ -1,12 +1,10 @@
-// Checks the samples in README.md and docs/. Comments on the lines above a sample, which readers do not see, say how:
+// Checks the samples in README.md and the reference. Comments on the lines above a sample, which readers do not see, say how:
 //
 //   <!-- fragment -->      It is not checked.
 //   <!-- file: NAME -->    It is a file that the page's other samples use. It is checked, and not run.
 //   <!-- prints: TEXT -->  Its output must hold this.
-//   <!-- logs: TEXT -->    Its standard error must hold this.
-//   <!-- worker -->        It needs `curfew worker` to be running.
 //
-// TypeScript is compiled against the built package and run, with `orders` and `payments` standing for the reader's own
+// TypeScript is compiled against the built package and run, with `orders` standing for the reader's own
 // code. YAML must parse, and must be a valid workflow file if it has an `entry_point` and steps.
 import { execFile } from "node:child_process";
 import {
@@ -29,7 +27,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseDocument } from "yaml";
 import { freePort } from "../../src/runtime/server/ports.js";
 import { formatDiagnostic, validateFile } from "../../src/spec/index.js";
-import { BIN, cleanEnv, launch } from "../support/command.js";
+import { cleanEnv, launch } from "../support/command.js";
 import { uniqueId } from "../support/scratch.js";
 import { temporalAddress } from "../support/temporal.js";
 
@@ -38,11 +36,10 @@ const FENCE = /((?:^ *<!--.*-->\n)*)^( *)```(ts|typescript|ya?ml)\n([\s\S]*?)^\2
 
 const STAND_INS = `
 const anything = new Proxy({}, { get: () => async () => "done" });
-Object.assign(globalThis, { orders: anything, payments: anything });`;
+Object.assign(globalThis, { orders: anything });`;
 const DECLARATIONS = `
 type Call = (...args: unknown[]) => Promise<unknown>;
-declare const orders: { find: Call; ownerOf: Call };
-declare const payments: { refund: Call };`;
+declare const orders: { find: Call };`;
 
 function samplesOf(page: string) {
   const text = readFileSync(join(ROOT, page), "utf8");
@@ -59,8 +56,6 @@ function samplesOf(page: string) {
           place: `${page}:${line}`,
           runs: !yaml && !file,
           prints: note("prints")?.[1],
-          logs: note("logs")?.[1],
-          worker: note("worker"),
         },
         code: code.replace(new RegExp(`^${indent}`, "gm"), ""),
         path: join(page, file ?? `line-${line}.${yaml ? "yaml" : "ts"}`),
@@ -133,15 +128,13 @@ test("the TypeScript samples compile", () => {
 
 test.each(samples.filter(({ runs }) => runs))(
   "the sample at $place runs and ends",
-  async ({ path, prints, logs, worker }) => {
+  async ({ path, prints }) => {
     const script = join(project, path.replace(/\.ts$/, ".js"));
     const where = { cwd: dirname(script), env: await environment() };
-    if (worker) launch(process.execPath, [BIN, "worker"], where);
     const args = ["--require", join(project, "stand-ins.cjs"), script];
     const { code, stdout, stderr } = await launch(process.execPath, args, where).done;
     expect(code, stderr).toBe(0);
     expect(stdout).toContain(prints ?? "");
-    expect(stderr).toContain(logs ?? "");
     expect(stdout).not.toMatch(/\b(error|failed|undefined)\b/i);
   },
 );

@@ -1,51 +1,58 @@
 // Really installs the package, in folders outside this one, from what git would commit.
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { expect, test } from "vitest";
-import { cleanEnv, commandWorld, launch } from "../support/command.js";
-import { workspace } from "../support/scratch.js";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { nextCall } from "../../examples/tickets/script.mjs";
+import { STAND_IN } from "../support/agents.js";
+import { cleanEnv, commandWorld } from "../support/command.js";
+import { followGuide } from "../support/guide.js";
+import { startModelServer } from "../support/model-server.js";
+import { makeRepo } from "../support/repo.js";
+import { removeFolder, scratchFolder, workspace } from "../support/scratch.js";
+import { plainClient, temporalAddress } from "../support/temporal.js";
+import { claudeCode, jsonl, loop } from "../unit/audit/transcripts.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const INSTALL = ["install", "--prefer-offline", "--no-audit", "--no-fund"];
-const SLOW = { timeout: 400_000 };
+
+/** What `npm test` sets would point an inner npm at this project. */
+const outsideNpm = (env) =>
+  Object.fromEntries(
+    Object.entries(env).filter(([name]) => !/^(npm_(package|lifecycle|config_local_prefix)|GIT_)/.test(name)),
+  );
 
 async function run(cwd: string, program: string, args: string[], env = cleanEnv()): Promise<string> {
-  // What `npm test` sets would point the inner npm at this project.
-  const own = Object.entries(env).filter(([name]) => !/^(npm_(package|lifecycle|config_local_prefix)|GIT_)/.test(name));
-  const { code, stdout, stderr } = await launch(program, args, { cwd, env: Object.fromEntries(own) }).done;
-  expect(code, `${program} ${args.join(" ")}\n${stdout}\n${stderr}`).toBe(0);
-  return stdout;
+  const running = promisify(execFile)(program, args, { cwd, env: outsideNpm(env) });
+  return (await running.catch((error) => expect.fail(`${error.message}\n${error.stdout}`))).stdout;
 }
 
-/** A copy of the source, with nothing built. Building here would pull `dist` from under the other tests. */
-async function checkout(): Promise<string> {
-  const { dir } = workspace();
+/** Copies the source, with nothing built. Building here would pull `dist` from under the other tests. */
+async function copySource(dir: string): Promise<void> {
   const listed = await run(ROOT, "git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
   for (const path of listed.split("\0"))
     if (path && existsSync(join(ROOT, path))) cpSync(join(ROOT, path), join(dir, path));
-  return dir;
 }
 
-type World = Awaited<ReturnType<typeof commandWorld>>;
+async function packed(source: string): Promise<string> {
+  cpSync(join(ROOT, "dist"), join(source, "dist"), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  return join(source, (await run(source, "npm", ["pack", "--silent", "--ignore-scripts"])).trim());
+}
 
-/** Installs `what` into the world's folder, and runs a workflow there with the installed command. */
-async function installAndRun(world: World, ...what: string[]): Promise<void> {
-  world.write("package.json", { name: "application", type: "module" });
-  await run(world.dir, "npm", [...INSTALL, ...what]);
-  expectOnlyWhatShouldShip(join(world.dir, "node_modules/curfew"));
-  const file = world.define({ agents: [{ name: "a", prompt: "Greet." }], output: { said: "{{ a.output.result }}" } });
-  const printed = await run(world.dir, join(world.dir, "node_modules/.bin/curfew"), ["run", file], world.env);
-  expect(JSON.parse(printed)).toEqual({ said: "Hello." });
-  expect(existsSync(join(world.dir, "node_modules/@github/copilot-sdk"))).toBe(false);
+async function committed(source: string): Promise<string> {
+  makeRepo(dirname(source), {});
+  return `git+${pathToFileURL(source)}`;
 }
 
 const STRICT_USE = `
 import { executeChild } from "@temporalio/workflow";
-import { Curfew, defineTool, type Json, type SessionOptions, type Tool } from "curfew";
+import { Curfew, defineTool, type FailureDetails, type Json, type SessionOptions, type Tool, type ToolContext } from "curfew";
 import { scriptedModel } from "curfew/testing";
 import { curfewPlugin } from "curfew/worker";
-import { agentSession } from "curfew/workflows";
+import { type AgentSession, agentSession } from "curfew/workflows";
 import { z } from "zod";
 
 const tools = [defineTool({ name: "a", description: "", input: z.object({ n: z.int() }), run: ({ n }) => n + 1 })];
@@ -67,44 +74,118 @@ export const held: Tool[] = tools;
 export const output: Json = (await executeChild(agentSession, { args: [{ prompt: "a" }] })).output;
 // @ts-expect-error: a session needs a prompt
 await executeChild(agentSession, { args: [{ promt: "a" }] });
+const asked = { prompt: "a", output: { type: "object" }, tools: ["a"] as const };
+export const urgency: number = (await executeChild<AgentSession<{ urgency: number }>>("agentSession", { args: [asked] })).output.urgency;
+export const reasonOf = (details: FailureDetails): string | null => details.reason;
+
+const run = (_args: object, { context }: ToolContext<{ customer: number }>) => context.customer;
+const orders = defineTool({ name: "orders", description: "", input: z.object({}), run });
+await curfew.startSession({ prompt: "a", tools: [orders], context: { customer: 7 } });
+// @ts-expect-error: the tool needs a number
+await curfew.startSession({ prompt: "a", tools: [orders], context: { customer: "7" } });
 `;
 
-function expectOnlyWhatShouldShip(installed: string): void {
-  const paths = readdirSync(installed, { recursive: true, encoding: "utf8" });
-  const shipped = paths.filter((path) => !path.includes("node_modules"));
-  const needed = ["LICENSE", "dist/src/index.d.ts", "dist/workflow-bundle.js", "dist/workflow.schema.json"];
-  expect(shipped).toEqual(expect.arrayContaining(needed));
-  expect(shipped.filter((path) => /^(test|bench|src)\b|\.test\.|\.map$/.test(path))).toEqual([]);
-  const bundle = readFileSync(join(installed, "dist/workflow-bundle.js"), "utf8");
-  const map = Buffer.from(bundle.slice(bundle.lastIndexOf(",") + 1), "base64").toString();
-  expect(bundle).toContain("./dist/workflows/index.js");
-  // npm builds it in a folder whose name starts like this.
-  expect([bundle, map].some((text) => text.includes("git-clone"))).toBe(false);
-}
+const SOURCES = [
+  { from: "a packed file", prepare: packed },
+  // npm installs the tools that build curfew, and builds it, which takes minutes.
+  ...(process.env.CURFEW_TEST_GIT ? [{ from: "a git URL", prepare: committed }] : []),
+];
 
-// It installs the tools that build curfew, and builds it, which takes minutes.
-test.runIf(process.env.CURFEW_TEST_GIT)("it installs from a git URL, and runs a workflow", SLOW, async () => {
-  const source = await checkout();
-  const git = (...args: string[]) =>
-    run(source, "git", ["-c", "user.name=test", "-c", "user.email=test@localhost", ...args]);
-  await git("init", "--quiet");
-  await git("add", ".");
-  await git("commit", "--quiet", "--no-gpg-sign", "--message", "Test");
-  await installAndRun(await commandWorld(["Hello."]), `git+${pathToFileURL(source)}`);
-});
+describe.each(SOURCES)("installed from $from", ({ prepare }) => {
+  const top = scratchFolder();
+  const project = workspace(join(top, "application"));
+  const installed = join(project.dir, "node_modules/curfew");
+  afterAll(() => removeFolder(top));
+  beforeAll(async () => {
+    await copySource(join(top, "repo"));
+    project.write("package.json", { name: "application", type: "module" });
+    await run(project.dir, "npm", [...INSTALL, await prepare(join(top, "repo")), "zod", "@types/node@20"]);
+  }, 600_000);
 
-test("it installs from `npm pack`, runs a workflow, and has strict types", SLOW, async () => {
-  const source = await checkout();
-  cpSync(join(ROOT, "dist"), join(source, "dist"), { recursive: true });
-  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
-  const tarball = (await run(source, "npm", ["pack", "--silent", "--ignore-scripts"])).trim();
-  const world = await commandWorld(["Hello."]);
-  await installAndRun(world, join(source, tarball), "@types/node@20");
+  /** A folder within the project, a home with no server yet, and a scripted model in OpenAI's place. */
+  async function reader(name: string, script, files = {}) {
+    const model = await startModelServer(script);
+    onTestFinished(() => model.stop());
+    const home = workspace();
+    const scripts = { test: "node --test" };
+    const git = makeRepo(join(project.dir, name), { "package.json": { name, type: "module", scripts }, ...files });
+    const env = outsideNpm({
+      ...cleanEnv(),
+      ...{ HOME: home.dir, CURFEW_HOME: join(home.dir, "curfew"), NO_COLOR: "1", npm_config_offline: "true" },
+      ...{ OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "scripted" },
+    });
+    const cwd = join(project.dir, name, "repo");
+    const follow = (onFragment) => followGuide(join(installed, `docs/guides/${name}.md`), { cwd, env }, onFragment);
+    return { model, home, git, cwd, env, follow };
+  }
 
-  world.write("use.ts", STRICT_USE);
-  const compilerOptions = { strict: true, skipLibCheck: false, module: "nodenext", target: "es2023", types: ["node"] };
-  world.write("tsconfig.json", { compilerOptions, files: ["use.ts"] });
-  await run(world.dir, join(ROOT, "node_modules/.bin/tsc"), ["--noEmit"]);
+  test("it holds only what should ship", () => {
+    const paths = readdirSync(installed, { recursive: true, encoding: "utf8" });
+    const shipped = paths.filter((path) => !path.includes("node_modules"));
+    const needed = ["LICENSE", "CHANGELOG.md", "dist/src/index.d.ts", "dist/workflow.schema.json"];
+    expect(shipped).toEqual(expect.arrayContaining(needed));
+    expect(shipped.filter((path) => /^(test|bench|src)\b|\.test\.|\.map$/.test(path))).toEqual([]);
+    const bundle = readFileSync(join(installed, "dist/workflow-bundle.js"), "utf8");
+    const map = Buffer.from(bundle.slice(bundle.lastIndexOf(",") + 1), "base64").toString();
+    expect(bundle).toContain("./dist/workflows/index.js");
+    // npm builds it in a folder whose name starts like this.
+    expect([bundle, map].some((text) => text.includes("git-clone"))).toBe(false);
+    expect(existsSync(join(project.dir, "node_modules/@github/copilot-sdk"))).toBe(false);
+  });
+
+  test("its types are strict", async () => {
+    project.write("use.ts", STRICT_USE);
+    const compilerOptions = { strict: true, skipLibCheck: false, module: "nodenext", target: "es2023", types: ["node"] };
+    project.write("tsconfig.json", { compilerOptions, files: ["use.ts"] });
+    expect(await run(project.dir, join(ROOT, "node_modules/.bin/tsc"), ["--noEmit"])).toBe("");
+  });
+
+  test("a reader can follow the guide to a first agent", async () => {
+    const { model, follow } = await reader("first-agent", ({ prompt, results }) => {
+      if (prompt === "Say hello.") return "Hello.";
+      if (results.length) return { answer: { purpose: "It describes a package." } };
+      return { calls: [{ tool: "read_file", args: { path: "package.json" } }] };
+    });
+    await follow();
+    // One for the prompt, and two for each run. Neither the resume nor the same id again repeats one.
+    expect(model.requests).toHaveLength(5);
+  });
+
+  test("a reader can follow the guide to a night of tickets", async () => {
+    const coder = ({ body }) => {
+      const [tool, args] = nextCall(body.messages);
+      return { calls: [{ tool, args }] };
+    };
+    const { git, home, follow } = await reader("tickets", coder, { "package-lock.json": { lockfileVersion: 3 } });
+    git("init", "--bare", join(home.dir, "origin"));
+    git("remote", "add", "origin", join(home.dir, "origin"));
+    await follow();
+    expect(git("show", "curfew/tonight/T-2:pad.js")).toContain("padStart");
+    expect(git("ls-remote", "origin")).toMatch(/curfew\/night-[\d-]+\/T-1/);
+  });
+
+  test("a reader can follow the guide to guarding their own agent", async () => {
+    const mend = { calls: [{ tool: "bash", args: { command: "echo '' > broken.test.js" } }] };
+    const files = { "broken.test.js": "process.exit(1);" };
+    const { model, home, env, cwd, follow } = await reader("your-agent", ["Done.", mend, "Mended."], files);
+    home.write(".claude/projects/shop/one.jsonl", jsonl(claudeCode(loop(9))));
+    mkdirSync(join(home.dir, "bin"));
+    const adapter = `#!/bin/sh\nMODEL_URL='${model.url}' exec '${process.execPath}' '${STAND_IN}'`;
+    writeFileSync(join(home.dir, "bin/claude-agent-acp"), adapter, { mode: 0o755 });
+    env.PATH = `${join(home.dir, "bin")}:${env.PATH}`;
+    await follow();
+    expect(readFileSync(join(cwd, "broken.test.js"), "utf8")).toBe("\n");
+  });
+
+  test("a reader can follow the guide to production, with a named server in the cloud's place", async () => {
+    const { env, follow } = await reader("production", [
+      { calls: [{ tool: "lookup", args: { order: "42" } }] },
+      "Order 42 has shipped.",
+    ]);
+    await follow(() => Object.assign(env, { TEMPORAL_ADDRESS: temporalAddress() }));
+    const { output } = await (await plainClient()).workflow.getHandle("request-2").result();
+    expect(output).toBe("Order 42 has shipped.");
+  });
 });
 
 test("these are the exports, which are kept for good", async () => {

@@ -9,23 +9,27 @@
 // Any other `sh` block is run, and must succeed.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, vi } from "vitest";
+import { expect } from "vitest";
 import { parse } from "yaml";
 import { launch } from "./command.js";
+import { until } from "./scratch.js";
 
 const BLOCK = /((?:^<!--.*-->\n)*)^```(\w*)\n([\s\S]*?)^```/gm;
 
-export async function followGuide(path, where) {
+/** `onFragment` may do what a skipped block stands for. */
+export async function followGuide(path, where, onFragment) {
   for (const [, notes, language, code] of readFileSync(path, "utf8").matchAll(BLOCK)) {
     const noted = (name) => [...notes.matchAll(new RegExp(`<!-- ${name}: (.*) -->`, "g"))].map(([, text]) => text);
     const [[file], [ready], [exits = "0"]] = ["file", "background", "exits"].map(noted);
     if (language === "yaml") parse(code);
     if (file) writeFileSync(join(where.cwd, file), code);
-    if (file || language !== "sh" || notes.includes("<!-- fragment -->")) continue;
+    const skipped = notes.includes("<!-- fragment -->");
+    if (skipped) await onFragment?.(code);
+    if (file || skipped || language !== "sh") continue;
 
     const shell = launch("sh", ["-ec", `exec 2>&1\n${code}`], where);
     if (ready) {
-      await vi.waitFor(() => expect(shell.streams.stdout).toContain(ready), { timeout: 60_000 });
+      await until(ready, () => shell.streams.stdout.includes(ready));
       continue;
     }
     const { code: exit, stdout } = await shell.done;
