@@ -126,18 +126,15 @@ test("the TypeScript samples compile", () => {
   expect(compilerSaid).toBe("");
 });
 
-test.each(samples.filter(({ runs }) => runs))(
-  "the sample at $place runs and ends",
-  async ({ path, prints }) => {
-    const script = join(project, path.replace(/\.ts$/, ".js"));
-    const where = { cwd: dirname(script), env: await environment() };
-    const args = ["--require", join(project, "stand-ins.cjs"), script];
-    const { code, stdout, stderr } = await launch(process.execPath, args, where).done;
-    expect(code, stderr).toBe(0);
-    expect(stdout).toContain(prints ?? "");
-    expect(stdout).not.toMatch(/\b(error|failed|undefined)\b/i);
-  },
-);
+test.each(samples.filter(({ runs }) => runs))("the sample at $place runs and ends", async ({ path, prints }) => {
+  const script = join(project, path.replace(/\.ts$/, ".js"));
+  const where = { cwd: dirname(script), env: await environment() };
+  const args = ["--require", join(project, "stand-ins.cjs"), script];
+  const { code, stdout, stderr } = await launch(process.execPath, args, where).done;
+  expect(code, stderr).toBe(0);
+  expect(stdout).toContain(prints ?? "");
+  expect(stdout).not.toMatch(/\b(error|failed|undefined)\b/i);
+});
 
 test.each(samples.filter(({ yaml }) => yaml))("the YAML at $place is valid", ({ path, code }) => {
   expect(parseDocument(code).errors).toEqual([]);

@@ -135,7 +135,13 @@ describe.each(SOURCES)("installed from $from", ({ prepare }) => {
 
   test("its types are strict", async () => {
     project.write("use.ts", STRICT_USE);
-    const compilerOptions = { strict: true, skipLibCheck: false, module: "nodenext", target: "es2023", types: ["node"] };
+    const compilerOptions = {
+      strict: true,
+      skipLibCheck: false,
+      module: "nodenext",
+      target: "es2023",
+      types: ["node"],
+    };
     project.write("tsconfig.json", { compilerOptions, files: ["use.ts"] });
     expect(await run(project.dir, join(ROOT, "node_modules/.bin/tsc"), ["--noEmit"])).toBe("");
   });

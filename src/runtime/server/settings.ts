@@ -12,8 +12,6 @@ const DYNAMIC_CONFIG: Record<string, number | boolean | string> = {
   "history.transferProcessorMaxPollRPS": UNLIMITED,
   // An activity goes back to the worker in the reply to its workflow task, and skips the queue.
   "system.enableActivityEagerExecution": true,
-  // A development server otherwise reads the search attributes from its database some twenty times for each workflow.
-  "system.forceSearchAttributesCacheRefreshOnRead": false,
   // SQLite takes one write at a time. With the default of 512, a group's children time out on its lock, and try again.
   "history.transferProcessorSchedulerWorkerCount": 8,
   // No timer fires sooner than this after it was set. The default, 1 s, allows for several hosts' clocks.
