@@ -33,7 +33,6 @@ export async function followGuide(path, where, onFragment) {
       continue;
     }
     const { code: exit, stdout } = await shell.done;
-    if (process.env.CURFEW_TEST_SHOW) console.log(`$ ${code}${stdout}`);
     expect(exit, `${code}\n${stdout}`).toBe(Number(exits));
     for (const text of noted("prints")) expect(stdout, code).toContain(text);
   }

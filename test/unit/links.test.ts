@@ -33,9 +33,12 @@ function resolves(page: string, link: string): boolean {
   return existsSync(join(ROOT, target)) && (anchor === undefined || anchorsOf(target).includes(anchor));
 }
 
-test.each(["README.md", ...pagesIn("docs"), ...pagesIn("examples")])("the links of %s lead somewhere", (page) => {
-  expect(linksOf(page).filter((link) => !resolves(page, link))).toEqual([]);
-});
+test.each(["README.md", "CHANGELOG.md", ...pagesIn("docs"), ...pagesIn("examples")])(
+  "the links of %s lead somewhere",
+  (page) => {
+    expect(linksOf(page).filter((link) => !resolves(page, link))).toEqual([]);
+  },
+);
 
 test("the README lists every page of the manual", () => {
   expect(linksOf("README.md")).toEqual(expect.arrayContaining(pagesIn("docs")));
