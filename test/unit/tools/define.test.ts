@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
 import { CurfewError } from "../../../src/core/errors.js";
+import { callTool } from "../../../src/testing/call-tool.js";
 import { defineTool, type ToolDefinition, ToolDenied, toRunnable } from "../../../src/tools/define.js";
 
 const input = z.object({ id: z.string().describe("The order"), cents: z.number().default(100) });
@@ -133,4 +134,11 @@ describe("approval", () => {
       text: expect.stringContaining("no such order"),
     });
   });
+});
+
+test("callTool checks the arguments as a worker does, and hands over the context", async () => {
+  const run = ({ cents }, { context }) => `${cents} to ${context.customer}`;
+  const refund = defineTool({ name: "refund", description: "", input, needsApproval: true, run });
+  expect(await callTool(refund, { id: "o1" }, { context: { customer: "c1" } })).toEqual({ text: "100 to c1" });
+  expect(await callTool(refund, {})).toMatchObject({ error: true, text: expect.stringContaining("id") });
 });

@@ -62,6 +62,19 @@ describe("max_run_usd", () => {
     expect(flow.prompts).toEqual(items(7).inputs.items);
   });
 
+  test("carries over each of many small calls, though their payments wait", async ({ flow }) => {
+    const cent = { input_tokens: 1 };
+    flow.script = ({ turn }) => ({
+      text: "done",
+      calls: turn < 3 ? [{ tool: "none", args: { turn } }] : [],
+      usage: cent,
+    });
+    const file = each({ max_concurrent: 4 });
+    await flow.run(file, { ...items(8), limits: { max_run_usd: 1000 } });
+    await flow.resume(file, { ...items(9), limits: { max_run_usd: 0.3 } });
+    expect([(await flow.failure()).message, flow.prompts.length]).toEqual([expect.stringContaining("spent $0.32"), 32]);
+  });
+
   test("counts attempts that had no cap, each once", async ({ flow }) => {
     const file = each({});
     await flow.run(file, items(1));
