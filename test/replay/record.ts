@@ -21,7 +21,12 @@ process.env.CURFEW_HOST = "host";
 const folder = mkdtempSync(join(tmpdir(), "tour-"));
 const server = await startScratchServer();
 const link = await openLink({ address: server.address, namespace: "default" }, { home: folder });
-const worker = await CurfewWorker.start(link, { taskQueue: TASK_QUEUE, warn: console.error, ...workerOptions });
+const worker = await CurfewWorker.start(link, {
+  taskQueue: TASK_QUEUE,
+  cwd: folder,
+  warn: console.error,
+  ...workerOptions,
+});
 await tour(link.client, worker, folder);
 // The list of workflows lags behind.
 await sleep(2000);

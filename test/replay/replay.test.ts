@@ -16,12 +16,9 @@ test.each(SETS)("the histories of %s replay, with the same inputs and results", 
   expect(await faultsInReplay(bundle, load(set))).toEqual([]);
 });
 
-/** A history is saved when its release is made. */
-const UNRELEASED = ["curfewNotifier"];
-
-test("every released workflow type has a saved history, and the long-lived ones one that continues as new", () => {
+test("every workflow type has a saved history, and the long-lived ones one that continues as new", () => {
   const histories = SETS.flatMap(load);
-  expect(new Set([...histories.map(typeOf), ...UNRELEASED])).toEqual(new Set(Object.keys(workflows)));
+  expect(new Set(histories.map(typeOf))).toEqual(new Set(Object.keys(workflows)));
   const continued = histories.filter(
     ({ history }) => history.events.at(-1).workflowExecutionContinuedAsNewEventAttributes,
   );

@@ -7,11 +7,17 @@ import type { Client } from "@temporalio/client";
 import { z } from "zod";
 import { HistoryReader } from "../../src/history/reader.js";
 import { resumable, resumeRun, startRun, startSession } from "../../src/runtime/start.js";
+import { setLimits } from "../../src/runtime/watch/act.js";
 import { loadFile } from "../../src/spec/index.js";
 import { type ScriptedReply, type ScriptedRequest, scriptedModel } from "../../src/testing/scripted-model.js";
+import { withAttachments } from "../../src/tools/attach.js";
 import { defineTool, toRunnable } from "../../src/tools/define.js";
 import type { CurfewWorker } from "../../src/worker/curfew-worker.js";
 import type { EngineOptions } from "../../src/worker/engine.js";
+import { STAND_IN } from "../support/agents.js";
+import { startModelServer } from "../support/model-server.js";
+import { png } from "../support/pictures.js";
+import { makeRepo } from "../support/repo.js";
 
 export const TASK_QUEUE = "tour";
 
@@ -47,6 +53,13 @@ const PARTS: Record<string, (request: ScriptedRequest) => ScriptedReply | string
   boss: ({ turn }) => (turn ? "done" : { calls: [{ tool: "delegate", args: { prompt: "wordy" } }] }),
   wordy: ({ turn }) => (turn ? "word ".repeat(11_000) : { calls: [call("pay", "below")] }),
   muddled: ({ turn }) => (turn % 2 ? { calls: [call("read", `page ${turn}`)] } : turn < 20 ? "No." : { answer: {} }),
+  look: ({ turn }) => (turn ? "A page." : { calls: [call("shoot", "page")] }),
+  away: ({ turn }) => (turn ? { error: { status: 529, message: "Overloaded" } } : { calls: [call("read", "a")] }),
+  ticket: ({ messages }) => {
+    const last = messages.at(-1);
+    const told = last?.role === "user" && messages.length > 1;
+    return told ? { calls: [{ tool: "write_file", args: { path: "done", content: "" } }] } : "done";
+  },
   hang: () => ({ hang: true }),
   straggle: () => ({ text: "done", delayMs: 15_000 }),
 };
@@ -58,12 +71,16 @@ const model = scriptedModel((request) => {
 });
 
 export const workerOptions: Omit<EngineOptions, "warn"> = {
-  customModels: new Map([["scripted", model]]),
+  customModels: new Map([
+    ["scripted", model],
+    ["spare", scriptedModel(() => "done")],
+  ]),
   models: { defaultModel: "scripted" },
   tools: { builtinTools: ["delegate"] },
   library: [
     tool("fail", { run: ({ text }) => Promise.reject(new Error(text)) }),
     tool("read", { readOnly: true }),
+    tool("shoot", { run: ({ text }) => withAttachments(text, [png()]) }),
     tool("write", {}),
     tool("pay", { needsApproval: true }),
   ],
@@ -116,6 +133,16 @@ agents:
   - {name: fix, prompt: "{{ workflow.input.task }}", routes: [{to: check}]}
   - {name: check, type: script, command: sh, args: [-c, "exit 128"], routes: [{to: stop, when: "{{ workflow.input.task == 'stop' }}"}, {to: $end}]}
   - {name: stop, type: terminate, status: failed, reason: No good., output_template: {x: "{{ missing.output.x }}"}}`,
+  "night.yaml": `workflow:
+  name: night
+  entry_point: each
+  input: {items: {type: array}}
+  limits: {max_run_usd: 50}
+  runtime: {provider: openai, default_model: scripted, builtin_tools: [write], notify: {command: cat}}
+  cost: {pricing: {scripted: {input_per_mtok: 1, output_per_mtok: 1}}}
+agents: [{name: gate, type: human_gate, prompt: "Merge?", options: [{label: Go, value: go, route: $end}]}]
+for_each:
+  - {name: each, type: for_each, source: workflow.input.items, as: it, key_by: k, failure_mode: continue_on_error, worktree: {repo: repo, setup: "true"}, agent: {name: one, prompt: "{{ it.p }}", check: test -f done}, routes: [{to: gate}]}`,
   "rounds.yaml": `workflow: {name: rounds, entry_point: tick, limits: {max_iterations: 500}}
 agents: [{name: tick, type: set, values: {a: "1"}, output: {a: {type: number}}, routes: [{to: tick, when: "context_iteration < 400"}, {to: $end}]}]`,
 };
@@ -175,6 +202,17 @@ export async function tour(client: Client, worker: CurfewWorker, folder: string)
   await session("boss");
   await answer("boss/delegate/1", "approve");
   for (const id of ["locked", "hasty", "muddled", "boss"]) await closed(id);
+  await session("look", { tools: ["shoot"], attachments: [png()], stream: true });
+  await session("kept", {
+    messages: [
+      { role: "user", text: "Hello." },
+      { role: "assistant", text: "Hello." },
+    ],
+  });
+  await session("away", { fallback_models: ["spare"] });
+  await session("away-long", { prompt: "away", limits: { max_outage_seconds: 3 } });
+  for (const id of ["look", "kept", "away"]) await ends(id, undefined);
+  await ends("away-long", null);
 
   for (const [name, text] of Object.entries(FILES)) writeFileSync(join(folder, name), text);
   const request = async (id: string, file: string, inputs = {}) => {
@@ -214,6 +252,33 @@ export async function tour(client: Client, worker: CurfewWorker, folder: string)
     await request("wide", "fan.yaml", { prompts: ["straggle", ...Array(139).fill("one")], pad: 105_000 }),
   );
   await ends("wide", undefined);
+
+  makeRepo(folder);
+  const night = await request("night", "night.yaml", { items: [item("a", "ticket"), item("b", "idle")] });
+  await startRun(client, night);
+  while (!(await handle("night").describe()).memo?.curfewQuestions) await sleep(50);
+  await setLimits(client, "night", { max_run_usd: 60, max_agent_iterations: 20 });
+  await answer("night", "go");
+  await ends("night", undefined);
+  await ends("night/each/0", undefined);
+  await ends("night/each/1", "max_checks");
+  const retry = { only: [{ group: "each", key: "b" }], message: "Write the file." };
+  await resumeRun(client, await resumable(client, "night"), night, { retry });
+  await ends("night", undefined);
+
+  const agent = await startModelServer([
+    { calls: [{ tool: "bash", args: { command: "echo hello > hello" } }] },
+    "done",
+  ]);
+  const provider = { name: "acp", command: "node", args: [STAND_IN], env: { MODEL_URL: agent.url, HOME: folder } };
+  const coder = { name: "coder", prompt: "Say hello.", check: "true" };
+  const workflow = { name: "coding", entry_point: "coder", runtime: { provider, needs_approval: ["shell"] } };
+  writeFileSync(join(folder, "coding.yaml"), JSON.stringify({ workflow, agents: [coder] }));
+  await startRun(client, await request("coding", "coding.yaml"));
+  await answer("coding/coder", "approve");
+  await ends("coding", undefined);
+  await agent.stop();
+
   await request("rounds", "rounds.yaml");
   await client.workflow.start("curfewRun", {
     workflowId: "rounds",
