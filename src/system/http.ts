@@ -43,9 +43,11 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string
   throw new CurfewError(`${name} must be the address of an HTTP proxy, such as http://proxy.example.com:3128.`);
 }
 
+export const loadHttp = async () => (await import("undici")).default;
+
 export async function dispatcherFor(url: URL): Promise<Dispatcher> {
   const uri = proxyFor(url) ?? "";
-  const { Agent, Pool, ProxyAgent } = (await import("undici")).default;
+  const { Agent, Pool, ProxyAgent } = await loadHttp();
   const factory = (origin: string | URL, options: object) => new Pool(origin, { ...options, ...PATIENT });
   // Most proxies open a tunnel only for HTTPS.
   const dispatcher =
@@ -56,7 +58,7 @@ export async function dispatcherFor(url: URL): Promise<Dispatcher> {
 
 /** The standard `fetch`, through the proxy if there is one, and with no time limit but the signal's. */
 export async function httpFetch(url: string | URL, init?: RequestInit): Promise<Response> {
-  const { Dispatcher, fetch } = (await import("undici")).default;
+  const { Dispatcher, fetch } = await loadHttp();
   // `fetch` would hide the reason why the proxy cannot be used.
   proxyFor(new URL(url));
   // Chosen for each request that is sent, since a redirect may lead to a host that needs another route.

@@ -9,6 +9,7 @@ import type { StartOptions } from "../library/options.js";
 import type { Link } from "../runtime/connection.js";
 import { packagePath } from "../runtime/paths.js";
 import { ensureSearchAttributes } from "../runtime/search-attributes.js";
+import { loadHttp } from "../system/http.js";
 import { settlesWithin } from "../system/wait.js";
 import { Engine, type EngineOptions, thisHost } from "./engine.js";
 import { installRuntime } from "./logging.js";
@@ -39,6 +40,9 @@ const WORKFLOW_TUNING = {
   // Templates are bounded by work, not time. On a loaded machine the worst would pass the default of 5 s on every retry.
   isolateExecutionTimeout: "30s",
 } satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
+
+// This thread has nothing else to do while the workflows' thread starts. A fault shows at the first request.
+process.once("worker", () => loadHttp().catch(() => undefined));
 
 /** A run keeps its own rules on any later build, so it follows the current one, where a fix can reach it. */
 function versioning({ deployment }: CurfewWorkerOptions): Partial<WorkerOptions> {
