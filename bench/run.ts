@@ -76,9 +76,9 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
   },
 
   async wide() {
-    const [narrow, wide] = [await fanOut(1000), await fanOut(10_000)];
+    const [before, wide, after] = [await fanOut(1000), await fanOut(10_000), await fanOut(1000)];
     return [
-      atMost("10,000 items, to 1,000", [wide.ms, narrow.ms], s, 11),
+      atMost("10,000 items, to 1,000", [wide.ms, (before.ms + after.ms) / 2], s, 11),
       ["The worker's peak memory for 10,000 items", `${wide.peakMb.toFixed(0)} MB`, "under 1 GB", wide.peakMb < 1000],
     ];
   },
