@@ -22,6 +22,7 @@ export const CURRENT_RULES: Rules = {
   namesItems: true,
   countsItems: true,
   sparesHealthyWork: true,
+  excusedInterruptions: 5,
   heedsWorkers: true,
   takesAttachments: true,
   defersPayments: true,

@@ -32,6 +32,8 @@ export interface Rules {
   countsItems: boolean;
   /** Whether the guards are those of docs/guards.md. Otherwise they are those of `guards/v1.ts`, with coarser fingerprints. */
   sparesHealthyWork: boolean;
+  /** How many interrupted calls the guards overlook. Past that, it may be the call that brings its worker down. */
+  excusedInterruptions: number;
   /** Whether a worker may hand a call back, for another worker or for the user's own activity, and may lower the limits. */
   heedsWorkers: boolean;
   /** Whether a tool's result may have attachments. */

@@ -19,6 +19,7 @@ export const V1: Rules = {
   namesItems: false,
   countsItems: false,
   sparesHealthyWork: false,
+  excusedInterruptions: 0,
   heedsWorkers: false,
   takesAttachments: false,
   defersPayments: false,

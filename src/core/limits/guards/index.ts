@@ -1,4 +1,5 @@
 import { CURRENT_RULES, type Rules } from "../../rules/index.js";
+import { INTERRUPTED } from "../../transcript.js";
 import type { Limits } from "../settings.js";
 import { countDenial, type DenialState, denialStop, NO_DENIALS } from "./denials.js";
 import { callKey, describe, outcomeOf } from "./fingerprint.js";
@@ -15,6 +16,8 @@ export type { GuardEvent, GuardedCall, GuardStop, Verdict } from "./types.js";
 export interface GuardState {
   repeats: RepeatState;
   denials: DenialState;
+  /** The calls that were lost with their worker, and not counted. */
+  excused?: number;
 }
 
 export interface Guarded {
@@ -44,11 +47,15 @@ export function guard(state: GuardState, event: GuardEvent, limits: Limits, rule
   switch (event.type) {
     case "call":
       return beforeCall(state, event.call, limits, rules);
-    case "result":
+    case "result": {
+      const { excused = 0 } = state;
+      if (event.result.text === INTERRUPTED && excused < rules.excusedInterruptions)
+        return { state: { ...state, excused: excused + 1 }, verdict: GO };
       return afterCall(state, event, limits, rules);
+    }
     case "reply":
       return {
-        state: { repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } },
+        state: { ...state, repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } },
         verdict: GO,
       };
     case "runaway":
@@ -82,7 +89,10 @@ function beforeCall(state: GuardState, call: GuardedCall, limits: Limits, rules:
     `${describe(call)} → withheld, denied before`,
     inReply(limits, rules),
   );
-  return { state: { repeats: counted.state, denials }, verdict: denialStop(denials, limits) ?? counted.verdict };
+  return {
+    state: { ...state, repeats: counted.state, denials },
+    verdict: denialStop(denials, limits) ?? counted.verdict,
+  };
 }
 
 function afterCall(
@@ -100,7 +110,7 @@ function afterCall(
     ? state.denials
     : countDenial(state.denials, call.tool, outcome.ended, shown, inReply(limits, rules));
   const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
-  return { state: { repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
+  return { state: { ...state, repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
 }
 
 /** How many of one reply's denials count. The model has read none of them yet, so they are not that many tries. */
