@@ -7,16 +7,7 @@
 // TypeScript is compiled against the built package and run, with `orders` standing for the reader's own
 // code. YAML must parse, and must be a valid workflow file if it has an `entry_point` and steps.
 import { execFile } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -27,12 +18,12 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseDocument } from "yaml";
 import { freePort } from "../../src/runtime/server/ports.js";
 import { formatDiagnostic, validateFile } from "../../src/spec/index.js";
+import { blocksOf } from "../support/blocks.js";
 import { cleanEnv, launch } from "../support/command.js";
 import { uniqueId } from "../support/scratch.js";
 import { temporalAddress } from "../support/temporal.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-const FENCE = /((?:^ *<!--.*-->\n)*)^( *)```(ts|typescript|ya?ml)\n([\s\S]*?)^\2```/gm;
 
 const STAND_INS = `
 const anything = new Proxy({}, { get: () => async () => "done" });
@@ -42,26 +33,13 @@ type Call = (...args: unknown[]) => Promise<unknown>;
 declare const orders: { find: Call };`;
 
 function samplesOf(page: string) {
-  const text = readFileSync(join(ROOT, page), "utf8");
-  return [...text.matchAll(FENCE)].flatMap(
-    ({ 1: notes = "", 2: indent = "", 3: language = "", 4: code = "", index }) => {
-      const note = (name: string) => new RegExp(`<!-- ${name}(?:: (.*))? -->`).exec(notes);
-      if (note("fragment")) return [];
-      const line = text.slice(0, index + notes.length).split("\n").length;
-      const yaml = language.startsWith("y");
-      const file = note("file")?.[1];
-      return {
-        ...{
-          yaml,
-          place: `${page}:${line}`,
-          runs: !yaml && !file,
-          prints: note("prints")?.[1],
-        },
-        code: code.replace(new RegExp(`^${indent}`, "gm"), ""),
-        path: join(page, file ?? `line-${line}.${yaml ? "yaml" : "ts"}`),
-      };
-    },
-  );
+  return blocksOf(join(ROOT, page)).flatMap(({ language, code, line, fragment, noted }) => {
+    if (fragment || !/^(ts|typescript|ya?ml)$/.test(language)) return [];
+    const yaml = language.startsWith("y");
+    const [[file], [prints]] = ["file", "prints"].map(noted);
+    const path = join(page, file ?? `line-${line}.${yaml ? "yaml" : "ts"}`);
+    return { yaml, place: `${page}:${line}`, runs: !yaml && !file, prints, code, path };
+  });
 }
 
 const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];

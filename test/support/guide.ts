@@ -7,25 +7,22 @@
 //   <!-- background: TEXT -->  It is left running once it has printed this.
 //
 // Any other `sh` block is run, and must succeed.
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { parse } from "yaml";
+import { blocksOf } from "./blocks.js";
 import { launch } from "./command.js";
 import { until } from "./scratch.js";
 
-const BLOCK = /((?:^<!--.*-->\n)*)^```(\w*)\n([\s\S]*?)^```/gm;
-
 /** `onFragment` may do what a skipped block stands for. */
 export async function followGuide(path, where, onFragment) {
-  for (const [, notes, language, code] of readFileSync(path, "utf8").matchAll(BLOCK)) {
-    const noted = (name) => [...notes.matchAll(new RegExp(`<!-- ${name}: (.*) -->`, "g"))].map(([, text]) => text);
+  for (const { language, code, fragment, noted } of blocksOf(path)) {
     const [[file], [ready], [exits = "0"]] = ["file", "background", "exits"].map(noted);
     if (language === "yaml") parse(code);
     if (file) writeFileSync(join(where.cwd, file), code);
-    const skipped = notes.includes("<!-- fragment -->");
-    if (skipped) await onFragment?.(code);
-    if (file || skipped || language !== "sh") continue;
+    if (fragment) await onFragment?.();
+    if (file || fragment || language !== "sh") continue;
 
     const shell = launch("sh", ["-ec", `exec 2>&1\n${code}`], where);
     if (ready) {
