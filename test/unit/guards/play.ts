@@ -7,6 +7,7 @@ import {
 } from "../../../src/core/limits/guards/index.js";
 import { type Limits, resolveLimits } from "../../../src/core/limits/settings.js";
 import type { ToolResult } from "../../../src/core/messages.js";
+import type { Rules } from "../../../src/core/rules/index.js";
 
 /** A call, and what its tool answers if it runs. */
 export interface Move {
@@ -33,11 +34,11 @@ export const times = (count: number, make: (index: number) => Turn | Turn[]): Tu
  * Plays a model that ignores every warning, as a session would. `trace` has a letter for each call: `.` it ran,
  * `w` it ran and was warned, `W` it was withheld, `R` a stop for repeats, `D` a stop for denials.
  */
-export function play(turns: Turn[], given: Partial<Limits> = {}) {
+export function play(turns: Turn[], given: Partial<Limits> = {}, rules?: Rules) {
   let limits = resolveLimits(given);
   const played = { trace: "", warnings: [] as string[], message: "", state: initialGuards() };
   const tell = (event: GuardEvent): Verdict => {
-    const { state, verdict } = guard(played.state, event, limits);
+    const { state, verdict } = guard(played.state, event, limits, rules);
     played.state = state;
     if (verdict.kind === "warn") played.warnings.push(verdict.text);
     if (verdict.kind === "stop") played.message = verdict.message;
