@@ -79,3 +79,13 @@ export function duration(ms: number): string {
   if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
   return `${Math.floor(whole / 3600)}h${two((whole % 3600) / 60)}m`;
 }
+
+/** The greatest length at which texts of these lengths can be cut, for all of them to fit in `room`. */
+export function fairShare(lengths: readonly number[], room: number): number {
+  let left = room;
+  for (const [at, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    if (length * (lengths.length - at) > left) return Math.floor(left / (lengths.length - at));
+    left -= length;
+  }
+  return Infinity;
+}

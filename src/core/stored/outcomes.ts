@@ -1,8 +1,8 @@
 // How work ended, and what it used and changed.
 import type { JsonText } from "./plan.js";
 /**
- * The key of the limit that ended a session, a group or a run. `guard` is one of the worker's own guards. `gave_up` and
- * `needs_review` are answers that do not count as done.
+ * The key of the limit that ended a session, a group or a run. `guard` is one of the worker's own guards. The last four
+ * are answers that do not count as done.
  */
 export type StopReason =
   | "max_session_seconds"
@@ -20,7 +20,9 @@ export type StopReason =
   | "budget_usd"
   | "guard"
   | "gave_up"
-  | "needs_review";
+  | "needs_review"
+  | "unchanged"
+  | "secret";
 
 /** The first of a failure's `details`. */
 export interface FailureDetails {
@@ -35,6 +37,8 @@ export interface FailureDetails {
 export interface InnerDetails extends FailureDetails {
   /** What a failed group had gathered, or what a `terminate` step gave. */
   output?: JsonText;
+  /** With `needs_review`, `unchanged` or `secret`: the output that the work would have had, had it counted as done. */
+  answer?: JsonText;
   /** With `max_run_usd`: the id of the budget that was spent. */
   budget?: string;
   /** How the items within it ended. */
@@ -82,15 +86,21 @@ export interface Usage {
 export interface Change {
   branch: string;
   commit: string;
-  /** The first thousand. */
+  /** The first 20,000. */
   files: string[];
   file_count: number;
   insertions: number;
   deletions: number;
-  /** The start of the patch. */
+  /** Each file's patch, in the order of `files`. One that was cut ends with a line that starts with `\ `. 0.2.0 cut the whole. */
   diff: string;
   /** Where the worktree still is, if it holds what no branch can. */
   kept?: string;
+  /** What the item wrote that git ignores, and so is on no branch. A folder ends with a slash. */
+  ignored?: string[];
+  /** The refs, in the user's repository, that hold the other branches and the stash that the item left. */
+  aside?: string[];
+  /** The files whose changes stay off the branch, since they hold a secret. */
+  secrets?: string[];
 }
 
 export interface Counters {
