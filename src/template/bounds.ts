@@ -116,6 +116,15 @@ export function leave(levels = 1): void {
   meter.depth -= levels;
 }
 
+/** Pays for `work`, and does it one level down. */
+export function nested<T>(work: () => T): T {
+  spend(2);
+  enter();
+  const result = work();
+  leave();
+  return result;
+}
+
 export function tooDeep(): BoundError {
   return new BoundError(
     `Nested more than ${MAX_DEPTH} levels deep. A macro, an include or a value may contain itself without end.`,

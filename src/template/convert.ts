@@ -3,8 +3,8 @@ import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Sca
 import type { SetType } from "../core/stored/index.js";
 import { oneLine } from "../core/text.js";
 import { BoundError, bounded, fail, spend, TemplateError } from "./bounds.js";
-import { jsonOrNothing } from "./json.js";
-import { float, parseDouble, parseInteger } from "./python/numbers.js";
+import { jsonOrNothing, WORDS } from "./json.js";
+import { floatIn, parseInteger } from "./python/numbers.js";
 import { type Dict, isDict, type Value } from "./values.js";
 import { yamlScalar } from "./yaml-scalars.js";
 
@@ -15,17 +15,8 @@ const MAX_YAML_DEPTH = 200;
 const MAX_ALIASED = 1_000_000;
 const NOT_FROM_CUTTING = new Set(["BLOCK_AS_IMPLICIT_KEY", "MULTILINE_IMPLICIT_KEY", "UNEXPECTED_TOKEN"]);
 
-const CONSTANTS = new Map<string, Value>([
-  ["true", true],
-  ["false", false],
-  ["null", null],
-]);
+const CONSTANTS = new Map(WORDS);
 const OUTPUT_CONSTANTS = new Map<string, Value>([...CONSTANTS, ["True", true], ["False", false], ["None", null]]);
-
-function floatIn(text: string): Value | undefined {
-  const number = parseDouble(text);
-  return number === undefined ? undefined : float(number);
-}
 
 /** JSON if `text` starts with one of `openers`, else a number. */
 function guess(text: string, openers: RegExp): Value | undefined {

@@ -1,6 +1,6 @@
 // Values to and from JSON text and plain JavaScript data.
 import type { Json } from "../core/json.js";
-import { bounded, boundedOrNothing, enter, fail, leave, MAX_DEPTH, spend, tooDeep } from "./bounds.js";
+import { bounded, boundedOrNothing, fail, MAX_DEPTH, nested, spend, tooDeep } from "./bounds.js";
 import { dumps, ESCAPE_LEAST, ESCAPE_TO_ASCII } from "./python/dumps.js";
 import { float, MAX_DIGITS, narrow, tooManyDigits } from "./python/numbers.js";
 import { newMap } from "./python/objects.js";
@@ -9,17 +9,8 @@ import { type Dict, isDict, numberOf, type Value } from "./values.js";
 
 const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
 const SIMPLE_STRING = /"[ !#-[\]-\uffff]*"/y;
-const WORDS: [string, Value][] = [
-  ["null", null],
-  ["true", true],
-  ["false", false],
-];
-const PYTHON_WORDS: [string, Value][] = [
-  ...WORDS,
-  ["NaN", Number.NaN],
-  ["Infinity", Infinity],
-  ["-Infinity", -Infinity],
-];
+export const WORDS: [string, Value][] = [null, true, false].map((value) => [`${value}`, value]);
+const PYTHON_WORDS = WORDS.concat([Number.NaN, Infinity, -Infinity].map((value) => [`${value}`, value]));
 
 /** `JSON.parse` would reorder keys, round big integers and turn 2.0 into 2. */
 class Reader {
@@ -152,14 +143,6 @@ export function dumpJson(value: Value, { indent, spaced, ascii, strict }: DumpOp
       strict,
     }),
   );
-}
-
-function nested<T>(convert: () => T): T {
-  spend(2);
-  enter();
-  const result = convert();
-  leave();
-  return result;
 }
 
 function valueOfPlain(json: Json): Value {

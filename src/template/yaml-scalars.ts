@@ -1,5 +1,5 @@
 // The types of YAML 1.2 scalars, with the additions that Python's readers make: `1_000`, `0b11` and timestamps.
-import { float, parseDouble, parseInteger } from "./python/numbers.js";
+import { floatIn, parseInteger } from "./python/numbers.js";
 import type { Value } from "./values.js";
 
 const TIMESTAMP =
@@ -10,9 +10,8 @@ function integer(text: string): Value | undefined {
 }
 
 function real(text: string): Value | undefined {
-  const special = /^([+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/.test(text);
-  const number = special || /^[+-]?\.?\d/.test(text) ? parseDouble(special ? text.replace(".", "") : text) : undefined;
-  return number === undefined ? undefined : float(number);
+  if (/^([+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/.test(text)) return floatIn(text.replace(".", ""));
+  return /^[+-]?\.?\d/.test(text) ? floatIn(text) : undefined;
 }
 
 function boolean(text: string): Value | undefined {
@@ -30,24 +29,18 @@ function timestamp(text: string): string | undefined {
   return `${year}-${two(month)}-${two(day)}T${time}${zone ? `${sign}${two(hours)}:${two(minutes)}` : ""}`;
 }
 
+const BY_TAG = new Map<string, (text: string) => Value | undefined>([
+  ["!!str", (text) => text],
+  ["!!int", integer],
+  ["!!float", real],
+  ["!!bool", boolean],
+  ["!!null", () => null],
+]);
+
 /** The value of a scalar, or undefined if its tag is unknown or does not fit it. */
 export function yamlScalar(text: string, unquoted: boolean, tag?: string): Value | undefined {
-  switch (tag) {
-    case undefined:
-      if (!unquoted) return text;
-      if (/^(~|null|Null|NULL|)$/.test(text)) return null;
-      return boolean(text) ?? integer(text) ?? real(text) ?? timestamp(text) ?? text;
-    case "!!str":
-      return text;
-    case "!!int":
-      return integer(text);
-    case "!!float":
-      return real(text);
-    case "!!bool":
-      return boolean(text);
-    case "!!null":
-      return null;
-    default:
-      return undefined;
-  }
+  if (tag !== undefined) return BY_TAG.get(tag)?.(text);
+  if (!unquoted) return text;
+  if (/^(~|null|Null|NULL|)$/.test(text)) return null;
+  return boolean(text) ?? integer(text) ?? real(text) ?? timestamp(text) ?? text;
 }

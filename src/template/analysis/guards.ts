@@ -1,6 +1,6 @@
 // What a condition says about which values are defined.
 import type { Path } from "../../core/stored/index.js";
-import { enter, leave, spend } from "../bounds.js";
+import { nested, spend } from "../bounds.js";
 import { truthy } from "../python/compare.js";
 import { type Expr, type ExprOf, forgives, pathOf, textOf } from "../syntax/ast.js";
 
@@ -30,13 +30,7 @@ function startsWith(path: Path, prefix: Path): boolean {
   return prefix.length <= path.length && prefix.every((key, index) => key === path[index]);
 }
 
-function tested(test: Expr, outcome: boolean): Path[] {
-  spend(2);
-  enter();
-  const paths = testedBy(test, outcome);
-  leave();
-  return paths;
-}
+const tested = (test: Expr, outcome: boolean): Path[] => nested(() => testedBy(test, outcome));
 
 function testedBy(test: Expr, outcome: boolean): Path[] {
   switch (test.kind) {

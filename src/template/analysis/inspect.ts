@@ -128,16 +128,12 @@ class Inspector {
         if (statement.target) this.assign(statement.target, site);
         break;
       }
-      case "with":
+      case "with": {
         for (const [, value] of statement.bindings) this.expression(value, site);
-        this.scope(
-          statement.body,
-          binding(
-            site,
-            statement.bindings.flatMap(([target]) => namesIn(target)),
-          ),
-        );
+        const names = statement.bindings.flatMap(([target]) => namesIn(target));
+        this.scope(statement.body, binding(site, names));
         break;
+      }
       case "macro":
         site.locals.bind(statement.macro.name);
         site.later.push(() => this.macro(statement.macro, site));

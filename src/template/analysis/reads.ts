@@ -1,6 +1,6 @@
 // Finds what an expression reads, and the filters and tests in it that do not exist.
 import type { Path } from "../../core/stored/index.js";
-import { enter, leave, placed, spend, TemplateError } from "../bounds.js";
+import { nested, placed, spend, TemplateError } from "../bounds.js";
 import { builtin } from "../builtins/filters.js";
 import { type Arguments, type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.js";
 import type { TestedPaths } from "./guards.js";
@@ -22,10 +22,7 @@ const APPLIERS = new Map<string, ["filter" | "test", number]>([
 
 export function visit(expr: Expr, guards: TestedPaths, found: Findings, forgiven = false): void {
   try {
-    spend(2);
-    enter();
-    visitParts(expr, guards, found, forgiven);
-    leave();
+    nested(() => visitParts(expr, guards, found, forgiven));
   } catch (error) {
     throw placed(error, expr.at);
   }

@@ -1,5 +1,5 @@
 import { fail, spend } from "../bounds.js";
-import { asIndex, entriesOf, listOf, mappingOf, pairsOf, put, willChange } from "../python/collections.js";
+import { asIndex, entriesOf, listOf, mappingOf, pairsOf, put, refill, willChange } from "../python/collections.js";
 import { equals, slotOf, sorted, truthy } from "../python/compare.js";
 import { type Args, type Mapping, NO_NAMES, type Obj, Sequence, Thing, tuple } from "../python/objects.js";
 import { type Builtin, table, takes } from "./define.js";
@@ -30,11 +30,6 @@ function changes(signature: string, change: (list: Obj[], ...args: Obj[]) => unk
 function shifting(list: Obj[], index: number): number {
   spend(Math.max(0, list.length - index) / 16);
   return index;
-}
-
-function refill(list: Obj[], items: Obj[]): void {
-  list.length = 0;
-  for (const item of items) list.push(item);
 }
 
 export const LIST_METHODS = table<Builtin<Obj[]>>({

@@ -1,22 +1,29 @@
 // The tables of filters and tests, and the filters that apply others by name.
-import { fail, spend } from "../bounds.js";
-import { each } from "../python/collections.js";
-import { truthy } from "../python/compare.js";
-import { type Args, defined, type Obj, Stream, Undefined } from "../python/objects.js";
+import { didYouMean } from "../../core/text.js";
+import { fail, spend, TemplateError } from "../bounds.js";
+import { each, isIterable } from "../python/collections.js";
+import { equals, truthy } from "../python/compare.js";
+import { isFloat, isInt, isNumeric } from "../python/numbers.js";
+import type { Args, Obj } from "../python/objects.js";
+import { defined, isMapping, Markup, plain, Sequence, Stream, Thing, Undefined } from "../python/objects.js";
+import { arithmetic, COMPARE, identical } from "../python/operators.js";
+import { str } from "../python/print.js";
 import { substring } from "../python/strings.js";
+import type { Comparison } from "../syntax/ast.js";
 import { member } from "./access.js";
 import { asText, type Builtin, table, takes } from "./define.js";
 import { NUMBER_FILTERS } from "./number-filters.js";
 import { getter, SEQUENCE_FILTERS } from "./sequence-filters.js";
-import { makeTests, unsupported } from "./tests.js";
+import { isLower, isUpper } from "./string-methods.js";
 import { TEXT_FILTERS } from "./text-filters.js";
 import { WEB_FILTERS } from "./web-filters.js";
 
 export function builtin(kind: "filter" | "test", name: string): Builtin {
   const known = kind === "filter" ? FILTERS : TESTS;
   const found = known.get(name);
-  if (!found) throw unsupported(kind, name, known.keys());
-  return found;
+  if (found) return found;
+  const hint = didYouMean(name, known.keys()).trim() || undefined;
+  throw Object.assign(new TemplateError(`The ${kind} "${name.slice(0, 100)}" is not supported.`), { hint });
 }
 
 /** The filter or test that the first argument names, with the other arguments bound. */
@@ -90,4 +97,54 @@ export const FILTERS: ReadonlyMap<string, Builtin> = table<Builtin>({
   selectattr: selecting(true, true),
 });
 
-export const TESTS = makeTests(() => FILTERS);
+type Test = Builtin<Obj, boolean>;
+
+const is = (test: (value: Obj) => boolean): Test => takes("", test);
+
+function comparing(operator: Comparison, ...names: string[]): Record<string, Test> {
+  const test: Test = takes("other", COMPARE[operator]);
+  return Object.fromEntries([operator, ...names].map((name) => [name, test]));
+}
+
+function isSequence(value: Obj): boolean {
+  if (value instanceof Undefined) return value.lenient;
+  return value instanceof Sequence ? !value.kind.startsWith("dict") : !(value instanceof Stream) && isIterable(value);
+}
+
+export const TESTS: ReadonlyMap<string, Test> = table<Test>({
+  ...comparing("==", "eq", "equalto"),
+  ...comparing("!=", "ne"),
+  ...comparing("<", "lt", "lessthan"),
+  ...comparing("<=", "le"),
+  ...comparing(">", "gt", "greaterthan"),
+  ...comparing(">=", "ge"),
+  boolean: is((value) => typeof value === "boolean"),
+  callable: is((value) => value instanceof Undefined || (value instanceof Thing && value.call !== undefined)),
+  defined: is((value) => !(value instanceof Undefined)),
+  divisibleby: takes("num", (value, divisor) => equals(arithmetic("%", value, divisor), 0)),
+  escaped: is((value) => value instanceof Markup),
+  even: is((value) => equals(arithmetic("%", value, 2), 0)),
+  false: is((value) => value === false),
+  filter: is((value) => isNameIn(FILTERS, value)),
+  float: is(isFloat),
+  in: takes("seq", COMPARE.in),
+  integer: is(isInt),
+  iterable: is(isIterable),
+  lower: is((value) => isLower(str(value))),
+  mapping: is(isMapping),
+  none: is((value) => value === null),
+  number: is(isNumeric),
+  odd: is((value) => equals(arithmetic("%", value, 2), 1)),
+  sameas: takes("other", identical),
+  sequence: is(isSequence),
+  string: is((value) => typeof plain(value) === "string"),
+  test: is((value) => isNameIn(TESTS, value)),
+  true: is((value) => value === true),
+  undefined: is((value) => value instanceof Undefined),
+  upper: is((value) => isUpper(str(value))),
+});
+
+function isNameIn(known: ReadonlyMap<string, Builtin>, value: Obj): boolean {
+  const text = plain(value);
+  return typeof text === "string" && text.length < 100 && known.has(text);
+}

@@ -4,7 +4,7 @@ import { truthy } from "../python/compare.js";
 import { float } from "../python/numbers.js";
 import { type Args, kindOf, Markup, Namespace, type Obj, PyRange, Thing } from "../python/objects.js";
 import { str } from "../python/print.js";
-import { capitalize, joinAll } from "../python/strings.js";
+import { capitalize, joinAll, joinEach } from "../python/strings.js";
 import { entriesOfCall } from "./container-methods.js";
 import { type Builtin, takes } from "./define.js";
 import { doubleOf, integerOf } from "./number-filters.js";
@@ -20,31 +20,19 @@ function functions(entries: Record<string, Builtin<null>>): ReadonlyMap<string, 
   return new Map(Object.entries(entries).map(([name, builtin]) => [name, callable(name, builtin)]));
 }
 
-class Cycler extends Thing {
-  private position = 0;
-
-  constructor(private readonly items: Obj[]) {
-    super("cycler");
-    if (items.length === 0) fail('"cycler" needs at least one value.');
-  }
-
-  override attribute(name: string): Obj | undefined {
-    if (name === "current") return this.items[this.position];
-    if (name === "pos") return this.position;
-    if (name !== "next" && name !== "reset") return undefined;
-    return parameterless(name, () => (name === "next" ? this.advance() : this.reset()));
-  }
-
-  private advance(): Obj {
-    const current = this.items[this.position] ?? null;
-    this.position = (this.position + 1) % this.items.length;
-    return current;
-  }
-
-  private reset(): null {
-    this.position = 0;
+function cycler(items: Obj[]): Thing {
+  if (items.length === 0) fail('"cycler" needs at least one value.');
+  let turns = 0;
+  const reset = () => {
+    turns = 0;
     return null;
-  }
+  };
+  return new Thing("cycler", undefined, (name) => {
+    if (name === "current") return items[turns % items.length];
+    if (name === "pos") return turns % items.length;
+    if (name === "next") return parameterless(name, () => items[turns++ % items.length] ?? null);
+    return name === "reset" ? parameterless(name, reset) : undefined;
+  });
 }
 
 function joiner(separator: Obj): Thing {
@@ -72,19 +60,13 @@ function lipsum(_: null, count: Obj = 5, html: Obj = true, least: Obj = 20, most
     const chosen = Array.from({ length }, (_, index) => FILLER[(start + index) % FILLER.length]);
     return `${capitalize(chosen.join(" "))}.`;
   });
-  return truthy(html)
-    ? new Markup(
-        joinAll(
-          paragraphs.map((text) => `<p>${text}</p>`),
-          "\n",
-        ),
-      )
-    : joinAll(paragraphs, "\n\n");
+  if (!truthy(html)) return joinAll(paragraphs, "\n\n");
+  return new Markup(joinEach(paragraphs, "\n", (text) => `<p>${text}</p>`));
 }
 
 /** What every template can call. */
 export const GLOBALS = functions({
-  cycler: (_, { positional }) => new Cycler(positional),
+  cycler: (_, { positional }) => cycler(positional),
   dict: (_, args, name) => mappingOf(entriesOfCall(args, name)),
   joiner: takes("sep?", (_, separator = ", ") => joiner(separator)),
   lipsum: takes("n? html? min? max?", lipsum),

@@ -1,5 +1,5 @@
 // Python's `pprint.pformat`: sorted keys, and what does not fit in 80 columns broken over lines.
-import { enter, leave, spend } from "../bounds.js";
+import { enter, leave, nested, spend } from "../bounds.js";
 import { entriesOf, viewOf } from "../python/collections.js";
 import { isTuple, sorted } from "../python/compare.js";
 import { isNumeric } from "../python/numbers.js";
@@ -15,18 +15,14 @@ export function pretty(value: Obj): string {
 }
 
 function withSortedKeys(value: Obj): Obj {
-  spend(2);
-  enter();
-  let result = value;
-  if (isList(value)) result = value.map(withSortedKeys);
-  else if (isTuple(value)) result = tuple(value.items.map(withSortedKeys));
-  else if (isMapping(value)) {
+  return nested(() => {
+    if (isList(value)) return value.map(withSortedKeys);
+    if (isTuple(value)) return tuple(value.items.map(withSortedKeys));
+    if (!isMapping(value)) return value;
     const rank = (key: Obj) => (key === null ? 0 : isNumeric(key) ? 1 : typeof key === "string" ? 2 : 3);
     const entries = sorted(entriesOf(value), ([key]) => [rank(key), key]);
-    result = new Map(entries.map(([key, item]) => [key, withSortedKeys(item)]));
-  }
-  leave();
-  return result;
+    return new Map(entries.map(([key, item]) => [key, withSortedKeys(item)]));
+  });
 }
 
 /** `value` as it looks when it starts at `column` and `trailing` characters follow its last line. */
@@ -38,11 +34,8 @@ function layOut(value: Obj, column: number, trailing: number, top = false): stri
   const entries = isMapping(value)
     ? entriesOf(value).map(([key, item]) => ({ label: `${repr(key)}: `, item }))
     : viewOf(value).map((item) => ({ label: "", item }));
-  const [open, close] = isMapping(value)
-    ? ["{", "}"]
-    : isList(value)
-      ? ["[", "]"]
-      : ["(", entries.length === 1 ? ",)" : ")"];
+  const open = line.charAt(0);
+  const close = isTuple(value) && entries.length === 1 ? ",)" : line.slice(-1);
   enter();
   const parts = entries.map(({ label, item }, index) => {
     spend(4);

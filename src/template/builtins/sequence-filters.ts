@@ -37,10 +37,8 @@ function sortKey(path: Obj, caseSensitive: Obj, fallback: Obj = null): Getter {
   };
 }
 
-const noItem = (which: string) => new Undefined(() => `There is no ${which} item, because the sequence is empty.`);
-
 function orMissing(value: Obj | undefined, which: string): Obj {
-  return value === undefined ? noItem(which) : value;
+  return value === undefined ? new Undefined(() => `There is no ${which} item, because the sequence is empty.`) : value;
 }
 
 function extreme(sign: number, which: string): Builtin {
@@ -104,32 +102,27 @@ function groups(value: Obj, key: Getter, shown: Getter): Obj {
   return found.map(({ items }) => new Group("tuple", [shown(items[0] ?? null), items]));
 }
 
-function asMapping(value: Obj): Mapping {
-  return isMapping(value) ? value : fail(`Expected a mapping, but got ${kindOf(value)}.`);
+function itemsOf(value: Obj): Obj[] {
+  return isMapping(value) ? entriesOf(value).map(tuple) : fail(`Expected a mapping, but got ${kindOf(value)}.`);
+}
+
+/** A filter that gives a generator. */
+function lazy(signature: string, items: (value: Obj, ...args: Obj[]) => Iterator<Obj>): Builtin {
+  return takes(signature, (value, ...args) => new Stream(items(value, ...args)));
 }
 
 export const SEQUENCE_FILTERS: Record<string, Builtin> = {
-  batch: takes(
-    "linecount fill_with?",
-    (value, size, filler = null) => new Stream(batches(value, asIndex(size), filler)),
-  ),
+  batch: lazy("linecount fill_with?", (value, size, filler = null) => batches(value, asIndex(size), filler)),
   count: takes("", lengthOf),
   dictsort: takes("case_sensitive? by? reverse?", (value, caseSensitive = false, by = "key", reverse = false) => {
     if (by !== "key" && by !== "value") fail('"dictsort" sorts by "key" or by "value".');
-    return sorted(
-      entriesOf(asMapping(value)).map(tuple),
-      sortKey(by === "key" ? 0 : 1, caseSensitive),
-      truthy(reverse),
-    );
+    return sorted(itemsOf(value), sortKey(by === "key" ? 0 : 1, caseSensitive), truthy(reverse));
   }),
   first: takes("", (value) => orMissing(typeof value === "string" ? characterAt(value, 0) : reader(value)(), "first")),
   groupby: takes("attribute default? case_sensitive?", (value, path, fallback = null, caseSensitive = false) =>
     groups(value, sortKey(path, caseSensitive, fallback), getter(path, fallback)),
   ),
-  items: takes(
-    "",
-    (value) => new Stream(each(value instanceof Undefined ? [] : entriesOf(asMapping(value)).map(tuple))),
-  ),
+  items: lazy("", (value) => each(value instanceof Undefined ? [] : itemsOf(value))),
   join: takes("d? attribute?", (value, separator = "", path = null) => {
     const get = getter(path);
     return joinAll(
@@ -153,10 +146,7 @@ export const SEQUENCE_FILTERS: Record<string, Builtin> = {
     const items = listOf(value).reverse();
     return value instanceof Stream ? items : new Stream(each(items));
   }),
-  slice: takes(
-    "slices fill_with?",
-    (value, count, filler = null) => new Stream(columns(value, asIndex(count), filler)),
-  ),
+  slice: lazy("slices fill_with?", (value, count, filler = null) => columns(value, asIndex(count), filler)),
   sort: takes("reverse? case_sensitive? attribute?", (value, reverse = false, caseSensitive = false, paths = null) => {
     const keys = (typeof paths === "string" ? split(paths, ",") : [paths]).map((path) => sortKey(path, caseSensitive));
     // In a list, equal keys that have no order, such as two Nones, do not fail.
@@ -167,8 +157,7 @@ export const SEQUENCE_FILTERS: Record<string, Builtin> = {
     spend(1);
     return listOf(value).reduce<Obj>((sum, item) => arithmetic("+", sum, get(item)), start);
   }),
-  unique: takes(
-    "case_sensitive? attribute?",
-    (value, caseSensitive = false, path = null) => new Stream(unique(value, sortKey(path, caseSensitive))),
+  unique: lazy("case_sensitive? attribute?", (value, cased = false, path = null) =>
+    unique(value, sortKey(path, cased)),
   ),
 };

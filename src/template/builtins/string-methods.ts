@@ -63,7 +63,7 @@ function affix(test: (text: string, affix: string) => boolean): Method {
 
 export function splitWords(text: string, limit = -1): string[] {
   const parts: string[] = [];
-  for (const word of py.words(text)) {
+  for (const word of py.matches(text, py.WORDS)) {
     if (parts.length === limit) return [...parts, text.slice(word.index)];
     parts.push(word[0]);
   }
@@ -72,7 +72,7 @@ export function splitWords(text: string, limit = -1): string[] {
 
 function splitFromRight(text: string, separator: string | undefined, limit: number): string[] {
   if (separator === undefined) {
-    const all = [...py.words(text)];
+    const all = [...py.matches(text, py.WORDS)];
     const rest = limit < 0 ? undefined : all.at(-limit - 1);
     const tail = all.slice(rest ? all.length - limit : 0).map(([word]) => word);
     return rest ? [text.slice(0, rest.index + rest[0].length), ...tail] : tail;

@@ -29,10 +29,7 @@ function indentation(width: Obj): string {
 function indent(text: string, width: Obj = 4, first: Obj = false, blank: Obj = false): string {
   const [margin, indentsFirst, indentsBlank] = [indentation(width), truthy(first), truthy(blank)];
   const indents = (line: string, index: number) => (index === 0 ? indentsFirst : indentsBlank || line !== "");
-  return py.joinAll(
-    py.splitLines(`${text}\n`).map((line, index) => (indents(line, index) ? margin + line : line)),
-    "\n",
-  );
+  return py.joinEach(py.splitLines(`${text}\n`), "\n", (line, index) => (indents(line, index) ? margin + line : line));
 }
 
 function truncateText(value: Obj, size: Obj = 255, killWords: Obj = false, end: Obj = "...", leeway: Obj = null): Obj {
@@ -100,10 +97,7 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
     (value, width = 79, breakWords = true, lineEnd = null, breakHyphens = true) => {
       const options = { width: asIndex(width), breakWords: truthy(breakWords), breakHyphens: truthy(breakHyphens) };
       const separator = asText(lineEnd ?? "\n");
-      return py.joinAll(
-        py.splitLines(asText(value)).map((line) => py.joinAll(wrap(line, options), separator)),
-        separator,
-      );
+      return py.joinEach(py.splitLines(asText(value)), separator, (line) => py.joinAll(wrap(line, options), separator));
     },
   ),
 };

@@ -5,7 +5,7 @@ import { truthy } from "../python/compare.js";
 import { escapeHtml, unescapeHtml } from "../python/html.js";
 import { Markup, type Obj, plain, Undefined } from "../python/objects.js";
 import { str } from "../python/print.js";
-import { countPoints, joinAll, replace, search, substitute, substring, WORDS } from "../python/strings.js";
+import { countPoints, joinAll, joinEach, replace, search, substitute, substring, WORDS } from "../python/strings.js";
 import { asText, type Builtin, optional, takes } from "./define.js";
 import { splitWords } from "./string-methods.js";
 
@@ -41,10 +41,7 @@ function percentEncode(value: Obj, inQuery: boolean): string {
 
 function urlEncode(value: Obj): string {
   if (typeof plain(value) === "string" || !isIterable(value)) return percentEncode(value, false);
-  return joinAll(
-    pairsOf(value).map(([key, item]) => `${percentEncode(key, true)}=${percentEncode(item, true)}`),
-    "&",
-  );
+  return joinEach(pairsOf(value), "&", ([key, item]) => `${percentEncode(key, true)}=${percentEncode(item, true)}`);
 }
 
 function xmlAttributes(value: Obj, spaced: Obj = true): string {

@@ -147,12 +147,15 @@ export function willChange<T extends Obj[] | Mapping>(container: T): T {
   return container;
 }
 
+export function refill(list: Obj[], items: Obj[]): void {
+  list.length = 0;
+  for (const item of items) list.push(item);
+}
+
 function undoChanges(): void {
   for (const [container, original] of originals) {
-    if (py.isList(container)) {
-      container.length = 0;
-      for (const item of original as Obj[]) container.push(item);
-    } else {
+    if (py.isList(container)) refill(container, original as Obj[]);
+    else {
       container.clear();
       for (const [key, item] of original as Mapping) container.set(key, item);
     }

@@ -124,3 +124,9 @@ export function parseDouble(text: string): number | undefined {
   const bare = trimmed.replace(/(?<=\d)_(?=\d)/g, "");
   return /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(bare) ? Number(bare) : undefined;
 }
+
+/** The same as a value, which stays a float if it is whole. */
+export function floatIn(text: string): number | Float | undefined {
+  const number = parseDouble(text);
+  return number === undefined ? undefined : float(number);
+}

@@ -121,24 +121,15 @@ export class Thing {
   constructor(
     readonly kind: string,
     readonly call?: (args: Args) => Obj,
+    readonly attribute: (name: string) => Obj | undefined = () => undefined,
+    /** What it prints as, where that is not its kind. */
+    readonly printed?: string,
   ) {}
-
-  attribute(_name: string): Obj | undefined {
-    return undefined;
-  }
-
-  describe(): string {
-    return `<${this.kind}>`;
-  }
 }
 
 export class Namespace extends Thing {
   constructor(readonly fields: Mapping) {
-    super("namespace");
-  }
-
-  override attribute(name: string): Obj | undefined {
-    return this.fields.get(name);
+    super("namespace", undefined, (name) => fields.get(name));
   }
 }
 

@@ -78,65 +78,52 @@ function onNumbers(operator: OnNumbers, a: num.Numeric, b: num.Numeric): Obj {
   if (whole && operator === "/" && !(isSafeInteger(x) && isSafeInteger(y)))
     return num.float(ratio(BigInt(x), BigInt(y)));
   if (!whole || operator === "/" || (operator === "**" && y < 0))
-    return num.float(onDoubles(operator, num.toDouble(a), num.toDouble(b)));
+    return num.float(ON_DOUBLES[operator](num.toDouble(a), num.toDouble(b)));
   if (operator !== "**" && typeof x === "number" && typeof y === "number" && isSafeInteger(x) && isSafeInteger(y)) {
-    const result = onDoubles(operator, x, y) + 0;
+    const result = ON_DOUBLES[operator](x, y) + 0;
     if (isSafeInteger(result)) return result;
   }
-  return onBigIntegers(operator, BigInt(x), BigInt(y));
+  num.spendOn(BigInt(x));
+  num.spendOn(BigInt(y));
+  return num.narrow(ON_BIG_INTEGERS[operator](BigInt(x), BigInt(y)));
 }
 
-function onDoubles(operator: OnNumbers, x: number, y: number): number {
-  switch (operator) {
-    case "+":
-      return x + y;
-    case "-":
-      return x - y;
-    case "*":
-      return x * y;
-    case "/":
-      return x / y;
-    case "%": {
-      const rest = x % y;
-      if (rest === 0) return y < 0 ? -0 : 0;
-      return rest < 0 === y < 0 ? rest : rest + y;
-    }
-    case "//": {
-      const rest = x % y;
-      const quotient = -round((rest - x) / y) - (rest !== 0 && rest < 0 !== y < 0 ? 1 : 0);
-      return quotient === 0 ? 0 * (x / y) : quotient;
-    }
-    case "**": {
-      const result = power(x, y);
-      const real = Number.isFinite(result) || !Number.isFinite(x) || !Number.isFinite(y);
-      return real ? result : fail("The power is too large for a float, or is no real number.");
-    }
-  }
-}
+const ON_DOUBLES: Record<OnNumbers, (x: number, y: number) => number> = {
+  "+": (x, y) => x + y,
+  "-": (x, y) => x - y,
+  "*": (x, y) => x * y,
+  "/": (x, y) => x / y,
+  "%"(x, y) {
+    const rest = x % y;
+    if (rest === 0) return y < 0 ? -0 : 0;
+    return rest < 0 === y < 0 ? rest : rest + y;
+  },
+  "//"(x, y) {
+    const rest = x % y;
+    const quotient = -round((rest - x) / y) - (rest !== 0 && rest < 0 !== y < 0 ? 1 : 0);
+    return quotient === 0 ? 0 * (x / y) : quotient;
+  },
+  "**"(x, y) {
+    const result = power(x, y);
+    const real = Number.isFinite(result) || !Number.isFinite(x) || !Number.isFinite(y);
+    return real ? result : fail("The power is too large for a float, or is no real number.");
+  },
+};
 
-function onBigIntegers(operator: Exclude<OnNumbers, "/">, x: bigint, y: bigint): num.Int {
-  num.spendOn(x);
-  num.spendOn(y);
-  switch (operator) {
-    case "+":
-      return num.narrow(x + y);
-    case "-":
-      return num.narrow(x - y);
-    case "*":
-      return num.narrow(x * y);
-    case "%":
-      return num.narrow(((x % y) + y) % y);
-    case "//":
-      return num.narrow((x - (((x % y) + y) % y)) / y);
-    case "**": {
-      if (x >= -1n && x <= 1n) return Number(y === 0n ? 1n : y % 2n === 0n ? x * x : x);
-      if (BigInt((x < 0n ? -x : x).toString(2).length - 1) * y > num.MAX_DIGITS * 4) throw num.tooManyDigits();
-      const result = x ** y;
-      num.spendOn(result);
-      return num.narrow(result);
-    }
-  }
-}
+const ON_BIG_INTEGERS: Record<Exclude<OnNumbers, "/">, (x: bigint, y: bigint) => bigint> = {
+  "+": (x, y) => x + y,
+  "-": (x, y) => x - y,
+  "*": (x, y) => x * y,
+  "%": (x, y) => ((x % y) + y) % y,
+  "//": (x, y) => (x - (((x % y) + y) % y)) / y,
+  "**"(x, y) {
+    if (x >= -1n && x <= 1n) return y === 0n ? 1n : y % 2n === 0n ? x * x : x;
+    if (BigInt((x < 0n ? -x : x).toString(2).length - 1) * y > num.MAX_DIGITS * 4) throw num.tooManyDigits();
+    const result = x ** y;
+    num.spendOn(result);
+    return result;
+  },
+};
 
 export function signed(value: Obj, negative: boolean): Obj {
   if (!num.isNumeric(value)) fail(`A sign needs a number, not ${kindOf(value)}.`);
@@ -144,30 +131,18 @@ export function signed(value: Obj, negative: boolean): Obj {
   return onNumbers(negative ? "-" : "+", 0, value);
 }
 
-export function compare(operator: Comparison, a: Obj, b: Obj): boolean {
-  switch (operator) {
-    case "==":
-      return equals(a, b);
-    case "!=":
-      return !equals(a, b);
-    case "<":
-      return order(a, b) < 0;
-    case "<=":
-      return order(a, b) <= 0;
-    case ">":
-      return order(a, b) > 0;
-    case ">=":
-      return order(a, b) >= 0;
-    case "in":
-      return contains(b, a);
-    case "not in":
-      return !contains(b, a);
-    case "is":
-      return identical(defined(a), defined(b));
-    case "is not":
-      return !identical(defined(a), defined(b));
-  }
-}
+export const COMPARE: Record<Comparison, (a: Obj, b: Obj) => boolean> = {
+  "==": equals,
+  "!=": (a, b) => !equals(a, b),
+  "<": (a, b) => order(a, b) < 0,
+  "<=": (a, b) => order(a, b) <= 0,
+  ">": (a, b) => order(a, b) > 0,
+  ">=": (a, b) => order(a, b) >= 0,
+  in: (a, b) => contains(b, a),
+  "not in": (a, b) => !contains(b, a),
+  is: (a, b) => identical(defined(a), defined(b)),
+  "is not": (a, b) => !identical(defined(a), defined(b)),
+};
 
 export function identical(a: Obj, b: Obj): boolean {
   return typeof a === "string" && typeof b === "string" ? equals(a, b) : a === b;

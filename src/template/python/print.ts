@@ -18,7 +18,7 @@ export function str(value: Obj): string {
   if (typeof value === "string") return value;
   if (value instanceof Undefined) return value.lenient ? "" : value.fail();
   if (value instanceof Markup) return value.text;
-  return value instanceof Thing && !(value instanceof Namespace) ? value.describe() : repr(value);
+  return value instanceof Thing && !(value instanceof Namespace) ? (value.printed ?? `<${value.kind}>`) : repr(value);
 }
 
 export function repr(value: Obj): string {
@@ -63,12 +63,12 @@ function write(out: Writer, value: Obj): void {
   const text = scalarRepr(value);
   if (text !== undefined) out.write(text);
   else if (isList(value)) writeItems(out, "[", value, "]");
-  else if (isMapping(value)) writeMapping(out, "{", value, "}");
+  else if (isMapping(value)) writeItems(out, "{", value, "}");
   else if (value instanceof Sequence) writeSequence(out, value);
   // Python would print the generator's address, which nobody wants.
   else if (value instanceof Stream) writeItems(out, "[", value.peek(), "]");
   else if (value instanceof Markup) out.write(`Markup(${quote(value.text)})`);
-  else if (value instanceof Namespace) writeMapping(out, "<Namespace {", value.fields, "}>");
+  else if (value instanceof Namespace) writeItems(out, "<Namespace {", value.fields, "}>");
   else out.write(value instanceof Thing ? `<${value.kind}>` : "Undefined");
 }
 
@@ -79,28 +79,17 @@ function writeSequence(out: Writer, value: Sequence): void {
   else writeItems(out, `${value.kind}([`, value.items, "])");
 }
 
-function writeItems(out: Writer, open: string, items: readonly Obj[], close: string): void {
+function writeItems(out: Writer, open: string, items: readonly Obj[] | Mapping, close: string): void {
   enter();
   out.write(open);
   let first = true;
-  for (const item of items) {
+  for (const [key, item] of items.entries()) {
     if (!first) out.write(", ");
     first = false;
-    write(out, item);
-  }
-  out.write(close);
-  leave();
-}
-
-function writeMapping(out: Writer, open: string, mapping: Mapping, close: string): void {
-  enter();
-  out.write(open);
-  let first = true;
-  for (const [key, item] of mapping) {
-    if (!first) out.write(", ");
-    first = false;
-    write(out, key);
-    out.write(": ");
+    if (isMapping(items)) {
+      write(out, key);
+      out.write(": ");
+    }
     write(out, item);
   }
   out.write(close);

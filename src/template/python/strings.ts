@@ -130,10 +130,6 @@ export function substitute(text: string, pattern: RegExp, replacement: (match: R
   return out ? out.text() : text;
 }
 
-export function words(text: string): Generator<RegExpExecArray> {
-  return matches(text, WORDS);
-}
-
 export function splitLines(text: string, keepEnds = false): string[] {
   const lines: string[] = [];
   let from = 0;
@@ -150,6 +146,15 @@ export function joinAll(parts: readonly string[], separator: string): string {
   spend(parts.length);
   allocate(parts.reduce((sum, part) => sum + part.length, separator.length * Math.max(0, parts.length - 1)));
   return parts.join(separator);
+}
+
+/** Joins the text that `textOf` gives for each item. */
+export function joinEach<T>(
+  items: readonly T[],
+  separator: string,
+  textOf: (item: T, index: number) => string,
+): string {
+  return joinAll(items.map(textOf), separator);
 }
 
 export function replace(text: string, old: string, fresh: string, limit = -1): string {

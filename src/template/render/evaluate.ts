@@ -8,7 +8,7 @@ import { listOf, mappingOf, pairsOf, slice } from "../python/collections.js";
 import { truthy } from "../python/compare.js";
 import type { Args, Obj } from "../python/objects.js";
 import { isMapping, kindOf, NO_NAMES, newMap, Thing, tuple, Undefined } from "../python/objects.js";
-import { arithmetic, compare, signed } from "../python/operators.js";
+import { arithmetic, COMPARE, signed } from "../python/operators.js";
 import { repr } from "../python/print.js";
 import { type Arguments, type Expr, type ExprOf, forgives, pathOf } from "../syntax/ast.js";
 import type { Scope } from "./scope.js";
@@ -117,7 +117,7 @@ function chain({ first, rest }: ExprOf<"compare">, scope: Scope): boolean {
   let left = evaluate(first, scope);
   for (const [operator, operand] of rest) {
     const right = evaluate(operand, scope);
-    if (!compare(operator, left, right)) return false;
+    if (!COMPARE[operator](left, right)) return false;
     left = right;
   }
   return true;

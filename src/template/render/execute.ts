@@ -10,7 +10,7 @@ import type { Dict } from "../values.js";
 import { argumentsOf, call, evaluate, holds } from "./evaluate.js";
 import { Library } from "./library.js";
 import { Loop } from "./loop.js";
-import { bindArguments, fillDefaults, MacroValue } from "./macro.js";
+import { bindArguments, fillDefaults, macroValue } from "./macro.js";
 import { type Frame, GLOBAL_SCOPE, Page } from "./page.js";
 import { Scope } from "./scope.js";
 
@@ -26,12 +26,12 @@ export function render(template: Template, scope: Dict): string {
   );
 }
 
-function execute(body: Statement[], frame: Frame): void {
+function execute<Kind extends Statement["kind"]>(body: StatementOf<Kind>[], frame: Frame): void {
   enter();
   for (const statement of body) {
     try {
       spend(0.5);
-      run(statement, frame);
+      RUN[statement.kind as Kind](statement, frame);
     } catch (error) {
       throw placed(error, statement.at);
     }
@@ -39,53 +39,30 @@ function execute(body: Statement[], frame: Frame): void {
   leave();
 }
 
-function run(statement: Statement, frame: Frame): void {
-  const { scope, out, page } = frame;
-  switch (statement.kind) {
-    case "text":
-      if (page.silenced !== out) out.write(statement.text);
-      break;
-    case "print":
-      if (page.silenced !== out) out.write(str(evaluate(statement.value, scope)));
-      break;
-    case "if":
-      execute(statement.branches.find(({ test }) => holds(test, scope))?.body ?? statement.otherwise, frame);
-      break;
-    case "for":
-      runLoop(statement, evaluate(statement.source, scope), 0, frame);
-      break;
-    case "set":
-      assign(statement.target, evaluate(statement.value, scope), scope);
-      break;
-    case "capture":
-      runCapture(statement, frame);
-      break;
-    case "with": {
-      const inner = new Scope(scope);
-      for (const [target, value] of statement.bindings) assign(target, evaluate(value, scope), inner);
-      execute(statement.body, within(frame, inner));
-      break;
-    }
-    case "macro":
-      scope.set(statement.macro.name, define(statement.macro, frame));
-      break;
-    case "call":
-      runCall(statement, frame);
-      break;
-    case "block":
-      if (page.silenced !== out) page.block(statement, frame);
-      break;
-    case "extends":
-      page.extend(statement, frame);
-      break;
-    case "include":
-      page.include(statement, frame);
-      break;
-    case "import":
-      page.import(statement, frame);
-      break;
-  }
-}
+const RUN: { [Kind in Statement["kind"]]: (statement: StatementOf<Kind>, frame: Frame) => void } = {
+  text({ text }, { out, page }) {
+    if (page.silenced !== out) out.write(text);
+  },
+  print({ value }, { scope, out, page }) {
+    if (page.silenced !== out) out.write(str(evaluate(value, scope)));
+  },
+  if: ({ branches, otherwise }, frame) =>
+    execute(branches.find(({ test }) => holds(test, frame.scope))?.body ?? otherwise, frame),
+  for: (statement, frame) => runLoop(statement, evaluate(statement.source, frame.scope), 0, frame),
+  set: ({ target, value }, { scope }) => assign(target, evaluate(value, scope), scope),
+  capture: runCapture,
+  with({ bindings, body }, frame) {
+    const inner = new Scope(frame.scope);
+    for (const [target, value] of bindings) assign(target, evaluate(value, frame.scope), inner);
+    execute(body, within(frame, inner));
+  },
+  macro: ({ macro }, frame) => frame.scope.set(macro.name, define(macro, frame)),
+  call: runCall,
+  block: (statement, frame) => frame.page.block(statement, frame),
+  extends: (statement, frame) => frame.page.extend(statement, frame),
+  include: (statement, frame) => frame.page.include(statement, frame),
+  import: (statement, frame) => frame.page.import(statement, frame),
+};
 
 function within({ out, page, unit }: Frame, scope: Scope, into = out): Frame {
   return { scope, out: into, page, unit };
@@ -122,7 +99,7 @@ function runCapture({ target, value, body }: StatementOf<"capture">, frame: Fram
 
 function define(macro: Macro, frame: Frame): Thing {
   spend(3);
-  return new MacroValue(macro, (args) => {
+  return macroValue(macro, (args) => {
     const scope = bindArguments(macro, args, frame.scope);
     return frame.unit.running(() => {
       fillDefaults(macro, scope);

@@ -1,4 +1,5 @@
 import { fail, spend } from "../bounds.js";
+import { table } from "../builtins/define.js";
 import { callable } from "../builtins/globals.js";
 import { equals } from "../python/compare.js";
 import { type Args, type Obj, Thing, tuple, Undefined } from "../python/objects.js";
@@ -8,6 +9,22 @@ const NO_NEXT = new Undefined(() => "The loop has no next item.");
 
 /** The `loop` variable. It reads ahead only when asked to, since a loop's filter may depend on what its body did. */
 export class Loop extends Thing {
+  private static readonly FIELDS = table<(loop: Loop) => Obj | undefined>({
+    index: (loop) => loop.index + 1,
+    index0: (loop) => loop.index,
+    revindex: (loop) => loop.left(Infinity) + 1,
+    revindex0: (loop) => loop.left(Infinity),
+    first: (loop) => loop.index === 0,
+    last: (loop) => loop.left(1) === 0,
+    length: (loop) => loop.index + 1 + loop.left(Infinity),
+    depth: (loop) => loop.depth + 1,
+    depth0: (loop) => loop.depth,
+    previtem: (loop) => loop.previous,
+    nextitem: (loop) => (loop.left(1) === 0 ? NO_NEXT : loop.ahead[loop.taken]),
+    cycle: (loop) => callable("cycle", (_, { positional }) => loop.cycle(positional)),
+    changed: (loop) => callable("changed", (_, { positional }) => loop.changed(tuple(positional))),
+  });
+
   private index = -1;
   private previous: Obj = NO_PREVIOUS;
   private current: Obj = NO_PREVIOUS;
@@ -19,9 +36,9 @@ export class Loop extends Thing {
   constructor(
     private readonly source: () => Obj | undefined,
     private readonly depth: number,
-    recurse?: (args: Args) => Obj,
+    recurse: (args: Args) => Obj = () => fail('Only a loop that is marked "recursive" can be called.'),
   ) {
-    super("loop", recurse ?? (() => fail('Only a loop that is marked "recursive" can be called.')));
+    super("loop", recurse, (name) => Loop.FIELDS.get(name)?.(this));
   }
 
   /** Moves to the next item and gives it; undefined after the last. */
@@ -32,39 +49,6 @@ export class Loop extends Thing {
     this.previous = this.current;
     this.current = item;
     return item;
-  }
-
-  override attribute(name: string): Obj | undefined {
-    switch (name) {
-      case "index":
-        return this.index + 1;
-      case "index0":
-        return this.index;
-      case "revindex":
-        return this.left(Infinity) + 1;
-      case "revindex0":
-        return this.left(Infinity);
-      case "first":
-        return this.index === 0;
-      case "last":
-        return this.left(1) === 0;
-      case "length":
-        return this.index + 1 + this.left(Infinity);
-      case "depth":
-        return this.depth + 1;
-      case "depth0":
-        return this.depth;
-      case "previtem":
-        return this.previous;
-      case "nextitem":
-        return this.left(1) === 0 ? NO_NEXT : this.ahead[this.taken];
-      case "cycle":
-        return callable(name, (_, { positional }) => this.cycle(positional));
-      case "changed":
-        return callable(name, (_, { positional }) => this.changed(tuple(positional)));
-      default:
-        return undefined;
-    }
   }
 
   private pull(): Obj | undefined {

@@ -7,22 +7,15 @@ import { Scope } from "./scope.js";
 
 const NO_CALLER = new Undefined(() => '"caller" is undefined: the macro was not used with {% call %}.');
 
-export class MacroValue extends Thing {
-  constructor(
-    private readonly macro: Macro,
-    call: (args: Args) => Obj,
-  ) {
-    super(`Macro '${macro.name}'`, call);
-  }
-
-  override attribute(name: string): Obj | undefined {
-    const { params, uses } = this.macro;
-    if (name === "name") return this.macro.name;
-    if (name === "caller") return uses.has(name);
-    if (name === "catch_varargs" || name === "catch_kwargs") return uses.has(name.slice("catch_".length));
+/** The value that a macro's name has. */
+export function macroValue({ name, params, uses }: Macro, call: (args: Args) => Obj): Thing {
+  return new Thing(`Macro '${name}'`, call, (key) => {
+    if (key === "name") return name;
+    if (key === "caller") return uses.has(key);
+    if (key === "catch_varargs" || key === "catch_kwargs") return uses.has(key.slice("catch_".length));
     spend(params.length);
-    return name === "arguments" ? tuple(params.map((param) => param.name)) : undefined;
-  }
+    return key === "arguments" ? tuple(params.map((param) => param.name)) : undefined;
+  });
 }
 
 /** The scope of one call, with what the caller gave. `fillDefaults` completes it. */

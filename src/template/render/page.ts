@@ -19,24 +19,7 @@ export interface Frame {
   unit: Unit;
 }
 
-export type RunBody = (body: Statement[], frame: Frame) => void;
-
 export const GLOBAL_SCOPE = new Scope(undefined, GLOBALS);
-
-/** A thing whose attributes come from a function. */
-class Lookup extends Thing {
-  constructor(
-    kind: string,
-    override readonly attribute: (name: string) => Obj | undefined,
-    private readonly text = `<${kind}>`,
-  ) {
-    super(kind);
-  }
-
-  override describe(): string {
-    return this.text;
-  }
-}
 
 /** One rendering of a template and of those that it extends. */
 export class Page {
@@ -50,7 +33,7 @@ export class Page {
   constructor(
     private readonly library: Library,
     outer: Scope,
-    private readonly execute: RunBody,
+    private readonly execute: (body: Statement[], frame: Frame) => void,
   ) {
     spend(10);
     this.top = new Scope(outer);
@@ -60,12 +43,11 @@ export class Page {
     const { body, blocks } = unit.program();
     spend(4 + blocks.size * 4);
     for (const [name, block] of blocks) this.blocks.set(name, [...(this.blocks.get(name) ?? []), { block, unit }]);
-    if (blocks.size > 0) this.top.set("self", new Lookup("template", (name) => this.reference(name, 0, this.top)));
+    if (blocks.size > 0)
+      this.top.set("self", new Thing("template", undefined, (name) => this.reference(name, 0, this.top)));
     [this.parent, this.silenced] = [undefined, undefined];
     enter(3);
-    unit.running(() => {
-      this.execute(body, { scope: this.top, out, page: this, unit });
-    });
+    unit.running(() => this.execute(body, { scope: this.top, out, page: this, unit }));
     if (this.parent) this.render(this.parent, out);
     leave(3);
   }
@@ -78,7 +60,7 @@ export class Page {
   }
 
   block({ name, scoped }: StatementOf<"block">, { scope, out }: Frame): void {
-    this.writeBlock(name, 0, scoped ? scope : this.top, out);
+    if (this.silenced !== out) this.writeBlock(name, 0, scoped ? scope : this.top, out);
   }
 
   private writeBlock(name: string, level: number, outer: Scope, out: Writer): void {
@@ -104,7 +86,7 @@ export class Page {
       return out.text();
     });
     const parent = (key: string) => (key === "super" ? this.reference(name, level + 1, outer) : undefined);
-    return Object.assign(new Thing(`block ${name}`, (args) => text(null, args, name)), { attribute: parent });
+    return new Thing(`block ${name}`, (args) => text(null, args, name), parent);
   }
 
   include({ template, optional, withContext }: StatementOf<"include">, { scope, out }: Frame): void {
@@ -119,7 +101,7 @@ export class Page {
     page.render(unit, out);
     const exported = (name: string) => (name.startsWith("_") ? undefined : page.top.assigned(name));
     if (typeof into === "string") {
-      scope.set(into, new Lookup("module", exported, out.text()));
+      scope.set(into, new Thing("module", undefined, exported, out.text()));
       return;
     }
     for (const [name, alias] of into) {

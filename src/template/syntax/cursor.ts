@@ -1,6 +1,6 @@
 import { oneLine } from "../../core/text.js";
 import { failAt } from "../bounds.js";
-import { type Token, tokenize } from "./lexer.js";
+import { Lexer, type Token } from "./lexer.js";
 
 /** Brackets and blocks inside one another. Jinja itself runs out of stack sooner. */
 const MAX_NESTING = 100;
@@ -17,7 +17,7 @@ export class TokenCursor {
     /** Read one expression with Python's syntax, as a bare `when` has. */
     protected readonly python = false,
   ) {
-    this.tokens = tokenize(source, python);
+    this.tokens = new Lexer(source, python).all();
     this.end = { kind: "end", text: "", at: source.length };
   }
 

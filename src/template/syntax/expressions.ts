@@ -39,30 +39,20 @@ export class ExpressionParser extends TokenCursor {
 
   protected expression(): Expr {
     return this.nested(() => {
-      let expr = this.or();
+      let expr = this.logical();
       while (this.skip("if")) {
-        const test = this.or();
-        expr = {
-          kind: "conditional",
-          test,
-          yes: expr,
-          no: this.skip("else") ? this.expression() : undefined,
-          at: expr.at,
-        };
+        const test = this.logical();
+        const no = this.skip("else") ? this.expression() : undefined;
+        expr = { kind: "conditional", test, yes: expr, no, at: expr.at };
       }
       return expr;
     });
   }
 
-  protected or(): Expr {
-    let left = this.and();
-    while (this.skip("or")) left = { kind: "or", left, right: this.and(), at: left.at };
-    return left;
-  }
-
-  private and(): Expr {
-    let left = this.not();
-    while (this.skip("and")) left = { kind: "and", left, right: this.not(), at: left.at };
+  protected logical(kind: "or" | "and" = "or"): Expr {
+    const operand = () => (kind === "or" ? this.logical("and") : this.not());
+    let left = operand();
+    while (this.skip(kind)) left = { kind, left, right: operand(), at: left.at };
     return left;
   }
 

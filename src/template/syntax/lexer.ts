@@ -31,8 +31,8 @@ const HINTS = new Map([
   ["?", 'Write "a if condition else b".'],
 ]);
 
-class Lexer {
-  readonly tokens: Token[] = [];
+export class Lexer {
+  private readonly tokens: Token[] = [];
   private at = 0;
 
   constructor(
@@ -40,7 +40,14 @@ class Lexer {
     private readonly python: boolean,
   ) {}
 
-  template(): void {
+  /** The tokens of a template; or with `python`, of one bare expression. */
+  all(): Token[] {
+    if (!this.python) this.template();
+    else for (this.skipSpace(); this.at < this.source.length; this.skipSpace()) this.token();
+    return this.tokens;
+  }
+
+  private template(): void {
     for (let opener = this.find(OPENER); opener; opener = this.find(OPENER)) {
       this.text(opener.index, opener[2] === "-");
       this.at = opener.index + opener[0].length;
@@ -50,10 +57,6 @@ class Lexer {
       else this.tag(opener[1] === "{" ? "{{" : "{%", opener.index);
     }
     this.text(this.source.length, false);
-  }
-
-  expression(): void {
-    for (this.skipSpace(); this.at < this.source.length; this.skipSpace()) this.token();
   }
 
   private text(until: number, trimmed: boolean): void {
@@ -150,12 +153,4 @@ class Lexer {
       failAt(at, `The template is too long: the limit is ${MAX_TOKENS} tokens.`);
     return token;
   }
-}
-
-/** The tokens of a template; or with `python`, of one bare expression. */
-export function tokenize(source: string, python: boolean): Token[] {
-  const lexer = new Lexer(source, python);
-  if (python) lexer.expression();
-  else lexer.template();
-  return lexer.tokens;
 }

@@ -25,8 +25,7 @@ export class TemplateParser extends ExpressionParser {
   private readonly open: string[] = [];
 
   program(): Program {
-    const body = this.statements([]);
-    return { body, blocks: this.blocks };
+    return { body: this.statements([]), blocks: this.blocks };
   }
 
   /** Reads to the end, or up to the name of one of `enders`. */
@@ -71,21 +70,16 @@ export class TemplateParser extends ExpressionParser {
     const opened = { tag, at };
     switch (tag) {
       case "if":
-        return this.if(opened);
       case "for":
-        return this.for(opened);
       case "set":
-        return this.set(opened);
+      case "with":
+      case "call":
+      case "block":
+        return this[tag](opened);
       case "filter":
         return this.capture(opened, this.filter({ kind: "name", name: BODY, at }));
-      case "with":
-        return this.with(opened);
       case "macro":
         return { kind: "macro", macro: this.macro(opened, this.variableName(), this.params()), at };
-      case "call":
-        return this.call(opened);
-      case "block":
-        return this.block(opened);
       case "extends":
         if (this.open.some((outer) => outer !== "if")) failAt(at, "{% extends %} must be at the top level.");
         return { kind: "extends", template: this.expression(), at };
@@ -116,7 +110,7 @@ export class TemplateParser extends ExpressionParser {
   private for(opened: Opened): Statement {
     const target = this.targets();
     this.expect("in");
-    const source = this.tuple(() => this.or());
+    const source = this.tuple(() => this.logical());
     const filter = this.skip("if") ? this.expression() : undefined;
     const recursive = this.skip("recursive");
     const body = this.body(opened, "else");
