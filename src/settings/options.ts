@@ -1,5 +1,5 @@
 // How options are declared. A table gives each option's check under its name, and the rest follows from that: the
-// library's types, what it refuses of JavaScript callers, and a workflow file's keys.
+// library's types, and what it refuses of JavaScript callers.
 import * as z from "zod";
 import { CurfewError } from "../core/errors.js";
 import { isObject } from "../core/json.js";
@@ -66,37 +66,4 @@ export function pick<Declared extends Table>(table: Declared, options: NoInfer<O
   const given = Object.keys(table).filter((key) => options[key] !== undefined);
   const copy = (value: unknown) => (Array.isArray(value) ? [...value] : value);
   return Object.fromEntries(given.map((key) => [key, copy(options[key])])) as Options<Declared>;
-}
-
-/** The check of an option that a workflow file takes too. */
-export interface SharedOption<Key = string, Value = unknown, Written = unknown> extends z.ZodType<Value> {
-  file: { key: Key; schema: z.ZodOptional<z.ZodType<Written>> };
-}
-
-type SharedTable = Record<string, SharedOption>;
-type FileKeys<Declared extends SharedTable> = {
-  [Name in keyof Declared as Declared[Name]["file"]["key"]]: Declared[Name]["file"]["schema"];
-};
-
-/** An option that a file takes as `key`. Editors show `description`. `inFile` is for where a file's check differs. */
-export function option<Key extends string, Value, Written = Value>(
-  key: Key,
-  description: string,
-  check: z.ZodType<Value>,
-  inFile?: z.ZodType<Written>,
-): SharedOption<Key, Value, Written> {
-  const schema = (inFile ?? (check as z.ZodType as z.ZodType<Written>)).optional().describe(description);
-  return Object.assign(check.clone(), { file: { key, schema } });
-}
-
-/** The table's options as keys of a mapping in a file. */
-export function fileKeys<Declared extends SharedTable>(table: Declared): FileKeys<Declared> {
-  return Object.fromEntries(Object.values(table).map(({ file }) => [file.key, file.schema])) as FileKeys<Declared>;
-}
-
-/** What a mapping in a file gives for the table's options, under the library's names. */
-export function fromFile<Declared extends SharedTable>(table: Declared, mapping: Record<string, unknown> = {}) {
-  const given = Object.entries(table).filter(([, { file }]) => mapping[file.key] !== undefined);
-  const options = Object.fromEntries(given.map(([name, { file }]) => [name, mapping[file.key]]));
-  return options as { [Name in keyof Declared]?: z.output<Declared[Name]["file"]["schema"]> };
 }

@@ -4,23 +4,41 @@ import { BUILTIN_GROUPS } from "../core/builtin-tools.js";
 import { wordsOfCommand } from "../core/commands.js";
 import { HOST_FORMS, parseHost } from "../core/hosts.js";
 import { VARIABLE_NAME } from "../core/secrets.js";
-import {
-  amount,
-  byName,
-  count,
-  fileKeys,
-  flag,
-  is,
-  listOf,
-  name,
-  type Options,
-  oneOf,
-  option,
-  positive,
-  shape,
-  text,
-  texts,
-} from "./options.js";
+import type { Options } from "./options.js";
+import { amount, byName, count, flag, is, listOf, name, oneOf, positive, shape, text, texts } from "./options.js";
+
+/** The check of an option that a workflow file takes too. */
+export interface SharedOption<Key = string, Value = unknown, Written = unknown> extends z.ZodType<Value> {
+  file: { key: Key; schema: z.ZodOptional<z.ZodType<Written>> };
+}
+
+type SharedTable = Record<string, SharedOption>;
+type FileKeys<Declared extends SharedTable> = {
+  [Name in keyof Declared as Declared[Name]["file"]["key"]]: Declared[Name]["file"]["schema"];
+};
+
+/** An option that a file takes as `key`. Editors show `description`. `inFile` is for where a file's check differs. */
+function option<Key extends string, Value, Written = Value>(
+  key: Key,
+  description: string,
+  check: z.ZodType<Value>,
+  inFile?: z.ZodType<Written>,
+): SharedOption<Key, Value, Written> {
+  const schema = (inFile ?? (check as z.ZodType as z.ZodType<Written>)).optional().describe(description);
+  return Object.assign(check.clone(), { file: { key, schema } });
+}
+
+/** The table's options as keys of a mapping in a file. */
+export function fileKeys<Declared extends SharedTable>(table: Declared): FileKeys<Declared> {
+  return Object.fromEntries(Object.values(table).map(({ file }) => [file.key, file.schema])) as FileKeys<Declared>;
+}
+
+/** What a mapping in a file gives for the table's options, under the library's names. */
+export function fromFile<Declared extends SharedTable>(table: Declared, mapping: Record<string, unknown> = {}) {
+  const given = Object.entries(table).filter(([, { file }]) => mapping[file.key] !== undefined);
+  const options = Object.fromEntries(given.map(([name, { file }]) => [name, mapping[file.key]]));
+  return options as { [Name in keyof Declared]?: z.output<Declared[Name]["file"]["schema"]> };
+}
 
 const url = is<string>("an address that starts with http:// or https://", (value) => {
   return typeof value === "string" && /^https?:\/\//i.test(value) && URL.canParse(value);

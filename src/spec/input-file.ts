@@ -5,7 +5,7 @@ import { templateValue } from "./compile/inputs.js";
 import { WorkflowFileError } from "./diagnostic.js";
 import { TreeReader } from "./read/reader.js";
 import { type SourceFile, sourceOf } from "./read/source.js";
-import { Aborted, Diagnostics } from "./report.js";
+import { Diagnostics } from "./report.js";
 
 /** How a JSON list of objects, lists or texts starts, and a list of lines such as "[T-1] Fix it" does not. */
 const JSON_LIST = /^\s*\[\s*[[{"]/;
@@ -13,12 +13,8 @@ const JSON_LIST = /^\s*\[\s*[[{"]/;
 /** By the file's extension: JSON, JSON Lines or YAML. Any other file is a list of its lines, where a list is wanted. */
 export function inputInFile(text: string, path: string, list: boolean): Value {
   const report = new Diagnostics();
-  try {
-    const value = valueIn(sourceOf(path, path, text), list, report);
-    if (report.errors === 0) return value;
-  } catch (error) {
-    if (!(error instanceof Aborted)) throw error;
-  }
+  const value = report.attempt(() => valueIn(sourceOf(path, path, text), list, report));
+  if (value !== undefined) return value;
   throw new WorkflowFileError(report.diagnostics([]));
 }
 

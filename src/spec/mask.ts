@@ -40,15 +40,9 @@ export function maskLine(lines: string[], index: number): string {
   const flag = /(--[\w-]+)["',\s]*$/.exec(above.at(-1)?.slice(-100) ?? "")?.[1] ?? "";
   const key = /^\s*["']?[\w-]{1,40}["']?:\s/.exec(line)?.[0];
   // A mapping under a name such as `api_key` defines an input or an output field, and holds no secret.
-  if (
-    !(
-      owner === "headers" ||
-      (owner === "notify" && /url/.test(key ?? "")) ||
-      mayNameSecret(flag) ||
-      (mayNameSecret(owner) && !key)
-    )
-  )
-    return maskSecrets(line);
+  const byOwner =
+    owner === "headers" || (owner === "notify" && /url/.test(key ?? "")) || (mayNameSecret(owner) && !key);
+  if (!byOwner && !mayNameSecret(flag)) return maskSecrets(line);
   const kept = key ?? /^[\s-]*/.exec(line)?.[0] ?? "";
   const value = line.slice(kept.length);
   return kept + (ONLY_VARIABLE.test(value) ? value : stars(value));

@@ -8,7 +8,7 @@ import type { FilePlace, SourceFile } from "./read/source.js";
 export type Severity = Diagnostic["severity"];
 
 /** Ends a load that cannot go on. The cause is already in the report. */
-export class Aborted extends Error {}
+class Aborted extends Error {}
 
 interface Reported {
   severity: Severity;
@@ -43,6 +43,17 @@ export class Diagnostics {
   abort(place: FilePlace, message: string, hint?: string): never {
     this.record({ severity: "error", place, message, hint });
     throw new Aborted();
+  }
+
+  /** What `work` gives, unless it reports an error or aborts. */
+  attempt<T>(work: () => T): T | undefined {
+    try {
+      const result = work();
+      return this.errors === 0 ? result : undefined;
+    } catch (error) {
+      if (error instanceof Aborted) return undefined;
+      throw error;
+    }
   }
 
   /** File by file, from top to bottom. */

@@ -1,7 +1,7 @@
 // Which nodes may have run, and which must have, at each point of a file's routes. Sets of nodes are bit masks.
 import { END, type Node } from "../../core/stored/index.js";
 
-export interface HasRun {
+interface HasRun {
   /** The node has run on some path that leads here. */
   may: boolean;
   /** The node has run on every such path. */

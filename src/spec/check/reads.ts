@@ -92,20 +92,20 @@ function faultOf(use: Use, context: FileFacts): BadRead | undefined {
   };
 }
 
+function noField(owner: string, field: string, fields: string[]): BadRead {
+  return { message: `${owner} has no field ${quote(field)}.`, hint: suggest(field, fields, "It has"), sure: true };
+}
+
 function builtInFault(use: Use, scope: FileScope): BadRead | undefined {
   const [name = "", field, input] = use.path;
   const fields = FIELDS[name] ?? [];
   if (field === undefined || DICT_METHODS.includes(field)) return undefined;
-  if (!fields.includes(field))
-    return { message: `${name} has no field ${quote(field)}.`, hint: suggest(field, fields, "It has"), sure: true };
+  if (!fields.includes(field)) return noField(name, field, fields);
   if (field !== "input" || input === undefined) return undefined;
-  const declared = scope.at.get("workflow", "input");
-  if (declared.get(input).tree) return use.where.narrowedBy?.seesAllInputs ? undefined : unlistedFault(use, scope);
+  const declared = scope.at.get("workflow", "input").keys();
+  if (declared.includes(input)) return use.where.narrowedBy?.seesAllInputs ? undefined : unlistedFault(use, scope);
   if (DICT_METHODS.includes(input)) return undefined;
-  const near = didYouMean(
-    input,
-    declared.entries().map(([key]) => key),
-  ).trim();
+  const near = didYouMean(input, declared).trim();
   // An input that is not declared can still be given, so this is never sure to fail.
   if (use.guarded && !near) return undefined;
   return { message: `The input ${quote(input)} is not declared.`, hint: near || "Declare it under workflow.input." };
@@ -129,20 +129,12 @@ function timingFault(
 function fieldFault({ path: [name, level, field], guarded }: Use, node: Node): BadRead | undefined {
   if (level === undefined || DICT_METHODS.includes(level)) return undefined;
   if (node.type === "parallel" || node.type === "for_each") {
-    if (GROUP_FIELDS.includes(level)) return undefined;
-    return {
-      message: `The group ${quote(node.name)} has no field ${quote(level)}.`,
-      hint: suggest(level, GROUP_FIELDS, "It has"),
-      sure: true,
-    };
+    return GROUP_FIELDS.includes(level) ? undefined : noField(`The group ${quote(node.name)}`, level, GROUP_FIELDS);
   }
-  if (!["output", "error", "outputs", "errors"].includes(level))
-    return guarded
-      ? undefined
-      : {
-          message: `The step ${quote(node.name)} has no field ${quote(level)}.`,
-          hint: `Write ${name}.output.${level}.`,
-        };
+  if (!["output", "error", "outputs", "errors"].includes(level)) {
+    const message = `The step ${quote(node.name)} has no field ${quote(level)}.`;
+    return guarded ? undefined : { message, hint: `Write ${name}.output.${level}.` };
+  }
   const fields = node.type === "agent" && isObject(node.output?.properties) ? Object.keys(node.output.properties) : [];
   if (level !== "output" || field === undefined || fields.includes(field) || DICT_METHODS.includes(field))
     return undefined;

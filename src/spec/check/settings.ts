@@ -2,8 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LIMIT_KEYS } from "../../core/limits/settings.js";
 import { nearest } from "../../core/text.js";
-import { fileKeys } from "../../settings/options.js";
-import { MODEL_OPTIONS } from "../../settings/shared.js";
+import { fileKeys, MODEL_OPTIONS } from "../../settings/shared.js";
 import type { FileScope } from "../compile/scope.js";
 import { providerAt } from "../compile/settings.js";
 import { quote } from "../report.js";

@@ -1,7 +1,7 @@
 import { serverOf } from "../../core/approvals.js";
 import { BUILTIN_TOOLS } from "../../core/builtin-tools.js";
 import { LIMIT_KEYS, limitsProblem } from "../../core/limits/settings.js";
-import type { AgentStep, Held, Limits, Retry, Template } from "../../core/stored/index.js";
+import type { AgentStep, Limits, Retry, Template } from "../../core/stored/index.js";
 import { DEFAULT_RETRY, EFFORTS } from "../../core/stored/index.js";
 import { agentNamed, providerNamed } from "../../settings/served.js";
 import { inspect } from "../../template/index.js";
@@ -11,29 +11,27 @@ import type { StepData } from "../schema/nodes.js";
 import type { WrittenProvider } from "../schema/settings.js";
 import { asWritten, digest } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
-import type { Body, StepScope } from "./scope.js";
-import { holdCheck, holdFolder } from "./script.js";
+import { type Body, runtimeAt, type StepScope } from "./scope.js";
+import { holdCheck, workingDir } from "./script.js";
 import { launchOf, providerAt, providerOf, writtenProvider } from "./settings.js";
 import { isTemplated, optionalTemplate, template } from "./templates.js";
 
 /** Copilot gets its schema in the prompt and not as a tool, so Conductor corrects it more often. */
 const COPILOT_CORRECTIONS = 5;
 /** The built-in tools that stand in for Copilot's own. */
-const COPILOT_TOOLS = new Map(
-  Object.entries({
-    view: "read_file",
-    glob: "list_files",
-    grep: "search_files",
-    create: "write_file",
-    edit: "edit_file",
-    bash: "shell",
-  }),
-);
+const COPILOT_TOOLS = new Map([
+  ["view", "read_file"],
+  ["glob", "list_files"],
+  ["grep", "search_files"],
+  ["create", "write_file"],
+  ["edit", "edit_file"],
+  ["bash", "shell"],
+]);
 
 export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
   const { step: at, load } = scope;
-  const { validator, dialog, output } = data;
-  const hasSchema = output !== undefined && Object.keys(output).length > 0;
+  const { validator, dialog, output = {} } = data;
+  const hasSchema = Object.keys(output).length > 0;
   const ownModels = load.options.model === undefined;
   const provider = noteProvider(data, scope);
   check(data, hasSchema, scope);
@@ -45,7 +43,7 @@ export function agent(data: StepData, scope: StepScope): Body<AgentStep> {
     model: data.model ? model(scope) : undefined,
     fallbacks: ownModels ? fallbacks(data, scope) : undefined,
     effort: optionalTemplate(at.get("reasoning", "effort"), scope) ?? scope.settings.runtime?.default_reasoning_effort,
-    output: hasSchema ? outputSchema(output, at.get("output")) : undefined,
+    output: hasSchema ? outputSchema(data, at) : undefined,
     tools: allowList(data, provider, scope),
     // A step's own `retry` says how it takes an outage.
     limits: { ...(data.retry && { max_outage_seconds: 0 }), ...sessionLimits(data, at) },
@@ -80,7 +78,7 @@ function model(scope: StepScope): Template | undefined {
 }
 
 function fallbacks(data: StepData, { settings, models, step, at }: StepScope): string[] | undefined {
-  const lists = [step.get("fallback_models"), at.get("workflow", "runtime", "fallback_models")];
+  const lists = [step.get("fallback_models"), runtimeAt({ at }).get("fallback_models")];
   for (const item of lists.flatMap((list) => list.items()))
     if (isTemplated(item.text ?? "")) item.error("fallback_models takes names, and no templates.");
   const names = data.fallback_models ?? settings.runtime?.fallback_models ?? models.settings.runtime?.fallback_models;
@@ -113,7 +111,7 @@ function noteProvider(data: StepData, { load, step, models }: StepScope): Writte
   const provider = own ?? writtenProvider(standard, named);
   if (provider && !load.providers.has(provider)) load.providers.set(provider, named.given ? named.place : step.place);
   if (providerNamed(load.override ?? provider ?? "") === "claude" && temperature > 1)
-    models.at.get("workflow", "runtime", "temperature").error("temperature must be at most 1 for claude.");
+    runtimeAt(models).get("temperature").error("temperature must be at most 1 for claude.");
   return provider;
 }
 
@@ -167,12 +165,4 @@ function retry({ retry: given }: StepData, provider: WrittenProvider | undefined
     on: given.retry_on ?? DEFAULT_RETRY.on,
     corrections: given.max_parse_recovery_attempts ?? corrections,
   };
-}
-
-export function workingDir(scope: StepScope): Held | undefined {
-  const inRuntime = (file: Cursor | undefined) => file?.get("workflow", "runtime", "working_dir");
-  const own = scope.step.get("working_dir");
-  const at = [own, inRuntime(scope.at)].find((each) => each?.text);
-  // A step with no folder would get the root file's, which is not a sub-workflow's. An empty one is the worker's.
-  return at || inRuntime(scope.load.root?.at)?.text ? holdFolder(at ?? own, scope) : undefined;
 }

@@ -6,16 +6,8 @@ import type { Cursor, Tree } from "../read/tree.js";
 /** Keys that say where a run goes next, or how long and how often it tries, but not what the work is. */
 export const NOT_THE_WORK: ReadonlySet<string> = new Set([
   ...["routes", "on_error", "description"],
-  ...[
-    "timeout",
-    "timeout_seconds",
-    "retry",
-    "idempotent",
-    "allow_failure",
-    "max_depth",
-    "fallback_models",
-    ...LIMIT_KEYS,
-  ],
+  ...["timeout", "timeout_seconds", "retry", "idempotent", "allow_failure", "max_depth", "fallback_models"],
+  ...LIMIT_KEYS,
 ]);
 
 export function digest(...parts: unknown[]): string {

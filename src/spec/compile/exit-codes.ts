@@ -1,19 +1,19 @@
 // A script's exit code fails its step, unless the file reads that code, and so has its own use for it.
-import type { Node, Path, ScriptStep } from "../../core/stored/index.js";
+import { membersOf } from "../../core/nodes.js";
+import type { Node, Path } from "../../core/stored/index.js";
 import type { FileScope, Use } from "./scope.js";
 
 export function allowFailureWhereRead(nodes: Node[], scope: FileScope): void {
-  const allowIfRead = (step: ScriptStep, isRead: (key: string) => boolean): void => {
-    if (step.mustSucceed && isRead(step.mcp ? "is_error" : "exit_code")) step.mustSucceed = undefined;
-  };
   for (const node of nodes) {
-    if (node.type === "script") allowIfRead(node, (code) => readsExit(code, node, [], nodes, scope));
-    if (node.type === "parallel") {
-      for (const member of node.members.filter((each) => each.type === "script"))
-        allowIfRead(member, (code) => readsExit(code, node, [member.name], nodes, scope));
+    for (const step of [node, ...membersOf(node)]) {
+      if (step.type !== "script" || !step.mustSucceed) continue;
+      const code = step.mcp ? "is_error" : "exit_code";
+      const isRead =
+        node.type === "for_each"
+          ? readsAnyExit(code, node, nodes, scope)
+          : readsExit(code, node, step === node ? [] : [step.name], nodes, scope);
+      if (isRead) step.mustSucceed = undefined;
     }
-    if (node.type === "for_each" && node.step.type === "script")
-      allowIfRead(node.step, (code) => readsAnyExit(code, node, nodes, scope));
   }
 }
 

@@ -1,5 +1,7 @@
 // Compiles one workflow file, the root or a sub-workflow.
+
 import { dirname } from "node:path";
+import { agentsIn } from "../../core/nodes.js";
 import type { FilePlan, Node, Step } from "../../core/stored/index.js";
 import { Flow } from "../check/flow.js";
 import { checkReads } from "../check/reads.js";
@@ -14,7 +16,7 @@ import { allowFailureWhereRead } from "./exit-codes.js";
 import { compileForEach, compileParallel } from "./groups.js";
 import { checkVariables, gatherSecrets } from "./held.js";
 import { compileInputs, undeclaredReads } from "./inputs.js";
-import type { FileScope, Load, LoadedFile } from "./scope.js";
+import { type FileScope, type Load, type LoadedFile, runtimeAt } from "./scope.js";
 import { modelSource } from "./settings.js";
 import { compileStep } from "./steps.js";
 import { templates } from "./templates.js";
@@ -56,7 +58,7 @@ export function compileFile(file: LoadedFile, load: Load): CompiledFile | undefi
     output,
     instructions: [...(settings.instructions ?? []), ...added].map((text) => text.trim()).filter(Boolean),
     untyped: untypedIn(nodes),
-    sessionLimits: sessionLimits(runtime, at.get("workflow", "runtime")),
+    sessionLimits: sessionLimits(runtime, runtimeAt(scope)),
     maxIterations: limits.max_iterations ?? 10,
     timeoutSeconds: limits.timeout_seconds,
     budget: limits.budget_usd ? { usd: limits.budget_usd, enforce: limits.budget_mode !== "audit" } : undefined,
@@ -71,12 +73,7 @@ export function compileFile(file: LoadedFile, load: Load): CompiledFile | undefi
 
 /** What a model wrote freely, and the items of the groups that run over that. */
 function untypedIn(nodes: Node[]): string[] {
-  const isFree = (node: Node): boolean => {
-    if (node.type === "parallel") return node.members.some(isFree);
-    if (node.type === "for_each") return isFree(node.step);
-    return node.type === "agent" && !node.output;
-  };
-  const names = nodes.filter(isFree).map(({ name }) => name);
+  const names = nodes.filter((node) => agentsIn(node).some((step) => !step.output)).map(({ name }) => name);
   const items = nodes.flatMap((node) =>
     node.type === "for_each" && names.includes(node.source[0] ?? "") ? node.as : [],
   );
@@ -107,7 +104,7 @@ function openFile(file: LoadedFile, load: Load): FileScope | undefined {
   }
   const at = new Cursor(report, tree, tree.place);
   const isRoot = file === load.files[0];
-  readServers(at.get("workflow", "runtime", "mcp_servers"), load);
+  readServers(runtimeAt({ at }).get("mcp_servers"), load);
   gatherSecrets(at, load);
   const tools = parse(root, at)?.tools;
   const given = at.has("workflow") ? parse(workflow, at.get("workflow")) : undefined;

@@ -7,28 +7,23 @@ import type { FileScope, Use } from "./scope.js";
 const EMPTY: Record<InputType, string> = { string: '""', number: "0", boolean: "false", array: "[]", object: "{}" };
 
 /** Call it once the file's templates are compiled: what they read decides which inputs are needed. */
-export function compileInputs({ at, settings, uses, load }: FileScope): InputPlan[] {
+export function compileInputs({ at, settings, uses }: FileScope): InputPlan[] {
   const explicit = settings.context?.mode === "explicit";
   const read = new Set(uses.map((use) => inputNeededBy(use, explicit)));
-  return at
-    .get("workflow", "input")
-    .entries()
-    .flatMap(([name, definition]): InputPlan[] => {
-      const input = Object.hasOwn(settings.input ?? {}, name) ? settings.input?.[name] : undefined;
-      if (!input) return [];
-      const { type, required = true } = input;
-      const { tree, place } = definition.get("default");
-      const value = templateValue(tree);
-      if (value === null)
-        return [
-          required ? { name, type, needed: read.has(name) } : { name, type, fallback: EMPTY[type], needed: false },
-        ];
-      if (typeName(value) !== type) {
-        const message = `The default of ${quote(name)} is of the type ${typeName(value)}, not ${type}.`;
-        load.report.error(place, message, type === "string" ? "Put it in quotes." : "Change the default or the type.");
-      }
-      return [{ name, type, fallback: dumpJson(value), needed: false }];
-    });
+  const definitions = at.get("workflow", "input").entries();
+  return definitions.flatMap(([name, definition]): InputPlan | [] => {
+    const input = Object.hasOwn(settings.input ?? {}, name) ? settings.input?.[name] : undefined;
+    if (!input) return [];
+    const { type, required = true } = input;
+    const given = definition.get("default");
+    const value = templateValue(given.tree);
+    if (value === null && required) return { name, type, needed: read.has(name) };
+    if (value !== null && typeName(value) !== type) {
+      const message = `The default of ${quote(name)} is of the type ${typeName(value)}, not ${type}.`;
+      given.error(message, type === "string" ? "Put it in quotes." : "Change the default or the type.");
+    }
+    return { name, type, fallback: value === null ? EMPTY[type] : dumpJson(value), needed: false };
+  });
 }
 
 export function undeclaredReads({ uses, settings }: FileScope): FilePlan["alsoReads"] {

@@ -78,14 +78,8 @@ function workOf({ plan: { name, entry, inputs, instructions, context, output, no
 function nodeWork(node: Node): unknown {
   if (node.type === "parallel") return [node.name, node.members.map(({ name }) => name)];
   if (node.type !== "for_each") return node.digest;
-  return [
-    node.name,
-    node.source,
-    node.as,
-    node.keyBy,
-    node.step.digest,
-    ...(node.worktree ? [node.worktree.digest] : []),
-  ];
+  const work = [node.name, node.source, node.as, node.keyBy, node.step.digest];
+  return node.worktree ? [...work, node.worktree.digest] : work;
 }
 
 function reachedFrom(start: number, files: CompiledFile[], withInputs = false): number[] {

@@ -5,12 +5,11 @@ import type { ScriptStep } from "../../core/stored/index.js";
 import { dumpJson } from "../../template/index.js";
 import { quote, suggest } from "../report.js";
 import type { StepData } from "../schema/nodes.js";
-import { workingDir } from "./agent.js";
 import { asWritten, keysAsWritten } from "./digest.js";
 import { templateValue } from "./inputs.js";
 import { outputSchema } from "./output-schema.js";
-import type { Body, StepScope } from "./scope.js";
-import { hold } from "./script.js";
+import { type Body, runtimeAt, type StepScope } from "./scope.js";
+import { hold, workingDir } from "./script.js";
 import { isTemplated, template } from "./templates.js";
 
 const HELD_KEYS = ["name", "server", "tool", "arguments", "timeout", "output"];
@@ -19,7 +18,7 @@ export function mcp(data: StepData, outer: StepScope): Body<ScriptStep> {
   const { step: at, origin, load } = outer;
   const { server = "", tool = "", idempotent = false, timeout: timeoutSeconds } = data;
   if (server && tool) checkTarget(server, tool, outer);
-  const folder = asWritten(outer.at.get("workflow", "runtime", "working_dir").tree);
+  const folder = asWritten(runtimeAt(outer).get("working_dir").tree);
   const definition = [keysAsWritten(at, (key) => HELD_KEYS.includes(key)), folder];
   const script = hold(definition, outer, load.held.toolCalls, (scope) => ({
     origin,
@@ -29,7 +28,7 @@ export function mcp(data: StepData, outer: StepScope): Body<ScriptStep> {
     templates: new Map([...at.get("arguments").texts()].map(([{ value }, text]) => [value, template(text, scope)])),
     folder: workingDir({ ...scope, step: at })?.digest,
     timeoutSeconds,
-    output: data.output && outputSchema(data.output, at.get("output")),
+    output: outputSchema(data, at),
   }));
   const mustSucceed = !data.allow_failure || undefined;
   return { type: "script", mcp: true, script, idempotent, timeoutSeconds, mustSucceed };

@@ -1,8 +1,10 @@
 // Turns a step's `output` into JSON Schema.
+
 import { messageOf } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { translatePattern } from "../../core/pattern.js";
 import type { Cursor } from "../read/tree.js";
+import type { StepData } from "../schema/nodes.js";
 import type { FieldData } from "../schema/parts.js";
 
 /** The one type that each constraint applies to. */
@@ -14,7 +16,9 @@ const CONSTRAINTS = {
   maximum: "number",
 } as const;
 
-export function outputSchema(fields: Record<string, FieldData>, at: Cursor): JsonObject {
+export function outputSchema({ output: fields }: StepData, step: Cursor): JsonObject | undefined {
+  if (!fields) return undefined;
+  const at = step.get("output");
   for (const [name, { required }] of Object.entries(fields)) {
     if (required !== false) continue;
     const hint = "Use nullable: true, or move it into an object's properties.";
@@ -48,12 +52,8 @@ function checkField(field: FieldData, at: Cursor): void {
   const { type } = field;
   for (const [key, wanted] of Object.entries(CONSTRAINTS))
     if (at.has(key) && type !== wanted) at.get(key).key.error(`${key} is only for a ${wanted} field.`);
-  for (const [key, wanted] of [
-    ["items", "array"],
-    ["properties", "object"],
-  ] as const) {
+  for (const [key, wanted] of Object.entries({ items: "array", properties: "object" }))
     if (at.has(key) && type !== wanted) at.get(key).key.warn(`${key} is ignored: it is for an ${wanted}.`);
-  }
   for (const [low, high] of [
     ["minLength", "maxLength"],
     ["minimum", "maximum"],

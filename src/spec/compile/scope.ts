@@ -39,6 +39,9 @@ export interface ModelSource {
   suffix: string;
 }
 
+/** A file's `workflow.runtime`. */
+export const runtimeAt = ({ at }: { at: Cursor }): Cursor => at.get("workflow", "runtime");
+
 export interface LoadedFile {
   source: SourceFile;
   /** The models of the file that calls this one. A file is compiled once for each such source. */

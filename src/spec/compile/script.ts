@@ -5,7 +5,7 @@ import type { Cursor } from "../read/tree.js";
 import type { StepData } from "../schema/nodes.js";
 import { asWritten, digest, keysAsWritten } from "./digest.js";
 import { outputSchema } from "./output-schema.js";
-import type { Body, FileScope, StepScope, TemplateScope } from "./scope.js";
+import { type Body, type FileScope, runtimeAt, type StepScope, type TemplateScope } from "./scope.js";
 import { isTemplated, optionalTemplate, template, templateList } from "./templates.js";
 
 const HELD_KEYS = ["name", "command", "args", "env", "working_dir", "stdin", "timeout", "output"];
@@ -28,10 +28,18 @@ export function script(data: StepData, outer: StepScope): Body<ScriptStep> {
     workingDir: data.working_dir ? template(at.get("working_dir"), scope) : undefined,
     stdin: optionalTemplate(at.get("stdin"), scope),
     timeoutSeconds: data.timeout,
-    output: data.output && outputSchema(data.output, at.get("output")),
+    output: outputSchema(data, at),
   }));
   const { idempotent = false, timeout: timeoutSeconds } = data;
   return { type: "script", script: held, idempotent, timeoutSeconds, mustSucceed: !data.allow_failure || undefined };
+}
+
+export function workingDir(scope: StepScope): Held | undefined {
+  const inRuntime = (file: { at: Cursor } | undefined) => file && runtimeAt(file).get("working_dir");
+  const own = scope.step.get("working_dir");
+  const at = [own, inRuntime(scope)].find((each) => each?.text);
+  // A step with no folder would get the root file's, which is not a sub-workflow's. An empty one is the worker's.
+  return at || inRuntime(scope.load.root)?.text ? holdFolder(at ?? own, scope) : undefined;
 }
 
 export function holdFolder(at: Cursor, outer: TemplateScope): Held {
@@ -40,7 +48,7 @@ export function holdFolder(at: Cursor, outer: TemplateScope): Held {
 }
 
 /** A shell command that takes no template, since what a model or an item wrote would then be run. */
-export function shellLine(at: Cursor): string | undefined {
+function shellLine(at: Cursor): string | undefined {
   const { text, path } = at;
   if (text?.trim() === "") at.error(`${path.at(-1)} is blank.`, "Give it a command, or remove it.");
   if (text !== undefined && /\{\{\s*[^.\s]|\{%/.test(text)) {
@@ -61,7 +69,7 @@ export function holdCheck(at: Cursor, scope: FileScope): string | undefined {
 /** `at` is a group's `worktree`. */
 export function holdWorktree(at: Cursor, outer: TemplateScope): Held {
   const { origin, load } = outer;
-  const repo = at.has("repo") ? at.get("repo") : outer.at.get("workflow", "runtime", "working_dir");
+  const repo = at.has("repo") ? at.get("repo") : runtimeAt(outer).get("working_dir");
   return hold([asWritten(at.tree), asWritten(repo.tree)], outer, load.held.worktrees, (scope) => ({
     origin,
     repo: optionalTemplate(repo, scope) ?? "",

@@ -1,6 +1,5 @@
 // The models and tools that the worker holds.
 import type { BuiltinGroup } from "../../core/builtin-tools.js";
-import { fromFile } from "../../settings/options.js";
 import type { AgentLaunch, ModelSettings, Price, ToolSettings } from "../../settings/served.js";
 import { agentNamed, CODING_AGENTS, NO_TOOLS, providerNamed, toolSettingsOf } from "../../settings/served.js";
 import * as shared from "../../settings/shared.js";
@@ -9,7 +8,7 @@ import type { McpServerData, ProviderData, RuntimeData, WorkflowData, WrittenPro
 import { agentName, launchKeys } from "../schema/settings.js";
 import { digest, keysAsWritten } from "./digest.js";
 import { refuseHeld } from "./held.js";
-import type { Load, ModelSource } from "./scope.js";
+import { type Load, type ModelSource, runtimeAt } from "./scope.js";
 
 /** The keys of the provider object that only some providers take. */
 const ONLY_FOR: Record<string, WrittenProvider[]> = {
@@ -26,7 +25,7 @@ export function writtenProvider(provider: RuntimeData["provider"], at: Cursor): 
   return name ?? (at.text === undefined && !at.has("name") ? "copilot" : undefined);
 }
 
-export const providerAt = ({ at }: { at: Cursor }): Cursor => at.get("workflow", "runtime", "provider");
+export const providerAt = (file: { at: Cursor }): Cursor => runtimeAt(file).get("provider");
 
 export function providerOf(source: ModelSource): string | undefined {
   const name = writtenProvider(source.settings.runtime?.provider, providerAt(source));
@@ -36,7 +35,7 @@ export function providerOf(source: ModelSource): string | undefined {
 /** `own`, unless it leaves its provider to one of `above`: by naming none, or only that one's name, or all the same. */
 export function modelSource(own: ModelSource, above: ModelSource[]): ModelSource {
   const at = providerAt(own);
-  const bare = at.entries().every(([key]) => key === "name");
+  const bare = at.keys().every((key) => key === "name");
   const isSame = (other: ModelSource) =>
     bare
       ? providerOf(other) === providerOf(own)
@@ -54,7 +53,7 @@ export function modelSettings(source: ModelSource, load: Load): ModelSettings {
   const agent = agentNamed(load.override ?? name);
   const defaultAgent = agent && agent + source.suffix;
   if (defaultAgent) load.agents.set(defaultAgent, launchOf({ ...given, name: agent }, at));
-  const { requestTimeoutSeconds: timeoutSeconds = 600, ...others } = fromFile(shared.MODEL_OPTIONS, runtime);
+  const { requestTimeoutSeconds: timeoutSeconds = 600, ...others } = shared.fromFile(shared.MODEL_OPTIONS, runtime);
   return {
     ...others,
     timeoutSeconds,
@@ -77,7 +76,7 @@ export function launchOf(data: ProviderData, at: Cursor): AgentLaunch {
       `A coding agent does not take "${key}".`,
       "It uses its own sign-in. Give it variables under env.",
     );
-  return { name: agentNamed(name) ?? "acp", ...fromFile(shared.LAUNCH_OPTIONS, data) };
+  return { name: agentNamed(name) ?? "acp", ...shared.fromFile(shared.LAUNCH_OPTIONS, data) };
 }
 
 export function checkProviders({ providers, override, report, checking }: Load): void {
@@ -97,7 +96,7 @@ function providerSettings(data: ProviderData, at: Cursor, load: Load): shared.Pr
   for (const key of ["api_key", "auth_token", "bearer_token"] as const)
     if (data[key]?.trim() === "") refuseHeld(at.get(key), load, `${key} is blank.`, "Give it a value, or remove it.");
   return {
-    ...fromFile(shared.PROVIDER_OPTIONS, data),
+    ...shared.fromFile(shared.PROVIDER_OPTIONS, data),
     baseUrl: data.base_url || undefined,
     bearerToken: data.auth_token ?? data.bearer_token,
     apiVersion: data.api_version ?? data.azure?.api_version,
@@ -120,12 +119,12 @@ function prices(cost: WorkflowData["cost"]): Map<string, Price> {
 
 /** `at` is the root file's `runtime` mapping. Call it once every file's steps are compiled. */
 export function toolSettings(runtime: RuntimeData, at: Cursor, load: Load): ToolSettings {
-  const output = fromFile(shared.OUTPUT_OPTIONS, runtime.tool_output);
+  const output = shared.fromFile(shared.OUTPUT_OPTIONS, runtime.tool_output);
   const toolOutput = { ...output, spillDir: output.spillDir || undefined };
   const servers = Object.entries(runtime.mcp_servers ?? {});
   return {
     ...NO_TOOLS,
-    ...toolSettingsOf({ ...fromFile(shared.TOOL_OPTIONS, runtime), toolOutput }),
+    ...toolSettingsOf({ ...shared.fromFile(shared.TOOL_OPTIONS, runtime), toolOutput }),
     mcpServers: new Map(servers.map(([name, data]) => [name, mcpServer(data, at.get("mcp_servers", name))])),
     builtinTools: builtinTools(runtime, load),
   };
@@ -153,7 +152,7 @@ function mcpServer(data: McpServerData, at: Cursor): shared.McpServer {
   const needed = type === "stdio" ? "command" : "url";
   if (!at.has(needed) && at.has("type") === (data.type !== undefined))
     at.key.error(`An MCP server of the type ${type} needs "${needed}".`);
-  const common = { ...fromFile(shared.MCP_OPTIONS, data), timeoutMs: timeout > 0 ? timeout : undefined };
+  const common = { ...shared.fromFile(shared.MCP_OPTIONS, data), timeoutMs: timeout > 0 ? timeout : undefined };
   if (type !== "stdio") return { type, url: url ?? "", headers: data.headers, ...common };
   // A coding agent starts its servers itself, and its protocol has no place for a folder.
   const launch = cwd

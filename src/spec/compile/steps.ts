@@ -18,6 +18,18 @@ import { isTemplated, optionalTemplate, template, templates } from "./templates.
 const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
 const LONGEST_WAIT_SECONDS = 24 * 3600;
 
+const BODIES: Record<StepType, (data: StepData, scope: StepScope) => Body<Step>> = {
+  agent,
+  script,
+  mcp,
+  set,
+  wait,
+  terminate,
+  human_gate: gate,
+  questions,
+  workflow: subWorkflow,
+};
+
 /** `item` is given for the step of a fan-out. Undefined if the step is too broken to check further. */
 export function compileStep(at: Cursor, file: FileScope, item?: UsePlace): Step | undefined {
   const data = parse(stepSchema, at);
@@ -29,14 +41,9 @@ export function compileStep(at: Cursor, file: FileScope, item?: UsePlace): Step 
   const narrowedBy = { input, seesAllInputs: type !== "agent" };
   const seesAll = type === "human_gate" || type === "questions";
   const scope: StepScope = { ...file, step: at, where: seesAll ? base : { ...base, narrowedBy }, included: [] };
-  const body = compileBody(type, data, scope);
-  const step = {
-    name,
-    ...body,
-    ...stepExits(data, scope, item !== undefined),
-    input,
-    digest: stepDigest(body, scope),
-  };
+  const body = BODIES[type](data, scope);
+  const routing = stepExits(data, scope, item !== undefined);
+  const step = { name, ...body, ...routing, input, digest: stepDigest(body, scope) };
   if (step.type === "workflow") file.calls.push({ step, node: base.node ?? name, at });
   return step;
 }
@@ -47,29 +54,6 @@ function stepDigest(body: Body<Step>, { step: at, included, load }: StepScope): 
   const variables = variablesIn(at, (key) => isWork(key) && key !== "model" && key !== "provider", load.unhashed);
   const inherited = body.type === "agent" && [body.prompt, body.system, body.workingDir?.digest];
   return digest(body.type, keysAsWritten(at, isWork), included, variables, inherited);
-}
-
-function compileBody(type: StepType, data: StepData, scope: StepScope): Body<Step> {
-  switch (type) {
-    case "agent":
-      return agent(data, scope);
-    case "script":
-      return script(data, scope);
-    case "mcp":
-      return mcp(data, scope);
-    case "set":
-      return set(data, scope);
-    case "wait":
-      return wait(data, scope);
-    case "terminate":
-      return terminate(data, scope);
-    case "human_gate":
-      return gate(data, scope);
-    case "questions":
-      return questions(data, scope);
-    case "workflow":
-      return subWorkflow(data, scope);
-  }
 }
 
 function stepExits(data: StepData, scope: StepScope, isItem: boolean): Pick<Step, "routes" | "onError"> {
@@ -119,7 +103,7 @@ function set(data: StepData, scope: StepScope): Body<SetStep> {
     set: at.has("values")
       ? { values: templates(at.get("values"), scope) }
       : { value: template(at.get("value"), scope), as: data.output_type ?? "auto" },
-    output: data.output && outputSchema(data.output, at.get("output")),
+    output: outputSchema(data, at),
   };
 }
 

@@ -1,6 +1,8 @@
 // Builds trees from files: follows aliases, merge keys and includes, expands variables, and keeps all within bounds.
+
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isAlias, isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from "yaml";
+import { cached } from "../../core/cached.js";
 import { clip } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
 import type { Diagnostics } from "../report.js";
@@ -34,7 +36,7 @@ const STANDARD_TAG = /^(!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|me
 
 export class TreeReader {
   private readonly sources = new Map<string, SourceFile | Unreadable>();
-  private readonly documents = new Map<SourceFile, ParsedYaml>();
+  private readonly parse = cached(parseYaml);
   /** The collections being built, to notice one that holds an alias of itself. */
   private readonly open = new Set<Node>();
   private values = 0;
@@ -69,12 +71,6 @@ export class TreeReader {
   /** A whole file as one text. Its variables stay as written, since its author may only mean to mention them. */
   fileText(source: SourceFile): TextNode {
     return this.text(source.text, "file", { source, offset: 0 });
-  }
-
-  private parse(source: SourceFile): ParsedYaml {
-    const parsed = this.documents.get(source) ?? parseYaml(source);
-    this.documents.set(source, parsed);
-    return parsed;
   }
 
   private build(node: unknown, scope: BuildState, near: FilePlace): Tree {

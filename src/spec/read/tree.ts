@@ -86,8 +86,12 @@ export class Cursor {
     return this.child(key).given;
   }
 
+  keys(): string[] {
+    return this.tree?.kind === "mapping" ? [...this.tree.entries.keys()] : [];
+  }
+
   entries(): [string, Cursor][] {
-    return this.tree?.kind === "mapping" ? [...this.tree.entries.keys()].map((key) => [key, this.child(key)]) : [];
+    return this.keys().map((key) => [key, this.child(key)]);
   }
 
   items(): Cursor[] {

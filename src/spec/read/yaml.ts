@@ -1,4 +1,5 @@
 // Parses YAML 1.2, and says in plain words what is wrong with a text that is not.
+import type { YAMLError } from "yaml";
 import { type Alias, Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, type Node, Parser } from "yaml";
 import { BOUNDS } from "./bounds.js";
 import type { FilePlace, SourceFile } from "./source.js";
@@ -94,10 +95,7 @@ function findTargets(node: unknown, anchors: Map<string, Node>, targets: Map<Ali
 }
 
 /** One slip makes the parser stumble many times, so only a plain cause is given, or else the first stumble. */
-function explain(
-  source: SourceFile,
-  errors: { code: string; message: string; pos: [number, number] }[],
-): YamlProblem[] {
+function explain(source: SourceFile, errors: YAMLError[]): YamlProblem[] {
   const { text } = source;
   const causes = errors.slice(0, 20).flatMap(({ pos: [offset] }) => {
     const start = offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;

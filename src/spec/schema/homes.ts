@@ -3,12 +3,10 @@ import * as z from "zod";
 import { forEach, parallel, step } from "./nodes.js";
 import { root, workflow } from "./settings.js";
 
-type Homes = ReadonlyMap<string, string[]>;
-
-let homes: Homes | undefined;
+let homes: ReadonlyMap<string, string[]> | undefined;
 
 /** Each key's places, such as "under workflow.limits". */
-export function keyHomes(): Homes {
+export function keyHomes(): ReadonlyMap<string, string[]> {
   if (homes) return homes;
   const found = new Map<string, string[]>();
   const walk = (schema: z.core.$ZodType, path: string, place = `under ${path}`): void => {

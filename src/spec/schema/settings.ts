@@ -1,7 +1,7 @@
 // The `workflow` mapping, and the root of the file.
 import * as z from "zod";
 import { EFFORTS } from "../../core/stored/index.js";
-import { fileKeys, flag, text, texts } from "../../settings/options.js";
+import { flag, text, texts } from "../../settings/options.js";
 import { CODING_AGENTS, NOTIFY_FORMATS, PROVIDERS } from "../../settings/served.js";
 import * as shared from "../../settings/shared.js";
 import {
@@ -30,8 +30,8 @@ export const VENDOR_PROVIDER_KEYS = [
   ...["pool_endpoint", "inner_provider", "identifier_scope", "egress", "lifecycle", "auth"],
 ];
 
-export const launchKeys = fileKeys(shared.LAUNCH_OPTIONS);
-const providerKeys = fileKeys(shared.PROVIDER_OPTIONS);
+export const launchKeys = shared.fileKeys(shared.LAUNCH_OPTIONS);
+const providerKeys = shared.fileKeys(shared.PROVIDER_OPTIONS);
 
 const provider = closed({
   name: maybe(providerName, "Default copilot."),
@@ -46,9 +46,9 @@ const provider = closed({
 });
 
 export const mcpServer = closed({
-  ...fileKeys(shared.MCP_TRANSPORT),
+  ...shared.fileKeys(shared.MCP_TRANSPORT),
   cwd: maybe(text, "For stdio: its folder, relative to the step's."),
-  ...fileKeys(shared.MCP_OPTIONS),
+  ...shared.fileKeys(shared.MCP_OPTIONS),
   disabled: maybe(flag, "True leaves the server out."),
   secrets: refused(SECRETS_ADVICE),
 });
@@ -72,11 +72,11 @@ const runtime = closed({
   provider: maybe(z.union([providerName, provider]), "A provider's name, or its settings. Default copilot."),
   default_model: maybe(text, "The model of steps that name none."),
   fallback_models: fallbackModels,
-  ...fileKeys(shared.MODEL_OPTIONS),
+  ...shared.fileKeys(shared.MODEL_OPTIONS),
   default_reasoning_effort: maybe(z.enum(EFFORTS), "How hard models think, unless a step says."),
   ...sessionLimits,
   mcp_servers: maybe(z.record(text, mcpServer), "MCP servers by name. Their tools are called server__tool."),
-  ...fileKeys(shared.TOOL_OPTIONS),
+  ...shared.fileKeys(shared.TOOL_OPTIONS),
   notify: maybe(notify, "Where a person is told of a question, a stop and the end."),
   working_dir: maybe(text, "The folder that model steps work in. A template."),
   affinity: maybe(z.enum(["run", "item", "none"]), "What stays on one host."),
