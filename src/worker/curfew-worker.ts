@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DataConverter } from "@temporalio/common";
-import { NativeConnection, Worker, type WorkerOptions } from "@temporalio/worker";
+import { NativeConnection, type Worker, type WorkerOptions } from "@temporalio/worker";
 import type { Link } from "../client/connection.js";
 import { CurfewError, messageOf } from "../core/errors.js";
 import { ensureSearchAttributes } from "../server/search-attributes.js";
@@ -9,9 +9,9 @@ import type { Served } from "../settings/served.js";
 import { loadHttp } from "../system/http.js";
 import { packagePath } from "../system/paths.js";
 import { settlesWithin } from "../system/wait.js";
-import { Engine, type EngineOptions } from "./engine.js";
+import { Engine, type EngineOptions, openTracing } from "./engine.js";
 import { installRuntime } from "./logging.js";
-import { openTracing, type Tracing } from "./tracing/index.js";
+import type { Tracing } from "./tracing/tracing.js";
 
 export interface CurfewWorkerOptions extends EngineOptions {
   taskQueue: string;
@@ -22,14 +22,6 @@ export interface CurfewWorkerOptions extends EngineOptions {
   /** For the task queue alone. A call that waited for a slot on a host's queue would take the host to be away. */
   slots?: Pick<WorkerOptions, `maxConcurrent${"Activity" | "Workflow"}TaskExecutions`>;
 }
-
-/** How curfew's activities need a worker to be set. */
-export const ACTIVITY_TUNING = {
-  // Calls mostly wait. A fan-out of 1,000 needs a slot for each, and more for what cancels them.
-  maxConcurrentActivityTaskExecutions: 5000,
-  // The activities pace their own heartbeats.
-  maxHeartbeatThrottleInterval: 100,
-} satisfies Partial<WorkerOptions>;
 
 const WORKFLOW_TUNING = {
   maxCachedWorkflows: 1500,
@@ -67,7 +59,7 @@ export class CurfewWorker {
   /** Rejects if a worker fails for good. */
   readonly failed: Promise<never>;
   private fail: (error: Error) => void = () => undefined;
-  private readonly running: { worker: Worker; stopped: Promise<void> }[] = [];
+  private identity = "";
   private closing?: Promise<void>;
 
   private constructor(
@@ -82,7 +74,7 @@ export class CurfewWorker {
       {
         client: () => link.client,
         indexed: () => indexed,
-        identity: () => this.running[0]?.worker.options.identity ?? "",
+        identity: () => this.identity,
         taskQueue: options.taskQueue,
         home: link.home,
         embedded: link.embedded,
@@ -127,38 +119,29 @@ export class CurfewWorker {
     await this.engine.pollHostIfNeeded();
   }
 
-  /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
+  /** Closes the engine, and then the connection. */
   close(graceMs: number): Promise<void> {
-    this.engine.drain(graceMs);
-    const close = async (): Promise<void> => {
-      for (const { worker } of this.running) if (worker.getState() === "RUNNING") worker.shutdown();
-      await Promise.all(this.running.map(({ stopped }) => stopped));
-      await this.engine.close();
-      await this.connection.close();
-    };
-    this.closing ??= close();
+    const closed = this.engine.close(graceMs);
+    this.closing ??= closed.then(() => this.connection.close());
     return this.closing;
   }
 
   private async poll(taskQueue: string, more?: Partial<WorkerOptions>): Promise<void> {
     const { link, connection } = this;
-    const worker = await Worker.create({
-      ...ACTIVITY_TUNING,
+    const { worker, run } = await this.engine.start({
       ...more,
       connection,
       taskQueue,
       namespace: link.namespace,
       dataConverter: withEncodedFailures(link.dataConverter),
-      activities: this.engine.activities,
       interceptors: this.options.interceptors,
       // The engine decides when calls in flight have had long enough.
       shutdownGraceTime: "1 day",
     });
     const fail = (why: string) =>
       this.closing || this.fail(new CurfewError(`The worker failed, and takes no more work: ${why}`));
-    const stopped = worker.run().catch((error) => void fail(messageOf(error)));
-    if (this.closing) worker.shutdown();
-    this.running.push({ worker, stopped });
+    const stopped = run.catch((error) => void fail(messageOf(error)));
+    this.identity = worker.options.identity;
     // The SDK may shut down by itself, and `run` then waits for the calls in flight.
     void whenStopping(worker)
       .then(() => settlesWithin(stopped, 1000))

@@ -1,4 +1,6 @@
-import type { InjectedSinks } from "@temporalio/worker";
+import { once } from "node:events";
+import type { Client } from "@temporalio/client";
+import { type InjectedSinks, Worker, type WorkerOptions } from "@temporalio/worker";
 import type { WorkflowInfo } from "@temporalio/workflow";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
@@ -9,7 +11,9 @@ import {
   type Resources,
   type Runner,
 } from "../../activities/worker/resources.js";
+import { CurfewError } from "../core/errors.js";
 import type { Activities, Host } from "../core/stored/index.js";
+import { clip } from "../core/text.js";
 import type { WorkflowClosing } from "../core/tracing.js";
 import { portsInUse } from "../server/boot.js";
 import { serverPaths } from "../server/protocol.js";
@@ -17,7 +21,7 @@ import type { ProviderName } from "../settings/served.js";
 import { homePath, hostName } from "../system/home.js";
 import type { TracingSetting } from "./options.js";
 import { watchStore } from "./store-watch.js";
-import type { Tracing } from "./tracing/index.js";
+import type { Tracing } from "./tracing/tracing.js";
 
 export interface EngineOptions extends ResourceOptions {
   /** The worker polls its host's queue though it holds nothing that is tied to the host. */
@@ -27,12 +31,20 @@ export interface EngineOptions extends ResourceOptions {
 }
 
 /** The part of a `Runner` that differs between curfew's own worker and an application's. */
-interface EngineRunner
+export interface EngineRunner
   extends Pick<Runner, "client" | "indexed" | "poll" | "identity" | "taskQueue" | "embedded" | "apiKey"> {
   home?: string;
   /** The addresses of the Temporal server and of its Web UI. */
   temporal: (string | undefined)[];
 }
+
+/** How curfew's activities need a worker to be set. */
+export const ACTIVITY_TUNING = {
+  // Calls mostly wait. A fan-out of 1,000 needs a slot for each, and more for what cancels them.
+  maxConcurrentActivityTaskExecutions: 5000,
+  // The activities pace their own heartbeats.
+  maxHeartbeatThrottleInterval: 100,
+} satisfies Partial<WorkerOptions>;
 
 /** Child processes are the process's, not one engine's. */
 let openEngines = 0;
@@ -43,9 +55,12 @@ export class Engine {
   /** For the worker that runs the workflows. */
   readonly sinks: InjectedSinks<{ curfew: { closing(closing: WorkflowClosing): void } }>;
   readonly resources: Resources;
+  /** The run of each Temporal worker that has the engine's activities. The engine outlasts them all. */
+  readonly runs: Promise<unknown>[] = [];
   private host?: Host;
   private hostPolled?: Promise<void>;
   private readonly draining = new AbortController();
+  private readonly drained = once(this.draining.signal, "abort");
   private readonly closed = new AbortController();
   private closing?: Promise<void>;
 
@@ -88,16 +103,23 @@ export class Engine {
     await this.hostPolled;
   }
 
-  /** Gives up the activities that only wait. Calls in flight get `graceMs` to finish, and are then aborted. */
-  drain(graceMs: number): void {
-    this.draining.abort();
-    setTimeout(() => this.resources.calls.close(), graceMs).unref();
+  /** Runs one more Temporal worker with the engine's activities, until the engine closes. */
+  start(options: WorkerOptions): Promise<{ worker: Worker; run: Promise<void> }> {
+    const started = Worker.create({ ...ACTIVITY_TUNING, ...options, activities: this.activities }).then((worker) => {
+      void this.drained.then(() => shutDown(worker));
+      return { worker, run: worker.run() };
+    });
+    this.runs.push(started.then(({ run }) => run).catch(() => undefined));
+    return started;
   }
 
-  close(): Promise<void> {
+  /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
+  close(graceMs: number): Promise<void> {
     const { calls, budgets, agents, registry } = this.resources;
+    this.draining.abort();
+    setTimeout(() => calls.close(), graceMs).unref();
     const close = async (): Promise<void> => {
-      this.draining.abort();
+      for (const run of this.runs) await run;
       calls.close();
       await budgets.close();
       this.closed.abort();
@@ -110,5 +132,28 @@ export class Engine {
   }
 }
 
+export const shutDown = (worker: Worker) => worker.getState() === "RUNNING" && worker.shutdown();
+
 /** The first provider that has a key in the environment. */
 export const defaultProvider = (): ProviderName => defaultModelSettings(process.env).provider;
+
+/** OpenTelemetry is loaded only when tracing is on. */
+export async function openTracing(options: EngineOptions, client: () => Client): Promise<Tracing | undefined> {
+  const setting = options.tracing ?? askedByEnvironment();
+  if (!setting) return undefined;
+  const [{ Tracing }, { openSpans }] = await Promise.all([
+    import("./tracing/tracing.js"),
+    import("./tracing/spans.js"),
+  ]);
+  const spans = await openSpans(setting === true ? undefined : setting.exporter, options.warn);
+  return new Tracing(spans, client, options.customModels);
+}
+
+function askedByEnvironment(): boolean {
+  const value = process.env.CURFEW_TRACING?.trim() ?? "";
+  if (/^(1|true|on)$/i.test(value)) return true;
+  if (/^(0|false|off|)$/i.test(value)) return false;
+  throw new CurfewError(
+    `CURFEW_TRACING must be 1 or 0, not "${clip(value, 80)}". The collector's address goes in OTEL_EXPORTER_OTLP_ENDPOINT.`,
+  );
+}

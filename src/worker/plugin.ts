@@ -1,18 +1,17 @@
 import { createRequire } from "node:module";
 import type { Client } from "@temporalio/client";
 import type { ExternalStorage } from "@temporalio/common";
-import { type WorkerOptions as TemporalOptions, Worker, type WorkerPlugin } from "@temporalio/worker";
+import type { WorkerOptions as TemporalOptions, Worker, WorkerPlugin } from "@temporalio/worker";
 import { readProfile } from "../client/profile.js";
 import { CurfewError } from "../core/errors.js";
 import { defined } from "../core/json.js";
 import { ensureSearchAttributes } from "../server/search-attributes.js";
 import { checkOptions } from "../settings/options.js";
-import { ACTIVITY_TUNING, whenStopping, withEncodedFailures } from "./curfew-worker.js";
-import { Engine, type EngineOptions } from "./engine.js";
+import { whenStopping, withEncodedFailures } from "./curfew-worker.js";
+import { ACTIVITY_TUNING, Engine, type EngineOptions, type EngineRunner, openTracing, shutDown } from "./engine.js";
 import { engineOptions } from "./engine-options.js";
 import { inlineStorage } from "./inline.js";
 import { GRACE_SECONDS, WORKER_OPTIONS, type WorkerOptions } from "./options.js";
-import { openTracing } from "./tracing/index.js";
 
 /**
  * A Temporal worker plugin that adds curfew's activities, holding these tools, models and files. The workflows come
@@ -21,122 +20,91 @@ import { openTracing } from "./tracing/index.js";
 export function curfewPlugin(options: WorkerOptions = {}): WorkerPlugin {
   checkOptions("curfewPlugin", WORKER_OPTIONS, options);
   // One plugin may be given to several workers. Each is known again by its sinks.
-  const workers = new WeakMap<object, PluginWorker>();
+  const workers = new WeakMap<object, RunWorker>();
   return {
     name: "curfew",
     async configureWorker(theirs) {
       checkSdkVersion();
-      const added = await PluginWorker.open(await engineOptions(options), theirs);
-      workers.set(added.engine.sinks.curfew, added);
-      return added.configure();
+      const { configured, run } = await addEngine(await engineOptions(options), theirs);
+      workers.set(configured.sinks.curfew, run);
+      return configured;
     },
     runWorker(worker, next) {
-      const added = workers.get(worker.options.sinks?.curfew ?? {});
-      if (!added) throw new CurfewError("A later plugin has removed curfew's sinks from this worker.");
-      return added.run(worker, next);
+      const run = workers.get(worker.options.sinks?.curfew ?? {});
+      if (!run) throw new CurfewError("A later plugin has removed curfew's sinks from this worker.");
+      return run(worker, next);
     },
   };
 }
 
-/** An engine on a worker that is not ours. */
-class PluginWorker {
-  engine!: Engine;
-  private storage?: ExternalStorage;
-  private worker?: Worker;
-  private readonly others: Promise<void>[] = [];
+type RunWorker = NonNullable<WorkerPlugin["runWorker"]>;
 
-  private constructor(private readonly theirs: TemporalOptions) {}
-
-  static async open(options: EngineOptions, theirs: TemporalOptions): Promise<PluginWorker> {
-    const added = new PluginWorker(theirs);
-    const { payloadCodecs, failureConverterPath } = theirs.dataConverter ?? {};
-    if (theirs.workflowBundle && payloadCodecs?.length && !failureConverterPath)
-      options.warn(
-        "Failures' messages, which quote tools' calls and results, do not pass through your codec. " +
-          "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
-      );
-    const client = (): Client => added.client;
-    let indexed: Promise<boolean> | undefined;
-    added.storage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
-    added.engine = new Engine(
-      options,
-      {
-        client,
-        indexed() {
-          indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace });
-          return indexed;
-        },
-        identity: () => added.worker?.options.identity ?? "",
-        taskQueue: theirs.taskQueue,
-        // The SDK's connection does not tell its address, so this goes by Temporal's settings.
-        temporal: [(await readProfile().catch(() => undefined))?.address, process.env.CURFEW_UI_URL],
-        poll: async (queue) => added.pollToo(queue),
-      },
-      await openTracing(options, client),
+/** Puts an engine on a worker that is not ours. Gives the worker's options with it, and the way to run the two. */
+async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
+  const { payloadCodecs, failureConverterPath } = theirs.dataConverter ?? {};
+  if (theirs.workflowBundle && payloadCodecs?.length && !failureConverterPath)
+    options.warn(
+      "Failures' messages, which quote tools' calls and results, do not pass through your codec. " +
+        "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
     );
-    return added;
-  }
-
+  let worker: Worker | undefined;
+  let indexed: Promise<boolean> | undefined;
+  const others: Promise<void>[] = [];
   /** The worker's own, so it has the application's namespace, data converter, codecs and interceptors. */
-  private get client(): Client {
-    const client = this.worker?.client;
-    if (!client) throw new CurfewError("curfew's activities need a running worker with a connection.");
-    return client;
-  }
+  const client = (): Client => {
+    if (worker?.client) return worker.client;
+    throw new CurfewError("curfew's activities need a running worker with a connection.");
+  };
+  const externalStorage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
+  const runner: EngineRunner = {
+    client,
+    indexed: () => (indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
+    identity: () => worker?.options.identity ?? "",
+    taskQueue: theirs.taskQueue,
+    // The SDK's connection does not tell its address, so this goes by Temporal's settings.
+    temporal: [(await readProfile().catch(() => undefined))?.address, process.env.CURFEW_UI_URL],
+    poll: async (queue) => void (worker && others.push(runBeside(worker, engine, queue))),
+  };
+  const engine = new Engine(options, runner, await openTracing(options, client));
 
-  configure(): TemporalOptions {
-    const { theirs, engine } = this;
-    const taken = Object.keys(engine.activities).find((name) => name in (theirs.activities ?? {}));
-    if (taken) throw new CurfewError(`This worker already has an activity "${taken}". Give it curfewPlugin only once.`);
-    const { maxConcurrentActivityTaskExecutions: _, ...besideSlots } = ACTIVITY_TUNING;
-    return {
-      // Temporal refuses a number of slots beside a tuner.
-      ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
-      shutdownGraceTime: GRACE_SECONDS * 1000,
-      ...defined(theirs),
-      dataConverter: { ...withEncodedFailures(theirs.dataConverter), externalStorage: this.storage },
-      activities: { ...theirs.activities, ...engine.activities },
-      sinks: { ...theirs.sinks, ...engine.sinks },
-    };
-  }
-
-  async run(worker: Worker, next: (worker: Worker) => Promise<void>): Promise<void> {
+  const run: RunWorker = async (given, next) => {
     // A second `run()` is Temporal's to refuse.
-    if (this.worker) return next(worker);
-    this.worker = worker;
+    if (worker) return next(given);
+    worker = given;
     // At once, since `runUntil` shuts down only a worker that is running.
-    const running = next(worker);
-    await this.engine.pollHostIfNeeded();
-    const drained = whenStopping(worker).then(() => this.engine.drain(worker.options.shutdownGraceTimeMs));
-    const results = [...(await Promise.allSettled([running, drained])), ...(await Promise.allSettled(this.others))];
-    await this.engine.close();
-    for (const result of results) if (result.status === "rejected") throw result.reason;
-  }
+    const running = next(given);
+    engine.runs.push(running.catch(() => undefined));
+    await engine.pollHostIfNeeded();
+    await whenStopping(given);
+    await engine.close(given.options.shutdownGraceTimeMs);
+    await Promise.all([running, ...others]);
+  };
+  return { configured: withEngine(theirs, engine, externalStorage), run };
+}
 
-  /** Runs one more worker, for calls that are tied to this host or this process, for as long as the first runs. */
-  private pollToo(taskQueue: string): void {
-    const { worker } = this;
-    if (!worker) return;
-    const polling = this.poll(worker, taskQueue);
-    polling.catch(() => worker.getState() === "RUNNING" && worker.shutdown());
-    this.others.push(polling);
-  }
+function withEngine(theirs: TemporalOptions, engine: Engine, externalStorage: ExternalStorage) {
+  const taken = Object.keys(engine.activities).find((name) => name in (theirs.activities ?? {}));
+  if (taken) throw new CurfewError(`This worker already has an activity "${taken}". Give it curfewPlugin only once.`);
+  const { maxConcurrentActivityTaskExecutions: _, ...besideSlots } = ACTIVITY_TUNING;
+  return {
+    // Temporal refuses a number of slots beside a tuner.
+    ...(theirs.tuner ? besideSlots : ACTIVITY_TUNING),
+    shutdownGraceTime: GRACE_SECONDS * 1000,
+    ...defined(theirs),
+    dataConverter: { ...withEncodedFailures(theirs.dataConverter), externalStorage },
+    activities: { ...theirs.activities, ...engine.activities },
+    sinks: { ...theirs.sinks, ...engine.sinks },
+  };
+}
 
-  private async poll(worker: Worker, taskQueue: string): Promise<void> {
-    const { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTimeMs } = worker.options;
-    const host = await Worker.create({
-      ...ACTIVITY_TUNING,
-      connection,
-      namespace,
-      identity,
-      dataConverter,
-      shutdownGraceTime: shutdownGraceTimeMs,
-      taskQueue,
-      activities: this.engine.activities,
-      interceptors: { activity: interceptors.activity, client: interceptors.client },
-    });
-    await host.runUntil(whenStopping(worker));
-  }
+/** Runs one more worker, for calls that are tied to this host or this process. If it fails, the first is shut down. */
+function runBeside(first: Worker, engine: Engine, taskQueue: string): Promise<void> {
+  const { connection, namespace, identity, dataConverter, shutdownGraceTimeMs: shutdownGraceTime } = first.options;
+  const interceptors = { activity: first.options.interceptors.activity, client: first.options.interceptors.client };
+  const options = { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTime, taskQueue };
+  const running = engine.start(options).then(({ run }) => run);
+  running.catch(() => shutDown(first));
+  return running;
 }
 
 /**
