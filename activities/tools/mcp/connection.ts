@@ -32,11 +32,9 @@ export class StartFailure extends Error {
 export class McpConnection {
   /** Names what the server holds for this connection. */
   readonly id = randomBytes(6).toString("base64url");
-  readonly #sdk: McpSdk;
-  readonly #link: McpLink;
+  /** The same array until the server changes its list. */
+  tools: Tool[] = [];
   readonly #client: Client;
-  readonly #warn: Warn;
-  #tools: Tool[] = [];
   #staleAt = Infinity;
   #listing?: Promise<void>;
   #subscribed = false;
@@ -64,19 +62,16 @@ export class McpConnection {
     }
   }
 
-  private constructor(sdk: McpSdk, link: McpLink, negotiate: boolean, warn: Warn) {
-    this.#warn = warn;
-    this.#sdk = sdk;
-    this.#link = link;
+  private constructor(
+    private readonly sdk: McpSdk,
+    private readonly link: McpLink,
+    negotiate: boolean,
+    private readonly warn: Warn,
+  ) {
     const versionNegotiation = { mode: negotiate ? "auto" : "legacy" } as const;
     this.#client = new sdk.Client({ name: "curfew", version: "1" }, { versionNegotiation });
     this.#client.onclose = () => void this.close();
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => this.#outdate());
-  }
-
-  /** The same array until the server changes its list. */
-  get tools(): Tool[] {
-    return this.#tools;
   }
 
   /** What the server wants the model to know. */
@@ -100,7 +95,7 @@ export class McpConnection {
   }
 
   get usable(): boolean {
-    return !this.#retired && !this.#link.broken;
+    return !this.#retired && !this.link.broken;
   }
 
   /** Rejects only if `signal` aborts. */
@@ -133,12 +128,12 @@ export class McpConnection {
 
   close(): Promise<void> {
     this.#retired = true;
-    this.#closing ??= Promise.resolve().then(() => this.#link.close());
+    this.#closing ??= Promise.resolve().then(() => this.link.close());
     return this.#closing;
   }
 
   async #greet(): Promise<void> {
-    await this.#client.connect(this.#link.transport, { timeout: LONGEST_TIMER_MS });
+    await this.#client.connect(this.link.transport, { timeout: LONGEST_TIMER_MS });
     await this.#list();
   }
 
@@ -146,9 +141,9 @@ export class McpConnection {
     if (!this.#client.getServerCapabilities()?.tools) return;
     await settlesWithin(this.#subscribe(), SUBSCRIBE_MS);
     this.#staleAt = Infinity;
-    const { tools, ttlMs } = await listTools(this.#sdk, this.#client, this.#warn);
+    const { tools, ttlMs } = await listTools(this.sdk, this.#client, this.warn);
     this.#staleAt = Math.min(this.#staleAt, performance.now() + ttlMs);
-    if (!isDeepStrictEqual(tools, this.#tools)) this.#tools = tools;
+    if (!isDeepStrictEqual(tools, this.tools)) this.tools = tools;
   }
 
   #outdate(): void {
@@ -170,11 +165,11 @@ export class McpConnection {
   }
 
   #outcomeOf(error: unknown): McpAnswer | LinkFault {
-    const { ProtocolError, SdkError, SdkErrorCode } = this.#sdk;
+    const { ProtocolError, SdkError, SdkErrorCode } = this.sdk;
     const code = error instanceof SdkError ? error.code : undefined;
     if (code === SdkErrorCode.RequestTimeout) return { kind: "timed out" };
     if (error instanceof ProtocolError || code === SdkErrorCode.InvalidResult)
       return { kind: "answered", result: { text: messageOf(error), error: true } };
-    return this.#link.explain(error);
+    return this.link.explain(error);
   }
 }

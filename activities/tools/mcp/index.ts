@@ -5,24 +5,17 @@ import type { RunnableTool } from "../../../src/tools/types.js";
 import type { Lifetimes } from "../../common/lifetimes.js";
 import { isWithin } from "../../process/fence.js";
 import type { Unavailable } from "./backoff.js";
-import { Instance, type McpOutcome, type Need, type StartTimes } from "./instance.js";
+import { Instance, type McpOutcome, type Need, START_TIMES } from "./instance.js";
 import { filterFault, runnableTools } from "./tool.js";
 
-export interface PoolTimes extends StartTimes {
+const TIMES = {
+  ...START_TIMES,
   /** A server in a folder that is idle for this long is closed, unless that folder was the last one used. */
-  idleMs: number;
-  /** The same for folders beyond the `ROOMY` most recently used. */
-  crowdedIdleMs: number;
-}
-
-const TIMES: PoolTimes = {
-  glanceMs: 5000,
-  slowMs: 30_000,
-  startMs: 300_000,
-  patienceMs: { local: 15_000, remote: 30_000, proven: 120_000 },
   idleMs: 600_000,
+  /** The same for folders beyond the `ROOMY` most recently used. */
   crowdedIdleMs: 60_000,
 };
+export type PoolTimes = typeof TIMES;
 const ROOMY = 16;
 
 export interface PoolOptions {
@@ -46,7 +39,7 @@ interface PoolEntry {
   /** By folder, or with `scope: session` by session. A remote server has one for all folders. */
   instances: Map<string, Instance>;
   /** The server's failure has been reported, in whichever folder. */
-  warned: boolean;
+  warned?: boolean;
   /** The flaws that have been reported. */
   flaws: Set<string>;
 }
@@ -61,14 +54,8 @@ export class McpPool {
   #closed = false;
 
   constructor(servers: ReadonlyMap<string, McpServer>, options: PoolOptions) {
-    this.#entries = [...servers].map(([name, server]) => ({
-      name,
-      server,
-      instances: new Map(),
-      warned: false,
-      flaws: new Set(),
-    }));
     this.#options = options;
+    this.#entries = [...servers].map(([name, server]) => ({ name, server, instances: new Map(), flaws: new Set() }));
     this.#times = { ...TIMES, ...options.times };
   }
 

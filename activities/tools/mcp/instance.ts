@@ -8,16 +8,16 @@ import { type McpAnswer, McpConnection, StartFailure } from "./connection.js";
 import type { LinkFault, McpLink } from "./link.js";
 import { stdioLink } from "./stdio.js";
 
-export interface StartTimes {
+export const START_TIMES = {
   /** How long a worker waits for a server's tools. Any longer wait is the workflow's, which can say what it is for. */
-  glanceMs: number;
+  glanceMs: 5000,
   /** When a server that is still starting is reported, and left behind if it is optional. `npx` may be installing it. */
-  slowMs: number;
+  slowMs: 30_000,
   /** When a server that has not answered is ended. */
-  startMs: number;
+  startMs: 300_000,
   /** How long a server that fails is waited for: one that curfew starts, and a remote one before and after it has answered. */
-  patienceMs: { local: number; remote: number; proven: number };
-}
+  patienceMs: { local: 15_000, remote: 30_000, proven: 120_000 },
+};
 
 export interface InstanceEvents {
   trouble(what: string): void;
@@ -46,10 +46,6 @@ export type McpOutcome = (McpAnswer | LinkFault | { kind: "reset" }) & {
 /** One server in one folder, through all its restarts. */
 export class Instance {
   lastUsed = performance.now();
-  readonly #server: McpServer;
-  readonly folder: string;
-  readonly #times: StartTimes;
-  readonly #report: InstanceEvents;
   readonly #backoff = new Backoff();
   #link?: McpLink;
   #connection?: McpConnection;
@@ -57,29 +53,25 @@ export class Instance {
   #closed = false;
   #calls = 0;
 
-  constructor(server: McpServer, folder: string, times: StartTimes, report: InstanceEvents) {
-    this.#server = server;
-    this.folder = folder;
-    this.#times = times;
-    this.#report = report;
-  }
+  constructor(
+    private readonly server: McpServer,
+    readonly folder: string,
+    private readonly times: typeof START_TIMES,
+    private readonly report: InstanceEvents,
+  ) {}
 
   get busy(): boolean {
     return this.#calls > 0 || this.#start !== undefined;
   }
 
   /** A server that dies keeps its list, so that a model's tools do not come and go. The next call restarts it. */
-  async list({
-    fresh,
-    first,
-    deadline = Infinity,
-  }: Need): Promise<Pick<McpConnection, "tools" | "instructions"> | Unavailable> {
+  async list({ fresh, first, deadline = Infinity }: Need): Promise<McpConnection | Unavailable> {
     this.lastUsed = performance.now();
-    const glanceMs = Math.min(this.#times.glanceMs, (deadline - Date.now()) / 2);
+    const glanceMs = Math.min(this.times.glanceMs, (deadline - Date.now()) / 2);
     const held = () => (first && !this.#connection?.usable ? undefined : this.#connection);
     if (!held()) {
       // An optional server holds sessions up only the first time that it starts.
-      const waits = !this.#server.optional || !this.#backoff.away;
+      const waits = !this.server.optional || !this.#backoff.away;
       this.#startIfDue();
       if (this.#start && waits) await settlesWithin(this.#start.done, this.#start.at + glanceMs - performance.now());
     }
@@ -95,7 +87,7 @@ export class Instance {
     try {
       if (!this.#connection?.usable) {
         this.#startIfDue();
-        if (this.#start) await untilAborted(settlesWithin(this.#start.done, this.#times.glanceMs), signal);
+        if (this.#start) await untilAborted(settlesWithin(this.#start.done, this.times.glanceMs), signal);
       }
       const connection = this.#connection;
       if (!connection?.usable || (this.#backoff.holds && this.#backoff.away?.waitMs)) {
@@ -103,7 +95,7 @@ export class Instance {
         return { kind: "undelivered", why: away.why, away, state };
       }
       if (state !== undefined && state !== connection.id) return { kind: "reset" };
-      const outcome = await connection.call(tool, args, this.#server.timeoutMs, signal);
+      const outcome = await connection.call(tool, args, this.server.timeoutMs, signal);
       const passing = "passing" in outcome && outcome.passing;
       if (outcome.kind === "answered") this.#backoff.end();
       const away = passing ? this.#backoff.note(outcome.why, this.#patienceMs, passing.askedMs) : undefined;
@@ -122,24 +114,24 @@ export class Instance {
   }
 
   get #patienceMs(): number {
-    const { local, remote, proven } = this.#times.patienceMs;
-    return "url" in this.#server ? (this.#connection ? proven : remote) : local;
+    const { local, remote, proven } = this.times.patienceMs;
+    return "url" in this.server ? (this.#connection ? proven : remote) : local;
   }
 
   #away(deadline = Infinity): Unavailable {
     const failed = this.#backoff.away;
-    const { optional } = this.#server;
+    const { optional } = this.server;
     if (!this.#start) return (optional && failed ? { why: failed.why } : failed) ?? { why: "it has stopped" };
     const tookMs = performance.now() - this.#start.at;
     const why = `it has not answered in ${Math.ceil(tookMs / 1000)} s${this.#lastWords()}`;
-    const { slowMs } = this.#times;
+    const { slowMs } = this.times;
     if (optional && (failed || tookMs > slowMs || deadline - Date.now() < 2 * slowMs)) return { why };
     return { why, waitMs: Math.ceil(tookMs / 5) };
   }
 
   #startIfDue(): void {
     if (this.#start || this.#closed || this.#backoff.holds) return;
-    const { slowMs, startMs } = this.#times;
+    const { slowMs, startMs } = this.times;
     const [abort, at] = [new AbortController(), performance.now()];
     const done = this.#connect(abort.signal, at).finally(() => {
       this.#start = undefined;
@@ -148,7 +140,7 @@ export class Instance {
       if (!inTime) abort.abort(new Error(`it did not answer within ${startMs / 1000} s`));
     });
     void settlesWithin(done, slowMs).then((inTime) => {
-      if (!inTime) this.#report.trouble(`has not answered in ${slowMs / 1000} s${this.#lastWords()}`);
+      if (!inTime) this.report.trouble(`has not answered in ${slowMs / 1000} s${this.#lastWords()}`);
     });
     this.#start = { abort, done, at };
   }
@@ -159,7 +151,7 @@ export class Instance {
         if (error instanceof StartFailure && error.declined) return this.#open(true, signal);
         throw error;
       });
-      this.#report.recovered();
+      this.report.recovered();
       this.#backoff.end();
     } catch (error) {
       // An error from before the server was reached, such as a program that is missing, does not pass.
@@ -167,23 +159,20 @@ export class Instance {
       const passes = fault !== undefined && fault.kind !== "refused";
       const why = `${messageOf(error).replace(/\.$/, "")}${this.#lastWords()}`;
       this.#backoff.note(why, passes ? this.#patienceMs : 0, passes ? fault.passing?.askedMs : undefined, began);
-      if (!this.#closed) this.#report.trouble(`could not start: ${why}`);
+      if (!this.#closed) this.report.trouble(`could not start: ${why}`);
     }
   }
 
   async #open(negotiate: boolean, signal: AbortSignal): Promise<McpConnection> {
     this.#link = undefined;
     // A stdio server starts up while the SDK loads.
-    this.#link = await openLink(this.#server, this.folder);
-    return McpConnection.open(this.#link, negotiate, this.#report.flaw, signal);
+    const { server, folder } = this;
+    this.#link = "url" in server ? (await import("./remote.js")).remoteLink(server) : await stdioLink(server, folder);
+    return McpConnection.open(this.#link, negotiate, this.report.flaw, signal);
   }
 
   #lastWords(): string {
     const stderr = this.#link?.stderr();
     return stderr ? `. Its standard error ends with:\n${stderr}` : "";
   }
-}
-
-async function openLink(server: McpServer, folder: string): Promise<McpLink> {
-  return "url" in server ? (await import("./remote.js")).remoteLink(server) : stdioLink(server, folder);
 }

@@ -37,7 +37,6 @@ class StdioLink implements McpLink, Transport {
   readonly transport: Transport = this;
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  readonly #group: ProcessGroup;
   readonly #pipes: [stdin: Socket, stdout: Socket, stderr: Socket];
   /** Settles when the process has exited and its pipes are read to their end. */
   readonly #gone: Promise<unknown>;
@@ -47,9 +46,8 @@ class StdioLink implements McpLink, Transport {
   #line: Buffer[] = [];
   #lineBytes = 0;
 
-  constructor(group: ProcessGroup) {
+  constructor(private readonly group: ProcessGroup) {
     const { leader } = group;
-    this.#group = group;
     this.#pipes = [leader.stdin as Socket, leader.stdout as Socket, leader.stderr as Socket];
     this.#gone = new Promise((resolve) => leader.once("close", resolve));
     // An idle server does not keep the worker alive. A request does, through its timer.
@@ -100,7 +98,7 @@ class StdioLink implements McpLink, Transport {
     await settlesWithin(this.#gone, LINGER_MS);
     this.#why ??= "the connection was closed";
     this.onclose?.();
-    await this.#group.end();
+    await this.group.end();
     for (const pipe of this.#pipes) pipe.destroy();
   }
 
