@@ -45,7 +45,7 @@ export function createActivities(resources: Resources): Activities {
         () => drafts.get(session),
       )(call);
     },
-    curfewTool: activity((run) => calls.run(run, (signal) => runTool(resources, run, signal))),
+    curfewTool: activity((run) => calls.run(run, (signal) => runTool({ resources, run, signal }))),
     curfewScript: activity((run) =>
       calls.run(run, (signal) => (run.mcp ? runMcpStep : runScript)(resources, run, signal)),
     ),

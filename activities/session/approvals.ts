@@ -1,10 +1,9 @@
 import { inspect } from "node:util";
 import { hash } from "../../src/core/hash.js";
 import type { JsonObject } from "../../src/core/json.js";
-import type { ToolOutcome, ToolRun } from "../../src/core/stored/index.js";
+import type { ToolOutcome } from "../../src/core/stored/index.js";
 import type { RunnableTool } from "../../src/tools/types.js";
-import type { Resources } from "../worker/resources.js";
-import { judgeCall } from "./policy.js";
+import { judgeCall, type ToolAttempt } from "./policy.js";
 
 const MAX_AWAITED = 10_000;
 
@@ -20,15 +19,9 @@ type Permission =
   | { kind: "go"; args: JsonObject };
 
 /** A guard's denial, or the question that a person must answer first, or else the arguments to run the call with. */
-export async function approvalFor(
-  resources: Resources,
-  run: ToolRun,
-  tool: RunnableTool,
-  given: JsonObject,
-  signal: AbortSignal,
-): Promise<Permission> {
-  const { registry, secrets, policy } = resources;
-  const { call, file, context = {}, approved, shown, idempotencyKey: key } = run;
+export async function approvalFor(attempt: ToolAttempt, tool: RunnableTool, given: JsonObject): Promise<Permission> {
+  const { registry, secrets, policy } = attempt.resources;
+  const { call, file, context = {}, approved, shown, idempotencyKey: key } = attempt.run;
   const kept = awaited.get(tool) ?? new Map<string, JsonObject>();
   const args = kept.get(key) ?? given;
   kept.delete(key);
@@ -43,7 +36,7 @@ export async function approvalFor(
   const parsed = (await tool.parse?.(args).catch(() => undefined)) ?? { args };
   // The tool refuses them, so there is nothing to approve.
   if ("problem" in parsed) return { kind: "go", args };
-  const { deny, stop, ask: why } = guarded ? await judgeCall(resources, run, parsed.args as JsonObject, signal) : {};
+  const { deny, stop, ask: why } = guarded ? await judgeCall(attempt, parsed.args as JsonObject) : {};
   const refusal = deny ?? stop;
   if (refusal !== undefined) return { kind: "denied", text: refusal || "Permission denied", stop };
   if (!asks && why === undefined) return { kind: "go", args };

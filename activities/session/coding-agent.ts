@@ -1,5 +1,6 @@
 // A coding agent as the session's loop sees it: a model whose replies are its calls, and tools that give their results.
 // No other activity knows the stored fields for that. The workflows' side is src/core/session/coding-agent.ts.
+
 import { CurfewError } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
 import type { Entry, ModelOutcome, Reply, Setup, ToolRun } from "../../src/core/stored/index.js";
@@ -12,6 +13,7 @@ import type { Secrets } from "../common/secrets.js";
 import { judge } from "../model/answers.js";
 import type { Resources } from "../worker/resources.js";
 import { newEntry } from "../worker/transcripts.js";
+import type { ToolAttempt } from "./policy.js";
 import type { AgentTurn } from "./start-agent.js";
 
 /** Lets the agent work until it makes a call or ends its turn. */
@@ -85,7 +87,7 @@ function answerOf(secrets: Secrets, turn: AgentTurn, { end, usage }: AgentEvent 
 }
 
 /** For a call that an agent runs itself, and no other: its result, or the question that a person must answer first. */
-export async function awaitAgentCall(resources: Resources, run: ToolRun, signal: AbortSignal) {
+export async function awaitAgentCall({ resources, run, signal }: ToolAttempt) {
   if (!run.byAgent) return undefined;
   const { output } = await resources.registry.toolbox({ file: run.file }, []);
   const running = resources.agents.get(run.key);

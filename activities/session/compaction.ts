@@ -1,6 +1,6 @@
 import { tokensIn } from "../../src/core/attachments.js";
 import type { Compaction, Entry, Message, Usage } from "../../src/core/stored/index.js";
-import { clip, endsOf } from "../../src/core/text.js";
+import { clip, endsOf, fairShare } from "../../src/core/text.js";
 import { NO_USAGE } from "../../src/core/usage.js";
 import type { ModelFault } from "../model/faults.js";
 import type { Model } from "../model/types.js";
@@ -122,18 +122,10 @@ function excerpt(messages: readonly Message[], chars: number): string {
     const calls = message.role === "assistant" ? message.calls.map(({ tool, args }) => `\n[call] ${tool} ${args}`) : [];
     return `[${message.role}] ${message.text}${calls.join("")}`;
   });
-  let left = chars;
-  let share = chars;
-  for (const [index, length] of lines
-    .map((line) => line.length)
-    .sort((a, b) => a - b)
-    .entries()) {
-    share = left / (lines.length - index);
-    if (length > share) break;
-    left -= length;
-  }
+  const lengths = lines.map((line) => line.length);
+  const share = Math.max(200, fairShare(lengths, chars));
   return lines
-    .map((line) => endsOf(line, Math.max(200, Math.floor(share))).join("…"))
+    .map((line) => endsOf(line, share).join("…"))
     .join("\n")
     .slice(-Math.ceil(chars * 1.1))
     .replace(/^[\udc00-\udfff]/, "");

@@ -11,6 +11,13 @@ import { callerId } from "../common/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 import { entriesBefore } from "./past.js";
 
+/** One attempt at a tool's call, as each of its stages gets it. */
+export interface ToolAttempt {
+  resources: Resources;
+  run: ToolRun;
+  signal: AbortSignal;
+}
+
 type Ruling = { deny?: string; ask?: string; stop?: string };
 
 const FAILED = "This call was denied, because a rule for it could not be checked.";
@@ -35,12 +42,7 @@ export function requireAllowed({ allowedModels }: Policy, id: string, bare = id.
 }
 
 /** The first denial or stop, or else all that the guards want a person asked. */
-export async function judgeCall(
-  resources: Resources,
-  run: ToolRun,
-  args: JsonObject,
-  signal: AbortSignal,
-): Promise<Ruling> {
+export async function judgeCall({ resources, run, signal }: ToolAttempt, args: JsonObject): Promise<Ruling> {
   const { policy, secrets, warn } = resources;
   const earlier = await earlierCalls(resources, run);
   const seen = { ...factsOf(run), call: { tool: run.call.tool, args }, earlier, signal };
@@ -91,12 +93,8 @@ async function earlierCalls(resources: Resources, run: ToolRun): Promise<Propose
 }
 
 /** Tells the feed. If that fails, the operator is warned and the call goes on. */
-export async function recordCall(
-  { policy, secrets, warn }: Resources,
-  run: ToolRun,
-  stage: CallRecord["stage"],
-  result?: string,
-): Promise<void> {
+export async function recordCall({ resources, run }: ToolAttempt, stage: CallRecord["stage"], result?: string) {
+  const { policy, secrets, warn } = resources;
   const { call, idempotencyKey, approvedBy } = run;
   const record = { ...factsOf(run), idempotencyKey, tool: call.tool, args: call.args, stage, result, approvedBy };
   try {

@@ -20,7 +20,7 @@ import { newEntry } from "../worker/transcripts.js";
 import { approvalFor } from "./approvals.js";
 import { awaitAgentCall } from "./coding-agent.js";
 import { pastOf } from "./past.js";
-import { recordCall } from "./policy.js";
+import { recordCall, type ToolAttempt } from "./policy.js";
 import { passOn } from "./rollout.js";
 
 /** A call's result, before it is cut and masked. A `partial` text lacks its middle already. */
@@ -31,26 +31,19 @@ interface CallDone {
   partial?: boolean;
 }
 
-export async function runTool(
-  resources: Resources,
-  run: ToolRun,
-  signal: AbortSignal,
-): Promise<ToolOutcome | PassedOn> {
-  const outcome = (await awaitAgentCall(resources, run, signal)) ?? (await execute(resources, run, signal));
-  if (outcome.kind === "needs_approval") await recordCall(resources, run, "asked");
-  return outcome.kind === "done" ? record(resources, run, outcome) : outcome;
+export async function runTool(attempt: ToolAttempt): Promise<ToolOutcome | PassedOn> {
+  const outcome = (await awaitAgentCall(attempt)) ?? (await execute(attempt));
+  if (outcome.kind === "needs_approval") await recordCall(attempt, "asked");
+  return outcome.kind === "done" ? record(attempt, outcome) : outcome;
 }
 
-async function execute(
-  resources: Resources,
-  run: ToolRun,
-  signal: AbortSignal,
-): Promise<CallDone | ToolOutcome | PassedOn> {
+async function execute(attempt: ToolAttempt): Promise<CallDone | ToolOutcome | PassedOn> {
+  const { resources, run, signal } = attempt;
   const { registry, secrets, envFiles } = resources;
   const { call, context = {}, idempotencyKey, masked, deadline, states, waitedMs, ended } = run;
   const { tools, output, servers, places } = await registry.toolbox(run, [call.tool], { deadline });
-  const finish = (result: CallDone["result"], partial?: boolean): CallDone => ({
-    kind: "done",
+  const finish = (result: CallDone["result"], partial?: boolean) => ({
+    kind: "done" as const,
     result,
     output,
     partial,
@@ -69,12 +62,12 @@ async function execute(
   // The worker that offered the tool may have taken it to be safe to repeat, where this one does not.
   if (tool.effect === "once" && activityInfo().attempt > 1) return refuse(INTERRUPTED);
   if (masked && tool.effect !== "read" && !tool.keepsSecrets && tool !== DELEGATE) return refuse(MASK_IN_CALL);
-  const approval = await approvalFor(resources, run, tool, argumentsOf(call, tool) ?? {}, signal);
+  const approval = await approvalFor(attempt, tool, argumentsOf(call, tool) ?? {});
   if (approval.kind === "needs_approval") return approval;
   if (approval.kind === "denied")
     return finish({ text: approval.text, error: true, denied: true, stop: approval.stop });
   const { args } = approval;
-  await recordCall(resources, run, "started");
+  await recordCall(attempt, "started");
   signal.throwIfAborted();
   if (tool === DELEGATE && typeof args.prompt === "string" && args.prompt.trim())
     return { kind: "delegate", prompt: args.prompt, maxChars: output.enabled ? output.maxChars : undefined };
@@ -102,11 +95,8 @@ async function execute(
 }
 
 /** Makes the result's entry in the transcript. */
-async function record(
-  resources: Resources,
-  run: ToolRun,
-  { result: given, output, partial }: CallDone,
-): Promise<ToolOutcome> {
+async function record(attempt: ToolAttempt, { result: given, output, partial }: CallDone): Promise<ToolOutcome> {
+  const { resources, run } = attempt;
   const result = sifted(given, run.room);
   // Secrets go first, so that the cut neither splits one nor spills one.
   const hidden = resources.secrets.hide(result.text);
@@ -120,7 +110,7 @@ async function record(
     ...(hidden !== result.text && { masked: true }),
   });
   resources.transcripts.put(run.key, entry);
-  await recordCall(resources, run, callOutcome(entry), text);
+  await recordCall(attempt, callOutcome(entry), text);
   return { kind: "result", entry };
 }
 
