@@ -65,7 +65,7 @@ async function faultBy(
 async function hashOfFiles(folder: string, since: number, signal: AbortSignal): Promise<string> {
   const sum = createHash("sha256");
   let count = 0;
-  for await (const entry of walk(await confine({ folder }, "."), { depth: Infinity, signal, missed() {} })) {
+  for await (const entry of walk(await confine({ folder }, "."), { depth: Infinity, signal })) {
     // In so large a folder, it is taken that something has changed.
     if (++count > MOST_FILES) return crypto.randomUUID();
     const stats = entry.type.isDirectory() ? undefined : await lstat(entry.real).catch(() => undefined);

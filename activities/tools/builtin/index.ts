@@ -1,9 +1,8 @@
 import type { BuiltinGroup } from "../../../src/core/builtin-tools.js";
 import type { RunnableTool } from "../../../src/tools/types.js";
 import type { BuiltinOptions, BuiltinTool } from "./builtin.js";
-import { listFiles } from "./list.js";
 import { readFile } from "./read.js";
-import { searchFiles } from "./search.js";
+import { listFiles, searchFiles } from "./search.js";
 import { shell } from "./shell.js";
 import { editFile, writeFile } from "./write.js";
 

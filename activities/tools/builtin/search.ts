@@ -1,15 +1,95 @@
+// The two tools that look through a folder: for names, and for lines.
+
+import { join } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../../src/core/errors.js";
 import { translatePattern } from "../../../src/core/pattern.js";
+import { clip } from "../../../src/core/text.js";
 import { decodeLoosely } from "../../../src/system/decode.js";
-import { builtin } from "./builtin.js";
-import { Listing } from "./listing.js";
+import { runProcess } from "../../process/index.js";
+import { type ShellCall, shellProcess } from "../../process/shell.js";
+import { type BuiltinCall, builtin, MAX_RESULT_CHARS } from "./builtin.js";
 import { withMatcher } from "./matcher.js";
 import { confine, MAX_FILE_BYTES, type ResolvedPath, statOf, withFile } from "./paths.js";
-import { type Walk, walk } from "./walk.js";
+import { type Gaps, type Walk, walk } from "./walk.js";
 
+const MAX_LISTED = 1000;
 const MAX_HITS = 200;
 const BATCH_CHARS = 2 ** 20;
+
+/** A model may have written the repository's settings, so git may start no monitor and fetch nothing. */
+const LIST =
+  "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; GIT_ALLOW_PROTOCOL=none exec git -c core.fsmonitor=false " +
+  "ls-files -z --others --ignored --exclude-standard --directory 2>/dev/null";
+const PATIENCE_SECONDS = 20;
+
+/** The paths under `folder` that git ignores. None where git cannot tell, or where the model has named an ignored folder. */
+async function ignoredIn(folder: string, call: ShellCall): Promise<string[]> {
+  const { stdout } = await runProcess(await shellProcess(LIST, { ...call, folder }, PATIENCE_SECONDS));
+  const paths = stdout.split("\0").slice(0, -1);
+  return paths.includes("./") ? [] : paths.map((path) => join(folder, path.replace(/\/$/, "")));
+}
+
+/** The lines of a listing or a search, up to a bound, with a note of what they leave out. */
+class Listing {
+  readonly #lines: string[] = [];
+  readonly #gaps: Gaps = { unread: [] };
+  #chars = 0;
+  #full = false;
+
+  constructor(private readonly most: number) {}
+
+  /** False if there was no room. */
+  add(line: string): boolean {
+    this.#chars += line.length + 1;
+    this.#full = this.#lines.length === this.most || this.#chars > MAX_RESULT_CHARS;
+    if (!this.#full) this.#lines.push(line);
+    return !this.#full;
+  }
+
+  /** The settings of a walk for this listing. With `all`, it takes in what git ignores. */
+  walkFor(call: BuiltinCall, all = false): Omit<Walk, "depth"> {
+    const { fence, signal } = call;
+    return { fence, signal, all, gaps: this.#gaps, ignoredIn: all ? undefined : (folder) => ignoredIn(folder, call) };
+  }
+
+  text(ifEmpty: string): string {
+    const { unread, ignored } = this.#gaps;
+    const named = unread.slice(0, 5).map((path) => clip(path, 200));
+    const missed = `${named.join(", ")}${unread.length > 5 ? ` and ${unread.length - 5} more` : ""}`;
+    return [
+      ...(this.#lines.length > 0 ? this.#lines : [ifEmpty]),
+      ...(this.#full ? [`[Stopped after ${this.#lines.length}. There are more: narrow the path or the glob.]`] : []),
+      ...(ignored ? ["[What git ignores is left out. To see it, set include_ignored.]"] : []),
+      ...(missed ? [`[Unreadable or too large: ${missed}]`] : []),
+    ].join("\n");
+  }
+}
+
+export const listFiles = builtin({
+  name: "list_files",
+  description:
+    "Lists what is in a folder, one path a line. Folders end in / and links in @. Unless path names them, " +
+    "it leaves out what git ignores, and does not enter links, .git or node_modules.",
+  effect: "read",
+  input: z.object({
+    path: z.string().optional().describe("Relative to the working folder, which is the default."),
+    glob: z.string().max(500).optional().describe("Lists only what fits, such as *.md or src/**/*.{js,ts}."),
+    depth: z.int().min(1).optional().describe("How many levels to list. Default: 2, or all if there is a glob."),
+    include_ignored: z.boolean().optional().describe("Takes in what git ignores, and node_modules."),
+  }),
+  async run({ path = ".", glob, depth = glob ? Infinity : 2, include_ignored }, call) {
+    const place = await confine(call, path);
+    const stats = await statOf(place);
+    if (!stats) throw new Error(`${place.shown} does not exist.`);
+    if (!stats.isDirectory()) return place.shown;
+    const listing = new Listing(MAX_LISTED);
+    for await (const { shown, type } of walk(place, { depth, glob, ...listing.walkFor(call, include_ignored) })) {
+      if (!listing.add(shown + (type.isDirectory() ? "/" : type.isSymbolicLink() ? "@" : ""))) break;
+    }
+    return listing.text(glob ? "[Nothing fits the glob.]" : "[The folder is empty.]");
+  },
+});
 
 interface FileText {
   shown: string;
@@ -67,7 +147,7 @@ async function* texts(start: ResolvedPath, options: Walk): AsyncGenerator<FileTe
   for await (const entry of walk(start, options)) {
     if (!entry.type.isFile()) continue;
     yield* await read(entry).catch(() => {
-      options.missed(entry.shown);
+      options.gaps?.unread.push(entry.shown);
       return [];
     });
   }

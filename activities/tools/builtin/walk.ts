@@ -22,16 +22,17 @@ export interface Walk {
   all?: boolean;
   /** Gives the paths to leave out, for the start and for each repository below it. */
   ignoredIn?(folder: string): Promise<string[]>;
-  /** Told when one of those would have been given or entered. */
-  leftOut?(): void;
-  /** Told of each folder that could not be read in full. */
-  missed(shown: string): void;
+  /** Filled in as the walk goes. */
+  gaps?: Gaps;
 }
+
+/** Whether an ignored path would have been given or entered, and the folders that could not be read in full. */
+export type Gaps = { ignored?: boolean; unread: string[] };
 
 /** What is under a folder, in order of name. Links are reported and never followed. */
 export async function* walk(
   start: ResolvedPath,
-  { depth, glob, fence, signal, all, ignoredIn, leftOut, missed }: Walk,
+  { depth, glob, fence, signal, all, ignoredIn, gaps = { unread: [] } }: Walk,
 ): AsyncGenerator<WalkEntry> {
   const fits = glob ? globMatcher(glob) : () => true;
   const ignored = new Set<string>();
@@ -41,7 +42,7 @@ export async function* walk(
       if (folder === start) throw error;
       return undefined;
     });
-    if (!types || types.length === MAX_ENTRIES) missed(folder.shown);
+    if (!types || types.length === MAX_ENTRIES) gaps.unread.push(folder.shown);
     if (folder === start || types?.some(({ name }) => name === ".git"))
       for (const path of (await ignoredIn?.(folder.real)) ?? []) ignored.add(path);
     for (const [index, type] of (types ?? []).entries()) {
@@ -52,7 +53,7 @@ export async function* walk(
       if (fence && accessTo(entry.real, fence) === "hidden") continue;
       const wanted = fits(entry.shown) || fits(entry.real.slice(start.real.length + 1));
       if (ignored.has(entry.real)) {
-        if (wanted || type.isDirectory()) leftOut?.();
+        if (wanted || type.isDirectory()) gaps.ignored = true;
         continue;
       }
       if (wanted) yield entry;
