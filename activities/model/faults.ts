@@ -152,7 +152,7 @@ const CHOOSE_ANOTHER =
 const USE_RESPONSES =
   "This model needs the Responses API: give the provider wire_api: responses, and an address that serves it.";
 
-function anyOf(...patterns: RegExp[]): RegExp {
+export function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map((pattern) => pattern.source).join("|"), "i");
 }
 

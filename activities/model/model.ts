@@ -126,7 +126,6 @@ export function createModel(target: ModelTarget, connection: ModelConnection, wo
     }
   }
 
-  const admit = (waited: boolean) => availability.pace.admit(waited);
   // To copy the tariff would read its getters, and so load the price table.
-  return Object.assign(tariff, { id, maxTokens: settings.maxTokens, availability, admit, call });
+  return Object.assign(tariff, { id, maxTokens: settings.maxTokens, availability, call });
 }

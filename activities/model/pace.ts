@@ -22,7 +22,10 @@ export class Pace {
     this.#intervalMs = requestsPerMinute ? 60_000 / requestsPerMinute : 0;
   }
 
-  /** See `Model.admit`. */
+  /**
+   * Asks whether a call may go, by the model's pace and its 429s. Returns how many ms to wait before asking again with
+   * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.
+   */
   admit(waited: boolean): number {
     const now = this.now();
     if (waited && this.#heldUntil <= now + TIMER_SLACK_MS) return 0;

@@ -27,12 +27,7 @@ function costAt(price: Price, tokens: Tokens): number {
   return ((input_tokens - read - written) * price.input + cached + output_tokens * price.output) / 1e6;
 }
 
-interface PriceEntry {
-  options: GenaiPrices.PriceOptions;
-  contextWindow?: number;
-}
-
-const lookUp = cached(({ name, sellers }: PriceListing): PriceEntry | null => {
+const lookUp = cached(({ name, sellers }: PriceListing) => {
   for (const options of [...sellers, {}]) {
     const found = loadTable().calcPrice({}, name, options);
     if (!found) continue;

@@ -54,11 +54,6 @@ export interface Model extends Tariff {
   readonly maxTokens?: number;
   /** What this worker has seen of its provider. */
   readonly availability: Availability;
-  /**
-   * Asks whether a call may go, by the model's pace and its 429s. Returns how many ms to wait before asking again with
-   * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.
-   */
-  admit(waited: boolean): number;
-  /** Makes one request, and repeats it only in another form. Rejects only if `signal` aborts. A `rate_limit` holds `admit` back. */
+  /** Makes one request, and repeats it only in another form. Rejects only if `signal` aborts. A `rate_limit` holds the pace back. */
   call(request: ModelRequest): Promise<ModelReply | ModelFault>;
 }

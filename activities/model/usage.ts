@@ -14,6 +14,12 @@ export function count(value: unknown): number {
   return typeof value === "number" && Number.isFinite(value) && value > 0 ? value : 0;
 }
 
+/** A provider's counts, with the cache's reads and writes among the input. */
+export function tokensFrom(counts: Partial<Record<"input" | "output" | "read" | "written", unknown>>): Tokens {
+  const cache = { cache_read_tokens: count(counts.read), cache_write_tokens: count(counts.written) };
+  return { input_tokens: count(counts.input), output_tokens: count(counts.output), ...cache };
+}
+
 const bytesOf = cached((message: Message): number => {
   if (message.role !== "assistant")
     return Buffer.byteLength(message.text) + tokensIn(message.attachments) * BYTES_PER_TOKEN;
@@ -39,6 +45,5 @@ export function estimate(tokens: Tokens, request: ModelRequest, reply: Message):
 
 /** A guess at what a request cost that was cut after so many characters of its reply. */
 export function unreported(request: ModelRequest, written: number): Tokens {
-  const cache = { cache_read_tokens: 0, cache_write_tokens: 0 };
-  return { input_tokens: tokensSent(request), output_tokens: guess(written), ...cache, estimated: true };
+  return { ...tokensFrom({ input: tokensSent(request), output: guess(written) }), estimated: true };
 }

@@ -1,18 +1,18 @@
 // A server that fails to parse a model's tool call passes it on as text, in the markup of that model's chat template.
+
 import { isObject, type Json, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import { anyOf } from "./faults.js";
 import { sendableName } from "./sendable.js";
 import { isInCode } from "./thinking.js";
 
 const MARKUP = new RegExp(
-  [
+  anyOf(
     /<(\w+:)?(tool_calls?|tool_use|tool_code|function_calls?|toolcall)>/, // Qwen, Hermes, GLM, MiniMax, Claude
     /<function(=| name=)|<(\w+:)?invoke name=/, // Qwen Coder, Llama, Claude
     /\[TOOL_(CALLS?|REQUEST)\]/, // Mistral, LM Studio
     /<[|｜][\w｜▁]{0,20}(tool[_▁]call|function_calls|invoke|python_tag)/, // DeepSeek, Kimi, Gemma, Llama
     /(<\|(start|channel)\|>[\w<|> ]{0,40})?to=functions\./, // gpt-oss
-  ]
-    .map(({ source }) => source)
-    .join("|"),
+  ),
   "gi",
 );
 const ARGUMENT_KEYS = ["arguments", "parameters", "args", "input"];

@@ -58,10 +58,11 @@ function withProbes(outcome: ModelOutcome, passed: Passed[]): ModelOutcome {
 
 async function tryModel(model: Model, { call, signal, ask, probe }: Requests, isLast: boolean): Promise<Tried> {
   const { availability } = model;
+  const { pace } = availability;
   const { waits = false, proven = false, failures = 0 } = call.outage ?? {};
   availability.reached ||= proven;
-  let turnMs = model.admit(call.waited === true);
-  for (; turnMs > 0 && turnMs <= SHORT_WAIT_MS; turnMs = model.admit(true)) await sleep(turnMs, undefined, { signal });
+  let turnMs = pace.admit(call.waited === true);
+  for (; turnMs > 0 && turnMs <= SHORT_WAIT_MS; turnMs = pace.admit(true)) await sleep(turnMs, undefined, { signal });
   const known = availability.problem;
   if (turnMs > 0)
     return known?.cause === "rate_limit" ? waiting(known, turnMs) : { outcome: { kind: "wait", ms: turnMs } };
@@ -80,7 +81,7 @@ async function tryModel(model: Model, { call, signal, ask, probe }: Requests, is
   if (result.kind !== "refused") return { outcome: result };
   const { problem, usage } = result;
   const { fault, message, retryAfterMs, away, gateway } = result.fault;
-  if (fault === "rate_limit") return waiting(problem as ProviderProblem, Math.max(model.admit(false), SHORT_WAIT_MS));
+  if (fault === "rate_limit") return waiting(problem as ProviderProblem, Math.max(pace.admit(false), SHORT_WAIT_MS));
   const erring = away === "erring" || gateway === true;
   const suspect = erring && failures >= SUSPECT_AFTER;
   // A request that was paid for is never made without limit.

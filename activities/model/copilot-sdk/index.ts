@@ -6,18 +6,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
 import type { Message } from "../../../src/core/stored/index.js";
-import type { ModelTarget, Wire, WireReply, WireRequest } from "../connection.js";
+import type { ModelTarget, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
 import { sendableName, sendableText } from "../sendable.js";
 import { sendableSchema } from "../sendable-schema.js";
 import { eventLog } from "./event-log.js";
 import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
 import { SdkTurn } from "./turn.js";
-
-export interface CopilotSdk {
-  wire(target: ModelTarget): Wire;
-  close(): Promise<void>;
-}
 
 const PING_EVERY_MS = 2000;
 
@@ -53,9 +48,14 @@ function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: WireRequest): Provid
   };
 }
 
-function configFor(request: WireRequest, folder: string): ResumeSessionConfig {
+function configFor({ name, env, warn }: ModelTarget, request: WireRequest, folder: string): ResumeSessionConfig {
+  const provider = ownProvider(env, request);
+  if (request.temperature !== undefined) warn("the Copilot SDK takes no temperature.");
+  if (request.maxTokens !== undefined && !provider) warn("GitHub sets max_tokens itself.");
   return {
     ...BARE,
+    model: name,
+    provider,
     configDirectory: folder,
     workingDirectory: folder,
     streaming: true,
@@ -82,22 +82,17 @@ function countToLog(messages: readonly Message[]): number {
   return messages.slice(last).some((message) => message.role === "user" && !message.by) ? last : messages.length;
 }
 
-async function ask(
-  runtime: CopilotRuntime,
-  id: string,
-  config: ResumeSessionConfig,
-  request: WireRequest,
-  folder: string,
-) {
+async function ask(runtime: CopilotRuntime, target: ModelTarget, request: WireRequest, folder: string) {
+  const config = configFor(target, request, folder);
   const sessionId = randomUUID();
   const logged = countToLog(request.messages);
   const messages = request.messages.slice(logged).map((message) => ({ prompt: sendableText(message.text) }));
   const state = join(folder, "session-state", sessionId);
   await mkdir(state, { recursive: true });
-  await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), id));
+  await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), target.id));
 
   const client = await runtime.client();
-  const turn = new SdkTurn(id, request);
+  const turn = new SdkTurn(target.id, request);
   const abort = () => turn.fail(request.signal.reason);
   const watch = setInterval(async () => {
     if (!(await isAlive(client))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
@@ -106,7 +101,7 @@ async function ask(
   runtime.gates.set(sessionId, (sent) => turn.gate(sent));
   let session: CopilotSession | undefined;
   try {
-    session = await client.resumeSession(sessionId, { ...config, ...configFor(request, folder) });
+    session = await client.resumeSession(sessionId, config);
     request.signal.throwIfAborted();
     session.on((event) => turn.onEvent(event));
     session.rpc.sendMessages({ messages }).catch(turn.fail);
@@ -130,20 +125,15 @@ async function inFolder(use: (folder: string) => Promise<WireReply>): Promise<Wi
 }
 
 /** Rejects with a `CurfewError` if the SDK is not installed. */
-export async function openCopilotSdk(env: NodeJS.ProcessEnv): Promise<CopilotSdk> {
+export async function openCopilotSdk(env: NodeJS.ProcessEnv) {
   const runtime = new CopilotRuntime(await loadSdk(), env);
   const running = new Set<Promise<unknown>>();
   return {
-    wire:
-      ({ id, name, warn }) =>
-      (request) => {
-        const config = { model: name, provider: ownProvider(env, request) };
-        if (request.temperature !== undefined) warn("the Copilot SDK takes no temperature.");
-        if (request.maxTokens !== undefined && !config.provider) warn("GitHub sets max_tokens itself.");
-        const reply = inFolder((folder) => ask(runtime, id, config, request, folder));
-        running.add(reply);
-        return reply.finally(() => running.delete(reply));
-      },
+    send(target: ModelTarget, request: WireRequest): Promise<WireReply> {
+      const reply = inFolder((folder) => ask(runtime, target, request, folder));
+      running.add(reply);
+      return reply.finally(() => running.delete(reply));
+    },
     async close() {
       await runtime.close();
       // An aborted request has returned to its caller, but may still be removing its folder.

@@ -1,12 +1,13 @@
 // One reply from the Copilot runtime. Left alone it would retry, answer bad calls itself and ask the model again, all
 // unseen by the guards. So its first request to the model is sent on, and no other.
+
 import type { SessionEvent } from "@github/copilot-sdk";
 import type { ToolCall } from "../../../src/core/stored/index.js";
 import { finishOf, type WireReply, type WireRequest } from "../connection.js";
 import { endedEarly, KnownFault } from "../faults.js";
 import { relay } from "../http.js";
 import { withoutThinking } from "../thinking.js";
-import { count } from "../usage.js";
+import { tokensFrom } from "../usage.js";
 import type { Kept } from "./event-log.js";
 import { refusal } from "./runtime.js";
 
@@ -129,15 +130,11 @@ export class SdkTurn {
     }
     const text = withoutThinking(this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed);
     const native: Kept = { copilot: this.id, prefixes: this.#prefixes };
+    const { inputTokens: input, outputTokens: output, cacheReadTokens: read, cacheWriteTokens: written } = usage ?? {};
     this.#succeed({
       message: { role: "assistant", text, calls: this.#calls(), native },
       ...finishOf(usage?.contentFilterTriggered ? "content_filter" : (usage?.finishReason ?? "")),
-      tokens: {
-        input_tokens: count(usage?.inputTokens),
-        output_tokens: count(usage?.outputTokens),
-        cache_read_tokens: count(usage?.cacheReadTokens),
-        cache_write_tokens: count(usage?.cacheWriteTokens),
-      },
+      tokens: tokensFrom({ input, output, read, written }),
     });
   }
 }

@@ -1,11 +1,12 @@
 // Puts a reply together from an AI SDK model's stream.
+
 import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import { isObject, type Json } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/stored/index.js";
 import { finishOf, type Listener, type WireReply } from "../connection.js";
 import { endedEarly } from "../faults.js";
 import { withoutThinking } from "../thinking.js";
-import { count, type Tokens } from "../usage.js";
+import { count, type Tokens, tokensFrom } from "../usage.js";
 import type { Block } from "./ai-prompt.js";
 
 export type StreamPart = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
@@ -14,22 +15,12 @@ type FinishPart = Extract<StreamPart, { type: "finish" }>;
 function tokensOf({ usage, providerMetadata }: FinishPart): Tokens {
   const { inputTokens: input, outputTokens: output } = usage;
   if (typeof input === "object" && typeof output === "object")
-    return {
-      input_tokens: count(input.total),
-      output_tokens: count(output.total),
-      cache_read_tokens: count(input.cacheRead),
-      cache_write_tokens: count(input.cacheWrite),
-    };
+    return tokensFrom({ input: input.total, output: output.total, read: input.cacheRead, written: input.cacheWrite });
   // In version 2, Anthropic's package alone leaves cached tokens out of the input.
   const anthropic = providerMetadata?.anthropic;
   const read = count("cachedInputTokens" in usage && usage.cachedInputTokens);
   const written = count(anthropic?.cacheCreationInputTokens);
-  return {
-    input_tokens: count(input) + (anthropic ? read + written : 0),
-    output_tokens: count(output),
-    cache_read_tokens: read,
-    cache_write_tokens: written,
-  };
+  return tokensFrom({ input: count(input) + (anthropic ? read + written : 0), output, read, written });
 }
 
 function endingOf({ finishReason, providerMetadata }: FinishPart, empty: boolean): ReturnType<typeof finishOf> {

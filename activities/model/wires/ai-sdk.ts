@@ -30,12 +30,6 @@ interface AiSdkWireOptions extends PromptStyle {
   warn(message: string): void;
 }
 
-function warnOfIgnored(part: StreamPart, wire: AiSdkWireOptions): void {
-  if (part.type !== "stream-start") return;
-  for (const warning of part.warnings ?? [])
-    if (warning.type === "unsupported") wire.warn(warning.details ?? `${warning.feature} is not supported.`);
-}
-
 export function aiSdkWire(wire: AiSdkWireOptions): Wire {
   const writePrompt = promptWriter(wire);
   return async (request) => {
@@ -58,7 +52,8 @@ export function aiSdkWire(wire: AiSdkWireOptions): Wire {
     for await (const part of stream as AsyncIterable<StreamPart>) {
       request.signal.throwIfAborted();
       request.onActivity();
-      warnOfIgnored(part, wire);
+      for (const warning of (part.type === "stream-start" && part.warnings) || [])
+        if (warning.type === "unsupported") wire.warn(warning.details ?? `${warning.feature} is not supported.`);
       reply.add(part);
     }
     return reply.finish(wire.owner);

@@ -1,4 +1,5 @@
 // Reads a Chat Completions reply. Servers that call themselves compatible differ in details, so nothing is assumed.
+
 import { text as readText } from "node:stream/consumers";
 import { isObject, type Json, type JsonObject, listOf, objectOf, tryParseJson } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/stored/index.js";
@@ -7,7 +8,7 @@ import { finishOf, type Listener, type WireReply } from "../connection.js";
 import { endedEarly, KnownFault } from "../faults.js";
 import { eventData, type PostResponse } from "../http.js";
 import { withoutThinking } from "../thinking.js";
-import { count, type Tokens } from "../usage.js";
+import { count, type Tokens, tokensFrom } from "../usage.js";
 
 const stringOf = (value: unknown) => (typeof value === "string" ? value : "");
 
@@ -24,13 +25,10 @@ function thinkingIn(delta: JsonObject): string {
 function tokensOf(usage: JsonObject): Tokens {
   const details = objectOf(usage.prompt_tokens_details);
   const input = count(usage.prompt_tokens);
-  return {
-    input_tokens: input,
-    // Some servers count reasoning in the total alone.
-    output_tokens: Math.max(count(usage.completion_tokens), count(usage.total_tokens) - input),
-    cache_read_tokens: count(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
-    cache_write_tokens: count(details.cache_write_tokens),
-  };
+  // Some servers count reasoning in the total alone.
+  const output = Math.max(count(usage.completion_tokens), count(usage.total_tokens) - input);
+  const read = details.cached_tokens ?? usage.prompt_cache_hit_tokens;
+  return tokensFrom({ input, output, read, written: details.cache_write_tokens });
 }
 
 interface PartialCall extends ToolCall {

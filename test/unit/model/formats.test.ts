@@ -144,7 +144,7 @@ describe.each(FORMATS)("$format", (format) => {
       response.writeHead(429, { "retry-after": "600" }).end(`No, ${KEY}`),
     );
     expect(await ask(model)).toMatchObject({ fault: "rate_limit", message: expect.stringContaining("429: No, ***") });
-    expect(model.admit(false)).toBeGreaterThan(250_000);
+    expect(model.availability.pace.admit(false)).toBeGreaterThan(250_000);
   });
 
   it("closes the request on an abort", async () => {

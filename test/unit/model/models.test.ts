@@ -37,7 +37,7 @@ describe("choosing a model", () => {
     const models = modelsWith({ requestsPerMinute: 0.01 }, { env });
     const refs = [{ model: "o3" }, { model: "openai/o3" }, { model: "gpt-4o" }];
     const resolved = await Promise.all(refs.map((ref) => models.resolve(ref)));
-    expect(resolved.map((model) => model.admit(false) > 0)).toEqual([false, true, false]);
+    expect(resolved.map((model) => model.availability.pace.admit(false) > 0)).toEqual([false, true, false]);
   });
 
   it.each<[ModelRef, ModelSettings["providers"], RegExp]>([

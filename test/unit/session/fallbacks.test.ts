@@ -14,7 +14,7 @@ const refused = Object.assign(new Error("connect"), { code: "ECONNREFUSED" });
 const later = (ms) => vi.setSystemTime(Date.now() + ms);
 
 function provider(id, error) {
-  return { id, error, requests: 0, availability: new Availability(), admit: () => 0 };
+  return { id, error, requests: 0, availability: new Availability() };
 }
 
 function ask(models, outage = {}) {
