@@ -56,6 +56,8 @@ export type HistoryEvent = { number: number; at: number } & Happening;
 export type EventOf<Type extends HistoryEvent["type"]> = Extract<HistoryEvent, { type: Type }>;
 
 const CONTINUED_BY_WORKFLOW = 1;
+/** The ways to close, as in the names of a workflow's events and of its parent's. */
+const ENDS = ["Completed", "Failed", "Canceled", "TimedOut", "Terminated"] as const;
 /** The causes of a failed task that are the workflow's code: an error that it threw, and a replay that went another way. */
 const FAULTS_OF_CODE = [14, 24];
 
@@ -120,13 +122,7 @@ export class EventDecoder {
       const bug = async () => oneLine((await error())?.message ?? "", 1000);
       return { type: "task_ended", error, bug: FAULTS_OF_CODE.includes(failedTask.cause ?? 0) ? bug : undefined };
     }
-    const ending = this.endingOf(id, {
-      completed: raw.workflowExecutionCompletedEventAttributes,
-      failed: raw.workflowExecutionFailedEventAttributes,
-      cancelled: raw.workflowExecutionCanceledEventAttributes,
-      timedOut: raw.workflowExecutionTimedOutEventAttributes,
-      terminated: raw.workflowExecutionTerminatedEventAttributes,
-    });
+    const ending = this.endingOf(raw, "workflow", id);
     return ending && { type: "closed", ending };
   }
 
@@ -177,14 +173,7 @@ export class EventDecoder {
       startChildWorkflowExecutionFailedEventAttributes: refused,
       childWorkflowExecutionStartedEventAttributes: started,
     } = raw;
-    const ends = {
-      completed: raw.childWorkflowExecutionCompletedEventAttributes,
-      failed: raw.childWorkflowExecutionFailedEventAttributes,
-      cancelled: raw.childWorkflowExecutionCanceledEventAttributes,
-      timedOut: raw.childWorkflowExecutionTimedOutEventAttributes,
-      terminated: raw.childWorkflowExecutionTerminatedEventAttributes,
-    };
-    const end = Object.values(ends).find(Boolean);
+    const end = ENDS.map((how) => raw[`childWorkflowExecution${how}EventAttributes`]).find(Boolean);
     const id = (requested ?? refused ?? (started ?? end)?.workflowExecution)?.workflowId ?? "";
     if (started) return { type: "child_started", id, runId: started.workflowExecution?.runId ?? undefined };
     if (refused) return { type: "child_refused", id, opened: Number(refused.initiatedEventId) };
@@ -198,32 +187,27 @@ export class EventDecoder {
         summary: this.summaryOf(raw, { id }),
       };
     }
-    const ending = this.endingOf(id, { ...ends, terminated: ends.terminated && {} });
+    const ending = this.endingOf(raw, "childWorkflow", id);
     return ending && { type: "child_ended", id, opened: Number(end?.initiatedEventId), ending };
   }
 
-  private endingOf(id: string, { completed, failed, cancelled, timedOut, terminated }: RawEnds) {
+  private endingOf(raw: RawEvent, whose: "workflow" | "childWorkflow", id: string) {
     const { payloads } = this;
+    const end = <How extends (typeof ENDS)[number]>(how: How) => raw[`${whose}Execution${how}EventAttributes`];
+    const [completed, failed] = [end("Completed"), end("Failed")];
     const failing = (cause: Failure) => async () => ({ failure: cause });
     if (completed) return () => payloads.result(completed.result, { id });
     if (failed) return async () => ({ failure: failureOf(await payloads.error(failed.failure, { id })) });
-    if (cancelled) return failing(CANCELLED);
-    if (timedOut) return failing(failure("TimeoutError", "It met the timeout that its starter gave Temporal."));
-    if (!terminated) return undefined;
+    if (end("Canceled")) return failing(CANCELLED);
+    if (end("TimedOut")) return failing(failure("TimeoutError", "It met the timeout that its starter gave Temporal."));
+    if (!end("Terminated")) return undefined;
     // A parent's history does not hold the reason.
-    const why = terminated.reason === undefined ? "." : `: ${terminated.reason || "no reason was given"}`;
+    const reason = raw.workflowExecutionTerminatedEventAttributes?.reason;
+    const why = reason === undefined ? "." : `: ${reason || "no reason was given"}`;
     return failing({ type: "TerminatedError", message: `Terminated in Temporal${why}`, reason: null });
   }
 
   private summaryOf({ userMetadata }: RawEvent, owner: PayloadOwner): Lazy<string> {
     return () => this.payloads.value({ payloads: userMetadata?.summary ? [userMetadata.summary] : [] }, owner);
   }
-}
-
-interface RawEnds {
-  completed: RawEvent["workflowExecutionCompletedEventAttributes"];
-  failed: RawEvent["workflowExecutionFailedEventAttributes"];
-  cancelled: object | null | undefined;
-  timedOut: object | null | undefined;
-  terminated: RawEvent["workflowExecutionTerminatedEventAttributes"];
 }
