@@ -1,10 +1,16 @@
+// Finds Temporal's `temporal` program, or installs it.
+
+import { execFile } from "node:child_process";
+import { chmod, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { CurfewError, messageOf } from "../core/errors.js";
+import { sha256 } from "../store/format.js";
 import { cachePath } from "../system/home.js";
+import { fetchBody } from "../system/http.js";
 import { withLock } from "../system/lock.js";
 import { isExecutable, onPath } from "../system/paths.js";
 import { findConda, inEnvironment, installEnvironment } from "./conda.js";
-import { archiveUrl, download } from "./download.js";
 
 /** The release of Temporal's command that curfew installs. It holds server 1.31.0. */
 export const TEMPORAL_VERSION = "1.7.0";
@@ -39,10 +45,51 @@ async function fromCondaForge({ notify }: FindOptions): Promise<void> {
   await installEnvironment(conda, `temporalio-cli=${TEMPORAL_VERSION}`, condaPrefix());
 }
 
+const RELEASES = "https://github.com/temporalio/cli/releases/download";
+const SYSTEMS: Record<string, string> = { linux: "linux", darwin: "darwin" };
+const PROCESSORS: Record<string, string> = { x64: "amd64", arm64: "arm64" };
+const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
+
+/** The address of Temporal's release archive for this machine. */
+export function archiveUrl(version: string): URL {
+  const [system, processor] = [SYSTEMS[process.platform], PROCESSORS[process.arch]];
+  if (!system || !processor) throw new Error(`there is no build for ${process.platform} on ${process.arch}`);
+  const base = (process.env.CURFEW_TEMPORAL_DOWNLOAD_URL || RELEASES).replace(/\/+$/, "");
+  return new URL(`${base}/v${version}/temporal_cli_${version}_${system}_${processor}.tar.gz`);
+}
+
+function fetchBytes(url: URL): Promise<Buffer> {
+  return fetchBody(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch((error) => {
+    throw new Error(`${url}: ${messageOf(error)}`);
+  });
+}
+
+async function fetchChecked(url: URL): Promise<Buffer> {
+  const name = basename(url.pathname);
+  const sums = (await fetchBytes(new URL("checksums.txt", url))).toString().split("\n");
+  const expected = sums.map((line) => line.trim().split(/\s+/)).find(([, file]) => file === name)?.[0];
+  if (!expected) throw new Error(`the release lists no checksum for ${name}`);
+  const archive = await fetchBytes(url);
+  if (sha256(archive) !== expected) throw new Error(`${name} does not match its checksum`);
+  return archive;
+}
+
+/** Fetches the archive and puts its program in the cache, whole or not at all. */
 async function fromTemporal({ notify }: FindOptions): Promise<void> {
-  const url = archiveUrl(TEMPORAL_VERSION);
+  const [url, target] = [archiveUrl(TEMPORAL_VERSION), downloaded()];
   notify?.(`Downloading ${url} into ${folder()} (only this once)`);
-  await download(url, downloaded());
+  const archive = await fetchChecked(url);
+  const scratch = `${target}.download`;
+  const program = basename(target);
+  try {
+    await mkdir(scratch, { recursive: true });
+    await writeFile(join(scratch, "archive.tar.gz"), archive);
+    await promisify(execFile)("tar", ["-xzf", "archive.tar.gz", program], { cwd: scratch });
+    await chmod(join(scratch, program), 0o755);
+    await rename(join(scratch, program), target);
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
 }
 
 async function install(options: FindOptions): Promise<string> {

@@ -4,8 +4,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { archiveUrl } from "../../../src/server/download.js";
-import { findTemporal, TEMPORAL_VERSION } from "../../../src/server/program.js";
+import { archiveUrl, findTemporal, TEMPORAL_VERSION } from "../../../src/server/program.js";
 import { onPath } from "../../../src/system/paths.js";
 import { listen, scratchFolder } from "./support.js";
 
