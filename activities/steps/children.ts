@@ -1,23 +1,19 @@
 // What a workflow cannot learn of its children from Temporal: after continue-as-new, a reset, a cancel or a terminate.
+
 import { Context } from "@temporalio/activity";
-import { WorkflowNotFoundError } from "@temporalio/client";
 import { CANCELLED } from "../../src/core/failure.js";
 import type { Activities, Failure } from "../../src/core/stored/index.js";
 import { childrenOf } from "../../src/history/children.js";
 import { firstRun } from "../../src/history/executions.js";
 import { type HistoryReader, unlessMissing } from "../../src/history/reader.js";
 import { endingWithUsage } from "../../src/history/tree.js";
+import { unlessClosed } from "../../src/system/outage.js";
 import { mapSome } from "../../src/system/wait.js";
 import { callerId } from "../common/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
 import { untilCancelled } from "../worker/task.js";
 
-async function cancel({ client }: HistoryReader, id: string): Promise<void> {
-  await client.workflow
-    .getHandle(id)
-    .cancel()
-    .catch((error) => error instanceof WorkflowNotFoundError || Promise.reject(error));
-}
+const cancel = ({ client }: HistoryReader, id: string) => unlessClosed(client.workflow.getHandle(id).cancel());
 
 export async function awaitChild(resources: Resources, id: string): ReturnType<Activities["curfewAwaitChild"]> {
   const reader = resources.reader();

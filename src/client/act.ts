@@ -1,4 +1,5 @@
 // Acting on live workflows. All of it needs a worker, and fails within seconds if there is none.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   type Client,
@@ -24,6 +25,7 @@ import { Workers } from "../history/workers.js";
 import { howToCarryOn } from "../readers/advice.js";
 import { askedFrom, liveFrom } from "../readers/live.js";
 import { type State, standingOf } from "../readers/state.js";
+import { unlessClosed } from "../system/outage.js";
 import { mapSome, settlesWithin } from "../system/wait.js";
 
 const UPDATE_MS = 30_000;
@@ -44,12 +46,7 @@ async function findOpen(node: TreeNode): Promise<OwnWorkflow> {
 const justEnded = (id: string): string => `"${id}" has just ended.`;
 
 /** Gives why the update was refused, if it was. */
-async function update(
-  client: Client,
-  { id }: OwnWorkflow,
-  name: string,
-  argument: object,
-): Promise<string | undefined> {
+async function update(client: Client, id: string, name: string, argument: object): Promise<string | undefined> {
   const send = () => client.workflow.getHandle(id).executeUpdate(name, { args: [argument] });
   try {
     await client.withDeadline(Date.now() + UPDATE_MS, send);
@@ -69,7 +66,7 @@ async function updateSessions(client: Client, id: string, name: string, argument
   const found = await findOpen(node);
   const live = found.kind === "session" ? [found] : await liveFrom(node);
   const sessions = live.filter(({ kind }) => kind === "session");
-  const refusals = await mapSome(sessions, (session) => update(client, session, name, argument));
+  const refusals = await mapSome(sessions, (session) => update(client, session.id, name, argument));
   const took = sessions.filter((_, index) => refusals[index] === undefined).map((session) => session.id);
   const refuser = sessions.findIndex(
     ({ id }, at) => ![undefined, SESSION_ENDING, justEnded(id)].includes(refusals[at]),
@@ -131,7 +128,7 @@ export async function orderItem(client: Client, id: string, order: Omit<ItemOrde
   const group = await treeOf(client, id.slice(0, cut)).find();
   if (!group.open) throw new CurfewError(`"${id}" was never started, and its group has ended.`);
   await requireWorker(client, id, group);
-  const refusal = await update(client, group, ORDER_ITEM, { ...order, index: Number(id.slice(cut + 1)) });
+  const refusal = await update(client, group.id, ORDER_ITEM, { ...order, index: Number(id.slice(cut + 1)) });
   if (refusal === undefined) return true;
   // The group has taken the item up, and the server is about to start it.
   await sleep(1000);
@@ -139,14 +136,8 @@ export async function orderItem(client: Client, id: string, order: Omit<ItemOrde
   return false;
 }
 
-/** Signals a workflow, unless it has just closed. */
-async function signal(client: Client, id: string, name: string, ...args: object[]): Promise<void> {
-  try {
-    await client.workflow.getHandle(id).signal(name, ...args);
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
-}
+const signal = (client: Client, id: string, name: string, ...args: object[]) =>
+  unlessClosed(client.workflow.getHandle(id).signal(name, ...args));
 
 /** Answers the one open question at or below `id`, or the one that `given` names. Gives its id and the value taken. */
 export async function answer(
@@ -163,7 +154,7 @@ export async function answer(
   await requireWorker(client, id, asker);
   // With the question named, an answer that comes second cannot land on the next one.
   const taken = { question: match.question.id, value: match.value };
-  const refusal = await update(client, asker, "answer", { ...taken, terminal: given.terminal, by: given.by });
+  const refusal = await update(client, asker.id, "answer", { ...taken, terminal: given.terminal, by: given.by });
   if (refusal) throw new CurfewError(refusal);
   return match.question.kind === "approval" && match.value !== APPROVE ? { ...taken, denied: true } : taken;
 }

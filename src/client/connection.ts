@@ -86,15 +86,9 @@ export async function connect(options: LinkOptions = {}, preload?: () => Promise
   if (target) return openLink(target, options, process.env.CURFEW_UI_URL);
 
   // A failure to load shows again in `openLink`.
-  const meanwhile = () =>
-    void loadSdk()
-      .then(preload)
-      .catch(() => {});
-  const { server, stopped, release } = await attachServer({
-    home: homePath(options.home),
-    notify: options.notify,
-    meanwhile,
-  });
+  const meanwhile = () => Promise.allSettled([loadSdk().then(preload)]);
+  const { home, notify } = options;
+  const { server, stopped, release } = await attachServer({ home: homePath(home), notify, meanwhile });
   try {
     const link = await openLink({ address: server.address, namespace: "default" }, options, server.ui);
     return { ...link, embedded: true, stopped, close: () => link.close().finally(release) };

@@ -3,12 +3,12 @@ import { Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryI
 import { CurfewError, messageOf } from "../core/errors.js";
 import { oneLine } from "../core/text.js";
 import { isLoopback } from "../server/ports.js";
+import { GRPC } from "../system/outage.js";
 import type { ServerTarget } from "./profile.js";
 
 const GREETING_MS = 8000;
 /** About a second of retries: enough for a blip, and short for someone who mistyped the address. */
 const GREETING_ATTEMPTS = 4;
-const STATUS = { NOT_FOUND: 5, PERMISSION_DENIED: 7, UNAUTHENTICATED: 16 };
 
 const CHANNEL = {
   // A page of history can pass gRPC's default of 4 MB.
@@ -24,24 +24,17 @@ function explain(error: unknown, { address, namespace, tls, apiKey }: ServerTarg
     error.details.replace(/^No connection established\. Last error: (Error: )?|\.? *Resolution note:.*/gs, ""),
     300,
   );
-  switch (error.code) {
-    case STATUS.NOT_FOUND:
-      return (
-        `The Temporal server at ${address} has no namespace "${namespace}". ` +
-        "Set TEMPORAL_NAMESPACE to one that it has, or make it with `temporal operator namespace create`."
-      );
-    case STATUS.PERMISSION_DENIED:
-    case STATUS.UNAUTHENTICATED:
-      return (
-        `The Temporal server at ${address} refused access to the namespace "${namespace}" (${details}). ` +
-        "Check TEMPORAL_NAMESPACE, and TEMPORAL_API_KEY or the client certificate."
-      );
-    default:
-      return (
-        `Cannot reach the Temporal server at ${address} ${(tls ?? apiKey) ? "over" : "without"} TLS (${details}). ` +
-        "Check that it is running, and that the address and the TLS settings are right."
-      );
+  if (error.code === GRPC.notFound) {
+    const advice = "Set TEMPORAL_NAMESPACE to one that it has, or make it with `temporal operator namespace create`.";
+    return `The Temporal server at ${address} has no namespace "${namespace}". ${advice}`;
   }
+  if (error.code === GRPC.permissionDenied || error.code === GRPC.unauthenticated) {
+    const advice = "Check TEMPORAL_NAMESPACE, and TEMPORAL_API_KEY or the client certificate.";
+    return `The Temporal server at ${address} refused access to the namespace "${namespace}" (${details}). ${advice}`;
+  }
+  const advice = "Check that it is running, and that the address and the TLS settings are right.";
+  const how = (tls ?? apiKey) ? "over" : "without";
+  return `Cannot reach the Temporal server at ${address} ${how} TLS (${details}). ${advice}`;
 }
 
 /**

@@ -16,18 +16,6 @@ const DAY_MS = 86_400_000;
 /** Covers a payload written just before its run began, a list of runs that lags, and clocks that disagree. */
 const MARGIN_MS = DAY_MS;
 
-export interface PruneOptions {
-  /** Also keep whatever is younger than this, such as for histories that were archived or exported. */
-  olderThanDays?: number;
-}
-
-export interface Pruned {
-  store: string;
-  removed: number;
-  bytes: number;
-  kept: number;
-}
-
 /** When the oldest retained run began, and the runs that no retained parent answers for. */
 async function retainedRuns({ client }: Link): Promise<{ oldest: number; roots: Execution[] }> {
   const runs = new Map<string, Execution & { parent: string }>();
@@ -76,8 +64,11 @@ async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: num
   return { oldest, keys };
 }
 
-/** Removes the payloads of this namespace that no open run and no retained history can refer to. */
-export async function prunePayloads(link: Link, { olderThanDays = 0 }: PruneOptions = {}): Promise<Pruned> {
+/**
+ * Removes the payloads of this namespace that no open run and no retained history can refer to. Those younger than
+ * `olderThanDays` stay too, such as for histories that were archived or exported.
+ */
+export async function prunePayloads(link: Link, { olderThanDays = 0 } = {}) {
   if (!(olderThanDays >= 0 && olderThanDays <= 36_500))
     throw new CurfewError(`The age to prune from must be between 0 and 36500 days, not ${olderThanDays}.`);
   const { blobs, scope } = link.store;

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 
-export const GRPC = { invalidArgument: 3, notFound: 5 };
+export const GRPC = { invalidArgument: 3, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 /** Cancelled, unknown, deadline exceeded, resource exhausted, aborted, internal and unavailable. */
 const PASSING = [1, 2, 4, 8, 10, 13, 14];
@@ -32,4 +32,9 @@ export async function throughOutage<Result>(
       await sleep(RETRY_MS, undefined, { signal });
     }
   }
+}
+
+/** Waits for a signal or a cancellation to be taken, unless its workflow has just closed. */
+export async function unlessClosed(sending: Promise<unknown>): Promise<void> {
+  await sending.catch((error) => error?.name === "WorkflowNotFoundError" || Promise.reject(error));
 }

@@ -1,6 +1,8 @@
 // Stays with an open run until it ends: does its work, shows it, and answers signals.
+
 import type { Ending } from "../../history/events.js";
 import { Workers } from "../../history/workers.js";
+import { unlessClosed } from "../../system/outage.js";
 import { settlesWithin } from "../../system/wait.js";
 import { closeWorker, DRAIN_MS } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
@@ -92,12 +94,7 @@ async function watch(here: Connected, job: AttendedRun, worker?: Working): Promi
 /** Cancels the run and gives its ending, or nothing if no worker is there to close it. */
 async function cancel(here: Connected, job: AttendedRun, ended: Promise<Ending>): Promise<Ending | undefined> {
   here.reporter.tell("Cancelling. Press Ctrl-C again to leave at once.");
-  try {
-    await here.link.client.workflow.getHandle(job.id).cancel();
-  } catch (error) {
-    // The run has closed by itself meanwhile.
-    if (!(error instanceof Error && error.name === "WorkflowNotFoundError")) throw error;
-  }
+  await unlessClosed(here.link.client.workflow.getHandle(job.id).cancel());
   return job.work || (await new Workers(here.link.client).attend(job)) ? ended : undefined;
 }
 
