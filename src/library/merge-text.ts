@@ -24,11 +24,12 @@ export async function* mergeText(
   const positions = new Map<string, ReplyProgress>();
   const changed = new Set<string>();
   let wake = (): void => undefined;
-  const unlisten = replies.listen((session) => {
+  const onGrew = (session: string): void => {
     if (!positions.has(session)) return;
     changed.add(session);
     wake();
-  });
+  };
+  replies.on("grew", onGrew);
   try {
     for (;;) {
       const next = history.next();
@@ -52,7 +53,7 @@ export async function* mergeText(
       if (event.type === "progress") changed.add(event.id);
     }
   } finally {
-    unlisten();
+    replies.off("grew", onGrew);
     drafts?.stop();
   }
 }

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
 import type { StreamedText } from "../core/events.js";
 
@@ -11,11 +12,12 @@ const BYTES_A_PIECE = 80;
  * The pieces of the latest replies that this process's worker has streamed. The oldest replies are dropped whole, so a
  * reader gets a reply's pieces from the first or not at all.
  */
-export class Replies {
+export class Replies extends EventEmitter<{ grew: [session: string] }> {
   private readonly kept: LRUCache<string, { pieces: ReplyPiece[]; bytes: number }>;
-  private readonly listeners = new Set<(session: string) => void>();
 
   constructor(maxSize = KEPT_BYTES) {
+    super();
+    this.setMaxListeners(0);
     this.kept = new LRUCache({ maxSize, sizeCalculation: ({ bytes }) => bytes });
   }
 
@@ -31,17 +33,11 @@ export class Replies {
     if (piece.type === "text") reply.pieces.push({ at, type: "text", text: piece.text });
     const bytes = BYTES_A_PIECE + (piece.type === "text" ? 2 * piece.text.length : 0);
     this.kept.set(key, { pieces: reply.pieces, bytes: reply.bytes + bytes });
-    for (const listener of this.listeners) listener(piece.session);
+    this.emit("grew", piece.session);
   }
 
   /** The list grows as the reply does. */
   pieces(session: string, turn: number): readonly ReplyPiece[] | undefined {
     return this.kept.peek(`${turn}:${session}`)?.pieces;
-  }
-
-  /** Gives the function that ends the listening. */
-  listen(listener: (session: string) => void): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
   }
 }

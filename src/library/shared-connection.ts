@@ -25,7 +25,7 @@ export class SharedConnection {
   ) {
     setMaxListeners(0, this.ended);
     this.replies = worker && new Replies();
-    worker?.engine.resources.streams.listen((piece) => this.replies?.add(piece));
+    worker?.engine.resources.streams.on("piece", (piece) => this.replies?.add(piece));
   }
 
   /** Fails what is pending, and all later calls, with `error`. */

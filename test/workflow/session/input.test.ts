@@ -147,10 +147,12 @@ describe.concurrent("a key", () => {
     const script = [{ text: `It is ${KEY}, I think: sk-`, ...call("shell", { command }) }, `So: ${KEY}`];
     const runtime = { builtin_tools: ["shell"] };
     const pieces: { root: string; text?: string }[] = [];
-    const stop = rig.worker.engine.resources.streams.listen((piece) => pieces.push(piece));
+    const { streams } = rig.worker.engine.resources;
+    const keep = (piece: (typeof pieces)[number]) => pieces.push(piece);
+    streams.on("piece", keep);
     const run = await rig.run(script, runtime);
     expect(await run.result()).toEqual({ result: "So: [secret]" });
-    stop();
+    streams.off("piece", keep);
     expect(run.requests()[1]?.results).toEqual(["[secret]"]);
     const streamed = pieces.filter(({ root }) => root === run.id).map(({ text }) => text);
     expect(streamed.join("")).toBe("It is [secret], I think: sk-So: [secret]");
