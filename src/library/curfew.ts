@@ -1,4 +1,3 @@
-import type { Client } from "@temporalio/client";
 import { connect, type Link } from "../client/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../client/request.js";
 import { SERVER_OPTIONS } from "../client/server-options.js";
@@ -6,66 +5,43 @@ import { CurfewError } from "../core/errors.js";
 import { defined } from "../core/json.js";
 import type { Limits } from "../core/stored/index.js";
 import { amount, checkOptions, pick } from "../settings/options.js";
-import type { WorkflowFile } from "../spec/workflow-file.js";
 import { LONGEST_TIMER_MS } from "../system/wait.js";
 import type { AnyContext } from "../tools/policy.js";
 import { GRACE_SECONDS, warnerOf } from "../worker/options.js";
-import type { ConnectOptions, ResumeOptions, RunOptions, StartOptions } from "./options.js";
-import { CONNECT_OPTIONS, START_OPTIONS } from "./options.js";
+import { CONNECT_OPTIONS, type ConnectOptions, START_OPTIONS, type StartOptions } from "./options.js";
 import { beginRun, LibraryRun, resume } from "./runs.js";
 import { beginSession, LibrarySession } from "./sessions.js";
 import { SharedConnection } from "./shared-connection.js";
 import type { Curfew, SessionOptions, WithTools } from "./types.js";
 
-class OpenCurfew implements Curfew {
-  readonly taskQueue: string;
-  readonly #connection: SharedConnection;
-  #closing: Promise<void> | undefined;
-
-  constructor(connection: SharedConnection) {
-    this.taskQueue = connection.taskQueue;
-    this.#connection = connection;
-  }
-
-  get client(): Client {
-    return this.#connection.link.client;
-  }
-
-  startSession(options: WithTools<SessionOptions, AnyContext>): Promise<LibrarySession> {
-    return beginSession(this.#connection, options);
-  }
-
-  startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<LibraryRun> {
-    return beginRun(this.#connection, workflow, options);
-  }
-
-  resume(id: string, options?: ResumeOptions): Promise<LibraryRun> {
-    return resume(this.#connection, id, options);
-  }
-
-  session(id: string, options?: { output?: unknown }): LibrarySession {
-    return new LibrarySession(this.#connection, id, options?.output);
-  }
-
-  run(id: string): LibraryRun {
-    return new LibraryRun(this.#connection, id);
-  }
-
-  async close(options: { graceSeconds?: number } = {}): Promise<void> {
-    checkOptions("close", { graceSeconds: amount }, options);
-    this.#closing ??= this.#close(options.graceSeconds ?? GRACE_SECONDS);
-    return this.#closing;
-  }
-
-  async #close(graceSeconds: number): Promise<void> {
+function curfewOn(connection: SharedConnection): Curfew {
+  const { link, taskQueue, worker } = connection;
+  let closing: Promise<void> | undefined;
+  const close = async (graceSeconds: number): Promise<void> => {
     const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
-    this.#connection.end(new CurfewError(`This Curfew was closed. ${advice}`));
+    connection.end(new CurfewError(`This Curfew was closed. ${advice}`));
     try {
-      await this.#connection.worker?.close(Math.min(graceSeconds * 1000, LONGEST_TIMER_MS));
+      await worker?.close(Math.min(graceSeconds * 1000, LONGEST_TIMER_MS));
     } finally {
-      await this.#connection.link.close();
+      await link.close();
     }
-  }
+  };
+  const curfew: Curfew = {
+    client: link.client,
+    taskQueue,
+    startSession: (options: WithTools<SessionOptions, AnyContext>) => beginSession(connection, options),
+    startWorkflow: (workflow, options) => beginRun(connection, workflow, options),
+    resume: (id, options) => resume(connection, id, options),
+    session: (id: string, options?: { output?: unknown }) => new LibrarySession(connection, id, options?.output),
+    run: (id) => new LibraryRun(connection, id),
+    async close(options = {}) {
+      checkOptions("close", { graceSeconds: amount }, options);
+      closing ??= close(options.graceSeconds ?? GRACE_SECONDS);
+      return closing;
+    },
+  };
+  // So that logging it prints neither the connection nor its key.
+  return Object.defineProperty(curfew, "client", { enumerable: false });
 }
 
 function linkFor(options: ConnectOptions): Promise<Link> {
@@ -75,7 +51,7 @@ function linkFor(options: ConnectOptions): Promise<Link> {
 
 export async function connectCurfew(options: ConnectOptions = {}): Promise<Curfew> {
   checkOptions("Curfew.connect", CONNECT_OPTIONS, options);
-  return new OpenCurfew(new SharedConnection(await linkFor(options), options.taskQueue ?? DEFAULT_TASK_QUEUE));
+  return curfewOn(new SharedConnection(await linkFor(options), options.taskQueue ?? DEFAULT_TASK_QUEUE));
 }
 
 export async function startCurfew(options: StartOptions = {}): Promise<Curfew> {
@@ -111,7 +87,7 @@ export async function startOn(
       connection.end(error);
       options.onWorkerFailure?.(error);
     });
-    return new OpenCurfew(connection);
+    return curfewOn(connection);
   } catch (error) {
     await link.close();
     throw error;
