@@ -3,7 +3,7 @@ import { changeRunLimits } from "../client/act.js";
 import { requireSameRun, storedInput } from "../client/identity.js";
 import { checkId, checkRun, newId, type RunRequest } from "../client/request.js";
 import { needsAttempt, type Recorded, requestAfter, resumable, resumeRun, startRun } from "../client/start.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { checkLimits, layerLimits } from "../core/limits/settings.js";
@@ -12,6 +12,7 @@ import { NO_USAGE } from "../core/usage.js";
 import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
 import { servedOf, type WorkflowFile } from "../spec/workflow-file.js";
+import { orFail } from "../system/errors.js";
 import { fromPlain } from "../template/json.js";
 import type { Dict } from "../template/values.js";
 import { asJson, BaseHandle, refusalOf } from "./handle.js";
@@ -95,9 +96,5 @@ function givenIn({ inputs = {}, limits = {}, skipGates }: RunOptions): Partial<R
 
 function dictOf(inputs: JsonObject): Dict {
   const plain = asJson(inputs, "The inputs");
-  try {
-    return fromPlain(plain) as Dict;
-  } catch (error) {
-    throw new CurfewError(`The inputs cannot be used: ${messageOf(error)}`);
-  }
+  return orFail("The inputs cannot be used", () => fromPlain(plain) as Dict);
 }

@@ -1,6 +1,6 @@
 import { checkId, newId } from "../client/request.js";
 import { labelsOf, type Recorded, recorded, startSession } from "../client/start.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
@@ -8,12 +8,13 @@ import { checkSessionInput } from "../core/session/input.js";
 import type { SessionInput, SessionResult, StoredSessionInput } from "../core/stored/index.js";
 import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
+import { orFail } from "../system/errors.js";
 import { inBase64 } from "../tools/attach.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
 import { asJson, BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
 import { LABEL_OPTIONS } from "./options.js";
 import type { SharedConnection } from "./shared-connection.js";
-import type { FollowUp, FollowUpOptions, SessionHandle, SessionOutcome } from "./types.js";
+import type { FollowUp, SessionHandle, SessionOutcome } from "./types.js";
 
 const isSchema = (output: unknown): output is InputSchema =>
   isObject(output) && isObject(output["~standard"]) && typeof output["~standard"].validate === "function";
@@ -40,9 +41,7 @@ export class LibrarySession extends BaseHandle<SessionOutcome<never>> implements
     return this.goOn(() => options);
   }
 
-  async resume(
-    options: Pick<FollowUpOptions, "id" | "limits" | "model" | "fallback_models"> = {},
-  ): Promise<LibrarySession> {
+  async resume(options: Parameters<SessionHandle["resume"]>[0] = {}): Promise<LibrarySession> {
     const { state } = await this.status();
     if (state === "completed" || state === "running" || state === "waiting") return this;
     // The prompt is used only if the session ended before its first call.
@@ -120,28 +119,14 @@ function inputOf(options: FollowUp): SessionInput {
   return asJson(checkSessionInput(input), "The input");
 }
 
-function describe(schema: InputSchema): JsonObject {
-  try {
-    return jsonSchemaOf(schema);
-  } catch (error) {
-    throw new CurfewError(`The input's "output" cannot be described to a model: ${messageOf(error)}`);
-  }
-}
+const describe = (schema: InputSchema): JsonObject =>
+  orFail('The input\'s "output" cannot be described to a model', () => jsonSchemaOf(schema));
 
 /** A follow-up's input over the earlier session's. The system prompt comes with the conversation. */
 function carried(earlier: StoredSessionInput | undefined, own: SessionInput): StoredSessionInput {
   const { model, fallback_models, tools, context, output, check, stream, limits, curfew } = earlier ?? {};
-  const input = {
-    model,
-    fallback_models,
-    tools,
-    context,
-    output,
-    check,
-    stream,
-    ...own,
-    limits: layerLimits(limits, own.limits),
-  };
+  const kept = { model, fallback_models, tools, context, output, check, stream };
+  const input = { ...kept, ...own, limits: layerLimits(limits, own.limits) };
   if (!curfew?.file) return input;
   // A step of a workflow file keeps that file's providers and tools.
   const { file, agent, folder, branch, effort, retry } = curfew;

@@ -19,11 +19,11 @@ export function attempt<T>(work: () => T, code?: string): T | undefined {
   }
 }
 
-/** What `work` gives. If it throws, the user is told "Cannot `what`", and why. */
-export function orCannot<T>(what: string, work: () => T): T {
+/** What `work` gives. If it throws, the user is told the `problem`, and why. */
+export function orFail<T>(problem: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw new CurfewError(`Cannot ${what}: ${messageOf(error)}`);
+    throw new CurfewError(`${problem}: ${messageOf(error)}`);
   }
 }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { basename, dirname, extname, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { CurfewError } from "../../core/errors.js";
-import { orCannot } from "../../system/errors.js";
+import { orFail } from "../../system/errors.js";
 import { packagePath } from "../../system/paths.js";
 import { writeUserFile } from "../../system/whole-file.js";
 import { commandLine } from "../running/hints.js";
@@ -49,7 +49,7 @@ function schemaFor(file: string): string {
 /** `curfew init`. */
 export function init(file: string): void {
   if (existsSync(file)) throw new CurfewError(`${file} already exists, and is left as it is. Give another name.`);
-  orCannot(`write ${file}`, () => {
+  orFail(`Cannot write ${file}`, () => {
     mkdirSync(dirname(file), { recursive: true });
     writeUserFile(file, starter(basename(file, extname(file)), schemaFor(file)));
   });

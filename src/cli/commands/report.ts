@@ -3,7 +3,7 @@ import { CurfewError } from "../../core/errors.js";
 import { itemsNamed, splitId } from "../../readers/locate.js";
 import { type Report, reportOf } from "../../readers/report.js";
 import { transcriptsOf } from "../../readers/transcripts.js";
-import { orCannot } from "../../system/errors.js";
+import { orFail } from "../../system/errors.js";
 import { mapSome } from "../../system/wait.js";
 import { writeUserFile } from "../../system/whole-file.js";
 import type { OperateFlags } from "../flags.js";
@@ -30,6 +30,6 @@ async function writePage(client: Link["client"], path: string, report: Report): 
       transcriptsOf(client, id).catch((error) => (error instanceof CurfewError ? [] : Promise.reject(error)));
     return [row, (await mapSome(own, ({ id }) => read(id))).flat()] as const;
   });
-  orCannot(`write ${path}`, () => writeUserFile(path, reportAsHtml(report, new Map(conversations))));
+  orFail(`Cannot write ${path}`, () => writeUserFile(path, reportAsHtml(report, new Map(conversations))));
   say(`Wrote ${path}`);
 }

@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.js";
 import type { CurfewEvent } from "../../core/events.js";
-import { orCannot } from "../../system/errors.js";
+import { orFail } from "../../system/errors.js";
 import { homePath, openHome } from "../../system/home.js";
 import { runFile } from "../../system/run-files.js";
 import { safe } from "../../system/safe.js";
@@ -16,7 +16,7 @@ export function logPath(id: string, kind: "log" | "jsonl"): string {
 
 /** Opens a log for appending. It holds what models and tools wrote, so only its owner may read it. */
 export function openLog(path: string): number {
-  return orCannot(`write the log ${path}`, () => {
+  return orFail(`Cannot write the log ${path}`, () => {
     mkdirSync(dirname(path), { recursive: true });
     return openSync(path, "a", 0o600);
   });
