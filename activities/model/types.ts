@@ -1,14 +1,9 @@
-import type { JsonObject } from "../../src/core/json.js";
 import type { AssistantMessage, Effort, Message, Usage } from "../../src/core/stored/index.js";
+import type { RunnableTool } from "../../src/tools/types.js";
 import type { Availability } from "./availability.js";
 import type { ModelFault } from "./faults.js";
 
-export interface OfferedTool {
-  name: string;
-  description: string;
-  /** A JSON Schema for the arguments. */
-  schema: JsonObject;
-}
+export type OfferedTool = Pick<RunnableTool, "name" | "description" | "schema">;
 
 export interface ModelRequest {
   /** The same for every request of one conversation, through crashes too. Absent for a one-off, such as a summary. */

@@ -11,16 +11,8 @@ const ATTEMPTS = 4;
 const REQUEST_TIMEOUT_MS = 60_000;
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
-interface S3Reply {
-  status: number;
-  body: Buffer;
-}
-
-interface Account {
-  region: string;
-  /** The provider keeps the keys that it has found, and renews those that are about to expire. */
-  credentials: ReturnType<typeof defaultProvider>;
-}
+type S3Reply = { status: number; body: Buffer };
+type Account = Awaited<ReturnType<typeof openAccount>>;
 
 /** The text of the first such element. S3's replies are too flat to need a parser. */
 function element(xml: string, name: string): string | undefined {
@@ -38,7 +30,8 @@ function bodyOf({ status, body }: S3Reply): Buffer {
 }
 
 /** Throws if there are no credentials, which would otherwise show only at the first large payload. */
-async function openAccount(location: string, region: string): Promise<Account> {
+async function openAccount(location: string, region: string) {
+  // The provider keeps the keys that it has found, and renews those that are about to expire.
   // With no profile named, keys in the environment win over AWS_PROFILE, as they do for AWS's own command.
   const credentials = defaultProvider({ profile: "" });
   await untilAborted(credentials(), AbortSignal.timeout(REQUEST_TIMEOUT_MS)).catch((cause) => {

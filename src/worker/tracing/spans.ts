@@ -5,24 +5,18 @@ import { BatchSpanProcessor, RandomIdGenerator, type SpanExporter, TracerProvide
 import { messageOf } from "../../core/errors.js";
 import { oneLine } from "../../core/text.js";
 import type { SpanExporter as GivenExporter } from "../options.js";
+import type { SpanPlace } from "./places.js";
 
 /** How long a collector that is down may hold up a worker's end. */
 const FLUSH_MS = 4000;
 
-export interface SpanIds {
-  traceId: string;
-  parentId?: string;
-  /** By default, a random one. */
-  spanId?: string;
-}
+/** With no `spanId`, the span gets a random one. */
+type SpanIds = Pick<SpanPlace, "traceId" | "parentId"> & { spanId?: string };
 
-export interface Spans {
-  start(name: string, ids: SpanIds, options: SpanOptions): Span;
-  close(): Promise<void>;
-}
+export type Spans = Awaited<ReturnType<typeof openSpans>>;
 
 /** The provider is curfew's own, since only a provider can choose a span's id. The application's is left alone. */
-export async function openSpans(given: GivenExporter | undefined, warn: (message: string) => void): Promise<Spans> {
+export async function openSpans(given: GivenExporter | undefined, warn: (message: string) => void) {
   let warned = false;
   const lost = (why: string): void => {
     if (!warned) warn(`Spans could not be exported: ${oneLine(why, 300)}`);
@@ -52,7 +46,7 @@ export async function openSpans(given: GivenExporter | undefined, warn: (message
   });
   const tracer = provider.getTracer("curfew");
   return {
-    start(name, ids, options) {
+    start(name: string, ids: SpanIds, options: SpanOptions): Span {
       wanted = ids;
       const { traceId, parentId: spanId } = ids;
       const parent = spanId && trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: TraceFlags.SAMPLED });
