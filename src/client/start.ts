@@ -163,8 +163,8 @@ export async function requestAfter(run: Recorded, given: RunRequest): Promise<Ru
 async function retrialOf(client: Client, id: string, { only, message }: ResumeChoices): Promise<Retrial | undefined> {
   if (!only?.length) return message === undefined ? undefined : { message };
   const { itemsNamed } = await import("../readers/locate.js");
-  const { reportOf } = await import("../readers/report.js");
-  const report = await reportOf(client, id, "names");
+  const { rowsOf } = await import("../readers/report.js");
+  const report = await rowsOf(treeOf(client, id), true);
   const chosen = only.flatMap((name) => {
     const items = itemsNamed(report, name);
     const unfinished = items.filter(({ state }) => state !== "completed");

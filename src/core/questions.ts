@@ -45,6 +45,6 @@ export function matchAnswer(
 }
 
 /** The words of the command that answers `question`, which is open at or below the workflow `id`. */
-export function answerWords(id: string, question: Question): string[] {
-  return ["answer", id, question.kind === "approval" ? APPROVE : "VALUE", "--question", question.id];
+export function answerWords(id: string, question: Question, value?: string): string[] {
+  return ["answer", id, value ?? (question.kind === "approval" ? APPROVE : "VALUE"), "--question", question.id];
 }

@@ -27,6 +27,7 @@ type Activity<More extends "input" | "result"> = {
 type Opens = { summary: Lazy<string> };
 /** The number of the event that opened what this one ends. */
 type Ends = { opened: number };
+type Request = { memo: Lazy<ChildMemo>; input: Lazy<unknown> };
 
 type Happening =
   /** `continues`: the run that this one goes on from. A retry or a cron's next run starts afresh, and has none. */
@@ -43,10 +44,10 @@ type Happening =
   | ({ type: "activity_scheduled" } & Opens & Activity<"input">)
   | ({ type: "activity_completed" } & Ends & Activity<"result">)
   /** With no `failure`, it timed out. */
-  | ({ type: "activity_failed"; failure?: () => Promise<Failure> } & Ends)
+  | ({ type: "activity_failed"; failure?: () => Promise<Failure> } & Ends & Activity<"input">)
   | ({ type: "timer_started" } & Opens)
   | ({ type: "timer_fired" | "cancelled" } & Ends)
-  | ({ type: "child_requested"; id: string; workflowType: string; indexed: boolean; memo: Lazy<ChildMemo> } & Opens)
+  | ({ type: "child_requested"; id: string; workflowType: string; indexed: boolean } & Opens & Request)
   | { type: "child_started"; id: string; runId?: string }
   | ({ type: "child_refused"; id: string } & Ends)
   | ({ type: "child_ended"; id: string; ending(): Promise<Ending> } & Ends);
@@ -147,7 +148,7 @@ export class EventDecoder {
     if (start) return { type: "activity_scheduled", summary: this.summaryOf(raw, owner), ...call } as Happening;
     if (!completed) {
       const cause = async () => failureOf(await payloads.error(failed?.failure, { id }));
-      return { type: "activity_failed", opened, failure: failed ? cause : undefined };
+      return { type: "activity_failed", opened, ...call, failure: failed ? cause : undefined } as Happening;
     }
     const result = () => payloads.value(completed.result, owner);
     if (call.name !== "curfewAwaitChild") return { type: "activity_completed", opened, ...call, result } as Happening;
@@ -184,6 +185,7 @@ export class EventDecoder {
         workflowType: requested.workflowType?.name ?? "",
         indexed: Boolean(requested.searchAttributes?.indexedFields?.CurfewFile),
         memo: () => this.payloads.memo(requested.memo, "curfew", id),
+        input: () => this.payloads.value(requested.input, { id }),
         summary: this.summaryOf(raw, { id }),
       };
     }

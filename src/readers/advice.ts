@@ -1,13 +1,16 @@
 import { ownQueue } from "../core/ids.js";
 import { shellWord } from "../core/text.js";
 
-/** How to get a worker onto `taskQueue`, as the end of a sentence. */
-export function howToCarryOn(taskQueue: string): string {
+/** The words of the command that gets a worker onto `taskQueue`. */
+export function carryOnWords(taskQueue: string): string[] {
   const prefix = ownQueue("");
-  if (!taskQueue.startsWith(prefix))
-    return `start one with \`curfew worker FILE --task-queue ${shellWord(taskQueue)}\``;
-  const id = shellWord(taskQueue.slice(prefix.length));
-  return `carry on with \`curfew resume ${id}\` or \`curfew run FILE --id ${id}\``;
+  if (taskQueue.startsWith(prefix)) return ["resume", taskQueue.slice(prefix.length)];
+  return ["worker", "FILE", "--task-queue", taskQueue];
+}
+
+/** The same advice as the end of a sentence. */
+export function howToCarryOn(taskQueue: string): string {
+  return `carry on with \`curfew ${carryOnWords(taskQueue).map(shellWord).join(" ")}\``;
 }
 
 export function blockedWords(id: string, bug: string): string {

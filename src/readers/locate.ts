@@ -3,7 +3,7 @@ import type { Client } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
 import { clip, didYouMean } from "../core/text.js";
 import { treeOf } from "../history/tree.js";
-import { type Report, reportOf } from "./report.js";
+import { type Report, rowsOf } from "./report.js";
 import type { ItemReport } from "./report-rows.js";
 
 /** The run that `id` is or starts with, and what follows it. */
@@ -18,7 +18,10 @@ export async function splitId(client: Client, id: string): Promise<{ run: string
 }
 
 /** The items that `name` is the key of, with or without their group, or the last part of the id of. */
-export function itemsNamed({ id: run, items }: Report, name: string): [ItemReport, ...ItemReport[]] {
+export function itemsNamed(
+  { id: run, items }: Pick<Report, "id" | "items">,
+  name: string,
+): [ItemReport, ...ItemReport[]] {
   const byKey = items.filter(({ key, group }) => name === key || name === `${group}/${key}`);
   const byId = items.filter((item) => [item, ...item.attempts].some(({ id }) => id === `${run}/${name}`));
   const [first, ...rest] = byId.length > 0 ? byId : byKey;
@@ -33,7 +36,7 @@ export async function locate(client: Client, id: string): Promise<{ id: string; 
   if (await treeOf(client, id).describe()) return { id };
   const { run, name } = await splitId(client, id);
   if (name === undefined) return { id };
-  const items = itemsNamed(await reportOf(client, run, "names"), name);
+  const items = itemsNamed(await rowsOf(treeOf(client, run), true), name);
   // If several groups have the key, the item that is at work is meant, or else the last that ran.
   const item =
     items.find(({ state }) => state === "running" || state === "waiting") ??

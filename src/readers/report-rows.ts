@@ -1,16 +1,18 @@
-import { isObject, type Json, parseWithDigits, tryParseJson } from "../core/json.js";
-import type { Change, Counters, Failure, GroupInput, Usage } from "../core/stored/index.js";
+import { fieldsIn, isObject, type Json, parseWithDigits, tryParseJson } from "../core/json.js";
+import type { Change, Failure, GroupInput, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
+import { clip } from "../core/text.js";
+import { answerText, ticketText } from "../core/ticket.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
 import { branchesOf } from "../core/worktree.js";
 import { type Child, closeOf, type OnEvent } from "../history/children.js";
-import { type Ending, msOf } from "../history/events.js";
+import { type Ending, type HistoryEvent, msOf } from "../history/events.js";
 import { iso } from "../history/executions.js";
 import { unlessMissing } from "../history/reader.js";
 import type { ChildNode, TreeNode } from "../history/tree.js";
 import { INTEGER_MARK } from "../system/long-integers.js";
 import { mapSome } from "../system/wait.js";
-import { ItemNames, parseJson, type Value } from "../template/index.js";
+import { ItemNames, parseJson, toPlain, type Value } from "../template/index.js";
 import { askedFrom } from "./live.js";
 import { type Standing, type State, standingOf } from "./state.js";
 
@@ -26,6 +28,13 @@ export interface ItemReport extends Omit<Standing, "state"> {
   /** The id of its latest attempt, or the id that its first will have. */
   id: string;
   key: string;
+  /** Its key, with its group where the key alone could mean two. */
+  name: string;
+  /** The item's own text, or else the first line of its agent's prompt. */
+  asked: string;
+  /** Its agent's last words. */
+  said: string;
+  questions: Question[];
   /** The name of its `for_each` or parallel group. */
   group: string | null;
   /** `queued`: it has not been started. */
@@ -33,24 +42,18 @@ export interface ItemReport extends Omit<Standing, "state"> {
   /** The usage of all its attempts. */
   usage: Usage;
   output: Json;
-  /** How often a `check` has run for it, and whether its latest attempt passed. Null if it has none. */
-  checks: { runs: number; passed: boolean } | null;
+  /** How often a `check` has run for it and has failed, and whether its latest attempt passed. Null if it has none. */
+  checks: { runs: number; failures: number; passed: boolean } | null;
   /** How many of its calls were denied, over all its attempts. Null if one of those began before 0.3.0. */
   denials: number | null;
   /** The branch of its worktree. `files_changed` and `change` are as of the last commit. */
   branch: string | null;
-  /** The first thousand of the files. */
   files_changed: string[];
   change: Omit<Change, "branch" | "files" | "diff"> | null;
-  /** The patch, if the `diffs` were asked for. */
+  /** The patches, which the JSON leaves out. */
   diff?: string;
   attempts: ItemAttempt[];
 }
-
-/** `names` leaves out what needs each item's own history: its checks, its denials and its change. `diffs` adds the patches. */
-export type Detail = "names" | "items" | "diffs";
-
-type SessionCounts = { counters: Counters; passed: boolean; fault?: string };
 
 /** Gathers rows from one attempt after another. A piece of work keeps its row, by the slots that lead to it. */
 export class Rows {
@@ -62,11 +65,14 @@ export class Rows {
   private readonly changes = new Map<string, Change>();
   /** How each child ended, with its output, which the tree does not keep. */
   private readonly ends = new WeakMap<Child, { ending: Ending; at: number }>();
+  /** The first line of each session's prompt, by its id. */
+  private readonly prompts = new Map<string, string>();
 
-  constructor(private readonly detail: Detail) {}
+  constructor(private readonly brief: boolean) {}
 
   async readRun(run: TreeNode, path: string): Promise<void> {
-    for (const node of await run.children(this.onEvent)) {
+    const onEvent: OnEvent = (event, child) => this.onEvent(event, child).then(() => this.readScript(event, run, path));
+    for (const node of await run.children(onEvent)) {
       const { child } = node;
       const slot = `${path}/${child.slot}`;
       if (child.kind === "group") await unlessMissing(this.readGroup(node, slot));
@@ -77,6 +83,21 @@ export class Rows {
         if (child.kind === "run") await unlessMissing(this.readRun(node, slot));
       }
     }
+  }
+
+  /** A script has no workflow. It has a row for as long as its last run is one that did not exit with 0. */
+  private async readScript(event: HistoryEvent, run: TreeNode, path: string): Promise<void> {
+    if (this.brief || !("name" in event) || event.name !== "curfewScript" || !("opened" in event)) return;
+    const key = (await event.input())?.slot.replace(/#\d+$/, "") ?? "";
+    const row = this.row(`${path}/${key}`, { id: `${run.id}/${key}`, key, group: null });
+    const outcome = "result" in event ? await event.result() : { kind: "cut" as const };
+    if (outcome?.kind === "cut") {
+      const message = ("failure" in event && (await event.failure?.())?.message) || "The script was interrupted.";
+      this.steps.add(Object.assign(row, { state: "failed", message, output: null }));
+    } else if (outcome?.kind === "ran" && outcome.exit) {
+      const { code: exit_code, stderr } = outcome.exit;
+      this.steps.add(Object.assign(row, { state: "completed", message: stderr, output: { exit_code, stderr } }));
+    } else if (outcome?.kind === "ran") this.steps.delete(row);
   }
 
   private async readGroup(group: ChildNode, path: string): Promise<void> {
@@ -102,6 +123,8 @@ export class Rows {
     const rows = await mapSome([...ownKeys.entries()], async ([index, key]) => {
       const id = `${group.id}/${index}`;
       const row = this.row(`${path}/${names.slot(index)}`, { id, key, group: name });
+      const text = this.brief ? "" : ticketText(toPlain(list[index] ?? null));
+      if (text && text !== key) row.asked = text;
       const child = byId.get(id);
       if (child) return this.withChange(await this.take(row, child, hasMore), branches?.[index]);
       // An item that could not be rendered, or was cancelled before its turn, has no child.
@@ -113,22 +136,12 @@ export class Rows {
   }
 
   private row(slot: string, names: Pick<ItemReport, "id" | "key" | "group">): ItemReport {
-    const blank = {
-      state: "queued" as const,
-      reason: null,
-      message: null,
-      usage: NO_USAGE,
-      output: null,
-      checks: null,
-      denials: 0,
-      branch: null,
-      files_changed: [],
-      change: null,
-      attempts: [],
-    };
-    const row = this.bySlot.get(slot) ?? { ...names, ...blank };
+    const standing = { state: "queued" as const, reason: null, message: null, questions: [], attempts: [] };
+    const work = { asked: "", said: "", output: null, usage: NO_USAGE, checks: null, denials: 0 };
+    const worktree = { branch: null, files_changed: [], change: null };
+    const row = this.bySlot.get(slot) ?? { ...names, name: names.key, ...standing, ...work, ...worktree };
     this.bySlot.set(slot, row);
-    return Object.assign(row, { key: names.key }, row.attempts.length === 0 && { id: names.id });
+    return Object.assign(row, { key: names.key, name: names.key }, row.attempts.length === 0 && { id: names.id });
   }
 
   private async take(row: ItemReport, node: ChildNode, hasMore: boolean): Promise<ItemReport> {
@@ -136,26 +149,45 @@ export class Rows {
     const end = this.ends.get(node.child);
     const found = end ? undefined : await node.describe();
     const [ending, endedAt] = end ? [end.ending, end.at] : [await node.ending(), msOf(found?.info.closeTime)];
-    const standing = standingOf(await node.close(), found?.open && (await askedFrom(node)).size > 0);
-    const sessions = this.detail === "names" ? [] : await this.sessionsIn(node, hasMore);
+    row.questions = found?.open ? [...(await askedFrom(node)).keys()] : [];
+    const standing = standingOf(await node.close(), row.questions.length > 0);
+    const fault = await this.readSessions(row, this.brief ? [] : await this.sessionsIn(node, hasMore));
     const usage = await node.usage();
-    count(row, sessions);
     // The item's file went on from a failure, of which no other row tells.
-    if (row.group && standing.state === "completed")
-      standing.message = sessions.find(({ fault }) => fault)?.fault ?? null;
+    if (row.group && standing.state === "completed") standing.message = fault;
     row.attempts.push({ id, ...standing, started_at: iso(startedAt), ended_at: ending ? iso(endedAt) : null, usage });
     return Object.assign(row, standing, { id, usage: addUsage(row.usage, usage), output: outputOf(kind, ending) });
   }
 
-  /** The counts of the child if it is a session or else, with `below`, of the sessions within it. */
-  private async sessionsIn(node: ChildNode, below: boolean): Promise<SessionCounts[]> {
-    if (node.child.kind === "session") {
+  /** Adds the words, the checks and the denials of one attempt's sessions to its row. Gives the first one's failure. */
+  private async readSessions(row: ItemReport, sessions: ChildNode[]): Promise<string | null> {
+    let fault: string | null = null;
+    let passed = true;
+    for (const node of sessions) {
       const close = await unlessMissing(node.close());
+      const { failure } = close ?? {};
+      const output = outputOf("session", this.ends.get(node.child)?.ending) ?? tryParseJson(failure?.answer ?? "");
+      row.asked ||= this.prompts.get(node.id) ?? "";
+      row.said = answerText(output) || failure?.last_text || row.said;
       // A session that is open, or was cancelled, has told its counters only to its calls.
       const counters = close?.counters ?? (await node.latest())?.counters;
-      const fault = close?.failure && `Within it, ${node.id} did not finish: ${close.failure.message}`;
-      return counters ? [{ counters, passed: close !== undefined && !close.failure, fault }] : [];
+      if (!counters) continue;
+      if (failure) fault ??= `Within it, ${node.id} did not finish: ${failure.message}`;
+      const { denials, checks } = counters;
+      row.denials = row.denials === null || denials === undefined ? null : row.denials + denials;
+      if (checks === undefined) continue;
+      // A check that passes ends its session, so only the last run can have passed.
+      const passes = Number(close !== undefined && checks > 0 && (!failure || failure.reason === "needs_review"));
+      const { runs = 0, failures = 0 } = row.checks ?? {};
+      passed &&= close !== undefined && !failure;
+      row.checks = { runs: runs + checks, failures: failures + checks - passes, passed };
     }
+    return fault;
+  }
+
+  /** The child if it is a session or else, with `below`, the sessions within it. */
+  private async sessionsIn(node: ChildNode, below: boolean): Promise<ChildNode[]> {
+    if (node.child.kind === "session") return [node];
     const children = (below && (await unlessMissing(node.children(this.onEvent)))) || [];
     return (await mapSome(children, (each) => this.sessionsIn(each, true))).flat();
   }
@@ -165,24 +197,22 @@ export class Rows {
     // An item that ended with no commit never had its worktree.
     if (!found) return Object.assign(row, branch && !row.attempts.at(-1)?.ended_at && { branch });
     const { files, diff, branch: _, ...change } = found;
-    return Object.assign(row, { branch, files_changed: files, change }, this.detail === "diffs" && { diff });
+    return Object.assign(row, { branch, files_changed: files, change, diff });
   }
 
   private readonly onEvent: OnEvent = async (event, child) => {
     if (event.type === "child_ended" && child) this.ends.set(child, { ending: await event.ending(), at: event.at });
+    if (event.type === "child_requested" && event.workflowType === "agentSession" && !this.brief)
+      this.prompts.set(event.id, firstLineOf(String(fieldsIn(await event.input()).prompt ?? "")));
     if (event.type !== "activity_completed" || event.name !== "curfewSaveWorktree") return;
     const change = (await event.result())?.change;
     if (change) this.changes.set(change.branch, change);
   };
 }
 
-/** Adds the checks and the denials of one attempt's sessions to its row. */
-function count(row: ItemReport, sessions: SessionCounts[]): void {
-  for (const { denials } of sessions.map(({ counters }) => counters))
-    row.denials = row.denials === null || denials === undefined ? null : row.denials + denials;
-  const checked = sessions.filter(({ counters }) => counters.checks !== undefined);
-  const runs = checked.reduce((sum, { counters }) => sum + (counters.checks ?? 0), row.checks?.runs ?? 0);
-  if (checked.length > 0) row.checks = { runs, passed: checked.every(({ passed }) => passed) };
+function firstLineOf(prompt: string): string {
+  const own = prompt.replace(/^<workspace_instructions>\n.*?\n<\/workspace_instructions>/s, "");
+  return clip(/\S.*/.exec(own)?.[0] ?? "", 1000);
 }
 
 /** A child's output as the run's templates read it, with its long integers marked. */

@@ -4,37 +4,55 @@ import { CurfewError } from "../core/errors.js";
 import { type Json, parseWithDigits } from "../core/json.js";
 import type { Usage } from "../core/stored/index.js";
 import { iso } from "../history/executions.js";
-import { treeOf, usageOf } from "../history/tree.js";
+import { type TreeNode, treeOf, usageOf } from "../history/tree.js";
 import { INTEGER_MARK } from "../system/long-integers.js";
-import { type Detail, type ItemReport, Rows } from "./report-rows.js";
-import { type Overview, overviewOf } from "./state.js";
+import { type ItemReport, Rows } from "./report-rows.js";
+import type { Overview } from "./state.js";
+import { type RunReport, statusOf } from "./status.js";
 
-export interface Report extends Omit<Overview, "kind" | "item"> {
+type Health = Pick<RunReport, "task_queue" | "unattended" | "blocked" | "questions">;
+
+export interface Report extends Omit<Overview, "kind" | "item">, Health {
+  /** The run has ended, and no `terminate` step forbids another attempt. */
+  resumable: boolean;
+  /** The run's `max_run_usd`, and what all its attempts have spent. */
+  budget: { max_usd: number; spent_usd: number } | null;
   /** The usage of all the run's attempts. */
   usage: Usage;
   output: Json;
   /** The items of each `for_each`, in the order of its list. */
   items: ItemReport[];
-  /** The agents and sub-workflows outside any `for_each`. */
+  /** The agents and sub-workflows outside any `for_each`, and the scripts there whose last run failed. */
   steps: ItemReport[];
 }
 
-export async function reportOf(client: Client, id: string, detail: Detail = "items"): Promise<Report> {
-  const run = treeOf(client, id);
+/** The rows of all the run's attempts. With `brief`, all is left out that needs each item's own history. */
+export async function rowsOf(run: TreeNode, brief: boolean): Promise<Pick<Report, "id" | "items" | "steps">> {
+  const { id } = run;
   const { type, kind } = await run.find();
   if (type !== "curfewRun")
     throw new CurfewError(`"${id}" is no run of a workflow file. \`curfew status\` shows a ${kind}.`);
-  const attempts = await run.attempts();
-  const rows = new Rows(detail);
-  for (const attempt of attempts) await rows.readRun(attempt, "");
-  const { kind: _, item: __, ...overview } = await overviewOf(run);
-  const ending = await run.ending();
+  const rows = new Rows(brief);
+  for (const attempt of await run.attempts()) await rows.readRun(attempt, "");
+  const [items, steps] = [[...rows.lists.values()].flat(), [...rows.steps]];
+  const several = items.some(({ group }) => group !== items[0]?.group);
+  for (const row of several ? [...items, ...steps] : steps) if (row.group) row.name = `${row.group}/${row.key}`;
+  return { id, items, steps };
+}
+
+export async function reportOf(client: Client, id: string): Promise<Report> {
+  const run = treeOf(client, id);
+  const rows = await rowsOf(run, false);
+  const status = (await statusOf(client, id)) as RunReport;
+  const { name, state, reason, message, ended_at, task_queue, unattended, blocked, questions, limits } = status;
+  const [attempts, ending] = [await run.attempts(), await run.ending()];
+  const usage = await usageOf(attempts);
   return {
-    ...overview,
+    ...{ name, state, reason, message, ended_at, usage, task_queue, unattended, blocked, questions },
     started_at: iso(await (attempts[0] ?? run).startedAt()),
-    usage: await usageOf(attempts),
     output: (ending && "text" in ending ? parseWithDigits(ending.text, INTEGER_MARK) : null) ?? null,
-    items: [...rows.lists.values()].flat(),
-    steps: [...rows.steps],
+    resumable: ending !== undefined && !("failure" in ending && ending.failure.type === "WorkflowTerminated"),
+    budget: limits?.max_run_usd ? { max_usd: limits.max_run_usd, spent_usd: usage.cost_usd } : null,
+    ...rows,
   };
 }

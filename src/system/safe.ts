@@ -7,3 +7,18 @@ const UNSAFE = /(?![\t\n])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 export function safe(text: string): string {
   return stripVTControlCharacters(text).replace(UNSAFE, "");
 }
+
+/** All that would not show. A joiner after a character that is not ASCII is part of a word or of an emoji. */
+const UNSEEN = /(?![\t\n]|(?<=\P{ASCII})\p{Join_Control})[\p{Cc}\p{Cf}\p{Cs}\u2028\u2029]/gu;
+
+/** As harmless as `safe`, for text that a person reviews: an escape shows as ␛, and a mark as in ⟨U+202E⟩. */
+export function visible(text: string): string {
+  return text.replace(UNSEEN, (character) => {
+    const code = character.codePointAt(0) ?? 0;
+    return code < 32 ? String.fromCharCode(0x2400 + code) : `⟨U+${code.toString(16).toUpperCase().padStart(4, "0")}⟩`;
+  });
+}
+
+/** What a program printed, less its colours and the carriage returns that end its lines. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour starts with one
+export const uncoloured = (text: string): string => text.replace(/\x1b\[[\d;]*m|\r(?=\n)/g, "");

@@ -1,5 +1,6 @@
 import type { Link } from "../../client/connection.js";
 import { CurfewError } from "../../core/errors.js";
+import { addUsage } from "../../core/usage.js";
 import { itemsNamed, splitId } from "../../readers/locate.js";
 import { type Report, reportOf } from "../../readers/report.js";
 import { transcriptsOf } from "../../readers/transcripts.js";
@@ -9,23 +10,34 @@ import { writeUserFile } from "../../system/whole-file.js";
 import type { OperateFlags } from "../flags.js";
 import { reportAsHtml } from "../report/html.js";
 import { reportAsMarkdown } from "../report/markdown.js";
+import type { Shown } from "../report/words.js";
 import { printResult, say } from "../terminal.js";
 
 export async function report({ client }: Link, id: string, flags: OperateFlags & { html?: string }): Promise<void> {
   const { run, name } = await splitId(client, id);
-  const whole = await reportOf(client, run, flags.html ? "diffs" : "items");
-  const shown = name === undefined ? whole : { ...whole, items: itemsNamed(whole, name), steps: [] };
-  if (flags.html) await writePage(client, flags.html, shown);
+  const whole = await reportOf(client, run);
+  const shown = name === undefined ? whole : narrowed(whole, name);
+  if (flags.html) await writePage(client, flags.html, { ...shown, flags });
   const result = { ...shown, items: shown.items.map(({ diff: _, ...item }) => item) };
-  printResult(flags, result, () => reportAsMarkdown(result));
+  printResult(flags, result, () => reportAsMarkdown({ ...shown, flags }));
 }
 
-async function writePage(client: Link["client"], path: string, report: Report): Promise<void> {
+/** The report of one item, with that item's own time and cost. */
+function narrowed(whole: Report, name: string): Report {
+  const items = itemsNamed(whole, name);
+  const attempts = items.flatMap((item) => item.attempts);
+  const [{ started_at }, { ended_at }] = [attempts[0] ?? whole, attempts.at(-1) ?? whole];
+  const usage = items.map((item) => item.usage).reduce(addUsage);
+  return { ...whole, items, steps: [], questions: [], started_at, ended_at, usage };
+}
+
+async function writePage(client: Link["client"], path: string, report: Shown): Promise<void> {
   const rows = [...report.items, ...report.steps];
   // A sub-workflow's agents have rows of their own.
-  const holdsRows = (id: string) => rows.some((row) => row.attempts.some((each) => each.id.startsWith(`${id}/`)));
+  const ids = rows.flatMap(({ attempts }) => attempts.map(({ id }) => id));
+  const parents = new Set(ids.flatMap((id) => [...id.matchAll(/\//g)].map(({ index }) => id.slice(0, index))));
   const conversations = await mapSome(rows, async (row) => {
-    const own = row.attempts.filter(({ id }) => report.items.includes(row) || !holdsRows(id));
+    const own = row.attempts.filter(({ id }) => !parents.has(id));
     const read = (id: string) =>
       transcriptsOf(client, id).catch((error) => (error instanceof CurfewError ? [] : Promise.reject(error)));
     return [row, (await mapSome(own, ({ id }) => read(id))).flat()] as const;

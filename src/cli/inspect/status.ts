@@ -6,7 +6,7 @@ import type { Question } from "../../core/stored/index.js";
 import { countWords } from "../../core/tally.js";
 import { plural } from "../../core/text.js";
 import { totalTokens } from "../../core/usage.js";
-import { blockedWords, howToCarryOn } from "../../readers/advice.js";
+import { blockedWords, carryOnWords } from "../../readers/advice.js";
 import type { RunReport, SessionReport, Status } from "../../readers/status.js";
 import { safe } from "../../system/safe.js";
 import type { ConnectFlags } from "../flags.js";
@@ -31,7 +31,7 @@ export function describeStatus(status: Status, flags: ConnectFlags, url?: string
     ...spending(usage),
     ...(total && totalTokens(total) > totalTokens(usage) ? [`${spending(total).join(", ")} over all attempts`] : []),
   ];
-  const unattended = `No worker is taking up its work. If none is running, ${howToCarryOn(status.task_queue)}.`;
+  const unattended = `No worker is taking up its work. To start one: ${commandLine(carryOnWords(status.task_queue), flags)}`;
   const unshown = questions.length - MOST_QUESTIONS;
   return [
     [`${styled("bold", cell(id))}  ${stateWords(status)}`, facts.join(", "), url ?? []].flat().join("\n"),

@@ -1,10 +1,10 @@
-// An agent's conversation and a diff, for the page. Each is cut to its share of the page.
+// An agent's conversation, for the page. It is cut only if it does not fit its share of the page.
 import type { Transcript, TranscriptMessage } from "../../core/events.js";
 import { isObject, tryParseJson } from "../../core/json.js";
-import { clip, cutMiddle, plural } from "../../core/text.js";
+import { clip, cutMiddle, fairShare, plural } from "../../core/text.js";
+import { uncoloured } from "../../system/safe.js";
 import { type Html, html } from "./markup.js";
-
-const CHARS = { least: 200, most: 8000 };
+import { LEAST_CHARS } from "./words.js";
 
 type ResultMessage = Extract<TranscriptMessage, { role: "tool" }>;
 
@@ -16,15 +16,15 @@ export function latestOf(transcripts: Transcript[]): Transcript[] {
   const start = ({ messages }: Transcript, count: number) => JSON.stringify(messages.slice(0, count));
   return transcripts.filter((each, at) => {
     const { length } = each.messages;
-    return !transcripts
-      .slice(at + 1)
-      .some((later) => later.messages.length > length && start(later, length) === start(each, length));
+    const holds = (later: Transcript) => later.messages.length > length && start(later, length) === start(each, length);
+    return length > 0 && !transcripts.slice(at + 1).some(holds);
   });
 }
 
 export function conversation({ id, system, messages }: Transcript, room: number): Html {
-  const chars = Math.max(CHARS.least, Math.min(CHARS.most, Math.floor(room / messages.length)));
-  const text = (words: string) => html`<pre>${cutMiddle(words, chars)}</pre>`;
+  const lengths = [system ?? "", ...messages].map((each) => JSON.stringify(each).length);
+  const share = fairShare(lengths, room);
+  const text = (words: string) => html`<pre>${cutMiddle(uncoloured(words), Math.max(LEAST_CHARS, share))}</pre>`;
   const said = (who: string, words: string, kind = who) =>
     html`<div class="said ${kind}"><b>${who}</b>${text(words)}</div>`;
   const call = (tool: string, args: string, result?: ResultMessage) => {
@@ -48,13 +48,12 @@ export function conversation({ id, system, messages }: Transcript, room: number)
     return [{ markup: said(message.model ?? "agent", message.text, "agent"), caught: false }, ...calls];
   });
   // A conversation that is too long keeps its start, its end and the calls that a guard caught.
-  const ends = Math.max(5, Math.floor(room / CHARS.least / 4));
+  const ends = share < LEAST_CHARS ? Math.max(5, Math.floor(room / LEAST_CHARS / 4)) : Infinity;
   const kept = blocks.filter(({ caught }, at) => caught || at < ends || at >= blocks.length - ends);
   const left = blocks.length - kept.length;
-  const note =
-    left > 0 &&
-    html`<p>${plural(left, "turn")} in the middle are left out. <code>curfew transcript</code> has all.</p>`;
-  return html`<h4>Conversation <code>${id}</code></h4>${note}${system && said("system", system)}${kept.map(({ markup }) => markup)}`;
+  return html`<details class="talk"><summary>Conversation, ${plural(blocks.length, "turn")} <code>${id}</code></summary>
+${left > 0 && html`<p>${plural(left, "turn")} in the middle are left out. <code>curfew transcript</code> has all.</p>`}
+${system && said("system", system)}${kept.map(({ markup }) => markup)}</details>`;
 }
 
 /** A command or a file's text reads better without JSON's escapes. */
@@ -63,23 +62,4 @@ function readable(args: string): string {
   const entries = isObject(value) ? Object.entries(value) : [];
   if (entries.length === 0 || entries.some(([, each]) => typeof each !== "string")) return args;
   return entries.map(([key, each]) => (entries.length > 1 ? `${key}: ${each}` : each)).join("\n");
-}
-
-const LINE_KINDS: [RegExp, string][] = [
-  [/^(diff --git |index |--- |\+\+\+ |new file|deleted file)/, "file"],
-  [/^\+/, "added"],
-  [/^-/, "removed"],
-  [/^@@/, "hunk"],
-];
-
-export function diff(patch: string, room: number): Html {
-  // Lines of one kind share an element, which keeps a large page quick.
-  const runs: { kind: string; text: string }[] = [];
-  for (const line of clip(patch, room).split("\n")) {
-    const kind = LINE_KINDS.find(([pattern]) => pattern.test(line))?.[1] ?? "same";
-    const last = runs.at(-1);
-    if (last?.kind === kind) last.text += `\n${line}`;
-    else runs.push({ kind, text: line });
-  }
-  return html`<h4>Diff</h4><div class="diff">${runs.map(({ kind, text }) => html`<pre class="${kind}">${text}</pre>`)}</div>`;
 }

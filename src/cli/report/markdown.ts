@@ -1,56 +1,40 @@
 // A report for a terminal, a pull request or a CI summary. What others wrote stands in code, where it stays text.
-import { clip } from "../../core/text.js";
-import type { Report } from "../../readers/report.js";
 import type { ItemReport } from "../../readers/report-rows.js";
-import { safe } from "../../system/safe.js";
-import { Causes, cell } from "../view/words.js";
-import { figuresOf, headline, KEPT_WORKTREE, namer, outcome, retryCommand, totals } from "./words.js";
+import { visible } from "../../system/safe.js";
+import { cell } from "../view/words.js";
+import { type Note, notesOf } from "./notes.js";
+import { figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
 
-const MOST_CAUSES = 50;
-const MOST_NAMES = 10;
+/** How many characters of reasons and words a report holds. GitHub takes a summary of 1 MiB. */
+const ROOM = 600_000;
 
-const code = (text: string, length = 200): string => `\`${cell(text, length).replaceAll("`", "'") || " "}\``;
+const code = (text: string): string => text && `\`${cell(visible(text), 200).replaceAll("`", "'") || " "}\``;
 
 /** An indented block has no closing mark that its text could hold. */
-const block = (text: string): string => clip(safe(text), 2000).trim().replace(/^/gm, "    ");
+const block = ({ label, text }: Note): string => `${label}:\n\n${visible(text).trimEnd().replace(/^/gm, "    ")}`;
 
-export function reportAsMarkdown(report: Report): string {
-  const { id, items, steps, message } = report;
-  const nameOf = namer(report);
-  const causes = new Causes();
-  for (const row of [...items, ...steps]) {
-    const kept = row.change?.kept && `${KEPT_WORKTREE} ${row.change.kept}`;
-    for (const text of [row.state === "cancelled" ? "" : row.message, kept]) causes.add(text, code(nameOf(row), 60));
-  }
-  const explained = causes.first(MOST_CAUSES, MOST_NAMES).map(([text, names]) => `${names}:\n\n${block(text)}`);
-  const first = items.find(({ state }) => state !== "completed");
-  const again = first && retryCommand(report, first);
-  return [
-    `## ${code(id)}: ${headline(report)}`,
-    totals(report),
-    message && ![...causes.keys()].some((cause) => message.includes(clip(cause, 200).slice(0, -1))) && block(message),
-    tableOf("Item", items, nameOf),
-    tableOf("Step", steps, nameOf),
-    ...(explained.length > 0 ? ["### What did not finish", ...explained] : []),
-    causes.size > MOST_CAUSES && `There are ${causes.size - MOST_CAUSES} more causes, which --json lists.`,
-    again && `To try one again:\n\n${block(again)}`,
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+export function reportAsMarkdown(report: Shown): string {
+  const { ofRun, ofRows } = notesOf(report, ROOM);
+  const started = [...ofRows].filter(([{ state }, notes]) => state !== "queued" && notes.length > 0);
+  const sections = started
+    .sort(([a], [b]) => Number(isDone(a)) - Number(isDone(b)))
+    .flatMap(([row, notes]) => [`### ${code(row.name)}: ${verdictOf(row, report)[0]}`, ...notes.map(block)]);
+  const head = [`## ${code(report.id)}: ${headline(report)}`, totals(report), ...ofRun.map(block)];
+  const tables = [tableOf("Item", report.items, report), tableOf("Step", report.steps, report)];
+  return [...head, ...tables, ...sections].filter(Boolean).join("\n\n");
 }
 
-function tableOf(title: string, rows: ItemReport[], nameOf: (row: ItemReport) => string): string {
-  const head = [title, "Outcome", "Checks", "Denials", "Branch", "Change", "Cost"];
+function tableOf(title: string, rows: ItemReport[], report: Shown): string {
+  const head = [title, "Asked", "Outcome", "To do", "Checks", "Denials", "Change", "Cost", "Branch"];
   const cells = rows.map((row) => {
-    const { checks, denials, change, cost } = figuresOf(row);
-    const branch = row.branch ? code(row.branch) : "";
-    return [code(nameOf(row), 60), cell(outcome(row)), checks, denials, branch, change, cost];
+    const [happened, next = "", cause] = verdictOf(row, report);
+    const outcome = cause ? `${happened}: ${code(cause)}` : happened;
+    return [code(row.name), code(gist(row.asked)), outcome, next, ...figuresOf(row), code(row.branch ?? "")];
   });
-  const used = (_: string, column: number) => cells.some((row) => row[column]);
+  const used = head.map((_, column) => cells.some((row) => row[column]));
   // A table is split into cells before code is looked for, and there a backslash would undo the escape of a bar.
   const escaped = (text: string) => text.replace(/\\*\|/g, "\\|");
-  const lines = [head, head.map(() => "---"), ...cells].map(
-    (row) => `| ${row.filter(used).map(escaped).join(" | ")} |`,
-  );
+  const line = (row: string[]) => row.filter((_, column) => used[column]).map(escaped);
+  const lines = [head, head.map(() => "---"), ...cells].map((row) => `| ${line(row).join(" | ")} |`);
   return rows.length > 0 ? lines.join("\n") : "";
 }

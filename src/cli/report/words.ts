@@ -1,63 +1,87 @@
-// What the Markdown and the page both say.
-import { isObject, type Json } from "../../core/json.js";
+// What the Markdown and the page both say of a run, and in each of its rows.
+import { isObject } from "../../core/json.js";
+import type { StopReason } from "../../core/stored/index.js";
 import { NO_ITEMS, tallyWords } from "../../core/tally.js";
-import { plural } from "../../core/text.js";
+import { oneLine, plural } from "../../core/text.js";
 import type { Report } from "../../readers/report.js";
 import type { ItemReport } from "../../readers/report-rows.js";
-import { commandLine } from "../running/hints.js";
+import { uncoloured } from "../../system/safe.js";
+import type { ConnectFlags } from "../flags.js";
 import { cost, outcomeWords, since, spending, tokens } from "../view/words.js";
 
-type RowOrAttempt = Pick<ItemReport, "state" | "reason" | "message"> & { output?: Json };
+/** A report, with the flags that its commands need to reach the same server. */
+export type Shown = Report & { flags?: ConnectFlags };
 
-export const endOf = (time: string | null): number => (time ? Date.parse(time) : Date.now());
+/** No text is cut to less than this. */
+export const LEAST_CHARS = 200;
 
-export function headline({ items, state }: Report): string {
-  const tally = { ...NO_ITEMS, running: 0, waiting: 0 };
-  const exited = new Set(items.filter((item) => outcome(item).startsWith("exited")));
-  for (const item of items) if (!exited.has(item)) tally[item.state]++;
-  const counts = [tallyWords(tally), exited.size > 0 && `${exited.size} not exiting with 0`];
-  return [state === "completed" && items.length > 0 ? "" : state, ...counts].filter(Boolean).join(", ");
+const STOPS: Record<StopReason, [happened: string, next: string]> = {
+  max_session_seconds: ["ran out of time", "Let it go on"],
+  timeout_seconds: ["ran out of time", "Let it go on"],
+  max_agent_iterations: ["used up its model calls", "Let it go on"],
+  max_session_tokens: ["used up its tokens", "Let it go on"],
+  max_session_usd: ["spent its own budget", "Let it go on"],
+  max_conversation_usd: ["its conversation cost too much", "Start it afresh"],
+  max_run_usd: ["the run's budget ran out", "Go on with a larger budget"],
+  budget_usd: ["the run's budget ran out", "Go on with a larger budget"],
+  max_iterations: ["took too many steps", "Raise max_iterations in its file"],
+  max_failures: ["too many of its items failed", "Mend the cause, and try it again"],
+  max_consecutive_denials: ["was denied again and again", "Grant what it needs, or advise it"],
+  max_repeats: ["went round in circles", "Try it again with advice"],
+  max_checks: ["its check kept failing", "Try it again with advice"],
+  guard: ["one of your guards stopped it", "Try it again with advice"],
+  gave_up: ["the agent gave up", "Give it what it lacks"],
+  needs_review: ["needs your review", "Accept it, or advise it"],
+  unchanged: ["changed nothing", "Read why, then drop it or advise it"],
+  secret: ["its change holds a secret", "Have it take the secret out"],
+};
+
+const exitOf = ({ output }: ItemReport) => isObject(output) && "stderr" in output && Number(output.exit_code);
+
+export const isDone = (row: ItemReport): boolean => row.state === "completed" && !exitOf(row);
+
+/** The start of a text, for a row. */
+export const gist = (text?: string | null): string => oneLine(uncoloured(text ?? ""), 140);
+
+export function headline({ items, steps, state, unattended }: Report): string {
+  const tally = { ...NO_ITEMS, running: 0, interrupted: 0, waiting: 0, "not exiting with 0": 0 };
+  const open = (item: ItemReport) => (unattended && item.state === "running" ? "interrupted" : item.state);
+  for (const item of items) tally[exitOf(item) ? "not exiting with 0" : open(item)]++;
+  const failed = steps.filter((step) => step.state === "failed" || step.state === "stopped").length;
+  const lead = unattended ? "no worker" : (state !== "completed" || items.length === 0) && state;
+  return [lead, tallyWords(tally), failed > 0 && `${plural(failed, "step")} not done`].filter(Boolean).join(", ");
 }
 
 export function totals({ started_at, ended_at, usage }: Report): string {
   return [since(started_at, ended_at), ...spending(usage)].join(", ");
 }
 
-export function outcome({ state, reason, message, output }: RowOrAttempt): string {
-  const code = isObject(output) && "stderr" in output ? output.exit_code : undefined;
-  if (state !== "completed") return outcomeWords(state, reason);
-  return `${outcomeWords(state, code)}${message && !code ? ", with failures within" : ""}`;
+/** What happened to a row, and what to do about it. Only `cause` holds words that others wrote. */
+export function verdictOf(row: ItemReport, report: Report): [happened: string, next?: string, cause?: string] {
+  const { state, reason, message, attempts } = row;
+  if (reason) return STOPS[reason];
+  if (state === "failed") return ["failed", "Mend the cause, and try it again", gist(message)];
+  if (state === "waiting") return ["waits for you", "Answer it", gist(row.questions[0]?.text)];
+  if (state === "running" && report.unattended) return ["interrupted", "Start a worker"];
+  if (state !== "completed") return [state === "queued" ? "not started" : state];
+  if (attempts.at(-2)?.reason === "needs_review" && !tokens(attempts.at(-1)?.usage)) return ["done, as you accepted"];
+  return [message && isDone(row) ? "done, with failures within" : outcomeWords(state, exitOf(row))];
 }
 
-function checkWords({ runs, passed }: NonNullable<ItemReport["checks"]>): string {
-  if (runs === 0) return "not run";
-  return passed ? `passed${runs > 1 ? ` (run ${runs})` : ""}` : `failed ${runs}×`;
+function checkWords({ runs, failures, passed }: NonNullable<ItemReport["checks"]>, { reason }: ItemReport): string {
+  if (!passed && runs > failures && reason === "needs_review") return "passed only with its own tests";
+  if (passed && runs > 0) return failures > 0 ? `passed after ${plural(failures, "failure")}` : "passed";
+  return failures > 0 ? `failed ${failures}×` : "not run";
 }
 
-function changeWords({ file_count, insertions, deletions }: NonNullable<ItemReport["change"]>): string {
-  return file_count === 0 ? "none" : `${plural(file_count, "file")} +${insertions} -${deletions}`;
+function changeWords({ file_count, insertions, deletions, ...rest }: NonNullable<ItemReport["change"]>): string {
+  const size = file_count === 0 ? "no change" : `${plural(file_count, "file")} +${insertions} -${deletions}`;
+  return rest.kept || rest.ignored?.[0] || rest.aside?.[0] || rest.secrets?.[0] ? `${size}, more off the branch` : size;
 }
 
 /** The figures in a row's columns. The cost is in tokens for a model with no known price. */
-export function figuresOf({ checks, denials, change, usage }: ItemReport) {
-  return {
-    checks: checks ? checkWords(checks) : "",
-    denials: denials ? String(denials) : "",
-    change: change ? changeWords(change) : "",
-    cost: cost(usage) || (tokens(usage) && `${tokens(usage)} tokens`),
-  };
-}
-
-export const KEPT_WORKTREE = "Its worktree holds another repository, and stays in";
-
-/** The command that tries a row again, if it is an item that did not complete and its run has ended. */
-export function retryCommand({ id, ended_at, items }: Report, row: ItemReport): string {
-  const mayRetry = ended_at && row.state !== "completed" && items.includes(row);
-  return mayRetry ? commandLine(["resume", id, "--only", row.key, "--message", "ADVICE"]) : "";
-}
-
-/** Names each row by its key, and by its group too where the key alone could mean two. */
-export function namer({ items, steps }: Report): (row: ItemReport) => string {
-  const several = new Set(items.map(({ group }) => group)).size > 1;
-  return (row) => (row.group && (several || steps.includes(row)) ? `${row.group}/${row.key}` : row.key);
+export function figuresOf(row: ItemReport): [checks: string, denials: string, change: string, cost: string] {
+  const { checks, denials, change, usage } = row;
+  const spent = cost(usage) || (tokens(usage) && `${tokens(usage)} tokens`);
+  return [checks ? checkWords(checks, row) : "", String(denials || ""), change ? changeWords(change) : "", spent];
 }

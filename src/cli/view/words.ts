@@ -1,4 +1,5 @@
 // The words that the live view, the tables and the reports have in common.
+import slice from "slice-ansi";
 import widthOf from "string-width";
 import { waitWords } from "../../core/limits/outages.js";
 import type { ProviderWait, Usage } from "../../core/stored/index.js";
@@ -20,27 +21,16 @@ export const warningCell = (text: string): string => cell(text.replace(/^Warning
 /** Unpainted `text`, cut to `width` columns. */
 export function cut(text: string, width: number): string {
   if (widthOf(text) <= width) return text;
-  let kept = "";
-  let used = 0;
-  for (const { segment } of GRAPHEMES.segment(text)) {
-    used += widthOf(segment);
-    if (used >= width) break;
-    kept += segment;
-  }
-  return width > 0 ? `${kept}…` : "";
+  const kept = slice(text, 0, width - 1);
+  // A slice ends with the whole of a wide character, and so may be a column over.
+  return width > 0 ? `${widthOf(kept) < width ? kept : slice(text, 0, width - 2)}…` : "";
 }
 
 /** A row's label in `width` columns. It loses its start, since the end is what tells items apart. */
 export function labelOf({ label }: Row, width: number): string {
-  const reversed = (text: string) =>
-    Array.from(GRAPHEMES.segment(text), ({ segment }) => segment)
-      .reverse()
-      .join("");
   const text = cell(label);
-  return widthOf(text) <= width ? text : reversed(cut(reversed(text), width));
+  return widthOf(text) <= width ? text : cut(`…${slice(text, widthOf(text) - width + 1)}`, width);
 }
-
-const GRAPHEMES = new Intl.Segmenter();
 
 export const timeOf = (row: Row, now: number): string => duration((row.endedAt ?? now) - row.startedAt);
 

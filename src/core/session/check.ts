@@ -30,7 +30,8 @@ export async function checkAnswer(
   const how = idle ? ", and neither its files nor the failure changed" : "";
   const end = text.length > QUOTED_IN_STOP ? `…${text.slice(-QUOTED_IN_STOP).toWellFormed()}` : text;
   const cause = `The agent said that it was done, but its check failed ${plural(state.checks.failures, "time")}${how}`;
-  return stop("max_checks", `${cause} (max_checks: ${most}).\n${end.replace(/^/gm, "  ")}`);
+  const message = `${cause} (max_checks: ${most}).\n${end.replace(/^/gm, "  ")}`;
+  return { ...stop("max_checks", message), answer: reply.answer?.json };
 }
 
 /** A check is safe to repeat, so one that is cut with time left runs again. */

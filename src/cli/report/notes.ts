@@ -1,0 +1,101 @@
+// What both reports tell below a run's heading and below each row: causes, words, files, and commands to paste.
+import { answerWords } from "../../core/questions.js";
+import type { Question } from "../../core/stored/index.js";
+import { cutMiddle, fairShare, shellWord } from "../../core/text.js";
+import { blockedWords, carryOnWords } from "../../readers/advice.js";
+import type { ItemReport } from "../../readers/report-rows.js";
+import { uncoloured, visible } from "../../system/safe.js";
+import { commandLine } from "../running/hints.js";
+import { questionLines } from "../view/question.js";
+import { patchesIn } from "./patches.js";
+import { gist, LEAST_CHARS, type Shown } from "./words.js";
+
+/** Only `text` may hold what others wrote. Commands and lists of files are never cut. */
+export type Note = { kind: "why" | "words" | "files" | "command"; label: string; text: string };
+
+const told = (kind: Note["kind"], label: string, text?: string | false | null): Note[] =>
+  text ? [{ kind, label, text: uncoloured(text) }] : [];
+const listed = (label: string, paths: string[] = []): Note[] =>
+  paths.length > 0 ? [{ kind: "files", label, text: paths.map((path) => path.replaceAll("\n", "␊")).join("\n") }] : [];
+const offered = ({ flags }: Shown, label: string, words: string[]) => told("command", label, commandLine(words, flags));
+
+/** The notes of the run and of each row, and the `room` that is left. The reasons for stops are the last to be cut. */
+export function notesOf(report: Shown, room: number) {
+  const ofRows = new Map(report.steps.map((row) => [row, rowNotes(report, row)]));
+  for (const row of report.items) ofRows.set(row, [...rowNotes(report, row), ...retries(report, row)]);
+  let left = room;
+  for (const kind of ["why", "words"]) {
+    const notes = [...ofRows.values()].flat().filter((note) => note.kind === kind);
+    const lengths = notes.map(({ text }) => text.length);
+    const share = Math.max(LEAST_CHARS, fairShare(lengths, left));
+    for (const note of notes) note.text = cutMiddle(note.text, share);
+    for (const length of lengths) left = Math.max(0, left - Math.min(length, share));
+  }
+  return { ofRun: runNotes(report, [...ofRows.keys()]), ofRows, left };
+}
+
+function runNotes(report: Shown, rows: ItemReport[]): Note[] {
+  const { message, blocked, unattended, task_queue, questions } = report;
+  // A run's message may quote a row's. All that it adds then is a group's count of failures.
+  const failures = rows.flatMap((row) => (row.state !== "completed" && row.message?.slice(0, 100)) || []);
+  const quotes = report.resumable && failures.some((failure) => message?.includes(failure));
+  const ofRows = new Set(rows.flatMap((row) => row.questions.map(({ id }) => id)));
+  const unfinished = [report, ...rows].some(({ state }) => state !== "completed");
+  return [
+    ...told("why", "Why the run ended", quotes ? message?.match(/^In ".*/)?.[0] : message),
+    ...blocked.flatMap(({ id, message }) => told("why", "Blocked", blockedWords(id, message))),
+    ...(unattended ? offered(report, "No worker is taking up its work. To start one", carryOnWords(task_queue)) : []),
+    ...questions.filter(({ id }) => !ofRows.has(id)).flatMap((question) => asking(report, question)),
+    ...(unfinished ? resume(report, "To go on with all that is not done", []) : []),
+  ];
+}
+
+function rowNotes(report: Shown, row: ItemReport): Note[] {
+  const { asked, said, state, message, branch, change, files_changed } = row;
+  const statuses = new Map(patchesIn(row.diff).map(({ path, status }) => [path, status]));
+  const files = files_changed.map((path) => `${(statuses.get(path) ?? "").padEnd(8)}${path}`);
+  const look = files.length > 0 && `git diff ${shellWord(`HEAD...${branch}`)}`;
+  return [
+    ...told("words", "What was asked", gist(asked) !== asked && asked),
+    ...told("why", "What happened", state !== "cancelled" && message),
+    ...row.questions.flatMap((question) => asking(report, question)),
+    ...told("words", "The agent's last words", said !== message && said),
+    ...listed(files.length < (change?.file_count ?? 0) ? `The first ${files.length} files` : "Changed files", files),
+    ...listed("Kept off its branch, since they hold a secret", change?.secrets),
+    ...listed("On no branch, since git ignores them", change?.ignored),
+    ...listed("Refs that hold the other branches and the stash that it left", change?.aside),
+    ...told("files", "Its folder holds what no branch can, and stays on disk", change?.kept),
+    ...told("command", "To look at its branch, in your repository", look),
+  ];
+}
+
+function retries(report: Shown, { id, name, state, reason }: ItemReport): Note[] {
+  if (state === "completed" || !report.resumable) return [];
+  // An id stands in for a name that a screen would not show as it is, or that could be taken for another's id.
+  const item = visible(name) !== name || /[\t\n]|\/\d+$/.test(name) ? id.slice(report.id.length + 1) : name;
+  const advice = reason && !reason.endsWith("_usd") ? ["--message", "Your advice"] : [];
+  const only = ["--only", item, ...(reason === "max_conversation_usd" ? ["--fresh"] : advice)];
+  const again = resume(report, state === "queued" ? "To start it" : "To try it again", only);
+  if (reason !== "needs_review") return again;
+  return [...offered(report, "To take it as done", ["resume", report.id, "--accept", item]), ...again];
+}
+
+/** A budget counts what every attempt has spent, so a resume that did not raise a spent one would stop at once. */
+function resume(report: Shown, label: string, choices: string[]): Note[] {
+  const { id, resumable, budget, reason } = report;
+  const words = ["resume", id, ...choices];
+  if (!resumable) return [];
+  if (reason === "budget_usd" || reason === "max_iterations")
+    return offered(report, `${label}, once you have raised ${reason} in its file`, words);
+  if (!budget || (budget.spent_usd < budget.max_usd && reason !== "max_run_usd")) return offered(report, label, words);
+  const usd = Number((2 * Math.max(budget.max_usd, budget.spent_usd)).toPrecision(2));
+  return offered(report, `${label}, with the run's budget raised`, [...words, "--limit", `max_run_usd=${usd}`]);
+}
+
+function asking(report: Shown, question: Question): Note[] {
+  const free = question.free_text && !question.call ? ["Your answer"] : [];
+  const answers = [...question.choices.map(({ value }) => value), ...free].flatMap((value, at) =>
+    offered(report, at > 0 ? "Or" : "To answer", answerWords(report.id, question, value)),
+  );
+  return [...told("why", "It asks", questionLines(question).join("\n")), ...answers];
+}
