@@ -36,7 +36,7 @@ test("the example's night survives a kill, and its morning is true", async () =>
     [1, 2, 3, 4, 5, 6, 7, 8].map((n) => [`T-${n}`, n === 5 ? "max_checks" : null, n === 3 || n === 5 ? 2 : 1, n !== 5]),
   );
   expect(readFileSync(join(w.dir, "night.html"), "utf8")).toMatch(
-    /<mark>withheld<\/mark>.*class="added">\+export const pad/s,
+    /class="added">\+export const pad.*<mark>withheld<\/mark>/s,
   );
   expect(status.stdout).toContain("stopped: max_checks");
   expect(list.stdout.split("\n").find((line) => line.startsWith(id))).toContain("7 done, 1 stopped");

@@ -32,7 +32,7 @@ test("only an item that was denied, and got nowhere, needs review", async () => 
   expect(endings(rows)).toEqual(["needs_review", "needs_review", ...Array(4).fill("completed")]);
   expect(rows.map(({ denials }) => denials)).toEqual([1, 1, 1, 1, 0, 0]);
   expect(rows[0].message).toContain("t__echo: 403 Forbidden");
-  expect(reportAsMarkdown(await reportOf(world.curfew.client, world.run.id))).toMatch(/Denials.*\| done \| 1 \|/s);
+  expect(reportAsMarkdown(await reportOf(world.curfew.client, world.run.id))).toMatch(/Denials.*\| done \| +\| 1 \|/s);
 });
 
 test("a step needs review too, unless its check passes, and a plain session completes", async () => {
