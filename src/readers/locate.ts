@@ -18,10 +18,8 @@ export async function splitId(client: Client, id: string): Promise<{ run: string
 }
 
 /** The items that `name` is the key of, with or without their group, or the last part of the id of. */
-export function itemsNamed(
-  { id: run, items }: Pick<Report, "id" | "items">,
-  name: string,
-): [ItemReport, ...ItemReport[]] {
+export function itemsNamed(rows: Pick<Report, "id" | "items">, name: string): [ItemReport, ...ItemReport[]] {
+  const { id: run, items } = rows;
   const byKey = items.filter(({ key, group }) => name === key || name === `${group}/${key}`);
   const byId = items.filter((item) => [item, ...item.attempts].some(({ id }) => id === `${run}/${name}`));
   const [first, ...rest] = byId.length > 0 ? byId : byKey;

@@ -1,4 +1,4 @@
-import { fieldsIn, isObject, type Json, parseWithDigits, tryParseJson } from "../core/json.js";
+import { fieldsIn, isObject, type Json, parseWithDigits, textIn, tryParseJson } from "../core/json.js";
 import type { Change, Failure, GroupInput, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
 import { clip } from "../core/text.js";
@@ -203,7 +203,7 @@ export class Rows {
   private readonly onEvent: OnEvent = async (event, child) => {
     if (event.type === "child_ended" && child) this.ends.set(child, { ending: await event.ending(), at: event.at });
     if (event.type === "child_requested" && event.workflowType === "agentSession" && !this.brief)
-      this.prompts.set(event.id, firstLineOf(String(fieldsIn(await event.input()).prompt ?? "")));
+      this.prompts.set(event.id, firstLineOf(textIn(fieldsIn(await event.input()).prompt)));
     if (event.type !== "activity_completed" || event.name !== "curfewSaveWorktree") return;
     const change = (await event.result())?.change;
     if (change) this.changes.set(change.branch, change);
@@ -223,10 +223,7 @@ function outputOf(kind: Child["kind"], ending: Ending | undefined): Json {
   return parseWithDigits(String(exact ?? output), INTEGER_MARK) ?? null;
 }
 
-function errorsIn(
-  ending: Ending | undefined,
-): Record<string, Pick<Failure, "message" | "reason"> & { exception_type: string }> {
-  const told = ending && ("failure" in ending ? ending.failure : ending.result);
-  const gathered = isObject(told) && typeof told.output === "string" ? tryParseJson(told.output) : undefined;
-  return (isObject(gathered) && isObject(gathered.errors) ? gathered.errors : {}) as ReturnType<typeof errorsIn>;
+function errorsIn(ending?: Ending): Record<string, Pick<Failure, "message" | "reason"> & { exception_type: string }> {
+  const { output } = fieldsIn(ending && ("failure" in ending ? ending.failure : ending.result));
+  return fieldsIn(fieldsIn(tryParseJson(textIn(output))).errors) as ReturnType<typeof errorsIn>;
 }

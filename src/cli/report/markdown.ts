@@ -14,7 +14,11 @@ const code = (text: string): string => text && `\`${cell(visible(text), 200).rep
 const block = ({ label, text }: Note): string => `${label}:\n\n${visible(text).trimEnd().replace(/^/gm, "    ")}`;
 
 export function reportAsMarkdown(report: Shown): string {
-  const { ofRun, ofRows } = notesOf(report, ROOM);
+  // One long cause that fells a thousand items is said once.
+  const firsts = new Map(report.items.toReversed().map((row) => [row.message, row.name]));
+  const isSaid = ({ name, message }: ItemReport) => gist(message) !== (message ?? "") && firsts.get(message) !== name;
+  const items = report.items.map((row) => (isSaid(row) ? { ...row, message: `See ${firsts.get(row.message)}.` } : row));
+  const { ofRun, ofRows } = notesOf({ ...report, items }, ROOM);
   const started = [...ofRows].filter(([{ state }, notes]) => state !== "queued" && notes.length > 0);
   const sections = started
     .sort(([a], [b]) => Number(isDone(a)) - Number(isDone(b)))

@@ -9,7 +9,7 @@ body { font: 14px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 24px au
 h1 { font-size: 22px; margin: 0 } h2 { font-size: 16px; margin: 0 } h3 { font-size: 13px; margin: 12px 0 3px }
 pre, code { font: 12.5px/1.4 ui-monospace, monospace } pre { margin: 0; white-space: pre-wrap }
 header p, small, a, .ticks { color: var(--dim); font-size: 13px } header p { margin: 2px 0 } a { text-decoration: none; padding: 0 6px }
-input { font: inherit; width: min(100%, 360px); box-sizing: border-box; margin: 16px 8px 0 0; padding: 5px 8px }
+input { font: inherit; width: min(100%, 360px); box-sizing: border-box; margin: 16px 8px 0 0; padding: 5px 8px; background: none; border: 1px solid var(--dim) }
 .row { display: grid; grid-template-columns: 4fr 3fr 3fr 2.4fr; gap: 2px 16px; padding: 6px 6px 6px 22px; border-bottom: 1px solid var(--line) }
 .head { margin-top: 20px; align-items: end } .head h2 { grid-column: 1 / -2; margin-left: -22px } .row small { display: block }
 summary { cursor: pointer } .item > summary:hover, .item[open] > summary { background: var(--soft) }
@@ -24,7 +24,7 @@ section:not(:has(.item:not([hidden]))) { display: none }
 .said { margin: 6px 0 } .said > b { font-size: 12px; color: var(--dim) } .talk, .patch { margin-top: 12px }
 .user { border-color: #0969da } .curfew, .caught { border-color: var(--warn) } .caught { background: #d2992218 }
 .result, .error { background: var(--soft); margin-top: 4px; padding: 3px 6px } .warning { color: var(--warn); margin-top: 4px }
-mark { background: var(--warn); color: Canvas; border-radius: 8px; padding: 0 7px; font-size: 12px }
+mark { background: var(--warn); color: Canvas; border-radius: 8px; padding: 0 7px; font-size: 12px; white-space: nowrap }
 .patch > div { border: 1px solid var(--line); max-height: 80vh; overflow: auto } .patch pre { padding: 0 8px; tab-size: 4 }
 .hunk { color: var(--dim); background: var(--soft) } .added { background: #2ea04326 } .removed { background: #f8514926 }
 @media (max-width: 760px) { .row { grid-template-columns: 1fr } .ticks, .line { display: none } .item > div { padding-left: 6px } }
@@ -41,8 +41,7 @@ filter.oninput = () => {
   for (const [row, text] of rows) row.hidden = !words.every((word) => text.includes(word));
   document.querySelector("output").value = filter.value && rows.filter(([row]) => !row.hidden).length + " of " + rows.length;
 };
-onhashchange = () => Object.assign(document.querySelector(".item:target") ?? {}, { open: true, hidden: false }).scrollIntoView?.();
-onload = onhashchange;
+onload = onhashchange = () => Object.assign(document.querySelector(".item:target") ?? {}, { open: true, hidden: false }).scrollIntoView?.();
 `);
 
 const hash = createHash("sha256").update(SCRIPT.text).digest("base64");

@@ -37,6 +37,8 @@ const STOPS: Record<StopReason, [happened: string, next: string]> = {
 };
 
 const exitOf = ({ output }: ItemReport) => isObject(output) && "stderr" in output && Number(output.exit_code);
+const wasAccepted = ({ state, attempts }: ItemReport): boolean =>
+  state === "completed" && attempts.at(-2)?.reason === "needs_review" && !tokens(attempts.at(-1)?.usage);
 
 export const isDone = (row: ItemReport): boolean => row.state === "completed" && !exitOf(row);
 
@@ -52,24 +54,23 @@ export function headline({ items, steps, state, unattended }: Report): string {
   return [lead, tallyWords(tally), failed > 0 && `${plural(failed, "step")} not done`].filter(Boolean).join(", ");
 }
 
-export function totals({ started_at, ended_at, usage }: Report): string {
-  return [since(started_at, ended_at), ...spending(usage)].join(", ");
-}
+export const totals = (run: Report): string => [since(run.started_at, run.ended_at), ...spending(run.usage)].join(", ");
 
 /** What happened to a row, and what to do about it. Only `cause` holds words that others wrote. */
 export function verdictOf(row: ItemReport, report: Report): [happened: string, next?: string, cause?: string] {
-  const { state, reason, message, attempts } = row;
+  const { state, reason, message } = row;
   if (reason) return STOPS[reason];
   if (state === "failed") return ["failed", "Mend the cause, and try it again", gist(message)];
   if (state === "waiting") return ["waits for you", "Answer it", gist(row.questions[0]?.text)];
   if (state === "running" && report.unattended) return ["interrupted", "Start a worker"];
   if (state !== "completed") return [state === "queued" ? "not started" : state];
-  if (attempts.at(-2)?.reason === "needs_review" && !tokens(attempts.at(-1)?.usage)) return ["done, as you accepted"];
+  if (wasAccepted(row)) return ["done, as you accepted"];
   return [message && isDone(row) ? "done, with failures within" : outcomeWords(state, exitOf(row))];
 }
 
-function checkWords({ runs, failures, passed }: NonNullable<ItemReport["checks"]>, { reason }: ItemReport): string {
-  if (!passed && runs > failures && reason === "needs_review") return "passed only with its own tests";
+function checkWords({ runs, failures, passed }: NonNullable<ItemReport["checks"]>, row: ItemReport): string {
+  if (wasAccepted(row)) return "waived";
+  if (!passed && runs > failures && row.reason === "needs_review") return "passed only with its own tests";
   if (passed && runs > 0) return failures > 0 ? `passed after ${plural(failures, "failure")}` : "passed";
   return failures > 0 ? `failed ${failures}×` : "not run";
 }

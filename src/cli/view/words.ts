@@ -6,8 +6,7 @@ import type { ProviderWait, Usage } from "../../core/stored/index.js";
 import { countWords } from "../../core/tally.js";
 import { duration, oneLine } from "../../core/text.js";
 import { dollars, totalTokens } from "../../core/usage.js";
-import type { Listed } from "../../readers/list.js";
-import type { State } from "../../readers/state.js";
+import type { Standing, State } from "../../readers/state.js";
 import { safe } from "../../system/safe.js";
 import { type Style, styled } from "../terminal.js";
 import type { ItemCounts, Row } from "./board.js";
@@ -108,7 +107,7 @@ export function timeOfDay(time: string): string {
 
 export const waitCell = (wait: ProviderWait): string => `waiting for the provider: ${waitWords(wait, timeOfDay)}`;
 
-export function stateWords({ state, reason }: Pick<Listed, "state" | "reason">): string {
+export function stateWords({ state, reason }: Pick<Standing, "state" | "reason">): string {
   const words = reason ? outcomeWords(state, reason) : state;
   return styled(LOOKS[state].style, state === "waiting" ? "waiting for a person" : words);
 }

@@ -41,9 +41,9 @@ test("a row says what was asked, what happened and what to do", () => {
 test("a ticket that needs review is no failed check, and one that was accepted says so", () => {
   const review = row("T-1", { ...stopped("needs_review"), checks: { runs: 1, failures: 0, passed: false } });
   const attempts = [...review.attempts, { ...review.attempts[0], reason: null, usage: NO_USAGE }];
-  expect(cellsOf(review, row("T-2", { attempts }))).toEqual([
+  expect(cellsOf(review, row("T-2", { attempts, checks: { runs: 1, failures: 0, passed: true } }))).toEqual([
     "needs your review | Accept it, or advise it | passed only with its own tests",
-    "done, as you accepted |  | ",
+    "done, as you accepted |  | waived",
   ]);
   for (const text of bothOf(report([{ ...review, ...changed({ a: patch("a", "+a") }) }])))
     expect(text).toMatch(/git diff HEAD\.\.\.curfew\/night\/T-1.*curfew resume night --accept T-1/s);
@@ -92,9 +92,17 @@ test("a page of many long conversations is bounded, and keeps the reasons and wh
 
 test("Markdown cuts an agent's words before the reason for a stop", () => {
   const message = `${"a".repeat(3000)} keeps the cents ${"a".repeat(3000)}`;
-  const rows = range(80).map((at) => row(`T-${at}`, { ...stopped("max_checks", message), said: "s".repeat(90_000) }));
+  const rows = range(80).map((at) =>
+    row(`T-${at}`, { ...stopped("max_checks", message + at), said: "s".repeat(90_000) }),
+  );
   const markdown = reportAsMarkdown(report(rows));
   expect([markdown.length < 2 ** 20, markdown.split(message).length - 1]).toEqual([true, 80]);
+});
+
+test("Markdown says once a long cause that felled many", () => {
+  const message = "The setup failed.\nnpm error 404";
+  const markdown = reportAsMarkdown(report(range(3).map((at) => row(`T-${at}`, stopped("guard", message)))));
+  expect(markdown.match(/npm error 404|See T-0/g)).toEqual(["npm error 404", "See T-0", "See T-0"]);
 });
 
 test("ten times the rows are read ten times as often, and no more", () => {
