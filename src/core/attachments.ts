@@ -69,6 +69,8 @@ export function sifted({ attachments = [], ...result }: ToolResult, room?: numbe
 
 type Holder = { role: string; attachments?: string[] };
 
+const attachmentsOf = ({ attachments = [] }: Holder): string[] => attachments;
+
 /**
  * The messages whose attachments no longer fit in a request: old results before any prompt. They go half a request's
  * worth at a time, since each change to an old message spoils the provider's cache.
@@ -76,11 +78,7 @@ type Holder = { role: string; attachments?: string[] };
 export function crowdedOut<Message extends Holder>(messages: readonly Message[]): Set<Message> {
   const held: Message[] = [];
   const out = new Set<Message>();
-  const fits = (share: number) =>
-    fitsIn(
-      held.flatMap(({ attachments = [] }) => attachments),
-      share,
-    );
+  const fits = (share: number) => fitsIn(held.flatMap(attachmentsOf), share);
   for (const message of messages.filter(({ attachments }) => attachments)) {
     held.push(message);
     if (fits(1)) continue;
@@ -99,7 +97,7 @@ export function keeping<Message extends Holder & { text: string }>(
   kept: string[],
   why: string,
 ): Message {
-  const lost = (message.attachments ?? []).filter((data) => !kept.includes(data));
+  const lost = attachmentsOf(message).filter((data) => !kept.includes(data));
   if (lost.length === 0) return message;
   const what = kept.length > 0 ? "the PDFs of this message" : "what is attached to this message";
   const text = `${message.text}\n[You cannot see ${what}: ${why}]`;

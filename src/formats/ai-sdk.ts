@@ -5,17 +5,18 @@ import { markedResult, resultText, unflaggedResult } from "./results.js";
 import { callOf, callSteps, type LogStep, type Memory, resultFor } from "./steps.js";
 import { unread, unreadIfCall } from "./unread.js";
 
-const WAITING = [
-  "input-streaming",
-  "input-available",
-  "approval-requested",
-  "approval-responded",
-  "partial-call",
-  "call",
-];
+const WAITING = /^(?:input-(?:streaming|available)|approval-(?:requested|responded)|(?:partial-)?call)$/;
 
 const failure = (value: unknown): ToolResult => ({ text: resultText(value), error: true });
 const denial = (reason: unknown): ToolResult => ({ ...failure(reason ?? "Execution denied."), denied: true });
+
+/** By the state of a UIMessage's tool part. */
+const RESULTS = new Map<unknown, (use: Fields) => ToolResult>([
+  ["output-available", (use) => markedResult(use.output)],
+  ["output-error", (use) => failure(use.errorText)],
+  ["output-denied", (use) => denial(fieldsIn(use.approval).reason)],
+  ["result", (use) => unflaggedResult(use.result)],
+]);
 
 /** A `tool-result` part. Version 4 has `result` and `isError` in place of a typed `output`. */
 export function aiSdkResult(part: Fields): LogStep[] {
@@ -51,16 +52,6 @@ function toolSteps(part: Fields, reply: string | undefined): LogStep[] {
   const use = isObject(part.toolInvocation) ? part.toolInvocation : part;
   const tool = use.toolName ?? textIn(part.type).slice("tool-".length);
   const call = callOf(use.toolCallId, tool, use.input ?? use.rawInput ?? use.args);
-  switch (use.state) {
-    case "output-available":
-      return callSteps(call, markedResult(use.output), reply);
-    case "output-error":
-      return callSteps(call, failure(use.errorText), reply);
-    case "output-denied":
-      return callSteps(call, denial(fieldsIn(use.approval).reason), reply);
-    case "result":
-      return callSteps(call, unflaggedResult(use.result), reply);
-    default:
-      return WAITING.includes(textIn(use.state)) ? callSteps(call, undefined, reply) : unread("tool state", use.state);
-  }
+  const result = RESULTS.get(use.state)?.(use);
+  return result || WAITING.test(textIn(use.state)) ? callSteps(call, result, reply) : unread("tool state", use.state);
 }

@@ -1,5 +1,5 @@
 // The guards of one conversation of another maker's agent, which its hooks show one event at a time.
-import type { Verdict } from "../core/guards/index.js";
+import { GO, type Verdict } from "../core/guards/index.js";
 import { isObject, type Json } from "../core/json.js";
 import { type Call, type CallResult, createGuards, type GuardLimits } from "./guards.js";
 
@@ -22,7 +22,6 @@ export interface HookState {
   counted?: string[];
 }
 
-const GO: Verdict = { kind: "go" };
 const IDS_KEPT = 200;
 
 /** A command's `description` is for the screen, and a model rewords it freely. */

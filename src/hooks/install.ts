@@ -56,16 +56,12 @@ function settingsText(before: string | undefined, name: KnownAgent, hook: Comman
   return before?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text;
 }
 
-function read(file: string): string | undefined {
-  return attempt(() => decode(readFileSync(file)), "ENOENT");
-}
-
 /** Installs the hook with these limits, or with none given removes it. */
 export function setHook(name: KnownAgent, limits?: GuardLimits): { file: string; changed: boolean } {
   const hook = HOOKS[name];
   const { file } = hook;
   try {
-    const before = read(file);
+    const before = attempt(() => decode(readFileSync(file)), "ENOENT");
     const after = "events" in hook ? settingsText(before, name, hook, limits) : pluginText(before, name, hook, limits);
     if (after === before) return { file, changed: false };
     mkdirSync(dirname(file), { recursive: true });

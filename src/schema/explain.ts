@@ -25,19 +25,15 @@ export function explain(errors: OutputUnit[], prepared: PreparedSchema, value: J
   const problems = telling.slice(0, MAX_EXPLAINED).map((error) => {
     const { keys, found } = locate(value, error.instanceLocation);
     const isName = /\/propertyNames\//.test(error.keywordLocation);
-    const what = describe(
-      error,
-      owner(prepared, error.keywordLocation),
-      isName ? String(keys.at(-1)) : found,
-      prepared,
-    );
+    const what = describe(error, isName ? String(keys.at(-1)) : found, prepared);
     const [, option] = /^.*\/(?:anyOf|oneOf)\/(\d+)\//.exec(error.keywordLocation) ?? [];
     return `${pathText(keys) || "(top level)"}: ${what}${option ? ` (for alternative ${Number(option) + 1})` : ""}`;
   });
   return listProblems(problems, telling.length);
 }
 
-function describe({ keyword, error }: OutputUnit, schema: Schema, found: unknown, prepared: PreparedSchema): string {
+function describe({ keyword, keywordLocation, error }: OutputUnit, found: unknown, prepared: PreparedSchema): string {
+  const schema = owner(prepared, keywordLocation);
   const rule: unknown = schema[keyword];
   if (keyword === "false") return "is not allowed here; leave it out";
   if (rule === undefined) return error;

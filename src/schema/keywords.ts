@@ -16,52 +16,34 @@ const isSchema = (value: unknown) => typeof value === "boolean" || isObject(valu
 const isNames = (value: unknown) => Array.isArray(value) && value.every((each) => typeof each === "string");
 const isSchemas = (value: unknown) => Array.isArray(value) && value.every(isSchema);
 const mapOf = (fits: Shape["fits"]) => (value: unknown) => isObject(value) && Object.values(value).every(fits);
+const isTypes = (types: unknown[]) => types.length > 0 && types.every((each) => TYPES.includes(each as string));
 
-const SHAPES: [keywords: string, shape: Shape][] = [
-  [
-    "type",
-    {
-      wants: `one of ${TYPES.join(", ")}, or a list of them`,
-      fits: (value) => [value].flat().length > 0 && [value].flat().every((each) => TYPES.includes(each as string)),
-    },
-  ],
-  [
-    "not if then else contains propertyNames additionalProperties unevaluatedProperties additionalItems unevaluatedItems",
-    { wants: "a schema", fits: isSchema, holds: "schemas" },
-  ],
-  ["items", { wants: "a schema", fits: (value) => isSchema(value) || isSchemas(value), holds: "schemas" }],
-  [
-    "allOf anyOf oneOf prefixItems",
-    { wants: "a list of one or more schemas", fits: (value) => isSchemas(value) && value.length > 0, holds: "schemas" },
-  ],
-  [
-    "properties patternProperties dependentSchemas $defs definitions",
-    { wants: "an object whose values are schemas", fits: mapOf(isSchema), holds: "map" },
-  ],
-  [
-    "dependencies",
-    {
-      wants: "an object of schemas or lists of names",
-      fits: mapOf((each) => isSchema(each) || isNames(each)),
-      holds: "map",
-    },
-  ],
-  ["dependentRequired", { wants: "an object of lists of names", fits: mapOf(isNames) }],
-  ["required", { wants: "a list of names", fits: isNames }],
-  ["enum", { wants: "a list of one or more values", fits: (value) => Array.isArray(value) && value.length > 0 }],
-  [
-    "minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties",
-    { wants: "a whole number, 0 or more", fits: (value) => Number.isInteger(value) && (value as number) >= 0 },
-  ],
-  ["minimum maximum exclusiveMinimum exclusiveMaximum", { wants: "a number", fits: Number.isFinite }],
-  ["multipleOf", { wants: "a number above 0", fits: (value) => typeof value === "number" && value > 0 }],
-  ["uniqueItems", { wants: "true or false", fits: (value) => typeof value === "boolean" }],
-  ["pattern format $ref $id $anchor $schema", { wants: "a string", fits: (value) => typeof value === "string" }],
-  ["$dynamicRef", { wants: "replaced by $ref, since it is not supported", fits: () => false }],
+const ONE_SCHEMA = "not if then else contains propertyNames";
+const THE_REST = "additionalProperties unevaluatedProperties additionalItems unevaluatedItems";
+const COMBINED = "allOf anyOf oneOf prefixItems";
+const BY_NAME = "properties patternProperties dependentSchemas $defs definitions";
+const SIZES = "minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties";
+
+const SHAPES: [keywords: string, wants: string, fits: Shape["fits"], holds?: Shape["holds"]][] = [
+  ["type", `one of ${TYPES.join(", ")}, or a list of them`, (value) => isTypes([value].flat())],
+  [`${ONE_SCHEMA} ${THE_REST}`, "a schema", isSchema, "schemas"],
+  ["items", "a schema", (value) => isSchema(value) || isSchemas(value), "schemas"],
+  [COMBINED, "a list of one or more schemas", (value) => isSchemas(value) && value.length > 0, "schemas"],
+  [BY_NAME, "an object whose values are schemas", mapOf(isSchema), "map"],
+  ["dependencies", "an object of schemas or lists of names", mapOf((each) => isSchema(each) || isNames(each)), "map"],
+  ["dependentRequired", "an object of lists of names", mapOf(isNames)],
+  ["required", "a list of names", isNames],
+  ["enum", "a list of one or more values", (value) => Array.isArray(value) && value.length > 0],
+  [SIZES, "a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0],
+  ["minimum maximum exclusiveMinimum exclusiveMaximum", "a number", Number.isFinite],
+  ["multipleOf", "a number above 0", (value) => typeof value === "number" && value > 0],
+  ["uniqueItems", "true or false", (value) => typeof value === "boolean"],
+  ["pattern format $ref $id $anchor $schema", "a string", (value) => typeof value === "string"],
+  ["$dynamicRef", "replaced by $ref, since it is not supported", () => false],
 ];
 
 export const KEYWORDS: ReadonlyMap<string, Shape> = new Map(
-  SHAPES.flatMap(([keywords, shape]) => keywords.split(" ").map((keyword) => [keyword, shape] as const)),
+  SHAPES.flatMap(([keywords, wants, fits, holds]) => keywords.split(" ").map((key) => [key, { wants, fits, holds }])),
 );
 
 /** Keywords whose schemas judge the same value again, not a part of it. */

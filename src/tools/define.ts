@@ -139,13 +139,8 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
     const parsed = await parse(args);
     if ("problem" in parsed || !elsewhere) return undefined;
     const attempts = elsewhere.attempts ?? (readOnly || idempotent ? 3 : 1);
-    return {
-      ...elsewhere,
-      attempts,
-      kind: "hand_over",
-      as: activity ? "activity" : "workflow",
-      args: parsed.args as Json,
-    };
+    const as = activity ? "activity" : "workflow";
+    return { ...elsewhere, attempts, kind: "hand_over", as, args: parsed.args as Json };
   }
 
   return {

@@ -7,6 +7,7 @@ import { unread, unreadIfCall } from "../../formats/unread.js";
 
 /** An `event_msg` tells the screen of what a `response_item` records. */
 const BOOKKEEPING = ["session_meta", "turn_context", "event_msg", "world_state"];
+const CALL_FREE = ["reasoning", "plan", "todo_list", "error"];
 
 export function codexSession(line: Fields): unknown {
   if (line.type === "session_meta") return fieldsIn(line.payload).id;
@@ -63,12 +64,7 @@ function execItemSteps(item: Fields): LogStep[] {
       return callSteps(callOf(id, type, { query: item.query, action: item.action }), { text: "" });
     case "agent_message":
       return [{ kind: "reply", piece: true, calls: [] }];
-    case "reasoning":
-    case "plan":
-    case "todo_list":
-    case "error":
-      return [];
     default:
-      return unread("item type", type);
+      return CALL_FREE.includes(textIn(type)) ? [] : unread("item type", type);
   }
 }

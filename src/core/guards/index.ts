@@ -5,18 +5,13 @@ import { countDenial, denialStop, NO_DENIALS } from "./denials.js";
 import { callKey, describe, outcomeOf } from "./fingerprint.js";
 import { isDenial } from "./refusal.js";
 import { afterCompaction, afterReply, countRepeat, lastOutcome, NO_REPEATS } from "./repeats.js";
-import type { GuardEvent, ObservedCall, Verdict } from "./types.js";
+import { GO, type GuardEvent, type Judged, type ObservedCall } from "./types.js";
 
 export { denialStop } from "./denials.js";
 export { isDenial } from "./refusal.js";
-export type { GuardEvent, GuardStop, ObservedCall, Verdict } from "./types.js";
+export { GO, type GuardEvent, type GuardStop, type ObservedCall, type Verdict } from "./types.js";
 
-export interface Guarded {
-  state: GuardState;
-  verdict: Verdict;
-}
-
-const GO: Verdict = { kind: "go" };
+type Guarded = Judged<GuardState>;
 
 /** A runaway reply counts as one call that always fails in one way, and leaves the denials as they are. */
 const RUNAWAY: Extract<GuardEvent, { type: "result" }> = {
@@ -73,16 +68,12 @@ function beforeCall(state: GuardState, call: ObservedCall, limits: Limits, rules
   // The call's last two results differed, so nobody can say what the next will be.
   if (outcome === undefined || (outcome.changed && limits.repeat_detection === "progress"))
     return { state, verdict: GO };
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown: describe(call), v1 }, limits);
+  const shown = describe(call);
+  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown, v1 }, limits);
   if (counted.verdict.kind === "go") return { state, verdict: GO };
   if (outcome.ended !== "denied") return { state: { ...state, repeats: counted.state }, verdict: counted.verdict };
-  const denials = countDenial(
-    state.denials,
-    call.tool,
-    "denied",
-    `${describe(call)} → withheld, denied before`,
-    inReply(limits, rules),
-  );
+  const denied = `${shown} → withheld, denied before`;
+  const denials = countDenial(state.denials, call.tool, "denied", denied, inReply(limits, rules));
   return {
     state: { ...state, repeats: counted.state, denials },
     verdict: denialStop(denials, limits) ?? counted.verdict,

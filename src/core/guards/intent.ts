@@ -32,21 +32,18 @@ const wordsOf = (tool: string) =>
     .toLowerCase()
     .split(/[^a-z]+/);
 
+const WAITING = ["sleep", "wait"];
 const WAIT =
   /^(?:(?:time\.)?sleep[ (]+(?:[0.]{0,4}[1-9]|\$)|start-sleep |timeout \/t |(?:kubectl|docker) wait |gh run watch\b)/i;
 
 /** Whether the call spends its time waiting, as `sleep 30; gh run view` does. */
 export function waits(call: ObservedCall): boolean {
-  return isWaitTool(call.tool) || commandsOf(call).some((command) => WAIT.test(command));
+  return hasWord(call.tool, WAITING) || commandsOf(call).some((command) => WAIT.test(command));
 }
 
 /** Whether the call does nothing but wait. */
 export function onlyWaits(call: ObservedCall): boolean {
-  return isWaitTool(call.tool) || commandsOf(call).every((command) => WAIT.test(command));
-}
-
-function isWaitTool(tool: string): boolean {
-  return hasWord(tool, ["sleep", "wait"]);
+  return hasWord(call.tool, WAITING) || commandsOf(call).every((command) => WAIT.test(command));
 }
 
 const SEARCHING = ["search", "find", "grep", "glob"];

@@ -63,22 +63,16 @@ export function sightingsAndCycles(
 ): LoopSign[] {
   const { warn_repeats: warnAt, max_repeats: stopAt } = limits;
   const kind = ended === "failed" || ended === "denied" ? "same error" : "same result";
+  const firstWarning = warnAt + grace < stopAt ? warnAt + grace : warnAt;
   return [
-    {
-      kind,
-      count: progress.seen.at(-1)?.count ?? 0,
-      warnAt: warnAt + grace < stopAt ? warnAt + grace : warnAt,
-      stopAt,
-    },
+    { kind, count: progress.seen.at(-1)?.count ?? 0, warnAt: firstWarning, stopAt },
     { kind: "cycle", count: progress.known, warnAt: warnAt + CYCLE_GRACE, stopAt: stopAt + CYCLE_GRACE },
   ];
 }
 
 export function deadEnds({ deadEnds: count }: Progress, limits: Limits): LoopSign {
-  const [warnAt, stopAt] = [
-    Math.max(limits.warn_repeats, FEWEST_DEAD_ENDS),
-    Math.max(limits.max_repeats, FEWEST_DEAD_ENDS),
-  ];
+  const warnAt = Math.max(limits.warn_repeats, FEWEST_DEAD_ENDS);
+  const stopAt = Math.max(limits.max_repeats, FEWEST_DEAD_ENDS);
   return { kind: "dead ends", count, warnAt, stopAt };
 }
 

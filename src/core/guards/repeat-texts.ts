@@ -13,26 +13,19 @@ export interface LoopSign {
 
 const MOST_SHOWN = 8;
 
-function cause({ kind, count }: LoopSign): string {
-  switch (kind) {
-    case "in a row":
-      return `repeated the same call ${count} times in a row`;
-    case "anywhere":
-      return `repeated the same call ${count} times`;
-    case "same result":
-      return `repeated a call ${count} times with the same result and nothing new in between`;
-    case "same error":
-      return `repeated an attempt ${count} times with the same error and nothing new in between`;
-    case "cycle":
-      return `repeated earlier calls ${count} times in a row and got nothing new`;
-    case "rereading":
-      return `repeated earlier calls ${count} times in a row, across summaries of the conversation, and got nothing new`;
-    case "creeping":
-      return `repeated the same call ${count} times, with results that hardly differ`;
-    case "dead ends":
-      return `repeated attempts that lead nowhere: ${count} calls in a row failed or found nothing`;
-  }
-}
+const CAUSES: Record<LoopSign["kind"], (count: number) => string> = {
+  "in a row": (count) => `repeated the same call ${count} times in a row`,
+  anywhere: (count) => `repeated the same call ${count} times`,
+  "same result": (count) => `repeated a call ${count} times with the same result and nothing new in between`,
+  "same error": (count) => `repeated an attempt ${count} times with the same error and nothing new in between`,
+  cycle: (count) => `repeated earlier calls ${count} times in a row and got nothing new`,
+  rereading: (count) =>
+    `repeated earlier calls ${count} times in a row, across summaries of the conversation, and got nothing new`,
+  creeping: (count) => `repeated the same call ${count} times, with results that hardly differ`,
+  "dead ends": (count) => `repeated attempts that lead nowhere: ${count} calls in a row failed or found nothing`,
+};
+
+const cause = ({ kind, count }: LoopSign): string => CAUSES[kind](count);
 
 /** The distinct calls behind a finding, in the order in which they last came. */
 function evidence({ kind, count }: LoopSign, trail: Shown[]): string[] {

@@ -5,7 +5,7 @@ import { onlyTalks, onlyWaits, waits } from "./intent.js";
 import type { CountedCall, ProgressRule } from "./progress.js";
 import { forgetSuccesses, isKnown, NO_PROGRESS, PROGRESS, REMEMBERED, sightingsAndCycles } from "./progress.js";
 import { type LoopSign, repeatStop, repeatWarning } from "./repeat-texts.js";
-import type { ObservedCall, Verdict } from "./types.js";
+import { GO, type Judged, type ObservedCall } from "./types.js";
 import { PROGRESS_V1 } from "./v1.js";
 
 export const NO_REPEATS: RepeatState = {
@@ -25,11 +25,6 @@ export interface TriedCall {
   shown: string;
   /** Whether the rules are 0.1.0's. */
   v1: boolean;
-}
-
-interface RepeatVerdict {
-  state: RepeatState;
-  verdict: Verdict;
 }
 
 /** `any` promises to see matches whatever lies between, so it gets a longer memory. */
@@ -61,21 +56,21 @@ function advanced({ progress, summarised }: RepeatState, attempt: TriedCall, ste
   };
 }
 
-export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Limits): RepeatVerdict {
-  if (limits.repeat_detection === "off") return { state: NO_REPEATS, verdict: { kind: "go" } };
-  if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: { kind: "go" } };
+export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Limits): Judged<RepeatState> {
+  if (limits.repeat_detection === "off") return { state: NO_REPEATS, verdict: GO };
+  if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: GO };
   const step = stepOf(before, attempt);
   const state = note(before, attempt, step, limits);
   const sibling = !attempt.v1 && !step.last && state.progress.known > 0 && limits.repeat_detection === "progress";
   // New calls in one reply are one try, however many they are: the model has read none of their results.
-  if (sibling && before.inReply) return { state: { ...before, calls: state.calls, inRow: 1 }, verdict: { kind: "go" } };
+  if (sibling && before.inReply) return { state: { ...before, calls: state.calls, inRow: 1 }, verdict: GO };
   if (sibling) state.inReply = true;
   const findings = findingsOf(state, attempt, step, limits);
   const level = Math.max(...findings.map((each) => each.count - each.stopAt)) + limits.max_repeats;
   const warned = findings.find((each) => each.count >= each.warnAt);
   if (warned === undefined) {
     const warning = isOutOfLoop(state, limits) ? "none" : state.warning;
-    return { state: { ...state, level, warning }, verdict: { kind: "go" } };
+    return { state: { ...state, level, warning }, verdict: GO };
   }
   const stopped = findings.find((each) => each.count >= each.stopAt);
   if (stopped && (state.warning === "read" || limits.warn_repeats >= limits.max_repeats))
@@ -99,16 +94,11 @@ function isPoll({ call, outcome }: TriedCall, limits: Limits): boolean {
 }
 
 function withCall(state: RepeatState, { outcome, v1 }: TriedCall, added: number, limits: Limits): RepeatState["calls"] {
-  const before = state.calls.find((each) => each.key === outcome.key);
+  const before = lastOutcome(state, outcome.key);
   const { key, print, ended, shape } = outcome;
   const changed = !v1 && before !== undefined && before.print !== print;
-  const latest = {
-    key,
-    print,
-    ended,
-    times: (before?.times ?? 0) + added,
-    ...defined({ shape, changed: changed || undefined }),
-  };
+  const times = (before?.times ?? 0) + added;
+  const latest = { key, print, ended, times, ...defined({ shape, changed: changed || undefined }) };
   const room = limits.repeat_detection === "any" ? REMEMBERED_FOR_ANY : REMEMBERED;
   return [...state.calls.filter((each) => each !== before), latest].slice(-room);
 }

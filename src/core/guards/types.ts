@@ -35,3 +35,8 @@ export type Verdict =
   /** On a `call`: withhold it, and give the model `text` as its result. On a `result`: add `text` to it. */
   | { kind: "warn"; text: string }
   | GuardStop;
+
+export const GO: Verdict = { kind: "go" };
+
+/** A verdict, and the counts after it. */
+export type Judged<State> = { state: State; verdict: Verdict };
