@@ -13,10 +13,9 @@ import { agentNamed, CODING_AGENTS, PROVIDERS, providerNamed, usesHost } from ".
 import { digest } from "./compile/digest.js";
 import { type CompiledFile, compileFile } from "./compile/file.js";
 import { link } from "./compile/link.js";
-import { notifySettings } from "./compile/notify.js";
 import { type FileScope, type Load, runtimeAt } from "./compile/scope.js";
 import { holdFolder } from "./compile/script.js";
-import { checkProviders, modelSettings, toolSettings } from "./compile/settings.js";
+import { checkProviders, modelSettings, notifySettings, toolSettings } from "./compile/settings.js";
 import { type Diagnostic, WorkflowFileError } from "./diagnostic.js";
 import type { CompileOptions } from "./options.js";
 import { TreeReader } from "./read/reader.js";

@@ -2,6 +2,7 @@ import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { type Fields, textIn } from "../../core/json.js";
 import { unflaggedResult } from "../../formats/results.js";
 import { callOf } from "../../guards/hook-events.js";
+import { attempt } from "../../system/errors.js";
 import { type CommandHook, denial, note } from "../hook.js";
 
 const READ_ONLY = ["view_image", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];
@@ -9,19 +10,15 @@ const TAIL_BYTES = 256 * 1024;
 
 const callIn = (input: Fields) => callOf(textIn(input.tool_name), input.tool_input, READ_ONLY);
 
-/** No hook tells of a reply, but the log gains a `token_count` after each one's results. With no log, each call is a reply. */
-function lastReply(log: unknown): string | undefined {
-  try {
-    const file = openSync(textIn(log), "r");
-    const tail = Buffer.alloc(TAIL_BYTES);
-    const start = Math.max(0, fstatSync(file).size - TAIL_BYTES);
-    readSync(file, tail, 0, TAIL_BYTES, start);
-    closeSync(file);
-    const at = tail.lastIndexOf('"type":"token_count"');
-    return at === -1 ? "" : String(start + at);
-  } catch {
-    return undefined;
-  }
+/** No hook tells of a reply, but the log gains a `token_count` after each one's results. */
+function lastReply(log: unknown): string {
+  const file = openSync(textIn(log), "r");
+  const tail = Buffer.alloc(TAIL_BYTES);
+  const start = Math.max(0, fstatSync(file).size - TAIL_BYTES);
+  readSync(file, tail, 0, TAIL_BYTES, start);
+  closeSync(file);
+  const at = tail.lastIndexOf('"type":"token_count"');
+  return at === -1 ? "" : String(start + at);
 }
 
 export const codexHook: CommandHook = {
@@ -29,8 +26,9 @@ export const codexHook: CommandHook = {
   advice: "Codex runs it only once you have trusted this folder, and the hooks under /hooks.",
   events: {
     UserPromptSubmit: () => [{ type: "user" }],
+    // With no log, there is no mark, and each call is a reply.
     PreToolUse: (input) => [
-      { type: "reply", mark: lastReply(input.transcript_path) },
+      { type: "reply", mark: attempt(() => lastReply(input.transcript_path)) },
       { type: "call", call: callIn(input) },
     ],
     // A command's exit code is left out, so its wording decides.

@@ -3,7 +3,8 @@ import type { Path, Template } from "../../core/stored/index.js";
 import { BoundError, bounded, enter, leave, spend, TemplateError } from "../bounds.js";
 import { GLOBALS } from "../builtins/globals.js";
 import { Library, type Unit } from "../render/library.js";
-import { BODY, type Expr, type Macro, type Statement, type StatementOf, type Target, textOf } from "../syntax/ast.js";
+import type { ByKind, Expr, Macro, Statement, StatementOf, Target } from "../syntax/ast.js";
+import { BODY, textOf } from "../syntax/ast.js";
 import type { Position } from "../syntax/source.js";
 import { TestedPaths } from "./guards.js";
 import { Locals, namesIn } from "./locals.js";
@@ -32,6 +33,11 @@ export interface Inspection {
 }
 
 interface Site {
+  /** These four are the same throughout one inspection. */
+  library: Library;
+  result: Inspection;
+  includes: Map<string, { optional: boolean }>;
+  open: Set<Unit>;
   unit: Unit;
   /** The offset, in the inspected template, of the tag that led to this unit. */
   via?: number;
@@ -56,7 +62,9 @@ export function inspect(template: Template): Inspection {
   const includes = new Map<string, { optional: boolean }>();
   try {
     const library = new Library(template);
-    library.root.running(() => bounded(() => new Inspector(library, result, includes).root()));
+    const [unit, top, guards] = [library.root, new Locals(), new TestedPaths()];
+    const site = { library, result, includes, unit, locals: top, top, guards, seesScope: true, later: [] };
+    unit.running(() => bounded(() => visitUnit({ ...site, open: new Set() })));
   } catch (error) {
     result.problems.push(problemOf(error));
   }
@@ -70,189 +78,165 @@ export function inspect(template: Template): Inspection {
   };
 }
 
-class Inspector {
-  private readonly open = new Set<Unit>();
+function visitUnit(site: Site): void {
+  const { body, blocks } = site.unit.program();
+  if (blocks.size > 0) site.locals.bind("self");
+  site.unit.running(() => visitScope(body, { ...site, top: site.locals }));
+}
 
-  constructor(
-    private readonly library: Library,
-    private readonly result: Inspection,
-    private readonly includes: Map<string, { optional: boolean }>,
-  ) {}
+/** A body with a scope of its own, which `site.locals` is. */
+function visitScope(body: Statement[], site: Site): void {
+  const later: (() => void)[] = [];
+  visitBody(body, { ...site, later });
+  for (const visitLater of later) visitLater();
+}
 
-  root(): void {
-    const top = new Locals();
-    this.unit({ unit: this.library.root, locals: top, top, guards: new TestedPaths(), seesScope: true, later: [] });
-  }
-
-  private unit(site: Site): void {
-    const { body, blocks } = site.unit.program();
-    if (blocks.size > 0) site.locals.bind("self");
-    site.unit.running(() => this.scope(body, { ...site, top: site.locals }));
-  }
-
-  /** A body with a scope of its own, which `site.locals` is. */
-  private scope(body: Statement[], site: Site): void {
-    const later: (() => void)[] = [];
-    this.body(body, { ...site, later });
-    for (const visitLater of later) visitLater();
-  }
-
-  private body(body: Statement[], site: Site): void {
-    enter();
-    for (const statement of body) this.statement(statement, site);
-    leave();
-  }
-
-  private statement(statement: Statement, site: Site): void {
+function visitBody<Kind extends Statement["kind"]>(body: StatementOf<Kind>[], site: Site): void {
+  enter();
+  for (const statement of body) {
     spend(2);
-    switch (statement.kind) {
-      case "text":
-        break;
-      case "print":
-        this.expression(statement.value, site);
-        break;
-      case "if":
-        this.branches(statement, site);
-        break;
-      case "for":
-        this.loop(statement, site);
-        break;
-      case "set":
-        this.expression(statement.value, site);
-        this.assign(statement.target, site);
-        break;
-      case "capture": {
-        const inner = binding(site, [BODY]);
-        this.scope(statement.body, inner);
-        this.expression(statement.value, inner);
-        if (statement.target) this.assign(statement.target, site);
-        break;
-      }
-      case "with": {
-        for (const [, value] of statement.bindings) this.expression(value, site);
-        const names = statement.bindings.flatMap(([target]) => namesIn(target));
-        this.scope(statement.body, binding(site, names));
-        break;
-      }
-      case "macro":
-        site.locals.bind(statement.macro.name);
-        site.later.push(() => this.macro(statement.macro, site));
-        break;
-      case "call":
-        this.expression(statement.call, site);
-        this.macro(statement.caller, site);
-        break;
-      case "block": {
-        const outer = statement.scoped ? site : { ...site, locals: site.top };
-        site.later.push(() => this.scope(statement.body, binding(outer, ["super"])));
-        break;
-      }
-      default:
-        this.other(statement, site);
+    VISIT[statement.kind as Kind](statement, site);
+  }
+  leave();
+}
+
+const VISIT: ByKind<Site> = {
+  text() {},
+  print: ({ value }, site) => visitExpression(value, site),
+  if: visitBranches,
+  for: visitLoop,
+  set({ target, value }, site) {
+    visitExpression(value, site);
+    assign(target, site);
+  },
+  capture({ target, value, body }, site) {
+    const inner = binding(site, [BODY]);
+    visitScope(body, inner);
+    visitExpression(value, inner);
+    if (target) assign(target, site);
+  },
+  with({ bindings, body }, site) {
+    for (const [, value] of bindings) visitExpression(value, site);
+    const names = bindings.flatMap(([target]) => namesIn(target));
+    visitScope(body, binding(site, names));
+  },
+  macro({ macro }, site) {
+    site.locals.bind(macro.name);
+    site.later.push(() => visitMacro(macro, site));
+  },
+  call({ call, caller }, site) {
+    visitExpression(call, site);
+    visitMacro(caller, site);
+  },
+  block({ scoped, body }, site) {
+    const outer = scoped ? site : { ...site, locals: site.top };
+    site.later.push(() => visitScope(body, binding(outer, ["super"])));
+  },
+  extends: visitOther,
+  include: visitOther,
+  import: visitOther,
+};
+
+function visitExpression(expr: Expr, site: Site): void {
+  visit(expr, site.guards, findings(site));
+}
+
+function findings({ library, result, unit, via, locals, seesScope }: Site): Findings {
+  const position = (at: number) => library.root.source.position(via ?? at);
+  return {
+    read: (path, at, guarded, called) => {
+      const [name = ""] = path;
+      const bound = locals.bound(name);
+      spend(10);
+      // The scope holds no functions, so it matters to a call only by hiding one.
+      if (bound === "sure" || !seesScope || (called && (bound || GLOBALS.has(name)))) return;
+      result.reads.push({ path, guarded: guarded || bound === "maybe", ...position(at) });
+    },
+    problem: (at, message, hint) => {
+      spend(50);
+      result.problems.push({ message: unit.prefix(at) + message, ...position(at), ...(hint && { hint }) });
+    },
+  };
+}
+
+function assign(target: Target, site: Site): void {
+  if (target.kind === "name") site.locals.bind(target.name);
+  else if (target.kind === "field") visitExpression(target.namespace, site);
+  else for (const item of target.items) assign(item, site);
+}
+
+function visitBranches({ branches, otherwise }: StatementOf<"if">, site: Site): void {
+  const taken: Locals[] = [];
+  const take = (body: Statement[], guards: TestedPaths) => {
+    const inner = binding({ ...site, guards }, []);
+    visitBody(body, inner);
+    taken.push(inner.locals);
+  };
+  let { guards } = site;
+  for (const { test, body } of branches) {
+    visitExpression(test, { ...site, guards });
+    take(body, guards.given(test, true));
+    guards = guards.given(test, false);
+  }
+  take(otherwise, guards);
+  site.locals.merge(taken);
+}
+
+function visitLoop({ target, source, filter, body, otherwise }: StatementOf<"for">, site: Site): void {
+  visitExpression(source, site);
+  // A loop over `a | default([])` runs only if `a` is there.
+  const inner = binding({ ...site, guards: site.guards.given(source, true) }, []);
+  assign(target, inner);
+  if (filter) visitExpression(filter, inner);
+  visitScope(body, binding(filter ? { ...inner, guards: inner.guards.given(filter, true) } : inner, ["loop"]));
+  visitScope(otherwise, binding(site, []));
+}
+
+function visitMacro({ params, body, uses }: Macro, site: Site): void {
+  const inner = binding(site, [...uses]);
+  for (const { name, fallback } of params) {
+    if (fallback) visitExpression(fallback, inner);
+    inner.locals.bind(name);
+  }
+  visitScope(body, inner);
+}
+
+function visitOther(statement: StatementOf<"include" | "import" | "extends">, site: Site): void {
+  const { template, at } = statement;
+  const names = ("items" in template ? template.items : [template]).map(textOf);
+  const optional = (statement.kind === "include" && statement.optional) || names.length > 1;
+  visitExpression(template, site);
+  for (const name of names) {
+    if (name === undefined) {
+      const hint = "Other templates are read when the file is loaded. Choose between them with {% if %}.";
+      findings(site).problem(template.at, "The name of another template must be a constant string.", hint);
+      continue;
     }
+    site.includes.set(name, { optional: optional && (site.includes.get(name)?.optional ?? true) });
+    const seesScope = site.seesScope && (statement.kind === "extends" || statement.withContext);
+    const visitIt = () => follow(name, binding({ ...site, via: site.via ?? at, seesScope }, []));
+    if (statement.kind === "extends") site.later.push(visitIt);
+    else visitIt();
   }
+  if (statement.kind !== "import") return;
+  const { into } = statement;
+  for (const name of typeof into === "string" ? [into] : into.map(([, alias]) => alias)) site.locals.bind(name);
+}
 
-  private expression(expr: Expr, site: Site): void {
-    visit(expr, site.guards, this.findings(site));
+function follow(name: string, site: Site): void {
+  const unit = site.library.find(name);
+  if (!unit || site.open.has(unit)) return;
+  try {
+    unit.program();
+  } catch (error) {
+    if (error instanceof BoundError) throw error;
+    spend(100_000);
+    site.result.problems.push({ ...problemOf(error), ...site.library.root.source.position(site.via ?? 0) });
+    return;
   }
-
-  private findings({ unit, via, locals, seesScope }: Site): Findings {
-    const position = (at: number) => this.library.root.source.position(via ?? at);
-    return {
-      read: (path, at, guarded, called) => {
-        const [name = ""] = path;
-        const bound = locals.bound(name);
-        spend(10);
-        // The scope holds no functions, so it matters to a call only by hiding one.
-        if (bound === "sure" || !seesScope || (called && (bound || GLOBALS.has(name)))) return;
-        this.result.reads.push({ path, guarded: guarded || bound === "maybe", ...position(at) });
-      },
-      problem: (at, message, hint) => {
-        spend(50);
-        this.result.problems.push({ message: unit.prefix(at) + message, ...position(at), ...(hint && { hint }) });
-      },
-    };
-  }
-
-  private assign(target: Target, site: Site): void {
-    if (target.kind === "name") site.locals.bind(target.name);
-    else if (target.kind === "field") this.expression(target.namespace, site);
-    else for (const item of target.items) this.assign(item, site);
-  }
-
-  private branches({ branches, otherwise }: StatementOf<"if">, site: Site): void {
-    const taken: Locals[] = [];
-    const take = (body: Statement[], guards: TestedPaths) => {
-      const inner = binding({ ...site, guards }, []);
-      this.body(body, inner);
-      taken.push(inner.locals);
-    };
-    let { guards } = site;
-    for (const { test, body } of branches) {
-      this.expression(test, { ...site, guards });
-      take(body, guards.given(test, true));
-      guards = guards.given(test, false);
-    }
-    take(otherwise, guards);
-    site.locals.merge(taken);
-  }
-
-  private loop({ target, source, filter, body, otherwise }: StatementOf<"for">, site: Site): void {
-    this.expression(source, site);
-    // A loop over `a | default([])` runs only if `a` is there.
-    const inner = binding({ ...site, guards: site.guards.given(source, true) }, []);
-    this.assign(target, inner);
-    if (filter) this.expression(filter, inner);
-    this.scope(body, binding(filter ? { ...inner, guards: inner.guards.given(filter, true) } : inner, ["loop"]));
-    this.scope(otherwise, binding(site, []));
-  }
-
-  private macro({ params, body, uses }: Macro, site: Site): void {
-    const inner = binding(site, [...uses]);
-    for (const { name, fallback } of params) {
-      if (fallback) this.expression(fallback, inner);
-      inner.locals.bind(name);
-    }
-    this.scope(body, inner);
-  }
-
-  private other(statement: StatementOf<"include" | "import" | "extends">, site: Site): void {
-    const { template, at } = statement;
-    const names = ("items" in template ? template.items : [template]).map(textOf);
-    const optional = (statement.kind === "include" && statement.optional) || names.length > 1;
-    this.expression(template, site);
-    for (const name of names) {
-      if (name === undefined) {
-        const hint = "Other templates are read when the file is loaded. Choose between them with {% if %}.";
-        this.findings(site).problem(template.at, "The name of another template must be a constant string.", hint);
-        continue;
-      }
-      this.includes.set(name, { optional: optional && (this.includes.get(name)?.optional ?? true) });
-      const seesScope = site.seesScope && (statement.kind === "extends" || statement.withContext);
-      const follow = () => this.follow(name, binding({ ...site, via: site.via ?? at, seesScope }, []));
-      if (statement.kind === "extends") site.later.push(follow);
-      else follow();
-    }
-    if (statement.kind !== "import") return;
-    const { into } = statement;
-    for (const name of typeof into === "string" ? [into] : into.map(([, alias]) => alias)) site.locals.bind(name);
-  }
-
-  private follow(name: string, site: Site): void {
-    const unit = this.library.find(name);
-    if (!unit || this.open.has(unit)) return;
-    try {
-      unit.program();
-    } catch (error) {
-      if (error instanceof BoundError) throw error;
-      spend(100_000);
-      this.result.problems.push({ ...problemOf(error), ...this.library.root.source.position(site.via ?? 0) });
-      return;
-    }
-    this.open.add(unit);
-    this.unit({ ...site, unit });
-    this.open.delete(unit);
-  }
+  site.open.add(unit);
+  visitUnit({ ...site, unit });
+  site.open.delete(unit);
 }
 
 /** `site`, one scope further in. */

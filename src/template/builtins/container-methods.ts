@@ -18,10 +18,10 @@ export const SEQUENCE_METHODS = table<Builtin<readonly Obj[]>>({
   ),
 });
 
-/** A method that changes its list and gives None. */
-function changes(signature: string, change: (list: Obj[], ...args: Obj[]) => unknown): Builtin<Obj[]> {
-  return takes(signature, (list, ...args) => {
-    change(willChange(list), ...args);
+/** A method that changes its list or mapping, and gives None. */
+function changes<Self extends Obj[] | Mapping>(signature: string, change: (self: Self, ...args: Obj[]) => unknown) {
+  return takes<Self>(signature, (self, ...args) => {
+    change(willChange(self), ...args);
     return null;
   });
 }
@@ -71,10 +71,7 @@ function view(kind: Sequence["kind"], items: Iterable<Obj>, size: number): Seque
 }
 
 export const MAPPING_METHODS = table<Builtin<Mapping>>({
-  clear: takes("", (mapping) => {
-    willChange(mapping).clear();
-    return null;
-  }),
+  clear: changes("", (mapping) => mapping.clear()),
   copy: takes("", mappingOf),
   fromkeys: takes("iterable value?", (_, keys, value = null) => mappingOf(listOf(keys).map((key) => [key, value]))),
   get: takes("key default?", (mapping, key, fallback = null) => {

@@ -3,13 +3,7 @@ import { Markup, type Obj } from "./objects.js";
 import { str } from "./print.js";
 import { substitute } from "./strings.js";
 
-const ESCAPES = new Map([
-  ["&", "&amp;"],
-  ["<", "&lt;"],
-  [">", "&gt;"],
-  ['"', "&#34;"],
-  ["'", "&#39;"],
-]);
+const ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&#34;", "'": "&#39;" };
 
 /** The names of U+00A0 to U+00FF, in order. */
 const LATIN_1 =
@@ -24,7 +18,7 @@ let entities: Map<string, string> | undefined;
 
 export function escapeHtml(value: Obj): Markup {
   if (value instanceof Markup) return value;
-  return new Markup(substitute(str(value), /[&<>"']/g, ([char]) => ESCAPES.get(char) ?? char));
+  return new Markup(substitute(str(value), /[&<>"']/g, ([char]) => ESCAPES[char] ?? char));
 }
 
 /** Replaces numeric references and the common named ones. */

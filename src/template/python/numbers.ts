@@ -89,17 +89,13 @@ export function floatText(value: number): string {
   return value.toExponential().replace(/e([+-])(\d)$/, "e$10$2");
 }
 
-const PREFIXES = new Map([
-  ["0b", 2],
-  ["0o", 8],
-  ["0x", 16],
-]);
+const PREFIXES: Record<string, number> = { "0b": 2, "0o": 8, "0x": 16 };
 
 /** `int(text, base)`, or undefined where Python raises. */
 export function parseInteger(text: string, base = 10): Int | undefined {
   const [, sign, body] = /^([+-]?)(\w+)$/.exec(text.trim()) ?? [];
   if (body === undefined) return undefined;
-  const marked = PREFIXES.get(body.slice(0, 2).toLowerCase());
+  const marked = PREFIXES[body.slice(0, 2).toLowerCase()];
   const prefixed = marked !== undefined && (base === 0 || base === marked);
   const radix = prefixed ? marked : base || 10;
   const spaced = prefixed ? body.slice(2).replace(/^_/, "") : body;

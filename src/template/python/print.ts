@@ -7,12 +7,7 @@ import { substitute } from "./strings.js";
 
 const NEEDS_ESCAPE = /['\\]|(?! )[\p{C}\p{Z}]/gu;
 const PLAIN_ASCII = /^[ -&(-[\]-~]*$/;
-const SHORT_ESCAPES = new Map([
-  ["\\", "\\\\"],
-  ["\n", "\\n"],
-  ["\r", "\\r"],
-  ["\t", "\\t"],
-]);
+const SHORT_ESCAPES: Record<string, string> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
 export function str(value: Obj): string {
   if (typeof value === "string") return value;
@@ -46,7 +41,7 @@ function quote(text: string): string {
   const mark = text.includes("'") && !text.includes('"') ? '"' : "'";
   const body = substitute(text, NEEDS_ESCAPE, ([char]) => {
     if (char === "'") return mark === "'" ? "\\'" : char;
-    return SHORT_ESCAPES.get(char) ?? hexEscape(char);
+    return SHORT_ESCAPES[char] ?? hexEscape(char);
   });
   return mark + body + mark;
 }

@@ -5,7 +5,7 @@ import { takes } from "../builtins/define.js";
 import { put, reader, unpack } from "../python/collections.js";
 import { type Args, kindOf, Namespace, type Obj, type Thing } from "../python/objects.js";
 import { str } from "../python/print.js";
-import { BODY, type Macro, type Statement, type StatementOf, type Target } from "../syntax/ast.js";
+import { BODY, type ByKind, type Macro, type Statement, type StatementOf, type Target } from "../syntax/ast.js";
 import type { Dict } from "../values.js";
 import { argumentsOf, call, evaluate, holds } from "./evaluate.js";
 import { Library } from "./library.js";
@@ -39,7 +39,7 @@ function execute<Kind extends Statement["kind"]>(body: StatementOf<Kind>[], fram
   leave();
 }
 
-const RUN: { [Kind in Statement["kind"]]: (statement: StatementOf<Kind>, frame: Frame) => void } = {
+const RUN: ByKind<Frame> = {
   text({ text }, { out, page }) {
     if (page.silenced !== out) out.write(text);
   },

@@ -74,6 +74,8 @@ export type Statement = { at: number } & (
 );
 
 export type StatementOf<Kind extends Statement["kind"]> = Statement & { kind: Kind };
+/** What to do with each kind of statement. */
+export type ByKind<Where> = { [Kind in Statement["kind"]]: (statement: StatementOf<Kind>, where: Where) => void };
 
 export interface Program {
   body: Statement[];

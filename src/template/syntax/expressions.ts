@@ -1,16 +1,10 @@
 import { failAt } from "../bounds.js";
+import { table } from "../builtins/define.js";
 import type { Obj } from "../python/objects.js";
 import type { Arguments, Arithmetic, Comparison, Expr } from "./ast.js";
 import { TokenCursor } from "./cursor.js";
 
-const CONSTANTS = new Map<string, Obj>([
-  ["true", true],
-  ["True", true],
-  ["false", false],
-  ["False", false],
-  ["none", null],
-  ["None", null],
-]);
+const CONSTANTS = table<Obj>({ true: true, True: true, false: false, False: false, none: null, None: null });
 const COMPARISONS: Comparison[] = ["==", "!=", "<", "<=", ">", ">=", "in"];
 /** From the loosest to the tightest. Jinja groups `**` from the left. */
 const LEVELS: Arithmetic[][] = [["+", "-"], ["~"], ["*", "/", "//", "%"], ["**"]];
