@@ -2,7 +2,7 @@
 import type { BuiltinGroup } from "../core/builtin-tools.js";
 import { defined, type JsonObject } from "../core/json.js";
 import type { Secret } from "../core/secrets.js";
-import type { JsonText, Plan, Template } from "../core/stored/index.js";
+import type { FilePlan, JsonText, Plan, Template } from "../core/stored/index.js";
 import type * as shared from "./shared.js";
 
 /** The providers that curfew can call. `anthropic` is another spelling of `claude`. */
@@ -95,11 +95,7 @@ export type Notify = { format: (typeof NOTIFY_FORMATS)[number]; secret?: string 
 );
 
 /** The file that a held template comes from. The worker gives templates these as `workflow.name`, `.dir` and `.file`. */
-export interface Origin {
-  name: string;
-  dir: string;
-  file: string;
-}
+export type Origin = Pick<FilePlan, "name" | "dir" | "file">;
 
 export interface HeldScript {
   origin: Origin;

@@ -3,19 +3,14 @@ import { clip, nearest } from "../core/text.js";
 import { type Diagnostic, LEAD } from "./diagnostic.js";
 import { maskLine, stars } from "./mask.js";
 import { BOUNDS } from "./read/bounds.js";
-import type { FilePlace, SourceFile } from "./read/source.js";
+import type { FilePlace, Problem, SourceFile } from "./read/source.js";
 
 export type Severity = Diagnostic["severity"];
 
 /** Ends a load that cannot go on. The cause is already in the report. */
 class Aborted extends Error {}
 
-interface Reported {
-  severity: Severity;
-  place: FilePlace;
-  message: string;
-  hint?: string;
-}
+type Reported = Problem & { severity: Severity };
 
 const WIDTH = 160;
 /** Control characters, and the marks that reorder text on a terminal. */

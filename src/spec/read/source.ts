@@ -17,6 +17,12 @@ export interface FilePlace {
   offset: number;
 }
 
+export interface Problem {
+  place: FilePlace;
+  message: string;
+  hint?: string;
+}
+
 export interface Unreadable {
   /** Completes "The file …". */
   problem: string;

@@ -2,7 +2,7 @@
 // were written, keep their keys in order, and tell `1.0` from `1`.
 import { clip } from "../../core/text.js";
 import type { Diagnostics } from "../report.js";
-import type { FilePlace } from "./source.js";
+import type { FilePlace, Problem } from "./source.js";
 import type { Expansion } from "./variables.js";
 
 export interface TextNode {
@@ -15,7 +15,7 @@ export interface TextNode {
   /** How the source spells it. `file` is a whole file that `!file` brought in. */
   style: "plain" | "single" | "double" | "block" | "file";
   /** Why an included file was not taken for YAML. */
-  notYaml?: { message: string; place: FilePlace };
+  notYaml?: Problem;
 }
 
 export interface MapEntry {

@@ -2,20 +2,14 @@
 import type { YAMLError } from "yaml";
 import { type Alias, Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, type Node, Parser } from "yaml";
 import { BOUNDS } from "./bounds.js";
-import type { FilePlace, SourceFile } from "./source.js";
-
-export interface YamlProblem {
-  place: FilePlace;
-  message: string;
-  hint?: string;
-}
+import type { Problem, SourceFile } from "./source.js";
 
 export interface ParsedYaml {
   /** Absent if the text is empty or has problems. */
   root?: Node;
   /** The node that each alias names. */
   targets: Map<Alias, Node>;
-  problems: YamlProblem[];
+  problems: Problem[];
 }
 
 export const TOO_DEEP = `The file is nested more than ${BOUNDS.depth} levels deep.`;
@@ -95,7 +89,7 @@ function findTargets(node: unknown, anchors: Map<string, Node>, targets: Map<Ali
 }
 
 /** One slip makes the parser stumble many times, so only a plain cause is given, or else the first stumble. */
-function explain(source: SourceFile, errors: YAMLError[]): YamlProblem[] {
+function explain(source: SourceFile, errors: YAMLError[]): Problem[] {
   const { text } = source;
   const causes = errors.slice(0, 20).flatMap(({ pos: [offset] }) => {
     const start = offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
