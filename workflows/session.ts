@@ -24,6 +24,9 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
   return life.run(async () => {
     const session = open(given, life);
     const { input, options, state } = session;
+    const { accepted } = options;
+    if (accepted)
+      return { output: JSON.parse(accepted), exact: accepted, usage: state.usage, counters: session.counters };
     const effects = new TemporalEffects(session);
     let finishing = false;
     const wrote = () => options.file && options.root !== undefined && state.wrote && { wrote: state.wrote };

@@ -2,6 +2,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import type { Owner, RunResult } from "../../src/tools/types.js";
 import { commandEnvironment, type EnvironmentRules, withheldNote } from "./environment.js";
+import { excerptOf } from "./excerpt.js";
 import type { Fence } from "./fence.js";
 import { type ProcessOptions, runProcess } from "./index.js";
 import type { Refusals } from "./proxy.js";
@@ -9,7 +10,7 @@ import { sandboxOf } from "./sandbox.js";
 
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20;
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
-const TAIL_CHARS = 6000;
+const CHARS = { text: 6000, brief: 1400 };
 
 /** Where commands run. */
 export interface Workplace {
@@ -18,6 +19,8 @@ export interface Workplace {
   fence?: Fence;
   /** The secret variables that they get all the same. */
   passEnv?: readonly string[];
+  /** Call it before a program that is not confined works there. */
+  disarm?(): void;
 }
 
 export interface ShellCall extends Workplace, EnvironmentRules {
@@ -62,22 +65,23 @@ export function withRefusals(result: RunResult, refusals?: Refusals, counts = (_
 /** For a signal, this is the code that a shell would report. */
 export const exitNote = (code: number): string => `[exit code ${code < 0 ? 128 - code : code}]`;
 
-/** Runs a command to its end. Gives the end of its output, with secrets taken out by `hide`, if it fails. */
+/** What an agent reads of a failure, and the shorter text that a stop quotes. */
+export function failureTexts(output: string, lead: string[] = [], end: (string | undefined)[] = []) {
+  const within = (room: number) => [...lead, excerptOf(output, room), ...end].filter(Boolean).join("\n");
+  return { text: within(CHARS.text), brief: within(CHARS.brief) };
+}
+
+/** Runs a command to its end. If it fails, gives the lines that say why, with secrets taken out by `hide`. */
 export async function failureOfCommand(
   line: string,
   call: ShellCall,
   hide: (text: string) => Promise<string>,
   seconds?: number,
-): Promise<string | undefined> {
+) {
   const command = await shellProcess(line, call, seconds);
   const { stdout, exitCode, timedOut } = await runProcess(command);
   if (exitCode === 0 && !timedOut) return undefined;
   const note = timedOut ? `[timed out after ${seconds} s]` : exitNote(exitCode);
   const [shown, output] = [await hide(line.trim()), await hide(withRefusals({ text: stdout }, command.refusals).text)];
-  return [`$ ${shown}`, tailOf(output), withheldNote(call, `${line} ${stdout}`), note].filter(Boolean).join("\n");
-}
-
-export function tailOf(output: string): string {
-  const text = output.trimEnd();
-  return text.length > TAIL_CHARS ? `…${text.slice(-TAIL_CHARS).toWellFormed()}` : text;
+  return failureTexts(output, [`$ ${shown}`], [withheldNote(call, `${line} ${stdout}`), note]);
 }

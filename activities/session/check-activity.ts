@@ -6,40 +6,45 @@ import { hash } from "../../src/core/hash.js";
 import type { Json } from "../../src/core/json.js";
 import type { CheckOutcome, CheckRun } from "../../src/core/stored/index.js";
 import type { Check } from "../../src/tools/types.js";
-import { failureOfCommand, tailOf } from "../process/shell.js";
+import { failureTexts } from "../process/shell.js";
 import { confine, withFile } from "../tools/builtin/paths.js";
 import { walk } from "../tools/builtin/walk.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
+import { failureIn, failureOfTrial } from "./trial.js";
 
 const MOST_FILES = 50_000;
 const MOST_BYTES = 2 ** 20;
 
 export async function runCheck(resources: Resources, run: CheckRun, signal: AbortSignal): Promise<CheckOutcome> {
-  const { registry, secrets, envFiles, lifetimes } = resources;
-  const { check, place } = await registry.check(run.check, run);
+  const { registry, secrets, lifetimes } = resources;
+  const { check, home } = registry.check(run.check, run);
+  const place = await home.workplace(run);
   await confirmTask(resources.client(), signal);
   if (typeof check !== "string") {
     const fault = await faultBy(check, run, signal);
-    if (fault === undefined) return { kind: "checked", passed: true };
-    const text = tailOf(secrets.hide(fault));
+    if (fault === undefined) return PASSED;
+    const texts = failureTexts(secrets.hide(fault));
     // What a function looks at is unknown, so any call or another answer may have changed it.
-    return {
-      kind: "checked",
-      passed: false,
-      text,
-      print: printOf(text + run.answer),
-      before: "before",
-      after: "after",
-    };
+    return { ...failed(texts, "before", "after"), print: printOf(texts.text + run.answer) };
+  }
+  if (run.committed && run.branch !== undefined) {
+    return home.workspace(run.branch).tryOut(async (trial) => {
+      const failure = await failureOfTrial(resources, home, trial, { ...run, check }, signal);
+      if (failure) return failed(secrets.hide(failure), trial.tree, trial.tree);
+      trial.pass(run);
+      return PASSED;
+    });
   }
   const before = await hashOfFiles(place.folder, run.since, signal);
-  const call = { ...place, signal, secrets: secrets.all, owner: lifetimes.ownerOf(run) };
-  const text = await failureOfCommand(check, call, (output) => envFiles.hide(place.folder, output));
-  if (text === undefined) return { kind: "checked", passed: true };
-  registry.warnOfWithheld(call);
-  const after = await hashOfFiles(place.folder, run.since, signal);
-  return { kind: "checked", passed: false, text, print: printOf(text), before, after };
+  const failure = await failureIn(resources, check, { ...place, signal, owner: lifetimes.ownerOf(run) });
+  return failure ? failed(failure, before, await hashOfFiles(place.folder, run.since, signal)) : PASSED;
+}
+
+const PASSED = { kind: "checked", passed: true } as const;
+
+function failed<Texts extends { text: string }>(texts: Texts, before: string, after: string) {
+  return { kind: "checked", passed: false, ...texts, print: printOf(texts.text), before, after } as const;
 }
 
 const printOf = (text: string): string => hash(withoutStamps(withoutNoise(text)));

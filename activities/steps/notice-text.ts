@@ -32,7 +32,12 @@ const ENDINGS = {
   cancelled: "was cancelled",
 };
 /** The reasons for a stop that are not limits, as said of an agent. */
-const VERDICTS: Record<string, string> = { gave_up: "gave up", needs_review: "needs review" };
+const VERDICTS: Record<string, string> = {
+  gave_up: "gave up",
+  needs_review: "needs review",
+  unchanged: "changed nothing",
+  secret: "wrote a secret",
+};
 
 /** To fit, quotes and choices get shorter, and then the last notices are only counted. No command is cut. */
 export function textFor(delivery: Delivery, layout: Layout): string {

@@ -5,10 +5,12 @@ import { agentsIn } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Activities, FilePlan, Node, Plan, RunLimits, Template, Terms } from "../../src/core/stored/index.js";
 import { checkDemands, programOf } from "../agents/launch.js";
+import { callerRun } from "../common/lifetimes.js";
 import { requirePrice } from "../worker/budgets.js";
 import type { Integrations } from "../worker/integrations.js";
 import { unmeasured } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
+import { fixedSource } from "./workspace-activities.js";
 
 type OpenRunActivity = Activities["curfewOpenRun"];
 
@@ -24,7 +26,13 @@ export async function openRun(
     checkModels(integrations, plan, input.limits),
     resources.registry.checkBeforeRun(integrations),
   ]);
-  return { ...facts, plan: input.plan ? undefined : plan, terms: { ceilings: resources.policy.ceilings, agents } };
+  const { id, runId: origin = "" } = callerRun();
+  // What is wrong with a repository is said by the items that need it. A step may yet make it.
+  for (const held of integrations.served?.worktrees.values() ?? [])
+    if (isFixed(held.repo) && isFixed(held.base))
+      await fixedSource(resources, id, [origin], held, String).catch(() => {});
+  const terms = { ceilings: resources.policy.ceilings, agents };
+  return { ...facts, plan: input.plan ? undefined : plan, terms, origin };
 }
 
 /**

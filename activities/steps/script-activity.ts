@@ -26,7 +26,8 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   if (run.known.includes(hash)) return { kind: "unchanged", hash };
 
   const { command, args, folder = "", stdin } = rendered;
-  const place = run.branch === undefined ? folder : home.workspace(run.branch).folder(withHome(folder), resources.cwd);
+  const workspace = run.branch === undefined ? undefined : home.workspace(run.branch);
+  const place = workspace?.folder(withHome(folder), resources.cwd) ?? folder;
   // Node's own complaint would quote the argument.
   if ([command, ...args].some((text) => text.includes("\0")))
     throw stepFailure(script, "could not run: an argument holds a NUL character. Pass it on stdin.");
@@ -34,6 +35,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   await confirmTask(resources.client(), signal);
   const start = async () => {
     const cwd = existingFolder(place, resources.cwd);
+    if (home.confine) workspace?.disarm();
     const result = await runProcess({
       command,
       args,

@@ -1,52 +1,75 @@
+import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { ApplicationFailure } from "@temporalio/common";
-import type { Activities, WorktreeOpening, WorktreeSaving } from "../../src/core/stored/index.js";
+import { hash } from "../../src/core/hash.js";
+import { isDistinct, textOf } from "../../src/core/secrets.js";
+import type { WorktreeOpening, WorktreeSaved, WorktreeSaving } from "../../src/core/stored/index.js";
+import type { HeldWorktree } from "../../src/settings/served.js";
+import { attempt } from "../../src/system/errors.js";
+import { runFile } from "../../src/system/run-files.js";
 import { ownerOf } from "../common/lifetimes.js";
 import { endProcessesIn } from "../process/groups.js";
-import { failureOfCommand } from "../process/shell.js";
+import { failureIn } from "../session/trial.js";
 import { existingFolder } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
 import { type Repository, sourceOf } from "../workspace/git.js";
 import { findStep } from "./held-step.js";
 
-/** By group, so that what the user does in their checkout meanwhile changes nothing for the later items. */
-const sources = new Map<string, Repository>();
+/**
+ * The repository of a worktree, and the commit that its base stood for when `scope` first asked. That is kept among the
+ * run's files, so that neither a crash nor what the user does in their checkout moves it.
+ */
+export async function fixedSource(
+  { cwd, home }: Resources,
+  run: string,
+  scope: string[],
+  held: HeldWorktree,
+  render: (template: HeldWorktree["repo"]) => string,
+): Promise<Repository> {
+  const repo = held.repo === "" ? cwd : existingFolder(render(held.repo).trim(), held.origin.dir, "worktree's repo");
+  const base = (held.base && render(held.base).trim()) || undefined;
+  const [path, key] = [runFile(home, run, "bases"), hash(JSON.stringify([scope, repo, base]))];
+  const fixed = () => attempt(() => new RegExp(`^${key} (\\w+)$`, "m").exec(readFileSync(path, "utf8"))?.[1]);
+  const source = await sourceOf(repo, fixed() ?? base);
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (!fixed()) appendFileSync(path, `${key} ${source.base}\n`);
+  return { ...source, base: fixed() ?? source.base };
+}
 
 export async function openWorktree(resources: Resources, opening: WorktreeOpening, signal: AbortSignal) {
-  const { registry, lifetimes, secrets, envFiles } = resources;
-  const { file, branch, group, seconds } = opening;
+  const { file, branch, group, seconds, origin, basis = [], root = "" } = opening;
   const { home, held, render } = await findStep(resources, "worktrees", file, opening.worktree);
-  const repo =
-    held.repo === "" ? resources.cwd : existingFolder(render(held.repo).trim(), held.origin.dir, "worktree's repo");
-  const base = (held.base && render(held.base).trim()) || undefined;
-
-  const key = JSON.stringify([group, repo, base]);
-  const source = sources.get(key) ?? (await sourceOf(repo, base));
-  if (!sources.has(key)) lifetimes.whenClosed(group, () => sources.delete(key));
-  sources.set(key, source);
+  const source = await fixedSource(resources, root, [origin ?? group, ...basis], held, render);
   // A setup often copies the checkout's `.env`.
-  await envFiles.learn(source.top);
+  await resources.envFiles.learn(source.top);
 
   signal.throwIfAborted();
-  await home.workspace(branch).open(source, async () => {
+  const claim = { origin: origin ?? "", setup: held.setup && opening.worktree.digest };
+  await home.workspace(branch).open(source, claim, async () => {
     if (held.setup === undefined) return;
-    const place = await home.workplace({ branch }, true);
-    const call = { ...place, signal, secrets: secrets.all, owner: lifetimes.ownerOf(opening) };
-    const failure = await failureOfCommand(held.setup, call, (text) => envFiles.hide(place.folder, text), seconds);
-    if (!failure) return;
-    registry.warnOfWithheld(call);
-    throw ApplicationFailure.nonRetryable(`The worktree's setup failed.\n${failure}`, "ExecutionError");
+    const call = { ...(await home.workplace({ branch }, true)), signal, owner: resources.lifetimes.ownerOf(opening) };
+    const failure = await failureIn(resources, held.setup, call, seconds);
+    if (failure)
+      throw ApplicationFailure.nonRetryable(`The worktree's setup failed.\n${failure.text}`, "ExecutionError");
   });
   return { kind: "opened" } as const;
 }
 
-export async function saveWorktree(
-  { registry, lifetimes, secrets }: Resources,
-  saving: WorktreeSaving,
-): ReturnType<Activities["curfewSaveWorktree"]> {
+export async function saveWorktree(resources: Resources, saving: WorktreeSaving): Promise<WorktreeSaved> {
+  const { registry, lifetimes, secrets, envFiles } = resources;
   const workspace = registry.own.workspace(saving.branch);
-  const change = await workspace.save(saving.message, async (folder) => {
-    await Promise.all([lifetimes.closed(ownerOf(saving)), registry.release(folder), endProcessesIn(folder)]);
-  });
+  const places = workspace.places();
+  if (!places) return { kind: "saved" };
+  const { folder, trial, top } = places;
+  await Promise.all([
+    lifetimes.closed(ownerOf(saving)),
+    registry.release(folder),
+    ...[folder, trial].map(endProcessesIn),
+  ]);
+  // After a crash, this worker has yet to learn them.
+  await Promise.all([top, folder].map((each) => envFiles.learn(each)));
+  const known = secrets.all.map(textOf).filter((text) => isDistinct(text) && !text.includes("\n"));
+  const saved = await workspace.save({ ...saving, message: secrets.hide(saving.message) }, known);
   lifetimes.ownerOf(saving).whenClosed(() => workspace.forget());
-  return { kind: "saved", change: secrets.hideWhole(change) };
+  return saved.kind === "saved" ? secrets.hideWhole(saved) : saved;
 }

@@ -8,6 +8,7 @@ import type { Setup, ToolScope, Unmeasured } from "../../src/core/stored/index.j
 import type { AiSdkModel, ModelSettings, Served, ToolSettings } from "../../src/settings/served.js";
 import { providerNamed } from "../../src/settings/served.js";
 import type { Confine } from "../../src/settings/shared.js";
+import type { RunnableTool } from "../../src/tools/types.js";
 import { type Agent, agentOf } from "../agents/launch.js";
 import { callerId, type Lifetimes } from "../common/lifetimes.js";
 import type { Secrets } from "../common/secrets.js";
@@ -18,7 +19,7 @@ import type { Workplace } from "../process/shell.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
 import type { Need } from "../tools/mcp/instance.js";
-import type { Workspace } from "../workspace/workspace.js";
+import type { Copy, Workspace } from "../workspace/workspace.js";
 import { Worktree } from "../workspace/worktree.js";
 import { existingFolder, fileChanged, heldRenderer, type LoadedCall, withHome } from "./held.js";
 
@@ -125,12 +126,15 @@ export class Integrations {
     return new Worktree(this.options.home, branch);
   }
 
-  /** Where a session's tools work. With `atTop`, its `working_dir` is left out. */
-  async workplace({ folder: call, branch }: ToolScope & { folder?: LoadedCall }, atTop = false): Promise<Workplace> {
-    const workspace = branch === undefined ? undefined : this.workspace(branch);
+  /** Where a session's tools work, or the same place in another `copy`. With `atTop`, its `working_dir` is left out. */
+  async workplace(scope: ToolScope & { folder?: LoadedCall }, atTop = false, copy?: Copy): Promise<Workplace> {
+    const { folder: call, branch } = scope;
+    const own = branch === undefined ? undefined : this.workspace(branch);
+    const workspace = copy ?? own;
     const [path, from] = atTop ? ["", this.options.cwd] : await this.workingDir(call);
     const folder = existingFolder(workspace?.folder(withHome(path), from) ?? path, from);
-    return { folder, fence: this.fenceAround(folder, workspace), passEnv: this.passEnv };
+    const fence = this.fenceAround(folder, workspace);
+    return { folder, fence, passEnv: this.passEnv, disarm: fence && own && (() => own.disarm()) };
   }
 
   /** As written, and where it starts. */
@@ -150,7 +154,7 @@ export class Integrations {
     return this.options.tools.confine ?? this.settings.tools.confine;
   }
 
-  private fenceAround(folder: string, workspace?: Workspace): Fence | undefined {
+  private fenceAround(folder: string, workspace?: Copy): Fence | undefined {
     const { confine, served, options } = this;
     if (!confine) return undefined;
     const base = (!options.tools.confine && served?.plan.files[0].dir) || options.cwd;
@@ -191,7 +195,15 @@ export class Integrations {
     const { builtinTools: groups, toolOutput } = this.settings.tools;
     const builtin = builtinTools(groups, { ...place, toolOutput, secrets: this.options.secrets.all });
     const servers = await this.mcp.offers(place.folder, (server) => mayComeFrom(server, names), callerId(), need);
-    return { tools: [...builtin, ...servers.flatMap(({ tools }) => tools)], servers, place };
+    const unconfined = (tool: RunnableTool): RunnableTool => ({
+      ...tool,
+      run(...call) {
+        place.disarm?.();
+        return tool.run(...call);
+      },
+    });
+    const served = servers.flatMap(({ tools }) => (place.disarm ? tools.map(unconfined) : tools));
+    return { tools: [...builtin, ...served], servers, place };
   }
 
   release(folder: string): Promise<void> {

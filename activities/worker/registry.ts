@@ -173,11 +173,11 @@ export class Registry {
   }
 
   /** The check that a session names, and where it runs. Only a file's step can name that file's. */
-  async check(name: string, scope: ToolScope): Promise<{ check: Check; place: Workplace }> {
+  check(name: string, scope: ToolScope): { check: Check; home: Integrations } {
     const { checks } = this.options;
     const home = this.of(scope.file, (served) => served.checks.has(name));
     const check = home.served?.checks.get(name) ?? checks.get(name);
-    if (check !== undefined) return { check, place: await home.workplace(scope) };
+    if (check !== undefined) return { check, home };
     if (scope.file) throw fileChanged(scope.file.name, "check");
     const hint =
       didYouMean(name, checks.keys()) || " A session names one of the worker's checks, and gives no command.";

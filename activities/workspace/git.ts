@@ -5,31 +5,46 @@ import { clip, oneLine } from "../../src/core/text.js";
 import { GIT_UNATTENDED } from "../process/environment.js";
 import { runProcess } from "../process/index.js";
 
-/** A model may have written what these would run. */
-const SETTINGS = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "gc.auto=0"];
+const SETTINGS = [
+  // A model may have written what these would run.
+  ...["core.hooksPath=/dev/null", "core.fsmonitor=false"],
+  ...["core.quotePath=false", "core.splitIndex=false", "gc.auto=0", "maintenance.auto=false"],
+  ...["submodule.recurse=false", "log.showSignature=false", "protocol.version=2"],
+].flatMap((setting) => ["-c", setting]);
 /** Set by git for a hook, and so for a curfew that a hook starts. */
 const OTHER_REPOSITORY = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY)$/;
 const TIMEOUT_MS = 30 * 60_000;
 
-/** Runs git, and gives what it prints, less the last newline. */
-export type Git = (args: string[], options?: { stdin?: string; maxBytes?: number }) => Promise<string>;
+type Variables = Record<string, string>;
 
-/** With `gitDir`, git takes `folder` for that one's worktree, and does not read the `.git` there. */
-export function gitIn(folder: string, gitDir?: string): Git {
-  const inherited = Object.entries(process.env).filter(([name]) => !OTHER_REPOSITORY.test(name));
-  const env = { ...Object.fromEntries(inherited), ...GIT_UNATTENDED };
-  const lead = [
-    ...SETTINGS.flatMap((setting) => ["-c", setting]),
-    ...(gitDir ? [`--git-dir=${gitDir}`, `--work-tree=${folder}`] : []),
-  ];
+/** Runs git, and gives what it prints, less the last newline. */
+export type Git = (args: string[], options?: { stdin?: string; env?: Variables }) => Promise<string>;
+
+export function gitIn(cwd: string, own: Variables = {}): Git {
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !OTHER_REPOSITORY.test(name)));
   return async (args, options) => {
-    const process = { command: "git", args: [...lead, ...args], cwd: folder, env, timeoutMs: TIMEOUT_MS, ...options };
-    const { stdout, stderr, exitCode } = await runProcess(process);
+    const env = { ...inherited, ...GIT_UNATTENDED, ...own, ...options?.env };
+    const git = { command: "git", args: [...SETTINGS, ...args], cwd, timeoutMs: TIMEOUT_MS };
+    const { stdout, stderr, exitCode } = await runProcess({ ...git, env, stdin: options?.stdin });
     if (exitCode !== 0)
       throw new CurfewError(`git ${args[0]} failed: ${oneLine(stderr, 1000) || `exit code ${exitCode}`}`);
     return stdout.replace(/\n$/, "");
   };
 }
+
+/** For a command that reads another repository on this host. That one must fetch nothing by its own settings. */
+export const LOCAL = { env: { GIT_ALLOW_PROTOCOL: "file", GIT_NO_LAZY_FETCH: "1" } };
+
+export const entriesOf = (text: string, end = "\0"): string[] => text.split(end).filter(Boolean);
+
+export const succeeds = (work: Promise<unknown>): Promise<boolean> =>
+  work.then(
+    () => true,
+    () => false,
+  );
+
+export const isAncestor = (git: Git, older: string, newer: string): Promise<boolean> =>
+  succeeds(git(["merge-base", "--is-ancestor", older, newer]));
 
 /** The commit that `name` stands for, if there is one. */
 export function commitOf(git: Git, name: string): Promise<string | undefined> {

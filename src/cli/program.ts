@@ -44,6 +44,7 @@ const OF_ONE_RUN = [
   "taskQueue",
   "fresh",
   "only",
+  "accept",
   "message",
   "logFile",
 ];
@@ -141,6 +142,7 @@ function addRunning(program: Command): void {
     .addOption(new Option("--all", "carry on every open run of this machine that has no worker").conflicts(OF_ONE_RUN))
     .addOption(new Option("--if-open", "start no new attempt").hideHelp())
     .option("--only <key>", "try only this item again, even if it finished; repeatable", read.texts)
+    .option("--accept <key>", "take this item, which needs review, as done; repeatable", read.texts)
     .option("--message <text>", "tell the agents that are tried again this first", read.name)
     .option("--fresh", "start stopped agents again, without their conversations")
     .hook("preAction", (self) => requireEither(self, "a run's id or --all", self.opts().all))

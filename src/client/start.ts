@@ -122,6 +122,8 @@ export async function resumable(client: Client, id: string): Promise<Recorded> {
 export interface ResumeChoices {
   /** Only these items are tried again, even if they finished. Each is a key, with or without its group. */
   only?: readonly string[];
+  /** These items, which need review, are taken as done. */
+  accept?: readonly string[];
   /** The agents that are tried again read this first. */
   message?: string;
   /** Stopped sessions start again, where they would have gone on with their conversations. */
@@ -135,15 +137,18 @@ export interface ResumeChoices {
 export async function needsAttempt(
   client: Client,
   { id, runId, open, summary }: Recorded,
-  { only = [], message, changed }: ResumeChoices & { changed: boolean },
+  { only = [], accept = [], message, changed }: ResumeChoices & { changed: boolean },
   how: { steer: string; only: string },
 ): Promise<boolean> {
-  if (open && (only.length > 0 || message !== undefined))
+  const chooses = only.length + accept.length > 0;
+  if (open && (chooses || message !== undefined))
     throw new CurfewError(
-      `${id} is still open, so nothing in it can be tried again yet. To reach a live item: ${how.steer}`,
+      `${id} is still open, so nothing in it can be ${accept.length > 0 ? "accepted" : "tried again"} yet. To reach a live item: ${how.steer}`,
     );
   if (open) return false;
-  if (changed || only.length > 0 || summary?.flawed) return true;
+  if (accept.length > 0 && only.length === 0 && message !== undefined)
+    throw new CurfewError(`No agent of an accepted item would read the message. Name another item with ${how.only}.`);
+  if (changed || chooses || summary?.flawed) return true;
   if ("failure" in (await new HistoryReader(client).ending({ id, runId }))) return true;
   if (message === undefined) return false;
   throw new CurfewError(`Nothing in ${id} failed, so no agent would read the message. Name an item with ${how.only}.`);
@@ -159,9 +164,10 @@ export async function requestAfter(run: Recorded, given: RunRequest): Promise<Ru
   return { skipGates, launch, ...defined(given), limits, inputs, keptInputs: [...kept.keys()] };
 }
 
-/** Finds the items that `only` names. If several groups have a key, the items that did not complete are meant. */
-async function retrialOf(client: Client, id: string, { only, message }: ResumeChoices): Promise<Retrial | undefined> {
-  if (!only?.length) return message === undefined ? undefined : { message };
+/** Finds the items that `only` and `accept` name. If several groups have a key, the items that did not complete are meant. */
+async function retrialOf(client: Client, id: string, choices: ResumeChoices): Promise<Retrial | undefined> {
+  const { only = [], accept = [], message } = choices;
+  if (only.length + accept.length === 0) return message === undefined ? undefined : { message };
   const { itemsNamed } = await import("../readers/locate.js");
   const { rowsOf } = await import("../readers/report.js");
   const report = await rowsOf(treeOf(client, id), true);
@@ -170,7 +176,21 @@ async function retrialOf(client: Client, id: string, { only, message }: ResumeCh
     const unfinished = items.filter(({ state }) => state !== "completed");
     return unfinished.length > 0 ? unfinished : [items[0]];
   });
-  return { message, only: chosen.map(({ group, key }) => ({ group: group ?? "", key })) };
+  const accepted = accept.flatMap((name) => {
+    const items = itemsNamed(report, name);
+    const reviewed = items.filter((item) => item.reason === "needs_review" && !chosen.includes(item));
+    if (reviewed.length > 0) return reviewed;
+    const why = chosen.includes(items[0])
+      ? "is also to be tried again"
+      : `does not need review (${items[0].reason ?? items[0].state})`;
+    throw new CurfewError(`"${name}" cannot be accepted, since it ${why}.`);
+  });
+  const named = (accept?: true) => (item: (typeof chosen)[number]) => ({
+    group: item.group ?? "",
+    key: item.key,
+    accept,
+  });
+  return { message, only: [...chosen.map(named()), ...accepted.map(named(true))] };
 }
 
 /** Starts the closed run `previous` again under its id. What it finished is reused. */

@@ -40,6 +40,7 @@ class JournalBuilder {
   private readonly open = new Map<string, JournalEntry | undefined>();
   private readonly refused = new Set<string>();
   private host?: Host;
+  private origin?: string;
   private spent = 0;
   /** The budget of a `max_run_usd` has also counted replies that were lost with their worker. */
   private kept = 0;
@@ -72,8 +73,8 @@ class JournalBuilder {
       const ending = await unlessMissing(this.reader.ending({ id }));
       return ending ? this.ended(id, ending) : this.forget(id);
     });
-    const { entries, visits, spent, kept, host } = this;
-    return { entries: [...entries.values()], visits: [...visits], spent: Math.max(spent, kept), host };
+    const { entries, visits, spent, kept, host, origin } = this;
+    return { entries: [...entries.values()], visits: [...visits], spent: Math.max(spent, kept), host, origin };
   }
 
   /** The child was never started, or has expired. Its entry goes back to what an earlier attempt left. */
@@ -113,10 +114,10 @@ class JournalBuilder {
     if (untold || told.wrote) entry.wroteAt = entry.at;
     if ("result" in ending && !("flawed" in told && told.flawed)) entry.result = ending.result;
     else if ("result" in ending) entry.left = { result: ending.result };
-    else
-      entry.left = {
-        failure: { type: ending.failure.type, message: ending.failure.message, reason: ending.failure.reason },
-      };
+    else {
+      const { type, message, reason, answer } = ending.failure;
+      entry.left = { failure: { type, message, reason, answer } };
+    }
   }
 
   private async activityDone(event: EventOf<"activity_completed">): Promise<void> {
@@ -128,10 +129,12 @@ class JournalBuilder {
     }
     if (event.name === "curfewOpenRun" || event.name === "curfewLocate")
       this.host = (await event.result())?.host ?? this.host;
+    if (event.name === "curfewOpenRun") this.origin = (await event.result())?.origin ?? "";
     const earlier = event.name === "curfewReadJournal" && (await event.result());
     if (!earlier) return;
     // A predecessor's host comes later in the history than the one that this attempt was offered, and wins.
     this.host = earlier.host ?? this.host;
+    this.origin = earlier.origin ?? this.origin;
     this.hasPredecessor = true;
     for (const entry of earlier.entries) this.add(entry);
     for (const [node, last] of earlier.visits) this.visits.set(node, last);

@@ -86,6 +86,8 @@ export const RESUME_OPTIONS = {
   fresh: flag,
   /** Only these items are tried again, even if they finished. Each is a key, with or without its group. */
   only: listOf(name),
+  /** These items, which need review, are taken as done, with no model call. */
+  accept: listOf(name),
   /** The agents that are tried again read this first. */
   message: name,
 };

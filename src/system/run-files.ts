@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs
 import { join } from "node:path";
 import { hash } from "../core/hash.js";
 
-/** A run's own files in the home folder. `spills` lists those of its long results, each ended by a NUL. */
-const RUN_FILES = ["log", "jsonl", "spills"] as const;
+/** A run's own files in the home folder. `spills` lists those of its long results, each ended by a NUL. `bases` has its worktrees' commits. */
+const RUN_FILES = ["log", "jsonl", "spills", "bases"] as const;
 
 /** An id may hold any character, and a name may not. */
 export function runFile(home: string, id: string, kind: (typeof RUN_FILES)[number]): string {
@@ -24,6 +24,6 @@ export function removeOldFiles(home: string, before: Date, open: { id: string }[
   const folder = join(home, "logs");
   const inUse = new Set(open.flatMap(({ id }) => filesOf(home, id)));
   const paths = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
-  const old = paths.filter((path) => /\.(log|jsonl|spills)$/.test(path) && statSync(path).mtime < before);
+  const old = paths.filter((path) => /\.(log|jsonl|spills|bases)$/.test(path) && statSync(path).mtime < before);
   for (const path of old) if (!inUse.has(path)) rmSync(path, { force: true });
 }

@@ -11,8 +11,8 @@ import { fail } from "../common/failures.js";
 import type { ItemSource } from "./source.js";
 
 export class Orders {
-  /** The keys that a resume has chosen in this group. */
-  private readonly chosen: Set<string>;
+  /** The keys that a resume has chosen in this group, and whether it accepts each as it is. */
+  private readonly chosen: Map<string, true | undefined>;
 
   constructor(
     private readonly items: ItemSource,
@@ -20,7 +20,7 @@ export class Orders {
   ) {
     const { state } = schedule;
     const { only = [] } = items.setting.retry ?? {};
-    this.chosen = new Set(only.flatMap(({ group, key }) => (group === items.name ? key : [])));
+    this.chosen = new Map(only.flatMap(({ group, key, accept }) => (group === items.name ? [[key, accept]] : [])));
     const take = (order: ItemOrder): void => {
       state.orders = [...(state.orders ?? []), order];
     };
@@ -37,13 +37,14 @@ export class Orders {
     const { retry, overrides } = this.items.setting;
     const orders = this.of(index);
     const chosen = this.chosen.size > 0 && this.chosen.has(this.items.key(index));
+    const accept = chosen ? this.chosen.get(this.items.key(index)) : undefined;
     const texts = [chosen ? retry?.message : undefined, ...orders.map(({ text }) => text)].filter(Boolean);
     const message = texts.join("\n\n") || undefined;
     return {
       // The groups within an item have keys of their own.
       ...(retry?.only && this.items.type === "for_each" && { retry: undefined }),
       ...((chosen || message) && {
-        retry: { message, chosen: chosen && latest?.result !== undefined ? "finished" : "unfinished" },
+        retry: { message, accept, chosen: chosen && latest?.result !== undefined ? "finished" : "unfinished" },
       }),
       ...(orders.length > 0 && { overrides: layerLimits(overrides, ...orders.map(({ limits }) => limits)) }),
     };

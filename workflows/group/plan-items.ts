@@ -7,8 +7,9 @@ import type { FailureMode, ForEachGroup, JsonText, Member, Path } from "../../sr
 import type { Setting } from "../../src/core/stored/run.js";
 import type { GroupInput, ItemInput, Prepared } from "../../src/core/stored/run-state.js";
 import { clip, plural } from "../../src/core/text.js";
+import { ticketText } from "../../src/core/ticket.js";
 import { branchesOf } from "../../src/core/worktree.js";
-import { type Dict, dumpJson, ItemNames, parseJson, prune, type Value } from "../../src/template/index.js";
+import { type Dict, dumpJson, ItemNames, parseJson, prune, toPlain, type Value } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { childId, idPart } from "../common/ids.js";
 import { fingerprint, heldCall, pace, tooLarge } from "../common/templates.js";
@@ -19,7 +20,7 @@ import { readsOf } from "../steps/group.js";
 import { prepare } from "../steps/member.js";
 import { hashOf, renderAgent, sessionJob } from "../steps/session-job.js";
 import { inputsFor, subworkflowJob } from "../steps/subworkflow.js";
-import { saveWorktree } from "../steps/worktree.js";
+import { saveWorktree, type Ticket } from "../steps/worktree.js";
 import type { ItemSource } from "./source.js";
 
 /** Up to this much, each item gets a copy of what all of them read. */
@@ -127,9 +128,11 @@ export class PlanItems implements ItemSource {
     return `In "${name}", ${twins} ${name}.outputs holds the last result for each key, and ${name}.duplicates the earlier ones.`;
   }
 
-  salvage(index: number): Promise<void> | undefined {
-    const { lineage } = this.settingOf(index);
-    return this.branches && lineage.host && saveWorktree(lineage, this.key(index), "terminated");
+  salvage(index: number): Promise<unknown> | undefined {
+    const setting = this.settingOf(index);
+    return (
+      this.branches && setting.lineage.host && saveWorktree(setting, this.ticket(index), { stopped: "terminated" })
+    );
   }
 
   async job(index: number, own?: Partial<Setting>): Promise<Job> {
@@ -149,7 +152,7 @@ export class PlanItems implements ItemSource {
     if (each?.keyBy) own.set("_key", this.key(index));
     if (each?.worktree) own.set("_branch", setting.lineage.branch ?? null);
     const scope = new Map([...member.scope, ...own]);
-    const worktree = each?.worktree && { held: heldCall(each.worktree, scope), key: this.key(index).slice(0, 200) };
+    const worktree = each?.worktree && { held: heldCall(each.worktree, scope), ...this.ticket(index) };
     if (step.type === "workflow" && !worktree)
       return subworkflowJob(setting, step, await inputsFor(setting, step, scope));
     if (step.type === "agent" && !step.validator && !worktree)
@@ -177,6 +180,12 @@ export class PlanItems implements ItemSource {
     if (step.type !== "script") return prepare(setting, step, scope);
     this.shared ??= { group: workflowInfo().workflowId, hash: fingerprint(this.sharedText) };
     return { script: { ...heldCall(step.script, own), shared: this.shared } };
+  }
+
+  private ticket(index: number): Ticket {
+    const named = rulesOf(this.setting.lineage.rules).judgesCommits;
+    const ticket = named && clip(ticketText(toPlain(this.list[index] ?? null)), 4000);
+    return { key: this.key(index).slice(0, 200), ticket };
   }
 
   private settingOf(index: number): Setting {

@@ -19,5 +19,5 @@ export interface ItemSource extends Gathering {
   /** The serial stage: runs for one item at a time, after that item's work, and decides how the item ends. */
   finish?(index: number, done: Done): Promise<Done>;
   /** Saves the changes of an item that was terminated, and so could not. */
-  salvage?(index: number): Promise<void> | undefined;
+  salvage?(index: number): Promise<unknown> | undefined;
 }

@@ -49,8 +49,10 @@ export function reused(job: Job, match: EarlierAttempt | undefined, changedAt?: 
 }
 
 export function inputOf(job: Job, match: EarlierAttempt | undefined, changedAt?: number): object {
-  const id = match?.entry.id;
-  return job.input(id === undefined ? undefined : { id, changedAt }, match?.same);
+  const { id, left } = match?.entry ?? {};
+  const { answer, message = "" } = left && "failure" in left ? left.failure : {};
+  const refused = answer === undefined ? undefined : { answer, message };
+  return job.input(id === undefined ? undefined : { id, changedAt, refused }, match?.same);
 }
 
 /** With `outlive`, the child goes on when this workflow continues as new. */

@@ -111,6 +111,9 @@ export class FileRun {
     const { usd = Infinity } = (this.file.budget?.enforce && this.file.budget) || {};
     const left = Math.min(budgetAbove - (usage.cost_usd ?? 0), usd - this.cost);
     if (left < Infinity && this.rules.handsDownBudgets) this.setting.budgetLeft = left;
+    const { origin, basis, depth } = this.setting;
+    if (origin !== undefined && (basis || this.state.changedAt))
+      this.setting.basis = [...Array.from({ length: depth }, (_, at) => basis?.[at] ?? ""), `${name}#${pass}`];
     return new Visit(this.setting, name, `${name}#${pass}`, this.earlier, this.state, () => {
       const visit = (this.visits.get(name) ?? 0) + 1;
       this.visits.set(name, visit);

@@ -86,6 +86,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     interactive,
     fresh,
     retry,
+    origin: plan.worktrees && opened.origin,
     file: 0,
     depth: 0,
     instructions: file.instructions,
@@ -114,6 +115,7 @@ async function begin(setting: Setting, given: Dict, previous: Previous | undefin
   const file = fileOf(setting);
   const journal = await loadJournal(previous, setting.fresh);
   const { lineage } = setting;
+  if (setting.origin && setting.depth === 0) setting.origin = journal.origin ?? setting.origin;
   return {
     // Reused steps left their files on the earlier attempt's host.
     setting: lineage.host && journal.host ? { ...setting, lineage: { ...lineage, host: journal.host } } : setting,

@@ -34,6 +34,8 @@ export class Visit {
   async child(job: Job, part?: string): Promise<JsonText> {
     const slot = part ? `${this.slot}/${part}` : this.slot;
     const match = this.earlier.take({ slot, hash: job.hash });
+    // A person has accepted the work as it was done, whatever has changed in the file since.
+    if (match && this.setting.retry?.accept) match.same = true;
     const { changedAt } = this.totals;
     const known = reused(job, match, changedAt);
     this.pass(slot);

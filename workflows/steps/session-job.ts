@@ -71,6 +71,8 @@ export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAge
     label: `agent ${code(step.name)}`,
     agent: step.name,
     input(earlier, same) {
+      if (retry?.accept && earlier?.refused)
+        return { ...input, continue_from: earlier.id, curfew: { ...input.curfew, accepted: earlier.refused.answer } };
       const resumes = earlier && same && !fresh;
       const advised = retry?.chosen || (same && !retry?.only);
       const advice = advised

@@ -27,6 +27,7 @@ export const CURRENT_RULES: Rules = {
   handsDownBudgets: true,
   keepsBranches: true,
   readsCredentials: true,
+  judgesCommits: true,
 };
 
 const VERSIONS = [V1, V2, CURRENT_RULES];

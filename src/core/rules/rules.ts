@@ -107,4 +107,6 @@ export interface Rules {
   keepsBranches?: true;
   /** Whether a refused credential, and a refusal that comes as the body of a result, count as denials. */
   readsCredentials?: true;
+  /** Whether an item with a worktree is judged by what it commits. */
+  judgesCommits?: true;
 }

@@ -5,6 +5,7 @@ import type { CheckOutcome, Failure, ModelReplied } from "../stored/index.js";
 import { plural } from "../text.js";
 import type { Effects } from "./effects.js";
 import type { Session } from "./session.js";
+import { forReview } from "./unfinished.js";
 
 const QUOTED_IN_STOP = 1500;
 
@@ -21,17 +22,19 @@ export async function checkAnswer(
   state.checks = { runs: runs + 1, failures: failures + Number(!outcome.passed) };
   if (outcome.passed) return "passed";
 
-  const { print, text, before, after } = outcome;
+  const { print, text, brief, before, after, doubt } = outcome;
+  if (doubt === "tests") return forReview(brief ?? text, reply);
   state.checks.last = { print, files: after, toolCalls: state.toolCalls };
   tellFailure(session, reply, text);
   const most = state.limits.max_checks ?? DEFAULT_CHECKS;
   const idle = last?.print === print && (last.files === before || last.toolCalls === state.toolCalls);
   if (!idle && state.checks.failures < most) return "again";
+  if (doubt) return forReview(text, reply);
   const how = idle ? ", and neither its files nor the failure changed" : "";
   const end = text.length > QUOTED_IN_STOP ? `…${text.slice(-QUOTED_IN_STOP).toWellFormed()}` : text;
   const cause = `The agent said that it was done, but its check failed ${plural(state.checks.failures, "time")}${how}`;
-  const message = `${cause} (max_checks: ${most}).\n${end.replace(/^/gm, "  ")}`;
-  return { ...stop("max_checks", message), answer: reply.answer?.json };
+  const message = `${cause} (max_checks: ${most}).\n${(brief ?? end).replace(/^/gm, "  ")}`;
+  return { ...stop("max_checks", message), answer: session.rules.judgesCommits && reply.answer?.json };
 }
 
 /** A check is safe to repeat, so one that is cut with time left runs again. */
@@ -48,6 +51,7 @@ async function run(session: Session, effects: Effects, check: string, reply: Mod
       context: input.context,
       since: session.now() - clock.elapsedMs,
       deadline: clock.deadline,
+      committed: state.lineage.branch === undefined ? undefined : session.rules.judgesCommits,
     });
     if (outcome.kind !== "cut") return outcome;
     if (clock.leftMs <= 0) effects.timeOut();

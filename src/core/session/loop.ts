@@ -58,7 +58,7 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
   if (!reply.answer || voided) return { kind: "worked" };
   if (steered()) return { kind: "steered" };
   if (session.input.check === undefined) {
-    const doubt = session.options.unattended && needsReview(state.calls);
+    const doubt = session.options.unattended && needsReview(reply, state.calls);
     return doubt ? { kind: "failed", failure: doubt } : { kind: "answered", reply };
   }
   const checked = await checkAnswer(session, effects, session.input.check, reply);

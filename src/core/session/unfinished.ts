@@ -23,15 +23,21 @@ export function countResult(tally: CallTally, result: Result, denied: boolean): 
   return { ...tally, denials, refusal, ...(result.worked && !result.error && { worked: true }) };
 }
 
+/** The stop for an answer that a person may yet accept. */
+export function forReview(message: string, { answer, entry }: ModelReplied): Failure {
+  const output = answer?.json ?? JSON.stringify({ result: entry.text });
+  return failure("ValidationError", message, { reason: "needs_review", answer: output });
+}
+
 /** The stop for an answer that can only be a guess, since a tool refused the agent and no call worked. */
-export function needsReview({ refusal, worked }: Partial<CallTally> = {}): Failure | undefined {
+export function needsReview(reply: ModelReplied, { refusal, worked }: Partial<CallTally> = {}): Failure | undefined {
   if (worked || refusal === undefined) return undefined;
   const message = [
     "The agent answered, but a call was refused and none worked, so the answer may be a guess.",
     refusal.replace(/^/gm, "  "),
     "Mend that, and resume, so that the call is made again.",
   ];
-  return failure("ValidationError", message.join("\n"), { reason: "needs_review" });
+  return forReview(message.join("\n"), reply);
 }
 
 /** The stop for a reply that gives up: in its text, or in every free text of its structured answer. */

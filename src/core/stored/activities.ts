@@ -214,20 +214,36 @@ export interface CheckRun extends LongCall, ToolScope {
   context?: JsonObject;
   /** When the session began, in ms since 1970. */
   since: number;
+  /** Run it in a fresh clone of the branch's work, and then again with the base's tests. */
+  committed?: true;
 }
 
 export type CheckOutcome = { kind: "checked" } & (
   | { passed: true }
-  /** `print` is equal for equal failures. `before` and `after` are hashes of the files, around the check. */
-  | { passed: false; text: string; print: string; before: string; after: string }
+  | {
+      passed: false;
+      text: string;
+      /** What a stop quotes of the text. */
+      brief?: string;
+      /** Equal for equal failures. */
+      print: string;
+      /** Hashes of the files, around the check. */
+      before: string;
+      after: string;
+      /** The command passed, but not with the base's tests, or in the middle of a merge. */
+      doubt?: "tests" | "conflict";
+    }
 );
 
 export interface WorktreeOpening extends LongCall {
   file: FileRef;
   worktree: HeldCall;
   branch: string;
-  /** The id of the group, whose items all start from one commit. */
+  /** The id of the item's group. */
   group: string;
+  /** As in `Setting`. */
+  origin?: string;
+  basis?: string[];
   /** How long its `setup` may take. */
   seconds: number;
 }
@@ -236,7 +252,15 @@ export interface WorktreeSaving extends LongCall {
   branch: string;
   /** The commit's message. */
   message: string;
+  /** The item is to count as done. */
+  done?: true;
 }
+
+export type WorktreeSaved =
+  /** `conflict` says what merge was left half done. */
+  | { kind: "saved"; change?: Change; conflict?: string }
+  /** Nothing was saved, since the files have changed after this check passed. */
+  | { kind: "unchecked"; run: CheckRun; change?: undefined };
 
 export interface ScriptRun extends LongCall {
   file: FileRef;
@@ -269,13 +293,13 @@ export interface Activities {
   /** Makes an item's worktree, unless it is there, and runs its `setup`. */
   curfewOpenWorktree(opening: WorktreeOpening): Promise<{ kind: "opened" } | Cut>;
   /** Ends what the item left running, commits its changes, and removes its worktree. It has none if that was never made. */
-  curfewSaveWorktree(saving: WorktreeSaving): Promise<{ kind: "saved"; change?: Change }>;
+  curfewSaveWorktree(saving: WorktreeSaving): Promise<WorktreeSaved>;
   /** Finds the served file and checks what can be known before anything is spent. */
   curfewOpenRun(input: {
     workflow: string;
     plan?: Plan;
     limits: RunLimits;
-  }): Promise<WorkerFacts & { /** Unless the input had one. */ plan?: Plan; terms?: Terms }>;
+  }): Promise<WorkerFacts & { /** Unless the input had one. */ plan?: Plan; terms?: Terms; origin?: string }>;
   /** Tells what cannot be counted of a session's work, before its first reply has. */
   curfewUnmeasured(setup: Pick<Setup, "file" | "provider" | "model" | "fallbacks">): Promise<Unmeasured>;
   /** Tells which worker took it. */

@@ -116,7 +116,7 @@ export interface ItemInput {
   scope: JsonText;
   /** In place of a scope that is too large to give to each item. */
   prepared?: Prepared;
-  /** The worktree's branch is in the lineage. */
-  worktree?: { held: HeldCall; key: string };
+  /** The worktree's branch is in the lineage. `ticket` is the item's own text, for the commit's message. */
+  worktree?: { held: HeldCall; key: string; ticket?: string };
   previous?: Previous;
 }

@@ -46,11 +46,13 @@ export interface RunExtras {
 /** What a person asks of a resume. */
 export interface Retrial {
   /** Only these items are tried again. The rest of their groups stay as they ended. */
-  only?: { group: string; key: string }[];
+  only?: { group: string; key: string; accept?: true }[];
   /** For the agents that are tried again. */
   message?: string;
   /** Within an item that was chosen. With `finished`, it had completed, and none of its work is reused. */
   chosen?: "unfinished" | "finished";
+  /** Within an item that was accepted: answers that needed review stand. */
+  accept?: true;
 }
 
 export interface Execution {
@@ -59,8 +61,8 @@ export interface Execution {
   runId?: string;
 }
 
-/** The child that a new one takes over from. `changedAt` is its parent's. */
-export type Previous = Execution & { changedAt?: number };
+/** The child that a new one takes over from. `changedAt` is its parent's. `refused` is its answer that did not count, and why. */
+export type Previous = Execution & { changedAt?: number; refused?: { answer: JsonText; message: string } };
 
 /** All that a step needs to know of the run around it. */
 export interface Setting {
@@ -84,6 +86,10 @@ export interface Setting {
   inItem?: boolean;
   /** The keys of those items, outermost first, where the plan has worktrees. */
   keys?: string[];
+  /** Where the plan has worktrees, this tells the run, through all its resumes, from others with its id. */
+  origin?: string;
+  /** The visits, by depth, that came after a step which may have changed files. A worktree's base is read anew for each. */
+  basis?: string[];
   retry?: Retrial;
   /** What the tightest `budget_usd` around the node had left when the node began. */
   budgetLeft?: number;
@@ -121,7 +127,7 @@ export interface ChildMemo extends Mark {
   redoes?: true;
 }
 
-export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget" | "halts">;
+export type ItemFailure = Pick<Failure, "type" | "message" | "reason" | "budget" | "halts" | "answer">;
 
 export interface JournalEntry extends Mark {
   /** The child workflow that did the work, if one did. */
@@ -145,4 +151,6 @@ export interface Journal {
   spent: number;
   /** Where its work was tied, and so where the files that it made are. */
   host?: Host;
+  /** As in `Setting`. It is empty for a run that 0.2.0 began. */
+  origin?: string;
 }

@@ -58,6 +58,8 @@ export interface StepOptions extends Lineage {
   resume?: boolean;
   /** What a person who resumed it has to say first. */
   advice?: string;
+  /** A person has accepted this output of the session that `continue_from` names, so no model is called. */
+  accepted?: string;
   /** Nobody reads the answer before it is used, so one that may be a guess needs review. */
   unattended?: true;
   /** The session does the work of an item, and so may give up. */

@@ -1,0 +1,150 @@
+// Which of a ticket's files go back to the base's version for the second run of its check. Only paths decide.
+import { posix } from "node:path";
+import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import { entriesOf } from "./git.js";
+import type { FilePatch } from "./patches.js";
+import { isFile, type TreeChange, type Trees } from "./trees.js";
+
+const TESTS = [
+  /(^|[/._-])(tests?|e2e|test-?data)\/|(^|\/)(__(tests|mocks|snapshots|fixtures)__|fixtures)\/|^(?!.*(src|lib)\/)(.*\/)?specs?\//i,
+  /(^|[/._-])(tests?|spec)([._-][^/]*)?$|\.(snap|golden|bats|feature|t)$/i,
+  /(^|\/)(Test[A-Z]\w*|\w+(Tests?|Spec|IT))\.\w+$/,
+];
+/** Files that change what a test runner does. */
+const RUNNERS =
+  /(^|\/)((conftest|sitecustomize|usercustomize|pytest|unittest|noxfile)\.py|(\.?pytest|tox)\.(ini|toml)|(jest|vitest|vite|ava|karma|playwright|cypress)\.(conf|config|setup|workspace)\.\w+|\.(mocharc|taprc|rspec|npmrc|yarnrc)(\.\w+)?|bunfig\.toml|phpunit\.xml(\.dist)?|\.cargo\/config(\.toml)?|node_modules\/\.bin\/.+)$/;
+const RUNNER_KEYS = ["jest", "mocha", "ava", "tap", "config"];
+const PYTEST_SECTION = /^\[tool[.:]pytest.*(\n(?!\[).*)*\n?/gm;
+const INTERPRETER = /^(\.|source|(ba|da|z)?sh|node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|lua|Rscript)$/;
+const PREFIX = /^(\w+=.*|-.*|\d+\w?|!|if|then|else|do|while|time|env|exec|timeout|nice|npx|uv|poetry|run|xvfb-run)$/;
+const TASK_FILES = new Map(
+  Object.entries({
+    make: "Makefile makefile GNUmakefile",
+    just: "justfile Justfile",
+    rake: "Rakefile",
+    task: "Taskfile.yml",
+  }),
+);
+/** A script also runs the very programs that it tests, so of those that it runs only these belong to the check. */
+const TOOLING = /(^|\/)(\.?ci|scripts?|tools)\/|(check|verify|lint|run)[^/]*$/;
+
+const isTest = (path: string): boolean => TESTS.some((form) => form.test(path));
+
+/** What a check runs and names, by the base's version of each script. */
+class Reach {
+  readonly programs = new Set<string>();
+  readonly named = new Set<string>();
+  /** The names of the scripts in a `package.json`. */
+  readonly scripts = new Set<string>();
+
+  constructor(private readonly read: (path: string) => Promise<string>) {}
+
+  async follow(line: string, start: string, inScript = false): Promise<void> {
+    let cwd = start;
+    for (const command of line.replace(/^\s*#.*/gm, "").split(/[;|&\n()`]/)) {
+      const words: string[] = command.match(/[^\s"'<>@]+/g) ?? [];
+      const at = (word = "") => posix.join(cwd, word.replace(/^\$\{?\w+\}?\//, "")).replace(/\/$/, "");
+      for (const word of words) this.named.add(at(word));
+      const firstFrom = (index: number) => words.slice(index).find((word) => !PREFIX.test(word));
+      if (firstFrom(0) === "cd") cwd = at(words.at(-1));
+      const run = words.flatMap(
+        (word, index) => (INTERPRETER.test(posix.basename(word)) && firstFrom(index + 1)) || [],
+      );
+      const tasks = words.flatMap((word) => TASK_FILES.get(word)?.split(" ") ?? []);
+      for (const path of [firstFrom(0), ...run, ...tasks].map(at)) {
+        if (this.programs.has(path) || (inScript && !TOOLING.test(path) && !isTest(path))) continue;
+        this.programs.add(path);
+        const text = await this.read(path);
+        if (/\.(ba)?sh$|file$/.test(path) || /^#!.*sh\b/.test(text)) await this.follow(text, cwd, true);
+      }
+      if (words.some((word) => /^(p?npm|yarn|bun|turbo|run-[sp]|npm-run-all|--run)$/.test(word)))
+        await this.followScripts(words, cwd);
+    }
+  }
+
+  private async followScripts(words: string[], cwd: string): Promise<void> {
+    const scripts = scriptsOf(packageOf(await this.read(posix.join(cwd, "package.json"))));
+    const matching = (word: string) => Object.keys(scripts).filter((name) => name.startsWith(word.replace(/\*+$/, "")));
+    const names = words.flatMap((word) => (word.endsWith("*") ? matching(word) : word === "t" ? "test" : word));
+    for (const name of names.flatMap((each) => [`pre${each}`, each, `post${each}`])) {
+      if (this.scripts.size === this.scripts.add(name).size) continue;
+      if (typeof scripts[name] === "string") await this.follow(scripts[name], cwd);
+    }
+  }
+}
+
+function packageOf(text: string): JsonObject {
+  const value = tryParseJson(text.trim());
+  return isObject(value) ? value : {};
+}
+
+const scriptsOf = ({ scripts }: JsonObject): JsonObject => (isObject(scripts) ? scripts : {});
+
+/** Of a file that also lists dependencies, only what runs the tests goes back. Gives undefined if that has not changed. */
+function withOldRunner(path: string, before: string, after: string, names: Set<string>): string | undefined {
+  if (!path.endsWith(".json")) {
+    const [old, now] = [before, after].map((text) => (text.match(PYTEST_SECTION) ?? []).join("").trim());
+    return old === now ? undefined : `${after.replace(PYTEST_SECTION, "")}\n${old}\n`;
+  }
+  const [old, now] = [packageOf(before), packageOf(after)];
+  const [oldScripts, scripts] = [scriptsOf(old), { ...scriptsOf(now) }];
+  // A script that the check names, and that the base lacks, has no other version.
+  for (const name of names)
+    if (name in oldScripts || /^(pre|post)/.test(name)) Object.assign(scripts, { [name]: oldScripts[name] });
+  const keys = Object.fromEntries(RUNNER_KEYS.map((key) => [key, old[key]]));
+  const [text, same] = [
+    { ...now, ...keys, scripts },
+    { ...now, scripts: scriptsOf(now) },
+  ].map((each) => JSON.stringify(each));
+  return text === same ? undefined : text;
+}
+
+/** The changes of the ticket to undo. `cwd` is where the check runs, from the top of the repository. */
+export async function baseTests(
+  trees: Trees,
+  base: string,
+  tree: string,
+  check: string,
+  cwd: string,
+  patches: FilePatch[],
+): Promise<TreeChange[]> {
+  const { git } = trees;
+  const files = new Set(entriesOf(await git(["ls-tree", "-r", "-z", "--name-only", base])));
+  const read = async (path: string) =>
+    files.has(path) ? git(["cat-file", "blob", `${base}:${path}`]).catch(() => "") : "";
+  const reach = new Reach(read);
+  await reach.follow(check, cwd);
+  const old = [...files];
+  const hasTests = old.some(isTest);
+  const namedNew = [...reach.named].filter(
+    (name) => name !== "." && !old.some((path) => `${path}/`.startsWith(`${name}/`)),
+  );
+  const belongs = (path: string) => isTest(path) || RUNNERS.test(path) || reach.programs.has(path);
+  const sources = patches.filter(
+    ({ path }) => !belongs(path) && !/\.(md|rst|txt|json|toml)$/.test(path.replace(/Lists\.txt$/, "")),
+  );
+  const words = new Set(
+    sources.flatMap(({ lines }) => lines.flatMap((line) => (line.startsWith("+") && line.match(/[\w-]+/g)) || [])),
+  );
+  // A new file could switch the old tests off. It stays only if the check, or the rest of the change, cannot do without it.
+  const isNeeded = (path: string) =>
+    namedNew.some((name) => `${path}/`.startsWith(`${name}/`)) ||
+    !hasTests ||
+    (!RUNNERS.test(path) && words.has(posix.basename(path).split(".")[0] ?? ""));
+  const undone: TreeChange[] = [];
+  for (const change of await trees.changes(base, tree)) {
+    const { path, before, after } = change;
+    if (belongs(path)) {
+      if (isFile(before) || !isNeeded(path)) undone.push(change);
+    } else if (/(^|\/)(package\.json|pyproject\.toml|setup\.cfg)$/.test(path) && after.startsWith("100")) {
+      const stdin = withOldRunner(
+        path,
+        await read(path),
+        await git(["cat-file", "blob", `${tree}:${path}`]),
+        reach.scripts,
+      );
+      if (stdin) undone.push({ ...change, before: `100644 ${await git(["hash-object", "-w", "--stdin"], { stdin })}` });
+    }
+  }
+  return undone;
+}
