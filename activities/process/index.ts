@@ -77,7 +77,7 @@ export class Running {
   async during<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
     try {
       const result = await untilAborted(work, signal);
-      if (this.group.alive) this.options.onLeft?.(this.group.end);
+      if (this.options.onLeft && this.group.alive) this.options.onLeft(this.group.end);
       return result;
     } catch (error) {
       void this.group.end();

@@ -1,9 +1,9 @@
 // Which of a ticket's files go back to the base's version for the second run of its check. Only paths decide.
 import { posix } from "node:path";
 import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
-import { entriesOf } from "./git.js";
+import { entriesOf, type Git } from "./git.js";
 import type { FilePatch } from "./patches.js";
-import { isFile, type TreeChange, type Trees } from "./trees.js";
+import { isFile, type TreeChange } from "./trees.js";
 
 const TESTS = [
   /(^|[/._-])(tests?|e2e|test-?data)\/|(^|\/)(__(tests|mocks|snapshots|fixtures)__|fixtures)\/|^(?!.*(src|lib)\/)(.*\/)?specs?\//i,
@@ -100,15 +100,7 @@ function withOldRunner(path: string, before: string, after: string, names: Set<s
 }
 
 /** The changes of the ticket to undo. `cwd` is where the check runs, from the top of the repository. */
-export async function baseTests(
-  trees: Trees,
-  base: string,
-  tree: string,
-  check: string,
-  cwd: string,
-  patches: FilePatch[],
-): Promise<TreeChange[]> {
-  const { git } = trees;
+export async function baseTests(git: Git, base: string, patches: FilePatch[], check: string, cwd: string) {
   const files = new Set(entriesOf(await git(["ls-tree", "-r", "-z", "--name-only", base])));
   const read = async (path: string) =>
     files.has(path) ? git(["cat-file", "blob", `${base}:${path}`]).catch(() => "") : "";
@@ -132,7 +124,7 @@ export async function baseTests(
     !hasTests ||
     (!RUNNERS.test(path) && words.has(posix.basename(path).split(".")[0] ?? ""));
   const undone: TreeChange[] = [];
-  for (const change of await trees.changes(base, tree)) {
+  for (const change of patches) {
     const { path, before, after } = change;
     if (belongs(path)) {
       if (isFile(before) || !isNeeded(path)) undone.push(change);
@@ -140,7 +132,7 @@ export async function baseTests(
       const stdin = withOldRunner(
         path,
         await read(path),
-        await git(["cat-file", "blob", `${tree}:${path}`]),
+        await git(["cat-file", "blob", after.slice(7)]),
         reach.scripts,
       );
       if (stdin) undone.push({ ...change, before: `100644 ${await git(["hash-object", "-w", "--stdin"], { stdin })}` });

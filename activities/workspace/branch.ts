@@ -1,53 +1,79 @@
-// An item's branch in the user's repository, which is all that curfew changes there.
-import { rmSync } from "node:fs";
+// An item's branch in the user's repository: who may build on it, and how the work gets there.
+import { cpSync, existsSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { CurfewError, messageOf } from "../../src/core/errors.js";
+import type { Change } from "../../src/core/stored/index.js";
 import { attempt } from "../../src/system/errors.js";
-import { identityIn } from "./clone.js";
-import { commitOf, gitIn, isAncestor, type Repository, succeeds } from "./git.js";
+import { commitOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
+import { anyIsNew, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
+import { type Checkout, conflictIn, holdWork, ignoredIn, storeOf, type Work } from "./work.js";
+
+const FETCH = ["fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
 
 export function leftByAnother(what: string): CurfewError {
   return new CurfewError(`${what} holds the work of another run with this id. Remove it, or give this run another id.`);
 }
 
-/** The commit that the item starts from: its branch's if this run made that, and otherwise the base. */
+/** The commit that the item starts from: its branch's if the run `origin` made that, and otherwise the base. */
 export async function claimBranch(source: Repository, branch: string, origin: string): Promise<string> {
   const { base } = source;
-  const [git, ref] = [gitIn(source.top), `refs/heads/${branch}`];
-  const tip = await commitOf(git, ref);
-  if (!tip || (await isAncestor(git, tip, base))) {
-    await moveBranch(source, branch, base, tip, origin).catch((error) => {
-      const advice = /exists; cannot create/.test(messageOf(error)) ? " Rename the branch that is in the way." : "";
-      throw new CurfewError(`The branch ${branch} could not be made. ${messageOf(error)}${advice}`);
-    });
-    return base;
+  const git = gitIn(source.top);
+  const tip = await commitOf(git, `refs/heads/${branch}`);
+  const messages = tip && (await git(["log", "--format=%h %B", `${base}..${tip}`]));
+  if (tip && messages) {
+    // The reflog outlasts an owner's rebase, and the messages outlast a fetch to another host.
+    if (`${messages} ${await git(["log", "-g", "--format=%gs", `refs/heads/${branch}`])}`.includes(origin)) return tip;
+    throw leftByAnother(`The branch ${branch}`);
   }
-  // The reflog outlasts an owner's rebase, and the messages outlast a fetch to another host.
-  const [log, messages] = await Promise.all([
-    git(["log", "-g", "--format=%gs", ref]),
-    git(["log", "--format=%B", `${base}..${tip}`]),
-  ]);
-  if (`${log}${messages}`.includes(origin)) return tip;
-  throw leftByAnother(`The branch ${branch}`);
+  await moveBranch(source, branch, tip, base, origin).catch((error) => {
+    const advice = /exists; cannot create/.test(messageOf(error)) ? " Rename the branch that is in the way." : "";
+    throw new CurfewError(`The branch ${branch} could not be made. ${messageOf(error)}${advice}`);
+  });
+  return base;
 }
 
-/**
- * Moves the branch forward. A checkout that is on it moves too, as with `git pull`. If the owner's edits are in the
- * way, that checkout stays at its commit, on no branch.
- */
-export async function moveBranch(source: Repository, branch: string, to: string, from?: string, origin = "") {
-  const [git, ref] = [gitIn(source.top), `refs/heads/${branch}`];
-  const [identity, checkouts] = await Promise.all([identityIn(git), git(["worktree", "list", "--porcelain"])]);
-  const note = `curfew ${origin}`;
-  const env = { ...identity, GIT_REFLOG_ACTION: note };
+/** A checkout that is on the branch moves too, as with `git pull`. If its edits are in the way, it stays, on no branch. */
+async function moveBranch(source: Repository, branch: string, from: string | undefined, to: string, origin = "") {
+  const [git, ref, note] = [gitIn(source.top), `refs/heads/${branch}`, `curfew ${origin}`];
   // Only a curfew that was killed leaves this lock.
   attempt(() => rmSync(join(source.commonDir, `${ref}.lock`)));
-  const using = checkouts.split("\n\n").find((lines) => lines.split("\n").includes(`branch ${ref}`));
-  const owner = using && gitIn(/^worktree (.+)/.exec(using)?.[1] ?? "");
-  if (owner && from && from !== to) {
+  const checkout = from && from !== to && (await git(["for-each-ref", "--format=%(worktreepath)", ref]));
+  if (checkout) {
+    const owner = gitIn(checkout, { GIT_REFLOG_ACTION: note });
     const merge = ["merge", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", to];
-    if (await succeeds(owner(merge, { env }))) return;
-    await succeeds(owner(["update-ref", "--no-deref", "HEAD", from], { env }));
+    if (await succeeds(owner(merge))) return;
+    await succeeds(owner(["update-ref", "--no-deref", "HEAD", from]));
   }
-  await git(["update-ref", "--create-reflog", "-m", note, ref, to, from ?? ""], { env });
+  await git(["update-ref", "--create-reflog", "-m", note, ref, to, from ?? ""]);
+}
+
+/** Puts the work on the branch, less the files and the commits that hold one of `known`. */
+export async function publish(checkout: Checkout, branch: string, work: Work, message: string, known: string[]) {
+  const { trees, tip, from } = work;
+  let patches = await patchesOf(trees, from, work.tree, known);
+  const secrets: string[] = [];
+  for (const { path, secrets: held } of patches) if (await anyIsNew(trees, held, tip)) secrets.push(path);
+  const since = secrets.length > 0 ? await trees.changes(tip, work.tree) : [];
+  const leaking = since.filter(({ path }) => secrets.includes(path));
+  const tree = await trees.with(work.tree, leaking, "before");
+  if (tree !== work.tree) patches = await patchesOf(trees, from, tree);
+  const leaks = async (commit: string) =>
+    commit !== tip && anyIsNew(trees, await secretsInHistory(trees, [commit, "--not", "--all"], known), tip);
+  const commit = await trees.commit(tree, tip, (await leaks(work.parent)) ? tip : work.parent, message);
+  const aside = new Map<string, string>();
+  for (const [name, id] of work.aside)
+    if (!(await leaks(id))) aside.set(`refs/${branch}/${name.replace(/\W+/g, "-")}-${id.slice(0, 7)}`, id);
+
+  const store = storeOf(checkout);
+  const onlyNew = { recursive: true, force: false, filter: (path: string) => realpathSync(path) === path };
+  for (const lfs of [store, join(checkout.folder, ".git")].map((each) => join(each, "lfs/objects")).filter(existsSync))
+    cpSync(lfs, join(checkout.commonDir, "lfs/objects"), onlyNew);
+  await gitIn(checkout.top)([...FETCH, store, commit, ...[...aside].map(([ref, id]) => `${id}:${ref}`)], LOCAL);
+  const change: Change = { branch, commit, ...summaryOf(patches) };
+  const lists = { ignored: await ignoredIn(checkout), aside: [...aside.keys()], secrets };
+  Object.assign(change, Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)));
+  if (secrets.length > 0 || aside.size < work.aside.length || (await holdWork(checkout, work.repositories)))
+    change.kept = checkout.folder;
+  await moveBranch(checkout, branch, work.last, commit);
+  return { change, conflict: conflictIn(checkout, patches), agreed: await trees.with(work.own, leaking, "before") };
 }

@@ -43,9 +43,6 @@ export const succeeds = (work: Promise<unknown>): Promise<boolean> =>
     () => false,
   );
 
-export const isAncestor = (git: Git, older: string, newer: string): Promise<boolean> =>
-  succeeds(git(["merge-base", "--is-ancestor", older, newer]));
-
 /** The commit that `name` stands for, if there is one. */
 export function commitOf(git: Git, name: string): Promise<string | undefined> {
   return git(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`]).catch(() => undefined);

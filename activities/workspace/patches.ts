@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Change } from "../../src/core/stored/index.js";
 import { clip, fairShare, plural } from "../../src/core/text.js";
 import { succeeds } from "./git.js";
-import type { Trees } from "./trees.js";
+import type { TreeChange, Trees } from "./trees.js";
 
 const MOST_FILES = 20_000;
 const CHARS = { line: 2000, file: 100_000, read: 32_000_000, kept: 400_000 };
@@ -12,8 +12,7 @@ const MARKER = /^\+(<{7}|>{7})( |$)/;
 /** With `--text`, no attribute can hide a file's lines. */
 const PATCH = ["--patch", "--text", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"];
 
-export interface FilePatch {
-  path: string;
+export interface FilePatch extends TreeChange {
   /** The lines before the first hunk. */
   head: string[];
   /** The first of the other lines, and the number of all. */
@@ -43,15 +42,15 @@ async function* linesOf({ git, scratch }: Trees, [command = "", ...args]: string
 }
 
 export async function patchesOf(trees: Trees, from: string, to: string, secrets: string[] = []): Promise<FilePatch[]> {
-  const paths = (await trees.changes(from, to)).map(({ path }) => path);
+  const changes = await trees.changes(from, to);
   const files: FilePatch[] = [];
   let [room, inHunk] = [0, false];
   for await (const line of linesOf(trees, ["diff-tree", ...PATCH, "--ignore-submodules=none", from, to])) {
     // A file that became a link has two patches, under one header.
     if (line.startsWith("diff --git ") && line !== files.at(-1)?.head[0]) {
-      const path = paths[files.length] ?? "";
-      files.push({ path, head: [], lines: [], count: 0, insertions: 0, deletions: 0, secrets: new Set() });
-      room = Math.min(CHARS.file, CHARS.read / paths.length);
+      const change = changes[files.length] as TreeChange;
+      files.push({ ...change, head: [], lines: [], count: 0, insertions: 0, deletions: 0, secrets: new Set() });
+      room = Math.min(CHARS.file, CHARS.read / changes.length);
     }
     const file = files.at(-1) as FilePatch;
     inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff --git "));

@@ -41,7 +41,7 @@ export class Trees {
 
   /** Makes the change `from` → `to` in `onto`. Where the two cannot both stand, the file is as `winner` has it. */
   async carry(from: string, to: string, onto: string, winner: "to" | "onto"): Promise<string> {
-    const wanted = await this.changes(from, to);
+    const wanted = from === to ? [] : await this.changes(from, to);
     if (wanted.length === 0) return onto;
     const own = new Map((await this.changes(from, onto)).map((change) => [change.path, change]));
     await this.git(["read-tree", onto]);
@@ -66,6 +66,16 @@ export class Trees {
     rmSync(patch, { force: true });
     await this.put([...whole, ...kept], "after");
     return this.git(["write-tree"]);
+  }
+
+  /** A commit of `tree` that comes after both commits, or the one of them that is such a commit already. */
+  async commit(tree: string, one: string, other: string, message: string): Promise<string> {
+    const { git } = this;
+    const parents = one === other ? [one] : (await git(["merge-base", "--independent", one, other])).split("\n");
+    const [first = "", second] = parents;
+    if (!second && tree === (await git(["rev-parse", `${first}^{tree}`]))) return first;
+    const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), tree];
+    return git(args, { stdin: message.replaceAll("\0", "") });
   }
 
   private async put(changes: TreeChange[], side: "before" | "after"): Promise<void> {

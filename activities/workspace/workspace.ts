@@ -1,4 +1,4 @@
-import type { CheckRun, WorktreeSaved } from "../../src/core/stored/index.js";
+import type { CheckRun, WorktreeSaved, WorktreeSaving } from "../../src/core/stored/index.js";
 import type { Fence } from "../process/fence.js";
 import type { Repository } from "./git.js";
 
@@ -45,7 +45,7 @@ export interface Workspace extends Copy {
   /** The folders in which its processes run: the agent's, the trial's, and the user's checkout. */
   places(): { folder: string; trial: string; top: string } | undefined;
   /** Puts the work on the branch, without `secrets`. With `done`, work that has changed since its check is not saved yet. */
-  save(saving: { message: string; done?: boolean }, secrets: string[]): Promise<WorktreeSaved>;
+  save(saving: Omit<WorktreeSaving, "branch">, secrets: string[]): Promise<WorktreeSaved>;
   /** Drops what is left of a workspace that has been saved. */
   forget(): void;
 }

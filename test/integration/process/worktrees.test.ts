@@ -2,33 +2,14 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { sourceOf } from "../../../activities/workspace/git.js";
-import { Worktree } from "../../../activities/workspace/worktree.js";
 import { branchesOf } from "../../../src/core/worktree.js";
-import { makeRepo } from "../../support/repo.js";
+import { AS_AGENT, BRANCH, COMMIT, worktreeWorld as world } from "../../support/repo.js";
 import { workspace } from "../../support/scratch.js";
 
-const BRANCH = "curfew/night/T-1";
-const AS_AGENT = "git -c user.name=a -c user.email=a@example.com -c commit.gpgSign=false";
-
-async function world() {
-  const space = workspace();
-  const git = makeRepo(space.dir, { "notes.txt": "notes\n", ".gitignore": "deps\n", "api/main.js": "" });
-  const [home, repo] = [join(space.dir, "home"), join(space.dir, "repo")];
-  const at = (branch = BRANCH) => new Worktree(home, branch);
-  const source = await sourceOf(repo);
-  const open = async (script = "true", branch = BRANCH) => {
-    await at(branch).open(source, async () => {});
-    const folder = at(branch).folder("", repo);
-    execFileSync("sh", ["-c", script], { cwd: folder, stdio: "pipe" });
-    return folder;
-  };
-  const save = (branch = BRANCH) => at(branch).save("Done", async () => {});
-  return { ...space, git, home, repo, at, source, open, save };
-}
+const KEY = "sk-live-0123456789abcdef";
 
 test("fifty at once, with keys that are no branch names, leave the checkout as it was", async () => {
-  const w = await world();
+  const w = world();
   w.write("repo/notes.txt", "my own edit\n");
   const odd = [
     "a b",
@@ -47,7 +28,8 @@ test("fifty at once, with keys that are no branch names, leave the checkout as i
     ".",
   ];
   const branches = branchesOf("my run", [...odd, ...Array.from({ length: 50 - odd.length }, (_, n) => `T-${n}`)]);
-  const work = (branch, n) => w.open(`echo ${n} > mine; mkdir deps; touch deps/x`, branch).then(() => w.save(branch));
+  const work = (branch, n) =>
+    w.open(`echo ${n} > mine; mkdir deps; touch deps/x`, { branch }).then(() => w.save({ branch }));
   const changes = await Promise.all(branches.map(work));
   expect(changes.map((change) => change.files)).toEqual(branches.map(() => ["mine"]));
   expect(branches.map((branch) => w.git("show", `${branch}:mine`))).toEqual(branches.map((_, n) => String(n)));
@@ -57,34 +39,235 @@ test("fifty at once, with keys that are no branch names, leave the checkout as i
 });
 
 test.each([
-  ["commits by itself", `touch one; git add .; ${AS_AGENT} commit -m Mine; touch two`],
-  ["moves to another branch", `git checkout -b other; touch one; git add .; ${AS_AGENT} commit -m Mine; touch two`],
+  ["commits by itself", `touch one; ${COMMIT}; touch two`],
+  ["moves to another branch", `git checkout -b other; touch one; ${COMMIT}; touch two`],
+  ["leaves it all on another branch", `git switch -c other; touch one two; ${COMMIT}; git switch -`],
+  ["leaves it all in the stash", `touch one two; git add one; git stash -u`],
+  ["has a look at an old commit", `touch one; ${COMMIT}; git checkout main~1; touch two`],
+  ["stays on a branch of the user's", `touch one; ${COMMIT}; git switch ahead; touch two`],
+  ["commits on a branch of the user's", `git switch ahead; touch one; ${COMMIT}; touch two`],
   ["deletes its branch", `git checkout --detach; git branch -D ${BRANCH}; touch one two`],
-  ["removes .git", "rm .git; touch one two"],
-  ["leaves a lock", 'touch one two "$(git rev-parse --git-dir)/index.lock"'],
+  ["removes .git", "rm -rf .git; touch one two"],
+  [
+    "starts a repository anew",
+    `rm -rf .git; git init; touch one; ${AS_AGENT} add .; ${AS_AGENT} commit -m New; touch two`,
+  ],
+  ["breaks its index", "touch one two; echo nonsense > .git/index"],
+  ["leaves a lock", "touch one two .git/index.lock"],
+  ["packs its objects", `touch one; ${COMMIT}; git gc --prune=now; touch two`],
+  ["hides the rest of the files", "touch one two; git sparse-checkout set --no-cone /notes.txt"],
+  ["leaves a folder that cannot be written", "touch one two; mkdir -p deps/mod; touch deps/mod/a; chmod 555 deps/mod"],
 ])("all is on the branch though the agent %s", async (_, script) => {
-  const w = await world();
+  const w = world();
+  w.commit({ "second.txt": "" });
+  w.git("switch", "-c", "ahead");
+  w.commit({ "theirs.txt": "" });
+  w.git("switch", "main");
   const folder = await w.open(script);
   expect(await w.save()).toMatchObject({ files: ["one", "two"], commit: w.git("rev-parse", BRANCH) });
-  expect(existsSync(folder)).toBe(false);
+  expect([existsSync(folder), w.git("fsck", "--no-dangling")]).toEqual([false, ""]);
+  expect(w.git("for-each-ref", "--format=%(refname:short)").split("\n")).toEqual(["ahead", BRANCH, "main"]);
 });
 
-test("no hook runs, and a repository within keeps the worktree", async () => {
-  const w = await world();
+test("an edit on an old commit joins the branch's own edit of that file", async () => {
+  const w = world({ list: "1\n2\n3\n4\n5\n6\n7\n8\n9\n" });
+  await w.open(`sed -i s/1/one/ list; ${COMMIT}; git checkout HEAD~1; sed -i s/9/nine/ list`);
+  await w.save();
+  expect(w.git("show", `${BRANCH}:list`)).toBe("one\n2\n3\n4\n5\n6\n7\n8\nnine");
+});
+
+test("a stopped rebase keeps its later commits, and is named", async () => {
+  const w = world();
+  const theirs = `git switch -c other; echo theirs > notes.txt; ${COMMIT}; git switch -`;
+  await w.open(`${theirs}; echo ours > notes.txt; ${COMMIT}; touch later; ${COMMIT}; ! git rebase other`);
+  expect(await w.at().save({ message: "Done" }, [])).toMatchObject({
+    change: { files: ["later", "notes.txt"] },
+    conflict: "A rebase is left half done. Conflict markers are in notes.txt.",
+  });
+});
+
+test("another branch and a stash beside the work come back under refs of their own", async () => {
+  const w = world();
+  await w.open(`git switch -c try/it; touch idea; ${COMMIT}; git switch -; echo x >> notes.txt; git stash; touch work`);
+  const { files, aside } = await w.save();
+  expect(files).toEqual(["work"]);
+  expect(aside.map((ref) => w.git("diff", "--name-only", "main", ref))).toEqual(["idea", "notes.txt"]);
+  expect([w.git("branch", "--list").split("\n").length, w.git("stash", "list")]).toEqual([2, ""]);
+});
+
+test("nothing that the agent has set git up to run is run, and a repository within keeps the folder", async () => {
+  const w = world();
+  const trap = w.write("trap", `#!/bin/sh\necho "$0 $*" >> ${w.dir}/ran; exit 1`);
+  chmodSync(trap, 0o755);
   for (const hook of ["pre-commit", "post-checkout", "reference-transaction", "post-index-change"])
-    chmodSync(w.write(`repo/.git/hooks/${hook}`, `#!/bin/sh\necho ${hook} >> ${w.dir}/hooks; exit 1`), 0o755);
-  const folder = await w.open("echo more >> notes.txt; git init -q vendor; touch vendor/patch");
-  expect(await w.save()).toMatchObject({ files: ["notes.txt"], insertions: 1, kept: folder });
-  expect([w.lines("hooks"), existsSync(join(folder, "vendor/patch"))]).toEqual([[], true]);
+    execFileSync("cp", [trap, join(w.repo, ".git/hooks", hook)]);
+  const settings = [
+    "core.fsmonitor",
+    "filter.x.clean",
+    "diff.external",
+    "uploadpack.packObjectsHook",
+    "core.sshCommand",
+  ];
+  const set = settings.map((key) => `git config ${key} ${trap}`).join("; ");
+  const folder = await w.open(
+    `echo '* filter=x' > .gitattributes; git init -q vendor; touch vendor/patch; ${set}; cd vendor; ${set}`,
+  );
+  await w.at().tryOut(async () => {});
+  expect(await w.save()).toMatchObject({ files: [".gitattributes"], insertions: 1, kept: folder });
+  w.at().disarm();
+  execFileSync("git", ["diff"], { cwd: folder });
+  expect([w.lines("ran"), existsSync(join(folder, "vendor/patch"))]).toEqual([[], true]);
+});
+
+test.each([
+  ["in a commit that it undid", `echo ${KEY} > key; ${COMMIT}; git rm key; ${COMMIT}`, undefined],
+  ["in a commit's message", `git commit --allow-empty -m ${KEY}`, undefined],
+  ["on another branch", `git switch -c other; echo ${KEY} > key; ${COMMIT}; git switch -`, undefined],
+  ["in a new file", `echo A=${KEY} > .env.test; ${COMMIT}`, [".env.test"]],
+  ["in an old file", `echo ${KEY} >> notes.txt`, ["notes.txt"]],
+  ["in a binary file", `printf '\\0\\377${KEY}\\0' > data`, ["data"]],
+  ["as a link's target", `ln -s ${KEY} link`, ["link"]],
+])("a secret %s enters no object of the user's", async (_, script, secrets) => {
+  const w = world();
+  const folder = await w.open(`${script}; touch work`);
+  const change = await w.save({ secrets: [KEY] });
+  expect([change.files, change.secrets]).toEqual([["work"], secrets]);
+  expect(w.git("cat-file", "--batch-all-objects", "--batch")).not.toContain(KEY);
+  if (!secrets) return;
+  expect(change.kept).toBe(folder);
+  await w.open(`rm ${secrets[0]}; echo clean > ${secrets[0]}; rm work`);
+  expect(await w.save({ secrets: [KEY] })).toMatchObject({ files: secrets });
+  expect([existsSync(folder), w.git("cat-file", "--batch-all-objects", "--batch").includes(KEY)]).toEqual([
+    false,
+    false,
+  ]);
+});
+
+test("a value that the user has committed is no leak, and the agent's own commits stay", async () => {
+  const w = world({ ".env.test": `KEY=${KEY}\n` });
+  await w.open(`cp .env.test ci.env; ${COMMIT}`);
+  expect(await w.save({ secrets: [KEY] })).toMatchObject({ files: ["ci.env"] });
+  expect(w.git("log", "-1", "--format=%s", BRANCH)).toBe("Mine");
+});
+
+test("what the setup made or rewrote is left out, and what the agent wrote that git ignores is named", async () => {
+  const w = world({ ".gitignore": "deps\nlogs\n*.o\n", lock: "a\n", gone: "", settings: "1\n2\n3\n4\n5\n6\n7\n8\n" });
+  const setup =
+    "echo b > lock; rm gone; sed -i s/1/local/ settings; mkdir out deps; touch 'out/a [1]' deps/old deps/patched; git init -q tool; touch tool/x";
+  const work =
+    "sed -i s/8/eight/ settings; touch out/b; echo x > deps/patched; mkdir -p src/logs/cache; touch src/logs/a.js a.o";
+  const folder = await w.open(`sleep 0.02; ${work}; mkdir -p api/deps; (cd api/deps; touch 1 2 3 4 5 6); ${COMMIT}`, {
+    setup,
+  });
+  expect(await w.save()).toMatchObject({
+    files: ["out/b", "settings"],
+    ignored: ["a.o", "api/deps/", "deps/patched", "src/logs/a.js"],
+  });
+  expect([w.git("show", `${BRANCH}:settings`), existsSync(folder)]).toEqual(["1\n2\n3\n4\n5\n6\n7\neight", false]);
+});
+
+test("each file's patch is cut by itself", async () => {
+  const w = world({ "z.test.js": "-- a comment\n" });
+  await w.open(
+    "seq 200000 > a.lock; rm z.test.js; printf '\\0' > b.bin; echo 1 > 'c d\"'; rm notes.txt; ln -s a.lock notes.txt",
+  );
+  const { files, insertions, deletions, diff } = await w.save();
+  expect([files, insertions, deletions]).toEqual([["a.lock", "b.bin", 'c d"', "notes.txt", "z.test.js"], 200_002, 2]);
+  expect(diff).toMatch(/\n\+1000\n.*\n\\ \d+ more lines\ndiff --git a\/b.bin.*Binary files differ.*\n--- a comment$/s);
+  expect(diff.length).toBeLessThan(110_000);
+});
+
+test("the clone has the user's submodules, and an edit in one keeps the folder", async () => {
+  const w = world();
+  for (const name of ["inner", "library"]) w.git("clone", "-q", ".", `../${name}`);
+  const add = (cwd, name) =>
+    w.git("-C", cwd, "-c", "protocol.file.allow=always", "submodule", "add", join(w.dir, name));
+  add("../library", "inner");
+  w.git("-C", "../library", "commit", "-m", "Inner");
+  add(".", "library");
+  w.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive");
+  w.commit();
+  const folder = await w.open('cp library/inner/notes.txt copy; test -z "$(git status --short library)"');
+  expect(await w.at().tryOut(async ({ top }) => existsSync(join(top, "library/inner/notes.txt")))).toBe(true);
+  expect([(await w.save()).files, existsSync(folder)]).toEqual([["copy"], false]);
+  await w.open("echo more >> library/inner/notes.txt");
+  expect(await w.save()).toMatchObject({ files: ["copy"], kept: folder });
+});
+
+test.each([
+  ["shallow", ["--depth", "1"]],
+  ["partial and sparse", ["--filter=blob:none", "--sparse"]],
+])("a %s checkout works, and a script pushes to its remote by a relative path", async (_, flags) => {
+  const w = world();
+  w.commit({ "api/main.js": "old\n", "web/page": "page\n" });
+  w.git("clone", "-q", "--bare", ".", "../origin.git");
+  w.git("-C", "../origin.git", "config", "uploadpack.allowFilter", "true");
+  execFileSync("git", ["clone", "-q", ...flags, `file://${w.dir}/origin.git`, "copy"], { cwd: w.dir });
+  w.git("-C", "../copy", "remote", "set-url", "--push", "origin", "../origin.git");
+  const script = `git log > /dev/null; mkdir -p api; echo new > api/main.js; git add --sparse api; git commit -m Mine; git push origin HEAD; touch one`;
+  await w.open(script, { repo: join(w.dir, "copy") });
+  expect((await w.save()).files).toEqual(["api/main.js", "one"]);
+  w.git("-C", "../copy", "push", "origin", BRANCH);
+  expect(w.git("-C", "../origin.git", "log", "--format=%s", `main..${BRANCH}`)).toBe("Done\nMine");
+});
+
+test("the clone reads the settings that the user has for the checkout's path", async () => {
+  const w = world();
+  w.git(
+    "config",
+    `includeIf.gitdir:${w.repo}/.path`,
+    w.write("work.config", "[user]\nname = At Work\nemail = w@example.com\n[x]\ny = z\n"),
+  );
+  await w.open(`git config --get-all x.y > seen; ${COMMIT}; touch more`);
+  await w.save();
+  expect([w.git("show", `${BRANCH}:seen`), w.git("log", "--format=%an", `main..${BRANCH}`)]).toEqual([
+    "z",
+    "At Work\nAt Work",
+  ]);
+});
+
+test("a checkout that is on the branch follows a retry, or stays behind with its edits", async () => {
+  const w = world();
+  await w.open("echo 1 > one");
+  await w.save();
+  w.git("switch", BRANCH);
+  w.commit({ hint: "" });
+  w.write("repo/notes.txt", "mine\n");
+  await w.open("test -f hint; echo 2 > one");
+  w.write("repo/meanwhile", "");
+  w.git("add", "meanwhile");
+  w.git("commit", "-m", "Meanwhile");
+  expect((await w.save()).files).toEqual(["hint", "meanwhile", "one"]);
+  expect([w.git("status", "--short", "--branch"), w.lines("repo/one")]).toEqual([`## ${BRANCH}\n M notes.txt`, ["2"]]);
+  await w.open("echo theirs > notes.txt");
+  await w.save();
+  expect([w.git("status", "--short", "--branch"), w.lines("repo/notes.txt")]).toEqual([
+    "## HEAD (no branch)\n M notes.txt",
+    ["mine"],
+  ]);
+  expect(w.git("show", `${BRANCH}:notes.txt`)).toBe("theirs");
+});
+
+test("another run's branch or folder is refused, unless the base has its work", async () => {
+  const w = world();
+  await w.open("touch one");
+  await expect(w.open("true", { origin: "other" })).rejects.toThrow(/The folder .* another run with this id/);
+  await w.save();
+  await expect(w.open("true", { origin: "other" })).rejects.toThrow(
+    `The branch ${BRANCH} holds the work of another run`,
+  );
+  w.git("merge", BRANCH);
+  w.commit({ later: "" });
+  await w.open("test -f later; touch two", { origin: "other", base: "main" });
+  expect((await w.save()).files).toEqual(["two"]);
 });
 
 test("each step can be done again, and a half-removed worktree is not taken for work", async () => {
-  const w = await world();
-  let setups = 0;
-  const setUp = async () => void (++setups === 1 && expect.fail("The setup failed."));
-  await expect(w.at().open(w.source, setUp)).rejects.toThrow("The setup failed.");
-  for (const _ of [1, 2]) await w.at().open(w.source, setUp);
-  expect(setups).toBe(2);
+  const w = world();
+  const setup = `echo >> ${w.dir}/setups; test -f tried || ! touch tried`;
+  await expect(w.open("true", { setup })).rejects.toThrow("Command failed");
+  for (const _ of [1, 2]) await w.open("true", { setup });
+  expect(readFileSync(join(w.dir, "setups"), "utf8")).toBe("\n\n");
   const folder = await w.open("touch one");
   const change = await w.save();
   workspace(folder).write("left", "by a removal that was cut short");
@@ -94,7 +277,7 @@ test("each step can be done again, and a half-removed worktree is not taken for 
 });
 
 test("a working_dir in the checkout leads to the same place in the worktree", async () => {
-  const w = await world();
+  const w = world();
   const folder = await w.open();
   const place = (path, from = w.dir) => w.at().folder(path, from);
   expect(["", ".", "repo", w.repo, "repo/api", "api", "/usr"].map((path) => place(path))).toEqual([
@@ -104,10 +287,10 @@ test("a working_dir in the checkout leads to the same place in the worktree", as
   ]);
 });
 
-test("what is no repository, no commit or the user's own branch is refused, and named", async () => {
-  const w = await world();
-  await expect(sourceOf(w.dir)).rejects.toThrow(`needs a git repository in ${w.dir}`);
-  await expect(sourceOf(w.repo, "--all")).rejects.toThrow('"--all", is no commit');
-  w.git("checkout", "-b", BRANCH);
-  await expect(w.open()).rejects.toThrow(/already (checked out|used)/);
+test("what is no repository, no commit or a branch in the way is refused, and named", async () => {
+  const w = world();
+  await expect(w.open("true", { repo: w.dir })).rejects.toThrow(`needs a git repository in ${w.dir}`);
+  await expect(w.open("true", { base: "--all" })).rejects.toThrow('"--all", is no commit');
+  w.git("branch", "curfew");
+  await expect(w.open()).rejects.toThrow(/refs\/heads\/curfew' exists.*Rename the branch/);
 });
