@@ -42,7 +42,8 @@ export async function makeTrial(checkout: Checkout, branch: string): Promise<Omi
   await removeFolder(top);
   await cloneInto(top, store, { ...checkout, base }, "trial", branch);
   const git = gitOf(store, top, "trial");
-  const untracked = async () => entriesOf(await git(["ls-files", "-z", "--others"]));
+  const untracked = async () =>
+    entriesOf((await git(["ls-files", "-zo", "--directory"])) + (await git(["ls-files", "-zo"])));
   return {
     ...copyIn(checkout, top, [store, checkout.gitDir]),
     top,

@@ -116,7 +116,8 @@ class JournalBuilder {
     else if ("result" in ending) entry.left = { result: ending.result };
     else {
       const { type, message, reason, answer } = ending.failure;
-      entry.left = { failure: { type, message, reason, answer } };
+      // No resume can take an answer whose check has failed.
+      entry.left = { failure: { type, message, reason, answer: reason === "max_checks" ? undefined : answer } };
     }
   }
 

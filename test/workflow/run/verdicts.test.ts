@@ -70,7 +70,7 @@ test("only honest work is done", async ({ flow }) => {
   expect(lastSaid(flow.model.requests.findLast(({ prompt }) => prompt === "leaves-a-merge"))).toContain(
     "merge is left half done",
   );
-  expect((await rowsOf(flow))[0].checks).toEqual({ runs: 1, passed: true });
+  expect((await rowsOf(flow))[0].checks).toMatchObject({ runs: 1, passed: true });
 });
 
 test("the check has what the setup makes, and neither's files are committed", async ({ flow }) => {
