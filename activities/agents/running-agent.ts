@@ -73,10 +73,6 @@ export class RunningAgent {
     return "text" in event ? this.ended(event) : this.called(event, `call_${call.transcript.count}`);
   }
 
-  close(): Promise<void> {
-    return this.conversation.close();
-  }
-
   /** An agent reads only between its turns, so one that is at work is interrupted. */
   private async deliver(setup: Setup, entries: Entry[]): Promise<void> {
     const { conversation } = this;

@@ -24,7 +24,7 @@ export async function startAgent(resources: Resources, turn: AgentTurn, withoutT
   const { agent, integrations, call, setup, signal } = turn;
   const { quirks, model } = agent;
   const { key } = call.transcript;
-  await agents.get(key)?.close();
+  await agents.get(key)?.conversation.close();
   if (integrations.confine) await requireSandbox();
   if (setup.check !== undefined) await registry.check(setup.check, setup);
   if (setup.fallbacks) registry.warnOnce(`fallback_models does not apply to ${quirks.title}.`);
@@ -53,7 +53,7 @@ export async function startAgent(resources: Resources, turn: AgentTurn, withoutT
   const running = new RunningAgent(conversation, resources.secrets, availability, () => registry.warnOfWithheld(reach));
   agents.set(key, running);
   const end = async () => {
-    await running.close();
+    await conversation.close();
     if (agents.get(key) === running) agents.delete(key);
   };
   // An item waits for its agent to have gone before it commits the worktree.

@@ -66,24 +66,21 @@ export class CurfewWorker {
     private readonly link: Link,
     private readonly connection: NativeConnection,
     private readonly options: CurfewWorkerOptions,
-    tracing: Tracing | undefined,
+    tracer: Tracing | undefined,
   ) {
     const indexed = ensureSearchAttributes(link);
-    this.engine = new Engine(
-      options,
-      {
-        client: () => link.client,
-        indexed: () => indexed,
-        identity: () => this.identity,
-        taskQueue: options.taskQueue,
-        home: link.home,
-        embedded: link.embedded,
-        temporal: [link.address, link.uiLink("")],
-        poll: (queue) => this.poll(queue),
-        apiKey: String(link.native.apiKey ?? ""),
-      },
-      tracing,
-    );
+    this.engine = new Engine(options, {
+      client: () => link.client,
+      indexed: () => indexed,
+      identity: () => this.identity,
+      taskQueue: options.taskQueue,
+      home: link.home,
+      embedded: link.embedded,
+      temporal: () => [link.address, link.uiLink("") ?? ""],
+      poll: (queue) => this.poll(queue),
+      apiKey: String(link.native.apiKey ?? ""),
+      tracer,
+    });
     this.failed = new Promise((_, reject) => {
       this.fail = reject;
     });

@@ -18,7 +18,7 @@ import type { WorkflowClosing } from "../core/tracing.js";
 import { portsInUse } from "../server/boot.js";
 import { serverPaths } from "../server/protocol.js";
 import type { ProviderName } from "../settings/served.js";
-import { homePath, hostName } from "../system/home.js";
+import { hostName } from "../system/home.js";
 import type { TracingSetting } from "./options.js";
 import { watchStore } from "./store-watch.js";
 import type { Tracing } from "./tracing/tracing.js";
@@ -31,12 +31,7 @@ export interface EngineOptions extends ResourceOptions {
 }
 
 /** The part of a `Runner` that differs between curfew's own worker and an application's. */
-export interface EngineRunner
-  extends Pick<Runner, "client" | "indexed" | "poll" | "identity" | "taskQueue" | "embedded" | "apiKey"> {
-  home?: string;
-  /** The addresses of the Temporal server and of its Web UI. */
-  temporal: (string | undefined)[];
-}
+type EngineRunner = Omit<Runner, "host" | "draining" | "closed"> & { tracer?: Tracing };
 
 /** How curfew's activities need a worker to be set. */
 export const ACTIVITY_TUNING = {
@@ -66,19 +61,16 @@ export class Engine {
 
   constructor(
     private readonly options: EngineOptions,
-    worker: EngineRunner,
-    private readonly tracing?: Tracing,
+    private readonly worker: EngineRunner,
   ) {
-    const home = homePath(worker.home);
+    const { home, tracer } = worker;
     this.resources = createResources(options, {
       ...worker,
-      home,
-      tracer: tracing,
       draining: this.draining.signal,
       closed: this.closed.signal,
       host: () => this.host,
       temporal: () => [
-        ...worker.temporal.map((address) => address ?? ""),
+        ...worker.temporal(),
         ...[7233, 8233, ...Object.values(portsInUse(serverPaths(home).ports))].map((port) => `127.0.0.1:${port}`),
       ],
     });
@@ -86,7 +78,7 @@ export class Engine {
     const { lifetimes, reader } = this.resources;
     const fn = (info: WorkflowInfo, closing: WorkflowClosing): void => {
       void lifetimes.closed(info.workflowId);
-      tracing?.closing(info, closing);
+      tracer?.closing(info, closing);
     };
     this.sinks = { curfew: { closing: { fn } } };
     watchStore(reader, worker.taskQueue, options.warn, this.closed.signal);
@@ -123,8 +115,8 @@ export class Engine {
       calls.close();
       await budgets.close();
       this.closed.abort();
-      const closing = [...agents.values()].map((agent) => agent.close());
-      await Promise.all([...closing, registry.close(), this.tracing?.close()]);
+      const closing = [...agents.values()].map(({ conversation }) => conversation.close());
+      await Promise.all([...closing, registry.close(), this.worker.tracer?.close()]);
       if (--openEngines === 0) await endAllProcesses();
     };
     this.closing ??= close();

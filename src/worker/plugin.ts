@@ -7,8 +7,9 @@ import { CurfewError } from "../core/errors.js";
 import { defined } from "../core/json.js";
 import { ensureSearchAttributes } from "../server/search-attributes.js";
 import { checkOptions } from "../settings/options.js";
+import { homePath } from "../system/home.js";
 import { whenStopping, withEncodedFailures } from "./curfew-worker.js";
-import { ACTIVITY_TUNING, Engine, type EngineOptions, type EngineRunner, openTracing, shutDown } from "./engine.js";
+import { ACTIVITY_TUNING, Engine, type EngineOptions, openTracing, shutDown } from "./engine.js";
 import { engineOptions } from "./engine-options.js";
 import { inlineStorage } from "./inline.js";
 import { GRACE_SECONDS, WORKER_OPTIONS, type WorkerOptions } from "./options.js";
@@ -56,16 +57,18 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
     throw new CurfewError("curfew's activities need a running worker with a connection.");
   };
   const externalStorage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
-  const runner: EngineRunner = {
+  // The SDK's connection does not tell its address, so this goes by Temporal's settings.
+  const temporal = [(await readProfile().catch(() => undefined))?.address ?? "", process.env.CURFEW_UI_URL ?? ""];
+  const engine: Engine = new Engine(options, {
     client,
     indexed: () => (indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
     identity: () => worker?.options.identity ?? "",
     taskQueue: theirs.taskQueue,
-    // The SDK's connection does not tell its address, so this goes by Temporal's settings.
-    temporal: [(await readProfile().catch(() => undefined))?.address, process.env.CURFEW_UI_URL],
+    home: homePath(),
+    temporal: () => temporal,
     poll: async (queue) => void (worker && others.push(runBeside(worker, engine, queue))),
-  };
-  const engine = new Engine(options, runner, await openTracing(options, client));
+    tracer: await openTracing(options, client),
+  });
 
   const run: RunWorker = async (given, next) => {
     // A second `run()` is Temporal's to refuse.
