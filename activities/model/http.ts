@@ -15,11 +15,7 @@ export interface Post {
   onCut?(fault: Error): void;
 }
 
-export interface PostResponse {
-  status: number;
-  headers: Record<string, string>;
-  body: AsyncGenerator<Buffer>;
-}
+export type PostResponse = Awaited<ReturnType<typeof send>>;
 
 const LINGER_MS = 1000;
 
@@ -55,7 +51,7 @@ async function* chunksOf({ body }: Dispatcher.ResponseData, post: Post): AsyncGe
 }
 
 /** Gives a successful response once its headers are in, or throws. Aborting `signal` closes the connection. */
-export async function send(post: Post): Promise<PostResponse> {
+export async function send(post: Post) {
   const response = await open(post);
   const status = response.statusCode;
   const headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, String(value)]));

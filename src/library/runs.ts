@@ -91,10 +91,7 @@ function blankRequest({ taskQueue, defaults }: SharedConnection, id: string, wor
 
 function givenIn({ inputs = {}, limits = {}, skipGates }: RunOptions): Partial<RunRequest> {
   checkLimits(limits, "run");
-  return { inputs: dictOf(inputs), limits: layerLimits(undefined, limits), skipGates };
-}
-
-function dictOf(inputs: JsonObject): Dict {
   const plain = asJson(inputs, "The inputs");
-  return orFail("The inputs cannot be used", () => fromPlain(plain) as Dict);
+  const dict = orFail("The inputs cannot be used", () => fromPlain(plain) as Dict);
+  return { inputs: dict, limits: layerLimits(undefined, limits), skipGates };
 }

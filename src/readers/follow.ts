@@ -32,8 +32,7 @@ export async function* follow(client: Client, id: string, options: FollowOptions
   const { detail = "all", signal: given } = options;
   const reader = new HistoryReader(client);
   const ended = new AbortController();
-  const { signal } = ended;
-  const stop = (): void => ended.abort();
+  const signal = given ? AbortSignal.any([ended.signal, given]) : ended.signal;
   const events = new PassThrough({ objectMode: true, highWaterMark: BACKLOG, signal });
   setMaxListeners(0, signal, events);
   const pace = PACES[detail];
@@ -50,16 +49,13 @@ export async function* follow(client: Client, id: string, options: FollowOptions
     },
     fail: (error) => void events.destroy(error as Error),
   };
-  given?.addEventListener("abort", stop);
-  if (given?.aborted) stop();
   try {
     read(context, id).then(() => events.end(), context.fail);
     for await (const event of events) yield await marked(context, event);
   } catch (error) {
     if (!given?.aborted) throw error;
   } finally {
-    given?.removeEventListener("abort", stop);
-    stop();
+    ended.abort();
   }
 }
 
