@@ -5,6 +5,7 @@ import { defined } from "../core/json.js";
 import type { GroupTotals, Question, RunSummary } from "../core/stored/index.js";
 import { type Child, Children, type Close, closeOf } from "../history/children.js";
 import { HistoryCursor } from "../history/cursor.js";
+import { noticeIn } from "../history/entries.js";
 import type { HistoryEvent } from "../history/events.js";
 import { iso } from "../history/executions.js";
 import { type HistoryReader, unlessMissing } from "../history/reader.js";
@@ -173,11 +174,11 @@ export class Follower implements Polled {
     this.totals[close.failure ? "failed" : "completed"]++;
   }
 
-  /** What any kind of workflow tells: its questions, and that it is blocked. */
+  /** What any kind of workflow tells: its notices, its questions, and that it is blocked. */
   private async told(event: HistoryEvent): Promise<CurfewEvent[]> {
     const { id } = this;
-    if (event.type === "task_ended" && event.bug)
-      return [{ type: "notice", id, at: iso(event.at), text: blockedWords(id, await event.bug()) }];
+    const text = event.type === "task_ended" && event.bug ? blockedWords(id, await event.bug()) : await noticeIn(event);
+    if (text) return [{ type: "notice", id, at: iso(event.at), text }];
     if (event.type !== "memos_set") return [];
     this.summary = (await event.memo("curfewSummary")) ?? this.summary;
     this.totals = (await event.memo("curfewTotals")) ?? this.totals;

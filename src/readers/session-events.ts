@@ -1,5 +1,5 @@
 import type { CurfewEvent } from "../core/events.js";
-import { entriesIn, noticeIn } from "../history/entries.js";
+import { entriesIn } from "../history/entries.js";
 import type { HistoryEvent } from "../history/events.js";
 import { iso } from "../history/executions.js";
 import { messageIn } from "./transcripts.js";
@@ -17,8 +17,6 @@ export class SessionEvents {
   async read(event: HistoryEvent): Promise<CurfewEvent[]> {
     const wait = event.type === "memos_set" ? await event.memo("curfewProviderWait") : undefined;
     if (wait !== undefined) return [{ type: "provider_wait", id: this.id, at: iso(event.at), ...(wait && { wait }) }];
-    const text = await noticeIn(event);
-    if (text) return [{ type: "notice", id: this.id, at: iso(event.at), text }];
     const made = event.type === "activity_completed" && event.name !== "curfewLoadTranscript" && this.withMessages;
     if (event.type !== "activity_scheduled" && !made) return [];
     const base = { id: this.id, at: iso(event.at) };

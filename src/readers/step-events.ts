@@ -3,7 +3,6 @@ import { CANCELLED, failure } from "../core/failure.js";
 import { defined } from "../core/json.js";
 import { waitNamedIn } from "../core/rules/v1.js";
 import type { Failure, ScriptExit } from "../core/stored/index.js";
-import { noticeIn } from "../history/entries.js";
 import type { HistoryEvent } from "../history/events.js";
 import { iso } from "../history/executions.js";
 
@@ -20,7 +19,7 @@ type StepEnd = ReturnType<typeof unfinishedEvent> | { status: "completed"; reuse
 
 const INTERRUPTED = failure("ExecutionError", "The script was interrupted.");
 
-/** Turns the history of a run or an item into its notices, and the steps that have no child: scripts and waits. */
+/** Turns the history of a run or an item into the steps that have no child: scripts and waits. */
 export class StepEvents {
   /** The step in progress. A workflow runs one at a time. */
   private step?: OpenStep;
@@ -41,9 +40,7 @@ export class StepEvents {
     if (wait) return this.start("wait", wait, event);
     const events = await this.ending(event);
     const name = event.type === "memos_set" && (await event.memo("curfewReused"));
-    if (name) return [...events, { type: "reused", id: this.id, at: iso(event.at), name }];
-    const text = await noticeIn(event);
-    return text === undefined ? events : [...events, { type: "notice", id: this.id, at: iso(event.at), text }];
+    return name ? [...events, { type: "reused", id: this.id, at: iso(event.at), name }] : events;
   }
 
   /** Ends the step in progress, if there is one. */

@@ -114,15 +114,7 @@ async function ask(runtime: CopilotRuntime, target: ModelTarget, request: WireRe
   }
 }
 
-/** Runs `use` in a folder that only this user can read, and removes it. */
-async function inFolder(use: (folder: string) => Promise<WireReply>): Promise<WireReply> {
-  const folder = await mkdtemp(join(tmpdir(), "curfew-copilot-"));
-  try {
-    return await use(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
-  }
-}
+const remove = (folder: string) => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
 
 /** Rejects with a `CurfewError` if the SDK is not installed. */
 export async function openCopilotSdk(env: NodeJS.ProcessEnv) {
@@ -130,7 +122,10 @@ export async function openCopilotSdk(env: NodeJS.ProcessEnv) {
   const running = new Set<Promise<unknown>>();
   return {
     send(target: ModelTarget, request: WireRequest): Promise<WireReply> {
-      const reply = inFolder((folder) => ask(runtime, target, request, folder));
+      // Only this user can read such a folder.
+      const reply = mkdtemp(join(tmpdir(), "curfew-copilot-")).then((folder) =>
+        ask(runtime, target, request, folder).finally(() => remove(folder)),
+      );
       running.add(reply);
       return reply.finally(() => running.delete(reply));
     },

@@ -9,13 +9,7 @@ import { inFormOf, plain } from "./line-ends.js";
 import { confine, isBinary, MAX_FILE_BYTES, pinned, type ResolvedPath, statOf, textOf, withFile } from "./paths.js";
 import { hasChanged, seenFile } from "./seen.js";
 
-/** A file as a call found it. */
-interface ExistingFile {
-  text: string;
-  stats: Stats;
-  /** The model has not seen all that it holds. */
-  changed: boolean;
-}
+type ExistingFile = Awaited<ReturnType<typeof find>>;
 
 export const writeFile = builtin({
   name: "write_file",
@@ -98,7 +92,8 @@ const changedError = ({ shown }: ResolvedPath): Error =>
       "Read all of it again before you write it, or use edit_file.",
   );
 
-function find(place: ResolvedPath, { secrets, past }: BuiltinCall): Promise<ExistingFile> {
+/** A file as a call finds it. With `changed`, the model has not seen all that it holds. */
+function find(place: ResolvedPath, { secrets, past }: BuiltinCall) {
   return withFile(place, async (file, stats) => {
     if (stats.size > MAX_FILE_BYTES)
       throw new Error(`${place.shown} is too large to change: it has ${stats.size} bytes.`);
