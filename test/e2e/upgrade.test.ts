@@ -1,9 +1,10 @@
 // Runs that each release's own code has left open are finished by today's.
 import { expect, test } from "vitest";
 import { commandWorld, launch } from "../support/command.js";
-import { chain, gate, oneAgent, sh, verdicts } from "../support/files.js";
+import { chain, fanOut, gate, oneAgent, sh, verdicts } from "../support/files.js";
 import { RELEASES, releasedCommand } from "../support/releases.js";
-import { callMcp, DONE } from "../support/replies.js";
+import { call, callMcp, DONE } from "../support/replies.js";
+import { AS_AGENT, makeRepo } from "../support/repo.js";
 import { until } from "../support/scratch.js";
 
 const pages = (turn: number) => ({
@@ -65,6 +66,35 @@ for (const [version, commit] of Object.entries(RELEASES)) {
     expect(["charge", "echo", "page"].map(calls)).toEqual([1, 3, 360]);
     // The release's command still reads what today's worker wrote.
     expect((await old("status", id("long"), "--json").done).json.state).toBe("completed");
+  });
+
+  // 0.1.0 had no worktrees.
+  test.runIf(version !== "0.1.0")(`tickets that ${version} left keep their work`, { timeout: 300_000 }, async () => {
+    const released = await releasedCommand(commit);
+    let upgraded = false;
+    const work = call("shell", { command: `touch one; git add .; ${AS_AGENT} commit -m Mine; touch two` });
+    const w = await commandWorld(({ prompt, turn }) => {
+      if (turn === 0) return work;
+      if (upgraded) return turn === 1 ? call("shell", { command: "touch three" }) : "Done.";
+      return prompt === "open" ? { hang: true } : { error: { status: 400 } };
+    });
+    const git = makeRepo(w.dir);
+    const group = { key_by: "id", max_concurrent: 1, failure_mode: "continue_on_error", worktree: { repo: "repo" } };
+    w.define({
+      ...fanOut({ prompt: "{{ item.id }}", check: "test -f one" }, group),
+      runtime: { builtin_tools: ["shell"] },
+    });
+    const args = [released, "run", "flow.yaml", "--id", w.id, "-i", 'items=[{"id":"failed"},{"id":"open"}]'];
+    const old = launch(process.execPath, args, { cwd: w.dir, env: w.env });
+    await until("the second ticket's second call", () => w.model.requests.length === 4);
+    old.crash();
+    upgraded = true;
+    expect([(await w.curfew(["resume", w.id])).code, (await w.curfew(["resume", w.id, "--strict"])).code]).toEqual([
+      0, 0,
+    ]);
+    const files = (key) => git("diff", "--name-only", "main", `curfew/${w.id}/${key}`);
+    expect([files("failed"), files("open")]).toEqual(Array(2).fill("one\nthree\ntwo"));
+    expect([git("worktree", "list").split("\n").length, git("status", "--short")]).toEqual([1, ""]);
   });
 
   test(`a run that ${version} left open with an unknown key loses nothing`, { timeout: 300_000 }, async () => {

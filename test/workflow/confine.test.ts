@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { delimiter, dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { scriptedModel } from "../../src/testing.js";
-import { fanOut, oneAgent } from "../support/files.js";
+import { chain, fanOut, oneAgent, sh as step, workflowFile } from "../support/files.js";
 import { libraryWorld } from "../support/library.js";
 import { call, DONE } from "../support/replies.js";
 import { makeRepo } from "../support/repo.js";
@@ -91,16 +91,18 @@ test("a command sees no key, no home and no server, and writes only in its folde
   expect([existsSync(join(w.dir, "mine")), existsSync("/tmp/scratch")]).toEqual([true, false]);
 });
 
-test("each item has its own loopback and processes, for its setup and its check too", async () => {
+test("each item has its own loopback, processes and git, and its check has others", async () => {
   const w = libraryWorld();
   const git = makeRepo(w.dir);
   const serve = `node -e 'http.createServer((_, r) => r.end(process.argv[1])).listen(3000, () => fs.writeFileSync("/tmp/up", ""))'`;
   const script = ({ prompt, turn }) =>
     [
       sh(`${serve} ${prompt} & echo $! > /tmp/pid; until [ -e /tmp/up ]; do sleep 0.1; done`),
-      sh(`${get(3000)} > answer; git status --short >> answer; kill -0 $(cat /tmp/pid) && ! git commit -am x`),
+      sh(
+        `${get(3000)} > answer; git status --short >> answer; kill -0 $(cat /tmp/pid) && git add . && git commit -m Mine`,
+      ),
     ][turn] ?? "Done.";
-  const agent = { prompt: "{{ item }}", check: `test "$(${get(3000)})" = "$(head -1 answer)"` };
+  const agent = { prompt: "{{ item }}", check: `test "$(${get(3000)})" = closed && git log -1 | grep Mine` };
   const worktree = { repo: "repo", setup: `! touch ${w.dir}/repo/planted` };
   const file = { ...fanOut(agent, { worktree }), runtime: { builtin_tools, confine: true } };
   const { outcome } = await play(w, file, script, { items: ["ant", "bee", "cat"] });
@@ -109,6 +111,34 @@ test("each item has its own loopback and processes, for its setup and its check 
   expect(answers.map((branch) => git("show", `${branch}:answer`))).toEqual(
     ["ant", "bee", "cat"].map((name) => `${name}\n?? answer`),
   );
+});
+
+test("what a confined agent sets git up to run is not run by a script, and the user's objects are safe", async () => {
+  const w = libraryWorld();
+  const git = makeRepo(w.dir);
+  const trap = `touch ${w.dir}/escaped`;
+  const tries = [
+    `git stash -u && git stash list && git switch -c other && git config core.fsmonitor '${trap}' && git config alias.x y`,
+    `printf '#!/bin/sh\\n${trap}' > .git/hooks/post-commit; chmod +x .git/hooks/*; mv .git old; rm -rf ${w.dir}/repo/.git; touch work`,
+  ];
+  const script = ({ turn }) => (turn < 2 ? sh(tries[turn]) : "Done.");
+  const agents = chain(
+    { name: "code", prompt: "Go." },
+    step("commit", "git status && git add . && git commit -m Script"),
+  );
+  w.write("item.yaml", workflowFile({ agents, workflow: { name: "item" } }));
+  const each = fanOut({ type: "workflow", workflow: "item.yaml", input_mapping: {} }, { worktree: { repo: "repo" } });
+  const { outcome, results } = await play(w, { ...each, runtime: { builtin_tools, confine: true } }, script, {
+    items: [1],
+  });
+  expect([outcome.status, results[0]], outcome.message).toEqual([
+    "completed",
+    expect.not.stringContaining("exit code"),
+  ]);
+  expect([existsSync(join(w.dir, "escaped")), git("log", "--branches", "--format=%s")]).toEqual([
+    false,
+    "Script\nStart",
+  ]);
 });
 
 test("its refusals are denials, and what is listed is let through", async () => {
