@@ -1,6 +1,6 @@
 // Which limits hold where: a run's own over a step's, over its file's, over those of the files that call it.
 // A worker's ceilings, the most that it lets a session have of each limit, hold over them all.
-import type { Rules } from "../rules/rules.js";
+import type { Rules } from "../rules/index.js";
 import type { RunStatus } from "../status.js";
 import type { AgentStep, FilePlan, Limits, RunLimits, Setting } from "../stored/index.js";
 import { CEILING_KEYS, type Ceilings } from "../stored/index.js";

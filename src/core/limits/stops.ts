@@ -1,6 +1,6 @@
 // When each limit that is not a guard's is reached, and what is said then.
 import { failure } from "../failure.js";
-import type { Rules } from "../rules/rules.js";
+import type { Rules } from "../rules/index.js";
 import type {
   Absence,
   Budget,
