@@ -6,7 +6,7 @@ import type { ToolCall } from "./messages.js";
 import type { Delivery, Posted } from "./notices.js";
 import type { Change, Counters, Failure, Usage } from "./outcomes.js";
 import type { JsonText, Plan } from "./plan.js";
-import type { Execution, Journal, Mark } from "./run.js";
+import type { Execution, Journal, Mark, Setting } from "./run.js";
 import type { AgentFacts } from "./session.js";
 import type {
   CallOutcome,
@@ -235,15 +235,12 @@ export type CheckOutcome = { kind: "checked" } & (
     }
 );
 
-export interface WorktreeOpening extends LongCall {
+export interface WorktreeOpening extends LongCall, Pick<Setting, "origin" | "basis"> {
   file: FileRef;
   worktree: HeldCall;
   branch: string;
   /** The id of the item's group. */
   group: string;
-  /** As in `Setting`. */
-  origin?: string;
-  basis?: string[];
   /** How long its `setup` may take. */
   seconds: number;
 }

@@ -1,26 +1,21 @@
 // The inputs and the states of runs, groups and items, as histories hold them.
-import type { JsonObject } from "../json.js";
 import type { RunLimits } from "./limits.js";
 import type { HeldCall } from "./lineage.js";
 import type { ItemOrder } from "./memos.js";
-import type { ItemTally, Usage } from "./outcomes.js";
-import type { Effort, ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
-import type { ItemFailure, JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
+import type { ForEachGroup, JsonText, Member, ParallelGroup } from "./plan.js";
+import type { Done, ItemFailure, Journal, JournalEntry, Previous, RunExtras, RunInput, Setting } from "./run.js";
+import type { Setup } from "./transcript.js";
 
 /** What the nodes of one workflow have added up to in this attempt. */
-export interface RunTotals {
-  usage: Usage;
+export interface RunTotals extends Omit<Done, "output"> {
   /** Something failed and the run went on, so a resume has work to do. */
   flawed: boolean;
-  /** Some node may have changed files. */
-  wrote?: true;
-  items?: ItemTally;
-  /** When a step before this point last may have, in any attempt. What scripts gave before then is not reused. */
+  /** When a step before this point last may have changed files, in any attempt. What scripts gave before then is not reused. */
   changedAt?: number;
 }
 
 /** All that a run or a sub-workflow remembers between two nodes. It travels through continue-as-new. */
-export interface RunState extends RunTotals {
+export interface RunState extends RunTotals, Pick<Journal, "visits"> {
   setting: Setting;
   inputs: JsonText;
   nodes: JsonText;
@@ -29,8 +24,6 @@ export interface RunState extends RunTotals {
   next: string;
   /** `limits.max_iterations`, and what a person has added. */
   allowed: number;
-  /** The highest number that each node's children have had in their ids. */
-  visits: [node: string, last: number][];
   precedents: JournalEntry[];
   maxRunUsd?: number;
   /** Against `maxRunUsd`, earlier attempts included. */
@@ -90,15 +83,9 @@ export interface GroupState extends RunTotals {
 }
 
 /** A model step, rendered. */
-export interface RenderedAgent {
+export interface RenderedAgent
+  extends Pick<Setup, "system" | "model" | "effort" | "output" | "tools" | "folder" | "check"> {
   prompt: string;
-  system?: string;
-  model?: string;
-  effort?: Effort;
-  output?: JsonObject;
-  tools: string[] | "all";
-  folder?: HeldCall;
-  check?: string;
   /** The session does an item's own work, as a validator does not. */
   forItem?: boolean;
 }

@@ -65,7 +65,7 @@ export interface Execution {
 export type Previous = Execution & { changedAt?: number; refused?: { answer: JsonText; message: string } };
 
 /** All that a step needs to know of the run around it. */
-export interface Setting {
+export interface Setting extends Pick<RunExtras, "skipGates" | "interactive" | "fresh" | "retry"> {
   lineage: Lineage;
   plan: Plan;
   /** An index into `plan.files`. */
@@ -79,9 +79,6 @@ export interface Setting {
   overrides: Partial<Limits>;
   /** What a change of limits must fit, as the worker told it when the run began. */
   terms?: Terms;
-  skipGates?: boolean;
-  interactive?: boolean;
-  fresh?: boolean;
   /** Within an item of a `for_each`, at any depth. */
   inItem?: boolean;
   /** The keys of those items, outermost first, where the plan has worktrees. */
@@ -90,7 +87,6 @@ export interface Setting {
   origin?: string;
   /** The visits, by depth, that came after a step which may have changed files. A worktree's base is read anew for each. */
   basis?: string[];
-  retry?: Retrial;
   /** What the tightest `budget_usd` around the node had left when the node began. */
   budgetLeft?: number;
 }

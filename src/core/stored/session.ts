@@ -2,11 +2,11 @@
 import type { Json, JsonObject } from "../json.js";
 import type { GuardState } from "./guards.js";
 import type { Attempts, Ceilings, ClockState, Corrections, Limits } from "./limits.js";
-import type { FileRef, HeldCall, Lineage } from "./lineage.js";
+import type { Lineage } from "./lineage.js";
 import type { ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Counters, FailureDetails, Usage } from "./outcomes.js";
 import type { Effort, Retry } from "./plan.js";
-import type { CallTally, Entry, ServerState, TranscriptRef } from "./transcript.js";
+import type { CallTally, Entry, ServerState, ToolScope, TranscriptRef } from "./transcript.js";
 /** The input of the `agentSession` workflow. */
 export interface SessionInput {
   prompt: string;
@@ -42,12 +42,10 @@ export interface SessionResult<Output = Json> {
 }
 
 /** What a run or a parent session adds to a session's input. It is no part of the public contract. */
-export interface StepOptions extends Lineage {
-  file?: FileRef;
+export interface StepOptions extends Lineage, ToolScope {
   agent?: string;
   provider?: string;
   effort?: Effort;
-  folder?: HeldCall;
   /** Offer every tool of the file. */
   allTools?: boolean;
   retry?: Retry;
@@ -64,8 +62,7 @@ export interface StepOptions extends Lineage {
   unattended?: true;
   /** The session does the work of an item, and so may give up. */
   mayGiveUp?: true;
-  /** For a sub-agent: how deep it is, and the denials that it takes over. */
-  depth?: number;
+  /** For a sub-agent: the denials that it takes over. */
   denials?: GuardState["denials"];
 }
 
