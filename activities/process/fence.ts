@@ -2,6 +2,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { cached } from "../../src/core/cached.js";
 
 /** The paths are absolute. Where two overlap, the deeper one decides. */
 export interface Fence {
@@ -53,12 +54,8 @@ export function accessTo(path: string, fence: Fence): Access {
   return rule?.[1] ?? (/^\/(proc|dev)(\/|$)/.test(path) ? "private" : "readable");
 }
 
-const rules = new WeakMap<Fence, [string, Access][]>();
-
 /** From the outermost path inwards. */
-function rulesOf(fence: Fence): [string, Access][] {
-  const known = rules.get(fence);
-  if (known) return known;
+const rulesOf = cached((fence: Fence): [string, Access][] => {
   const access = new Map<string, Access>();
   const set = (paths: string[], to: Access) => {
     for (const path of realPaths(paths)) access.set(path, to);
@@ -82,19 +79,16 @@ function rulesOf(fence: Fence): [string, Access][] {
     ...(basename(folder) === "bin" ? ["lib", "libexec", "include"].map((name) => join(folder, "..", name)) : []),
   ]);
   const needed = realPaths([...programs, ...TOOLCHAINS.map((path) => join(homedir(), path)), "/etc/resolv.conf"]);
-  set(
-    needed.filter((path) => at(path) === "hidden" && !hidden.includes(path)),
-    "readable",
-  );
+  const covered = needed.filter((path) => at(path) === "hidden" && !hidden.includes(path));
+  set(covered, "readable");
   const fixed = realPaths(fence.fixed).filter((path) => at(path) === "writable");
   set([...fence.readable, ...fixed], "readable");
   // A mount cannot be moved aside, but a plain folder above it could.
   for (const path of [...fixed, ...hidden]) {
     for (let up = dirname(path); at(up) === "writable" && !access.has(up); up = dirname(up)) set([up], "writable");
   }
-  rules.set(fence, sorted());
   return sorted();
-}
+});
 
 /** bubblewrap's arguments for the fence's files. */
 export function mountsOf(fence: Fence): string[] {

@@ -6,7 +6,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CurfewError, messageOf } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
-import { attempt } from "../../src/system/errors.js";
+import { attempt, codeOf } from "../../src/system/errors.js";
 import { isWithin } from "./fence.js";
 import { startWatchdog, stopIdleWatchdog, unwatch, watch } from "./watchdog.js";
 
@@ -39,14 +39,10 @@ let sweeper: NodeJS.Timeout | undefined;
 export async function startGroup(command: Command, stdio: StdioOptions): Promise<ProcessGroup> {
   try {
     startWatchdog();
-    const leader = spawn(command.command, command.args ?? [], {
-      cwd: command.cwd,
-      env: command.env,
-      stdio,
-      detached: true,
-    });
+    const { args = [], cwd, env } = command;
+    const leader = spawn(command.command, args, { cwd, env, stdio, detached: true });
     if (leader.pid === undefined) throw (await once(leader, "error"))[0];
-    return register(leader, leader.pid, command.cwd);
+    return register(leader, leader.pid, cwd);
   } catch (error) {
     throw new CurfewError(`Cannot start "${clip(command.command, 200)}": ${whyNot(command, error)}.`, { cause: error });
   }
@@ -141,7 +137,7 @@ function whyNot({ command, cwd }: Command, error: unknown): string {
   // A missing folder and a missing program give the same code.
   if (cwd && !attempt(() => statSync(cwd).isDirectory())) return `the working folder ${cwd} does not exist`;
   if (command === "") return "the command is empty";
-  switch ((error as NodeJS.ErrnoException).code) {
+  switch (codeOf(error)) {
     case "ENOENT":
       if (/\s/.test(command) && !existsSync(command)) return "there is no such program; its arguments belong in args";
       return command.includes("/") ? "the file, or the interpreter that it names, does not exist" : "it is not on PATH";

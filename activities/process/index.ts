@@ -1,4 +1,3 @@
-import type { ChildProcess } from "node:child_process";
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
@@ -6,8 +5,6 @@ import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import { Capture } from "./capture.js";
 import { type Command, type ProcessGroup, startGroup } from "./groups.js";
 import { inputFile, takePipe } from "./pipes.js";
-
-export { endAllProcesses } from "./groups.js";
 
 /** How much of each stream is kept, unless `maxBytes` says otherwise. */
 export const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -26,7 +23,7 @@ export interface ProcessOptions extends Command {
   onLeft?(end: () => unknown): void;
 }
 
-export interface ProcessResult {
+interface ProcessResult {
   stdout: string;
   stderr: string;
   /** The negative of the signal's number, if one killed it. */
@@ -87,7 +84,9 @@ export class Running {
 
   private async finish(closed: Promise<unknown>): Promise<number> {
     const { timeoutMs } = this.options;
-    const exited = exitCodeOf(this.group.leader);
+    const exited = new Promise<number>((resolve) => {
+      this.group.leader.once("exit", (code, signal) => resolve(signal ? -constants.signals[signal] : (code ?? 0)));
+    });
     this.timedOut = timeoutMs !== undefined && !(await settlesWithin(exited, timeoutMs));
     if (this.timedOut) await this.group.end();
     await exited;
@@ -131,10 +130,4 @@ async function launch(options: ProcessOptions): Promise<{ group: ProcessGroup; s
     for (const descriptor of new Set([file, out?.write, err?.write]))
       if (descriptor !== undefined) closeSync(descriptor);
   }
-}
-
-function exitCodeOf(child: ChildProcess): Promise<number> {
-  return new Promise((resolve) => {
-    child.once("exit", (code, signal) => resolve(signal ? -constants.signals[signal] : (code ?? 0)));
-  });
 }

@@ -37,19 +37,17 @@ const sandboxes = new Map<string, Promise<Sandbox>>();
 /** The owner's sandbox, which is made if need be and ends with the owner. */
 export async function sandboxOf(owner: Owner, fence: Fence, shell: string): Promise<Sandbox> {
   const key = JSON.stringify([owner.id, fence]);
-  let opening = sandboxes.get(key);
-  if (!opening) {
-    const opened = open(fence, shell);
-    const forget = () => sandboxes.get(key) === opened && sandboxes.delete(key);
-    opening = opened;
-    sandboxes.set(key, opened);
-    opened.then(({ group }) => group.leader.once("exit", forget), forget);
-    owner.whenClosed(() => {
-      forget();
-      return opened.then(({ group }) => group.end(), String);
-    });
-  }
-  return opening;
+  const known = sandboxes.get(key);
+  if (known) return known;
+  const opened = open(fence, shell);
+  const forget = () => sandboxes.get(key) === opened && sandboxes.delete(key);
+  sandboxes.set(key, opened);
+  opened.then(({ group }) => group.leader.once("exit", forget), forget);
+  owner.whenClosed(() => {
+    forget();
+    return opened.then(({ group }) => group.end(), String);
+  });
+  return opened;
 }
 
 async function open(fence: Fence, shell: string): Promise<Sandbox> {
@@ -83,11 +81,9 @@ let probed: Promise<void> | undefined;
 
 /** Throws, saying how to get one, unless a command can be run in a sandbox here. */
 export function requireSandbox(): Promise<void> {
+  const fence = { network: false, writable: [], readable: [], hidden: [], fixed: [] };
   const probe = async (): Promise<void> => {
-    const { group, enter } = await open(
-      { network: false, writable: [], readable: [], hidden: [], fixed: [] },
-      "/bin/sh",
-    );
+    const { group, enter } = await open(fence, "/bin/sh");
     const [command = "", ...args] = [...enter, "/bin/sh", "-c", ":"];
     const { exitCode, stderr } = await runProcess({ command, args }).finally(group.end);
     if (exitCode !== 0) throw new CurfewError(oneLine(stderr, 500));

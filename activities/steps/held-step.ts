@@ -6,7 +6,7 @@ import { messageOf } from "../../src/core/errors.js";
 import type { FailureType } from "../../src/core/failure.js";
 import type { FileRef, GroupInput, HeldCall, JsonText } from "../../src/core/stored/index.js";
 import type { HistoryReader } from "../../src/history/reader.js";
-import type { Served } from "../../src/settings/served.js";
+import type { HeldScript, HeldToolCall, Served } from "../../src/settings/served.js";
 import { parseJson } from "../../src/template/json.js";
 import type { Dict } from "../../src/template/values.js";
 import { fileChanged, heldRenderer } from "../worker/held.js";
@@ -50,16 +50,12 @@ export function hashOfStep({ credentials }: Resources, parts: unknown[]): string
   return createHash("sha256").update(identity).digest("hex").slice(0, 16);
 }
 
-export function stepFailure(
-  held: HeldStep<"scripts" | "toolCalls">,
-  what: string,
-  type: FailureType = "ExecutionError",
-) {
+export function stepFailure(held: HeldScript | HeldToolCall, what: string, type: FailureType = "ExecutionError") {
   return ApplicationFailure.nonRetryable(`The ${"tool" in held ? "mcp step" : "script"} "${held.step}" ${what}`, type);
 }
 
 /** Gives what `render` does, and names the step if one of its templates fails. */
-export function rendering<Result>(held: HeldStep<"scripts" | "toolCalls">, render: () => Result): Result {
+export function rendering<Result>(held: HeldScript | HeldToolCall, render: () => Result): Result {
   try {
     return render();
   } catch (error) {

@@ -7,17 +7,13 @@ import type { Activities, FilePlan, Node, Plan, RunLimits, Template, Terms } fro
 import { checkDemands, programOf } from "../agents/launch.js";
 import { callerRun } from "../common/lifetimes.js";
 import { requirePrice } from "../worker/budgets.js";
-import type { Integrations } from "../worker/integrations.js";
-import { unmeasured } from "../worker/integrations.js";
+import { type Integrations, unmeasured } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
 import { fixedSource } from "./workspace-activities.js";
 
-type OpenRunActivity = Activities["curfewOpenRun"];
+type OpenRun = Activities["curfewOpenRun"];
 
-export async function openRun(
-  resources: Resources,
-  input: Parameters<OpenRunActivity>[0],
-): ReturnType<OpenRunActivity> {
+export async function openRun(resources: Resources, input: Parameters<OpenRun>[0]): ReturnType<OpenRun> {
   const integrations = resources.registry.of({ name: input.workflow, path: input.plan?.files[0].file });
   const plan = input.plan ?? integrations.served?.plan;
   if (!plan) throw new CurfewError(`This worker does not serve "${input.workflow}".`);

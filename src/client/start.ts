@@ -185,12 +185,9 @@ async function retrialOf(client: Client, id: string, choices: ResumeChoices): Pr
       : `does not need review (${items[0].reason ?? items[0].state})`;
     throw new CurfewError(`"${name}" cannot be accepted, since it ${why}.`);
   });
-  const named = (accept?: true) => (item: (typeof chosen)[number]) => ({
-    group: item.group ?? "",
-    key: item.key,
-    accept,
-  });
-  return { message, only: [...chosen.map(named()), ...accepted.map(named(true))] };
+  const named = (items: typeof chosen, accept?: true) =>
+    items.map(({ group, key }) => ({ group: group ?? "", key, accept }));
+  return { message, only: [...named(chosen), ...named(accepted, true)] };
 }
 
 /** Starts the closed run `previous` again under its id. What it finished is reused. */

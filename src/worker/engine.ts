@@ -4,7 +4,7 @@ import { type InjectedSinks, Worker, type WorkerOptions } from "@temporalio/work
 import type { WorkflowInfo } from "@temporalio/workflow";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
-import { endAllProcesses } from "../../activities/process/index.js";
+import { endAllProcesses } from "../../activities/process/groups.js";
 import {
   createResources,
   type ResourceOptions,

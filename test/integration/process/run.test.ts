@@ -3,7 +3,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { Capture } from "../../../activities/process/capture.js";
-import { endAllProcesses, type ProcessOptions, runProcess } from "../../../activities/process/index.js";
+import { endAllProcesses } from "../../../activities/process/groups.js";
+import { type ProcessOptions, runProcess } from "../../../activities/process/index.js";
 import { CurfewError } from "../../../src/core/errors.js";
 import { alive, eventually, gone, pidIn, scratch } from "../../support/processes.js";
 

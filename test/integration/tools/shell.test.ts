@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { endAllProcesses } from "../../../activities/process/index.js";
+import { endAllProcesses } from "../../../activities/process/groups.js";
 import { builtinTools } from "../../../activities/tools/builtin/index.js";
 import { gone, pidIn, scratch } from "../../support/processes.js";
 import { caller } from "../../support/tools.js";
