@@ -46,15 +46,10 @@ export async function keepBudget(input: BudgetState): Promise<number> {
   return closed ? state.spent : wf.makeContinueAsNewFunc()(state);
 }
 
-/** The run's side of its budget. */
-export interface OpenBudget {
-  /** Gives the total. */
-  close(): Promise<number>;
-}
-
 export const budgetId = (): string => childId(BUDGET.path);
 
-export async function openBudget(spent: number, opened: number | undefined, { rules }: Lineage): Promise<OpenBudget> {
+/** The run's side of its budget. Gives the means to close it, which gives the total. */
+export async function openBudget(spent: number, opened: number | undefined, { rules }: Lineage) {
   const id = budgetId();
   const handle = await wf
     .startChild("curfewBudget", {
@@ -71,9 +66,8 @@ export async function openBudget(spent: number, opened: number | undefined, { ru
       const total = wf.CancellationScope.nonCancellable(() => awaitChild(id)).then(Number, () => spent);
       return { signal: wf.getExternalWorkflowHandle(id).signal, result: () => total };
     });
-  const close = async (): Promise<number> => {
+  return async (): Promise<number> => {
     await handle.signal(closeSignal).catch(() => undefined);
     return handle.result().catch(() => spent);
   };
-  return { close };
 }

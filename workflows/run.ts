@@ -4,7 +4,7 @@ import type { Done, Failure, Node, RunState, StoredRunInput, SubworkflowInput } 
 import { END } from "../src/core/stored/index.js";
 import { oneLine } from "../src/core/text.js";
 import { spendsBudget } from "../src/core/usage.js";
-import { type Dict, dumpJson, evaluateWhen, parseJson, type Value } from "../src/template/index.js";
+import { type Dict, dumpJson, evaluateWhen, type Value } from "../src/template/index.js";
 import { fail, failureIn, raise } from "./common/failures.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
 import { notice, postEnd } from "./common/notices.js";
@@ -118,8 +118,7 @@ async function step(run: FileRun): Promise<Next> {
     if (node.onError === undefined || terminated || halts || spendsBudget(failure, run.setting.lineage))
       throw raise(located(node, failure));
     state.flawed = true;
-    const gathered = failure.output === undefined ? undefined : parseJson(failure.output);
-    context.storeError(node.name, errorValue(failure), gathered);
+    context.storeError(node.name, failure);
     return go(node.onError);
   }
   if ("result" in outcome) return outcome;
@@ -140,14 +139,6 @@ async function route({ file, context }: FileRun, node: Node, output: Value): Pro
     return { result: async () => new Map((await result()).flatMap((part) => [...part])) };
   }
   throw fail("ExecutionError", `No route of "${node.name}" matches. Add a last one with no "when".`);
-}
-
-function errorValue({ type, message, reason }: Failure): Dict {
-  return new Map([
-    ["exception_type", type],
-    ["message", message],
-    ["reason", reason],
-  ]);
 }
 
 /** A child does not know which step it is, so the run says. */

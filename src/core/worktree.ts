@@ -7,15 +7,8 @@ const LONGEST = 80;
 function refPart(text: string): string {
   const plain = text.replace(/[^\p{L}\p{N}_.-]+|\.{2,}/gu, "-").replace(/^[.-]+|(\.lock|[.-])+$/g, "");
   if (plain === text && text !== "" && new TextEncoder().encode(text).length <= LONGEST) return text;
-  return [
-    [...plain]
-      .slice(0, 40)
-      .join("")
-      .replace(/[.-]+$/, ""),
-    hash(text).slice(0, 8),
-  ]
-    .filter(Boolean)
-    .join("-");
+  const head = [...plain].slice(0, 40).join("");
+  return [head.replace(/[.-]+$/, ""), hash(text).slice(0, 8)].filter(Boolean).join("-");
 }
 
 /** The branch of each item with these keys. `within` is the keys of the items around their group. */

@@ -7,7 +7,7 @@ import { clip } from "../../src/core/text.js";
 import { fail } from "./failures.js";
 import { countWait } from "./metrics.js";
 import { postQuestion } from "./notices.js";
-import { index, quote, setMemos } from "./visibility.js";
+import { index, setMemos } from "./visibility.js";
 
 /** Above this a memo draws the server's warnings. The `status` query always gives the whole question. */
 const MAX_MEMO_TEXT = 200_000;
@@ -32,9 +32,8 @@ export class Asker {
     private readonly onChange: () => void,
     private readonly counters?: () => Counters | undefined,
   ) {
-    const validator = (answer: Answer): void => void this.match(answer);
     setHandler(defineUpdate<void, [Answer]>("answer"), (answer) => this.take(answer), {
-      validator,
+      validator: (answer: Answer) => void this.match(answer),
       description: 'Answers the open question: {"value": "…"}.',
     });
   }
@@ -59,11 +58,6 @@ export class Asker {
       this.open = [];
       this.publish();
     }
-  }
-
-  /** For the Web UI's details. */
-  describe(): string[] {
-    return this.open.map(({ text }) => quote("Waiting for a person", text, 2000));
   }
 
   private match(answer: unknown): string {

@@ -5,7 +5,7 @@ import type { Json } from "../../src/core/json.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Failure, Lineage } from "../../src/core/stored/index.js";
-import { shortActivity } from "./dispatch.js";
+import { uncancellableActivity } from "./dispatch.js";
 import { isBug, raise } from "./failures.js";
 
 /** The result of a child that an earlier run of this workflow started. A cancel is passed on, and waits for its end. */
@@ -19,8 +19,11 @@ export async function awaitChild(id: string): Promise<Json> {
     heartbeatTimeout: "15s",
     retry: { maximumInterval: "5s" },
   } as const;
-  const ended = await CancellationScope.nonCancellable(() =>
-    shortActivity("curfewAwaitChild", { id }, "wait for an item that was started earlier", options),
+  const ended = await uncancellableActivity(
+    "curfewAwaitChild",
+    { id },
+    "wait for an item that was started earlier",
+    options,
   );
   open = false;
   if ("failure" in ended) throw raise(ended.failure);
@@ -36,8 +39,7 @@ function windUp(id: string): Promise<Failure | null | undefined> {
     const ids: string[] = [];
     const ask = () => {
       next = undefined;
-      const asking = () => shortActivity("curfewWindUp", { ids }, "find what ended children had used");
-      return CancellationScope.nonCancellable(asking).catch(() => []);
+      return uncancellableActivity("curfewWindUp", { ids }, "find what ended children had used").catch(() => []);
     };
     next = { ids, answer: last.then(ask) };
     last = next.answer;

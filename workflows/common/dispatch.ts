@@ -37,6 +37,10 @@ export function shortActivity<Name extends keyof Activities>(
   });
 }
 
+/** The same, for work that must be done though the workflow is being cancelled. */
+export const uncancellableActivity: typeof shortActivity = (...args) =>
+  wf.CancellationScope.nonCancellable(() => shortActivity(...args));
+
 export interface Placement {
   lineage: Lineage;
   label: string;

@@ -2,7 +2,7 @@ import * as wf from "@temporalio/workflow";
 import { CANCELLED, failureOf } from "../../src/core/failure.js";
 import { RULES_VERSION, rulesOf } from "../../src/core/rules/index.js";
 import type { Failure, Lineage } from "../../src/core/stored/index.js";
-import { shortActivity } from "./dispatch.js";
+import { uncancellableActivity } from "./dispatch.js";
 import { isBug, raise } from "./failures.js";
 import { index, setMemos } from "./visibility.js";
 
@@ -109,9 +109,7 @@ export class Lifecycle {
   /** A workflow cannot cancel itself, so for the signal an activity asks Temporal to. */
   private halt(): void {
     const input = { root: this.lineage.root, cancel: this.signalled };
-    this.halting ??= wf.CancellationScope.nonCancellable(() =>
-      shortActivity("curfewHalt", input, "abort calls in flight"),
-    ).catch(() => undefined);
+    this.halting ??= uncancellableActivity("curfewHalt", input, "abort calls in flight").catch(() => undefined);
   }
 
   /** With no error, the workflow was cancelled. */

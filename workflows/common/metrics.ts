@@ -3,13 +3,8 @@ import { metricMeter, proxySinks, TemporalFailure, workflowInfo } from "@tempora
 import { failureOf } from "../../src/core/failure.js";
 import { isObject } from "../../src/core/json.js";
 import type { Pause } from "../../src/core/session/effects.js";
-import type { Failure, Usage } from "../../src/core/stored/index.js";
+import type { Usage } from "../../src/core/stored/index.js";
 import type { WorkflowClosing } from "../../src/core/tracing.js";
-
-function countStop({ reason }: Failure): void {
-  const stops = metricMeter.createCounter("curfew_stops", undefined, "Workflows that ended unfinished");
-  stops.add(1, { reason: reason ?? "error" });
-}
 
 /** Call it when a wait ends, in whatever way. */
 export function countWait(cause: Pause["for"] | "person", since: number): void {
@@ -32,7 +27,8 @@ export async function announced<Result>(work: Promise<Result>, name?: unknown): 
   } catch (error) {
     if (!(error instanceof TemporalFailure)) throw error;
     const failure = failureOf(error);
-    countStop(failure);
+    const stops = metricMeter.createCounter("curfew_stops", undefined, "Workflows that ended unfinished");
+    stops.add(1, { reason: failure.reason ?? "error" });
     tell({ usage: failure.usage, error: failure.reason ?? failure.type });
     throw error;
   }

@@ -1,11 +1,11 @@
 // What workflows tell people: those who follow a run, and the receiver of its file's `notify`.
-import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import { workflowInfo } from "@temporalio/workflow";
 import { unfinished } from "../../src/core/events.js";
 import { hash } from "../../src/core/hash.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Failure, Lineage, Notice, Question, RunState } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
-import { shortActivity } from "./dispatch.js";
+import { shortActivity, uncancellableActivity } from "./dispatch.js";
 
 const MAX_NOTICE = 4000;
 
@@ -19,8 +19,7 @@ const keyOf = (what: string): string => hash(`${workflowInfo().runId} ${what}`);
 /** Posting waits only for Temporal, and never for the receiver. */
 async function post({ root, notify: file }: Lineage, notice: Notice): Promise<void> {
   if (!file) return;
-  const posting = () => shortActivity("curfewPost", { root, file, notice }, `notify: ${notice.type}`);
-  await CancellationScope.nonCancellable(posting).catch(() => undefined);
+  await uncancellableActivity("curfewPost", { root, file, notice }, `notify: ${notice.type}`).catch(() => undefined);
 }
 
 export function postQuestion(lineage: Lineage, { text, call, choices, ...rest }: Question): Promise<void> {
@@ -34,11 +33,8 @@ export function postStop(lineage: Lineage, { reason, message }: Failure): Promis
   return post(lineage, { type: "stopped", key: keyOf("stop"), session, reason, message: clip(message, MAX_NOTICE) });
 }
 
-export function postEnd(
-  { setting: { lineage }, flawed, items }: RunState,
-  cost_usd: number,
-  failure?: Failure,
-): Promise<void> {
+export function postEnd({ setting, flawed, items }: RunState, cost_usd: number, failure?: Failure): Promise<void> {
+  const { lineage } = setting;
   const state = failure ? unfinished(failure).status : "completed";
   const [reason, message] = failure ? [failure.reason, clip(failure.message, MAX_NOTICE)] : [null, null];
   const counts = rulesOf(lineage.rules).notifiesOfItems && { items };

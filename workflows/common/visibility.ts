@@ -1,7 +1,7 @@
 // What the Web UI shows. It renders summaries and details as Markdown, so text from outside goes in code spans.
 import { upsertMemo, upsertSearchAttributes } from "@temporalio/workflow";
 import { defined } from "../../src/core/json.js";
-import type { Lineage, Memos } from "../../src/core/stored/index.js";
+import type { Lineage, Memos, Question } from "../../src/core/stored/index.js";
 import { clip, oneLine } from "../../src/core/text.js";
 
 /** The server refuses a summary of over 400 bytes, and a character takes up to 3. */
@@ -29,6 +29,8 @@ export function quote(title: string, text: string, length: number): string {
   return [`**${title}:**`, ...spans].join("  \n");
 }
 
+export const quoteQuestion = ({ text }: Question): string => quote("Waiting for a person", text, 2000);
+
 /** `label` is our own text, with any other in `code` spans. */
 export function summary(label: string): string {
   const cut = clip(label, MAX_SUMMARY);
@@ -39,13 +41,8 @@ export function summary(label: string): string {
 export function table(head: string[], rows: (string | number)[][]): string {
   const cells = [head, ...rows].map((row) => row.map(String));
   const widths = head.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
-  const lines = cells.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join("   ")
-      .trimEnd(),
-  );
-  return ["```", ...lines, "```"].join("\n");
+  const padded = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("   ");
+  return ["```", ...cells.map((row) => padded(row).trimEnd()), "```"].join("\n");
 }
 
 export interface Attributes {

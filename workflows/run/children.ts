@@ -1,5 +1,5 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
-import { CancellationScope, startChild, workflowInfo } from "@temporalio/workflow";
+import { startChild, workflowInfo } from "@temporalio/workflow";
 import type { Json } from "../../src/core/json.js";
 import { nodesUnder } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
@@ -7,7 +7,7 @@ import type { ExactSessionResult } from "../../src/core/session/input.js";
 import type { ChildMemo, Done, JsonText, Memos, Node, Plan, Previous, Setting } from "../../src/core/stored/index.js";
 import { NO_USAGE } from "../../src/core/usage.js";
 import { awaitChild, explained } from "../common/children.js";
-import { patienceMs, shortActivity } from "../common/dispatch.js";
+import { patienceMs, uncancellableActivity } from "../common/dispatch.js";
 import { searchAttributes, summary } from "../common/visibility.js";
 import { type EarlierAttempt, isOutdated } from "./journal.js";
 
@@ -36,7 +36,7 @@ export interface Job {
   done(result: Json): Done;
 }
 
-export type ChildPlace = Omit<ChildMemo, "hash" | "total" | "redoes"> & { id: string };
+type ChildPlace = Omit<ChildMemo, "hash" | "total" | "redoes"> & { id: string };
 
 export const asDone = (result: Json): Done => result as unknown as Done;
 export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
@@ -81,8 +81,9 @@ export async function startJob(
   // What was started before a reset is taken up, open or closed, and never done a second time.
   const child = await start(lineage.reset && "REJECT_DUPLICATE").catch(async (error) => {
     if (!lineage.reset || !(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    const finding = () => shortActivity("curfewFindChild", { id, hash: job.hash, firstRunId }, "look for earlier work");
-    return (await CancellationScope.nonCancellable(finding)) ? { result: () => awaitChild(id) } : start();
+    const sought = { id, hash: job.hash, firstRunId };
+    const found = await uncancellableActivity("curfewFindChild", sought, "look for earlier work");
+    return found ? { result: () => awaitChild(id) } : start();
   });
   return { done: child.result().then(job.done, async (error) => Promise.reject(await explained(error, id, lineage))) };
 }

@@ -1,9 +1,11 @@
-import type { FilePlan, Path, Step } from "../../src/core/stored/index.js";
+import type { Failure, FilePlan, Path, Step } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
-import { type Dict, dumpJson, isDict, mappedValue, typeName, type Value, valueAt } from "../../src/template/index.js";
+import type { Dict, Value } from "../../src/template/index.js";
+import { dumpJson, isDict, mappedValue, parseJson, typeName, valueAt } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 
-const dict = (fields: Record<string, Value>): Dict => new Map(Object.entries(fields));
+/** For fields whose names are our own: an object would move a name that looks like an integer. */
+export const dict = (fields: Record<string, Value>): Dict => new Map(Object.entries(fields));
 
 /** What a run's templates can read. */
 export class TemplateContext {
@@ -23,14 +25,17 @@ export class TemplateContext {
     this.history.push(name);
   }
 
-  storeError(name: string, error: Dict, gathered: Value | undefined): void {
-    this.nodes.set(name, new Map([...(gathered !== undefined && isDict(gathered) ? gathered : []), ["error", error]]));
+  /** Stores why a node failed, beside what it had gathered if it is a group. */
+  storeError(name: string, { type, message, reason, output }: Failure): void {
+    const gathered = output === undefined ? undefined : parseJson(output);
+    const error = dict({ exception_type: type, message, reason });
+    this.nodes.set(name, new Map([...(isDict(gathered) ? gathered : []), ["error", error]]));
     this.history.push(name);
   }
 
   /** Everything, as routes and `output:` see it. */
   whole(): Dict {
-    return this.scope(this.nodes, this.inputs);
+    return this.scope(this.nodes);
   }
 
   /** What a step's own fields see, under the file's context mode. */
@@ -42,10 +47,8 @@ export class TemplateContext {
       return scope;
     }
     const last = this.history.at(-1);
-    return this.scope(
-      mode === "last_only" ? new Map([...this.nodes].filter(([name]) => name === last)) : this.nodes,
-      this.inputs,
-    );
+    const nodes = mode === "last_only" ? new Map([...this.nodes].filter(([name]) => name === last)) : this.nodes;
+    return this.scope(nodes);
   }
 
   /** Why `of` would fail. */
@@ -60,13 +63,11 @@ export class TemplateContext {
     if (found === undefined) throw fail("ExecutionError", `${named} is undefined.`);
     const list = typeof found === "string" && path[0] === "workflow" ? mappedValue(found) : found;
     if (Array.isArray(list)) return list;
-    throw fail(
-      "ExecutionError",
-      `${named} must be a list, but is of type ${typeName(found)}: ${clip(dumpJson(found), 100)}`,
-    );
+    const shown = clip(dumpJson(found), 100);
+    throw fail("ExecutionError", `${named} must be a list, but is of type ${typeName(found)}: ${shown}`);
   }
 
-  private scope(nodes: Dict, input: Dict): Dict {
+  private scope(nodes: Dict, input = this.inputs): Dict {
     const { name, dir, file } = this.file;
     const builtIn = {
       workflow: dict({ input, name, dir, file }),
@@ -87,12 +88,10 @@ export class TemplateContext {
       const [root, field, name] = path;
       // The file's name and paths are always there.
       if (root === "workflow" && field !== "input") continue;
-      if (
-        root === "workflow" ? copy(this.inputs, inputs, path.slice(2, 3)) : copy(this.nodes, nodes, this.pathOf(path))
-      )
-        continue;
+      const isInput = root === "workflow";
+      if (isInput ? copy(this.inputs, inputs, path.slice(2, 3)) : copy(this.nodes, nodes, this.pathOf(path))) continue;
       if (!optional) missing ??= `"${step.name}" lists the input ${path.join(".")}, which has no value.`;
-      else if (root === "workflow" && name !== undefined) inputs.set(name, null);
+      else if (isInput && name !== undefined) inputs.set(name, null);
     }
     return { scope: this.scope(nodes, inputs), missing };
   }
@@ -119,7 +118,7 @@ function copy(from: Dict, to: Dict, [key, ...rest]: Path): boolean {
   if (rest.length === 0 || Array.isArray(value)) return Boolean(to.set(key, value));
   if (!isDict(value)) return false;
   const before = to.get(key);
-  const inner: Dict = new Map(before !== undefined && isDict(before) ? before : []);
+  const inner: Dict = new Map(isDict(before) ? before : []);
   to.set(key, inner);
   return copy(value, inner, rest);
 }

@@ -4,13 +4,9 @@ import { shortActivity } from "../common/dispatch.js";
 const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
 
 export async function loadJournal(previous: Execution | undefined, anyHost?: boolean): Promise<Journal> {
-  return previous
-    ? shortActivity(
-        "curfewReadJournal",
-        { id: previous.id, runId: previous.runId, anyHost },
-        "read what the last attempt finished",
-      )
-    : EMPTY;
+  if (!previous) return EMPTY;
+  const { id, runId } = previous;
+  return shortActivity("curfewReadJournal", { id, runId, anyHost }, "read what the last attempt finished");
 }
 
 /** What an earlier attempt did with a piece of work. */

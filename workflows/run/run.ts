@@ -9,14 +9,14 @@ import type { Failure, FilePlan, LimitsChange, Node, RunState, Setting } from ".
 import { plural } from "../../src/core/text.js";
 import { addUsd, dollars, isOverBudget, totalTokens } from "../../src/core/usage.js";
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
-import { budgetId, type OpenBudget, openBudget } from "../budget.js";
+import { budgetId, openBudget } from "../budget.js";
 import { Asker } from "../common/asker.js";
 import { budgetSpent, fail, raise } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import type { Lifecycle } from "../common/lifecycle.js";
 import { changeSetting, onLimitsChange } from "../common/limits.js";
 import { notice } from "../common/notices.js";
-import { code, quote, setMemos, table } from "../common/visibility.js";
+import { code, quote, quoteQuestion, setMemos, table } from "../common/visibility.js";
 import { TemplateContext } from "./context.js";
 import { EarlierWork } from "./journal.js";
 import { fileOf, Visit } from "./visit.js";
@@ -35,7 +35,8 @@ export class FileRun {
   private readonly visits: Map<string, number>;
   /** A step has really run and failed, in this attempt. */
   stepFailed = false;
-  private ownBudget?: Promise<OpenBudget>;
+  /** Gives the means to close the budget. */
+  private ownBudget?: ReturnType<typeof openBudget>;
   private ending = false;
   private readonly resumed: boolean;
 
@@ -45,12 +46,8 @@ export class FileRun {
   ) {
     this.setting = state.setting;
     this.file = fileOf(state.setting);
-    this.context = new TemplateContext(
-      this.file,
-      parseJson(state.inputs) as Dict,
-      parseJson(state.nodes) as Dict,
-      state.history,
-    );
+    const [inputs, nodes] = [parseJson(state.inputs) as Dict, parseJson(state.nodes) as Dict];
+    this.context = new TemplateContext(this.file, inputs, nodes, state.history);
     this.earlier = new EarlierWork(state.precedents);
     this.visits = new Map(state.visits);
     this.resumed = state.precedents.length > 0;
@@ -65,7 +62,7 @@ export class FileRun {
     );
   }
 
-  private get rules(): Rules {
+  get rules(): Rules {
     return rulesOf(this.setting.lineage.rules);
   }
 
@@ -102,7 +99,9 @@ export class FileRun {
       ["Cost", dollars(this.cost), maxRunUsd === undefined ? "none" : dollars(maxRunUsd)],
     ];
     const now = ending ? quote("Ended", ending, 1000) : `**Now:** ${code(next)}`;
-    setCurrentDetails([now, ...this.asker.describe(), table(["Counter", "Now", "Limit"], rows)].join("\n\n"));
+    setCurrentDetails(
+      [now, ...this.asker.open.map(quoteQuestion), table(["Counter", "Now", "Limit"], rows)].join("\n\n"),
+    );
   }
 
   visit({ name }: Node): Visit {
@@ -187,10 +186,10 @@ export class FileRun {
     const opening = this.ownBudget;
     this.ownBudget = undefined;
     this.ending = true;
-    const open = opening && (await opening.catch(() => undefined));
-    if (!open) return;
+    const close = opening && (await opening.catch(() => undefined));
+    if (!close) return;
     const { state } = this;
-    state.spent = Math.max(await open.close(), this.rules.defersPayments ? this.cost : 0);
+    state.spent = Math.max(await close(), this.rules.defersPayments ? this.cost : 0);
     // The budget has also counted replies that were paid for and then lost with their worker.
     if (this.rules.totalsSpending && state.spent > this.cost)
       state.usage = { ...state.usage, cost_usd: addUsd(state.spent, -state.spentBefore) };

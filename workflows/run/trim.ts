@@ -1,6 +1,6 @@
 import type { FilePlan } from "../../src/core/stored/index.js";
 import { type Dict, dumpJson, isDict, pyStr, type Value, valueAt } from "../../src/template/index.js";
-import type { TemplateContext } from "./context.js";
+import { dict, type TemplateContext } from "./context.js";
 
 const CHARS_PER_TOKEN = 4;
 const SHORTEST_CUT = 200;
@@ -22,7 +22,7 @@ export function trim(context: TemplateContext, rule: FilePlan["context"]["trim"]
   for (const name of oldestFirst) {
     if (fits()) return;
     const node = nodes.get(name);
-    if (node === undefined || !isDict(node)) continue;
+    if (!isDict(node)) continue;
     size -= sizeOf(new Map([[name, node]]));
     if (rule.strategy === "drop_oldest") nodes.delete(name);
     else {
@@ -38,7 +38,7 @@ const head = (text: string, length: number): string => text.slice(0, length).rep
 
 function truncated(node: Dict): Dict {
   const output = node.get("output");
-  if (output === undefined || !isDict(output)) return node;
+  if (!isDict(output)) return node;
   const cut = (value: Value): Value =>
     typeof value === "string" && value.length >= SHORTEST_CUT + CHARS_PER_TOKEN
       ? `${head(value, Math.max(SHORTEST_CUT, Math.floor(value.length / 4)))}... [truncated]`
@@ -56,9 +56,6 @@ function summarize(nodes: Dict, older: string[]): void {
   });
   if (lines.length === 0) return;
   for (const name of older) nodes.delete(name);
-  const output = new Map<string, Value>([
-    ["summary", head(lines.join("; "), 500)],
-    ["dropped_agents", older],
-  ]);
-  nodes.set("_context_summary", new Map([["output", output]]));
+  const output = dict({ summary: head(lines.join("; "), 500), dropped_agents: older });
+  nodes.set("_context_summary", dict({ output }));
 }

@@ -40,7 +40,7 @@ export class Visit {
     const known = reused(job, match, changedAt);
     this.pass(slot);
     if (known) {
-      if (!part) this.showReuse();
+      if (!part && this.rules.tellsReaders) setMemos({ curfewReused: this.node });
       this.totals.items = addItems(this.totals.items, known.items);
       return known.output;
     }
@@ -88,7 +88,7 @@ export class Visit {
     return result;
   }
 
-  private get rules(): Rules {
+  get rules(): Rules {
     return rulesOf(this.setting.lineage.rules);
   }
 
@@ -96,10 +96,6 @@ export class Visit {
   private pass(slot: string): void {
     for (const { wroteAt } of this.rules.tracksWrites ? this.earlier.inSlot(slot) : [])
       if (wroteAt) this.totals.changedAt = Math.max(wroteAt, this.totals.changedAt ?? 0);
-  }
-
-  private showReuse(): void {
-    if (this.rules.tellsReaders) setMemos({ curfewReused: this.node });
   }
 
   private count({ usage, wrote, items, flawed = false }: Omit<Done, "output">): void {

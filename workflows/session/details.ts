@@ -1,6 +1,6 @@
 import { waitWords } from "../../src/core/limits/outages.js";
 import { counterRows, type SessionStatus } from "../../src/core/status.js";
-import { code, quote, table } from "../common/visibility.js";
+import { code, quote, quoteQuestion, table } from "../common/visibility.js";
 
 const utc = (time: string): string => `${time.slice(0, 19).replace("T", " ")} UTC`;
 
@@ -11,7 +11,7 @@ export function describeSession(status: SessionStatus, ending?: string): string 
   return [
     ...(ending ? [quote("Ended", ending, 1000)] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
     ...(wait && !ending ? [quote("Waiting for its provider", `${waitWords(wait, utc)}\n${wait.message}`, 1000)] : []),
-    ...questions.map(({ text }) => quote("Waiting for a person", text, 2000)),
+    ...questions.map(quoteQuestion),
     // The details change only when the session does, so the seconds stand still during a long call.
     ...(deadline && !ending ? [`**Deadline:** ${utc(deadline)}`] : []),
     table(["Counter", "Now", "Limit"], rows),

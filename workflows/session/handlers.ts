@@ -50,12 +50,8 @@ export function listen(session: Session, effects: TemporalEffects, isEnding: () 
   const update = async (changes: Partial<Limits>): Promise<Limits> => {
     // Only a reply tells what can be counted, and the first may be long in coming.
     if (rules.checksChanges && state.priced === undefined && (limitsDollars(changes) || changes.max_session_tokens)) {
-      const setup = {
-        file: options.file,
-        provider: options.provider,
-        model: input.model,
-        fallbacks: input.fallback_models,
-      };
+      const { file, provider } = options;
+      const setup = { file, provider, model: input.model, fallbacks: input.fallback_models };
       check(changes, await shortActivity("curfewUnmeasured", setup, "check new limits"));
     }
     return setLimits(changes);

@@ -1,5 +1,4 @@
 import { CancellationScope } from "@temporalio/workflow";
-import { rulesOf } from "../../src/core/rules/index.js";
 import type { AgentStep, Failure, JsonText, RenderedAgent } from "../../src/core/stored/index.js";
 import { spendsBudget } from "../../src/core/usage.js";
 import { fail, failureIn } from "../common/failures.js";
@@ -24,7 +23,7 @@ export async function answerOf(visit: Visit, step: AgentStep, agent: RenderedAge
   let output = await visit.child(sessionJob(visit.setting, step, agent));
   if (!step.validator) return output;
   const { criteria, model = agent.model, rerun } = step.validator;
-  const strict = rulesOf(visit.setting.lineage.rules).holdsToValidators;
+  const strict = visit.rules.holdsToValidators;
   for (let round = 1, reran = false; ; round++) {
     const part = (name: string) => (round > 1 ? `${name}-${round}` : name);
     if (accepted && earlier(part("validator"))?.result === undefined) return output;

@@ -1,4 +1,4 @@
-import type { AgentStep, JsonText, RenderedAgent } from "../../src/core/stored/index.js";
+import type { AgentStep } from "../../src/core/stored/index.js";
 import { type Dict, parseJson, type Value } from "../../src/template/index.js";
 import type { Asker } from "../common/asker.js";
 import { fingerprint } from "../common/templates.js";
@@ -25,25 +25,18 @@ export async function runWithDialog(visit: Visit, step: AgentStep, scope: Dict, 
   const output = await answerOf(visit, step, agent);
   if (!step.dialog || visit.setting.skipGates) return parseJson(output);
 
-  const prompt = `Decide whether an agent's output calls for a chat with its user.\n\n<when>\n${step.dialog.trigger}\n</when>\n\n${work(agent, output)}`;
-  const decision = await optionalSession(
-    visit,
-    step,
-    { prompt, model: agent.model, tools: [], output: DECISION },
-    "dialog",
-  );
+  const subject = `<task>\n${agent.prompt}\n</task>\n\n<output>\n${output}\n</output>`;
+  const prompt = `Decide whether an agent's output calls for a chat with its user.\n\n<when>\n${step.dialog.trigger}\n</when>\n\n${subject}`;
+  const judge = { prompt, model: agent.model, tools: [], output: DECISION };
+  const decision = await optionalSession(visit, step, judge, "dialog");
   const { trigger, question } = JSON.parse(decision ?? "{}") as { trigger?: boolean; question?: string };
-  const said = trigger ? await chat(visit, step, asker, work(agent, output), agent.model, question) : [];
+  const said = trigger ? await chat(visit, step, asker, subject, agent.model, question) : [];
   if (said.length === 0) return parseJson(output);
   const again = {
     ...agent,
     prompt: `${agent.prompt}\n\nYou have since had this chat with the user. Answer in its light:\n\n${said.join("\n\n")}`,
   };
   return parseJson(await visit.child(sessionJob(visit.setting, step, again), "after-dialog"));
-}
-
-function work({ prompt }: RenderedAgent, output: JsonText): string {
-  return `<task>\n${prompt}\n</task>\n\n<output>\n${output}\n</output>`;
 }
 
 /** What was said, a paragraph for each turn. It is empty if the person declines. */

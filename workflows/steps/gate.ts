@@ -1,8 +1,9 @@
 import type { GateStep } from "../../src/core/stored/index.js";
-import type { Dict, Value } from "../../src/template/index.js";
+import type { Dict } from "../../src/template/index.js";
 import type { Asker } from "../common/asker.js";
 import { notice } from "../common/notices.js";
 import { fingerprint, text } from "../common/templates.js";
+import { dict } from "../run/context.js";
 import type { StepOutcome, Visit } from "../run/visit.js";
 
 type GateAnswer = { value: string; words?: string };
@@ -26,14 +27,7 @@ export async function runGate(visit: Visit, step: GateStep, scope: Dict, asker: 
   };
   const { value, words } = await visit.remember(fingerprint(step.digest, prompt), ask);
   const option = optionFor(value);
-  const extra: Dict = new Map(
-    option?.promptFor !== undefined && words !== undefined ? [[option.promptFor, words]] : [],
-  );
-  return {
-    output: new Map<string, Value>([
-      ["selected", value],
-      ["additional_input", extra],
-    ]),
-    to: option?.route,
-  };
+  const extra: Dict = new Map();
+  if (option?.promptFor !== undefined && words !== undefined) extra.set(option.promptFor, words);
+  return { output: dict({ selected: value, additional_input: extra }), to: option?.route };
 }

@@ -12,6 +12,8 @@ import { questionsOf, type RenderedQuestion } from "./question-list.js";
 type QuestionAnswer = { answer: string | null; source: "choice" | "free_text" | "default" | "skipped" };
 type AnswerSheet = { replies: QuestionAnswer[]; outcome: "completed" | "skipped_remaining" | "aborted" };
 type Form = Omit<Question, "id">;
+/** A step, with its texts rendered. */
+type Questionnaire = QuestionsStep & { questions: RenderedQuestion[]; intro?: string };
 type Ask = (form: Form) => Promise<{ value: string; terminal: boolean }>;
 
 const [BACK, SKIP, SKIP_ALL, ABORT, FINISH] = [":back", ":skip", ":skip-all", ":abort", ":finish"];
@@ -30,7 +32,7 @@ export async function runQuestions(visit: Visit, step: QuestionsStep, run: FileR
   const fill = async (): Promise<AnswerSheet> =>
     visit.setting.skipGates && questions.length > 0
       ? { replies: questions.map(skipped), outcome: "skipped_remaining" }
-      : interview(step, questions, ask, intro);
+      : interview({ ...step, questions, intro }, ask);
   const sheet = await visit.remember(hash, fill);
   return { output: outputOf(questions, sheet), to: sheet.outcome === "aborted" ? step.abortRoute : undefined };
 }
@@ -47,23 +49,17 @@ function asker(visit: Visit, asker: Asker, hash: string): Ask {
   return (form) => visit.remember(hash, () => ask(form), `answer-${++turn}`);
 }
 
-async function interview(
-  step: QuestionsStep,
-  questions: RenderedQuestion[],
-  ask: Ask,
-  intro?: string,
-): Promise<AnswerSheet> {
+async function interview(step: Questionnaire, ask: Ask): Promise<AnswerSheet> {
+  const { questions } = step;
   const replies: QuestionAnswer[] = [];
   let atTerminal = false;
   for (;;) {
     const question = questions[replies.length];
     // Someone who answers from another process would not know to look for a review.
     if (!question && !(step.allowBack && atTerminal)) return { replies, outcome: "completed" };
-    const { value, terminal } = await ask(
-      question ? form(step, questions, question, intro) : review(step, questions, replies),
-    );
+    const { value, terminal } = await ask(question ? form(step, question) : review(step, replies));
     atTerminal = terminal;
-    const offered = question ? commands(step, questions, question).map((command) => command.value) : [BACK, ABORT];
+    const offered = question ? commands(step, question).map((command) => command.value) : [BACK, ABORT];
     if (!offered.includes(value)) {
       if (!question) return { replies, outcome: "completed" };
       const reply = replyTo(question, value, offered.includes(SKIP));
@@ -85,11 +81,7 @@ function replyTo(question: RenderedQuestion, value: string, maySkip: boolean): Q
 
 const choicesOf = ({ choices }: RenderedQuestion) => choices.map((value) => ({ value, label: value }));
 
-function commands(
-  step: QuestionsStep,
-  questions: RenderedQuestion[],
-  question: RenderedQuestion,
-): { value: string; label: string }[] {
+function commands({ questions, ...step }: Questionnaire, question: RenderedQuestion): Form["choices"] {
   const at = questions.indexOf(question);
   const maySkip = (each: RenderedQuestion): boolean => !each.required || each.default !== undefined;
   return [
@@ -100,7 +92,8 @@ function commands(
   ].filter((command) => command !== false);
 }
 
-function form(step: QuestionsStep, questions: RenderedQuestion[], question: RenderedQuestion, intro?: string): Form {
+function form(step: Questionnaire, question: RenderedQuestion): Form {
+  const { questions, intro } = step;
   const at = questions.indexOf(question);
   const lines = [
     at === 0 && intro,
@@ -112,13 +105,13 @@ function form(step: QuestionsStep, questions: RenderedQuestion[], question: Rend
     kind: "question",
     name: question.id,
     text: lines.filter(Boolean).join("\n"),
-    choices: [...choicesOf(question), ...commands(step, questions, question)],
+    choices: [...choicesOf(question), ...commands(step, question)],
     free_text: question.allowFreeText,
     multiline: question.multiline && question.choices.length === 0,
   };
 }
 
-function review({ name, abortRoute }: QuestionsStep, questions: RenderedQuestion[], replies: QuestionAnswer[]): Form {
+function review({ name, abortRoute, questions }: Questionnaire, replies: QuestionAnswer[]): Form {
   const lines = questions.map(({ text }, at) => `${text}\n  ${replies[at]?.answer ?? "(skipped)"}`);
   const choices = [
     { value: FINISH, label: "Finish" },

@@ -1,5 +1,4 @@
 import { uuid4 } from "@temporalio/workflow";
-import { rulesOf } from "../../src/core/rules/index.js";
 import type { HeldCall, JsonText, ScriptStep } from "../../src/core/stored/index.js";
 import { parseJson, type Value, valueAt } from "../../src/template/index.js";
 import { dispatch } from "../common/dispatch.js";
@@ -11,7 +10,7 @@ import type { Visit } from "../run/visit.js";
 export async function runScript(visit: Visit, step: ScriptStep, script: HeldCall): Promise<Value> {
   const { setting, slot, earlier } = visit;
   const [{ name, file: path }] = setting.plan.files;
-  const { failsOnExit } = rulesOf(setting.lineage.rules);
+  const { failsOnExit } = visit.rules;
   const mustSucceed = (failsOnExit && step.mustSucceed) || undefined;
   // A script that failed runs again, unless later work was built on that.
   const mayFail = !failsOnExit || (!mustSucceed && earlier.remaining.length > 1);

@@ -28,13 +28,9 @@ export async function inputsFor(caller: Setting, step: WorkflowStep, scope: Dict
     const value = mappedValue(text);
     return declared === "string" && ["number", "boolean"].includes(typeName(value)) ? text : value;
   };
+  const typedScope = { values: scope, untyped: fileOf(caller).untyped };
   const given = step.inputMapping
-    ? await mapping(
-        step.inputMapping,
-        { values: scope, untyped: fileOf(caller).untyped },
-        `the input_mapping of "${step.name}"`,
-        convert,
-      )
+    ? await mapping(step.inputMapping, typedScope, `the input_mapping of "${step.name}"`, convert)
     : new Map([...(valueAt(scope, ["workflow", "input"]) as Dict)].filter(([key]) => takes(file, key)));
   const missing = missingInputs(file.inputs, given);
   if (missing.length > 0)

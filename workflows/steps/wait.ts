@@ -1,5 +1,4 @@
 import { sleep } from "@temporalio/workflow";
-import { rulesOf } from "../../src/core/rules/index.js";
 import type { WaitStep } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
 import { type Dict, float, type Value } from "../../src/template/index.js";
@@ -27,7 +26,7 @@ export async function runWait(visit: Visit, step: WaitStep, scope: Dict): Promis
   }
   const seconds = await visit.remember(fingerprint(step.digest, String(ms)), async () => {
     const since = Date.now();
-    if (rulesOf(visit.setting.lineage.rules).tellsReaders) setMemos({ curfewWait: step.name });
+    if (visit.rules.tellsReaders) setMemos({ curfewWait: step.name });
     await sleep(Math.ceil(ms), { summary: summary(`wait ${code(step.name, 40)}${reason ? ` ${code(reason)}` : ""}`) });
     return (Date.now() - since) / 1000;
   });

@@ -32,14 +32,16 @@ interface PendingCall extends PlannedCall {
 
 type ToolAnswer = Exclude<ToolOutcome, HandOver | { kind: "wait" }>;
 
-export interface CallsOutcome {
+interface CallsOutcome {
   /** A guard has stopped the agent, and the calls after that one did not run. */
   stuck?: GuardStop;
   /** One of the worker's own guards has stopped the agent, for this reason. */
   stopped?: string;
   /** Tells the model if its answer does not stand, since it was written in the belief that the calls would go through. */
-  voidAnswer(): { by: "denial" | "failure"; text: string } | undefined;
+  voidAnswer(): Voided | undefined;
 }
+
+type Voided = { by: "denial" | "failure"; text: string };
 
 /** Calls that run side by side share one message to the server, which takes 4 MB. */
 const SIDE_BY_SIDE = 16;
@@ -88,11 +90,7 @@ export async function runCalls(
   return { voidAnswer };
 }
 
-function voidAnswerIn(
-  { log, counters, rules }: Session,
-  reply: Reply,
-  calls: PendingCall[],
-): ReturnType<CallsOutcome["voidAnswer"]> {
+function voidAnswerIn({ log, counters, rules }: Session, reply: Reply, calls: PendingCall[]): Voided | undefined {
   const answers = reply.calls.filter((call) => !isPlanned(call));
   const results = calls.flatMap(({ tool, result }) => (result && tool !== FINAL_RESULT ? result : []));
   // A call that was withheld because it was denied before has no flag, but the guard has counted it.

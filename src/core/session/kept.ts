@@ -38,14 +38,8 @@ export function messageFrom(kept: KeptMessage): Message | [] {
       return { role: "assistant", text, calls: (kept.calls ?? []).map(({ id, tool, args }) => ({ id, tool, args })) };
     case "tool": {
       const { call, tool, error, denied, withheld } = kept;
-      return {
-        role: "tool",
-        text,
-        call,
-        tool,
-        ...(error && { error: true }),
-        ...((denied || withheld) && { denied: true }),
-      };
+      const flags = { ...(error && { error: true }), ...((denied || withheld) && { denied: true }) };
+      return { role: "tool", text, call, tool, ...flags };
     }
     case "compaction":
       return [];

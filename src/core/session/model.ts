@@ -23,7 +23,7 @@ export async function askModel(session: Session, effects: Effects): Promise<Mode
     await effects.pauseAfterCut();
     return outcome;
   }
-  if (outcome.worker) learnOfWorker(session, effects, outcome.worker);
+  learnOfWorker(session, effects, outcome);
   noteHolder(session, outcome);
   if (outcome.lacking) state.lacking = outcome.lacking;
   if (outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
@@ -111,11 +111,8 @@ function nextCall(session: Session): ModelCall {
 }
 
 /** Learns, from the first worker to answer, what a session that a plain client started cannot know. */
-function learnOfWorker(
-  { state, options }: Session,
-  effects: Effects,
-  worker: NonNullable<ModelOutcome["worker"]>,
-): void {
+function learnOfWorker({ state, options }: Session, effects: Effects, { worker }: ModelOutcome): void {
+  if (!worker) return;
   const { lineage } = state;
   state.priced = worker.priced;
   lineage.heartbeatMs ??= worker.heartbeatMs;
