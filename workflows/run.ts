@@ -24,8 +24,7 @@ const STEPS_PER_NODE = 1000;
 type Next = { to: string } | { result: () => Promise<Dict> };
 
 export function runFile(input: StoredRunInput): Promise<RawValue> {
-  const life = new Lifecycle("parent");
-  return live(life, async () => {
+  return live(async (life) => {
     const carried = workflowInfo().continuedFromExecutionRunId ? input?.curfew?.state : undefined;
     if (carried) enter(life, carried.setting);
     const state = carried ?? (await beginRun(input, life));
@@ -35,8 +34,7 @@ export function runFile(input: StoredRunInput): Promise<RawValue> {
 }
 
 export function runSubworkflow(input: SubworkflowInput, more: string[]): Promise<Done> {
-  const life = new Lifecycle("parent");
-  return live(life, async () => {
+  return live(async (life) => {
     enterChild(life, input.state?.setting ?? input.setting);
     const state = input.state ?? (await beginSubworkflow(input, more));
     const output = await follow(state, life, (later) => ({ state: later }));
@@ -45,10 +43,10 @@ export function runSubworkflow(input: SubworkflowInput, more: string[]): Promise
   });
 }
 
-function live<Result>(life: Lifecycle, work: () => Promise<Result>): Promise<Result> {
-  return life.run(() =>
-    work().catch((error) => Promise.reject(tooLarge("the run's inputs, context or result", error))),
-  );
+function live<Result>(work: (life: Lifecycle) => Promise<Result>): Promise<Result> {
+  const life = new Lifecycle("parent");
+  const explain = (error: unknown) => Promise.reject(tooLarge("the run's inputs, context or result", error));
+  return life.run(() => work(life).catch(explain));
 }
 
 /** Follows the routes from node to node, and gives the file's output. */

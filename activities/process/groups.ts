@@ -133,21 +133,17 @@ function sessions(): Map<number, number[]> {
   return scan;
 }
 
+const START_FAULTS: Record<string, string> = {
+  EACCES: "permission denied; it may not be an executable file",
+  E2BIG: "its arguments are too long",
+  ERR_INVALID_ARG_VALUE: "its arguments or environment hold a NUL character",
+};
+
 function whyNot({ command, cwd }: Command, error: unknown): string {
   // A missing folder and a missing program give the same code.
   if (cwd && !attempt(() => statSync(cwd).isDirectory())) return `the working folder ${cwd} does not exist`;
   if (command === "") return "the command is empty";
-  switch (codeOf(error)) {
-    case "ENOENT":
-      if (/\s/.test(command) && !existsSync(command)) return "there is no such program; its arguments belong in args";
-      return command.includes("/") ? "the file, or the interpreter that it names, does not exist" : "it is not on PATH";
-    case "EACCES":
-      return "permission denied; it may not be an executable file";
-    case "E2BIG":
-      return "its arguments are too long";
-    case "ERR_INVALID_ARG_VALUE":
-      return "its arguments or environment hold a NUL character";
-    default:
-      return messageOf(error);
-  }
+  if (codeOf(error) !== "ENOENT") return START_FAULTS[codeOf(error)] ?? messageOf(error);
+  if (/\s/.test(command) && !existsSync(command)) return "there is no such program; its arguments belong in args";
+  return command.includes("/") ? "the file, or the interpreter that it names, does not exist" : "it is not on PATH";
 }

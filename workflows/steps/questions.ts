@@ -1,14 +1,20 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { choiceFor } from "../../src/core/questions.js";
-import type { Question, QuestionsStep } from "../../src/core/stored/index.js";
-import { fromPlain, type Value } from "../../src/template/index.js";
+import type { Question, QuestionPlan, QuestionsStep, Template } from "../../src/core/stored/index.js";
+import { clip } from "../../src/core/text.js";
+import { type Dict, dumpJson, fromPlain, isDict, pyStr, type Value, valueAt } from "../../src/template/index.js";
 import type { Asker } from "../common/asker.js";
 import { fail } from "../common/failures.js";
-import { fingerprint, optionalText } from "../common/templates.js";
+import { fingerprint, optionalText, text } from "../common/templates.js";
 import type { FileRun } from "../run/run.js";
 import type { StepOutcome, Visit } from "../run/visit.js";
-import { questionsOf, type RenderedQuestion } from "./question-list.js";
 
+/** A question, rendered. */
+type RenderedQuestion = Omit<QuestionPlan, "text" | "hint" | "choices"> & {
+  text: string;
+  hint?: string;
+  choices: string[];
+};
 type QuestionAnswer = { answer: string | null; source: "choice" | "free_text" | "default" | "skipped" };
 type AnswerSheet = { replies: QuestionAnswer[]; outcome: "completed" | "skipped_remaining" | "aborted" };
 type Form = Omit<Question, "id">;
@@ -17,6 +23,9 @@ type Questionnaire = QuestionsStep & { questions: RenderedQuestion[]; intro?: st
 type Ask = (form: Form) => Promise<{ value: string; terminal: boolean }>;
 
 const [BACK, SKIP, SKIP_ALL, ABORT, FINISH] = [":back", ":skip", ":skip-all", ":abort", ":finish"];
+/** A person answers them one by one, within one run's history. */
+const MAX_QUESTIONS = 1000;
+const MAX_CHARACTERS = 4 * 2 ** 20;
 /** A run cannot continue as new within a step, and the server allows it 2,000 updates and 50 MiB. */
 const [MAX_ANSWERS, MAX_HISTORY_BYTES] = [1500, 40 * 2 ** 20];
 const SKIPPED: QuestionAnswer = { answer: null, source: "skipped" };
@@ -35,6 +44,74 @@ export async function runQuestions(visit: Visit, step: QuestionsStep, run: FileR
       : interview({ ...step, questions, intro }, ask);
   const sheet = await visit.remember(hash, fill);
   return { output: outputOf(questions, sheet), to: sheet.outcome === "aborted" ? step.abortRoute : undefined };
+}
+
+async function questionsOf(step: QuestionsStep, run: FileRun): Promise<RenderedQuestion[]> {
+  const { name, from } = step;
+  const entries = "list" in from ? from.list : run.context.list(from.source, `"${name}"`);
+  if (entries.length > MAX_QUESTIONS) throw fail("ValidationError", `"${name}" has over ${MAX_QUESTIONS} questions.`);
+  const plans = "list" in from ? from.list : (entries as Value[]).map((each, at) => planOf(each, at, name));
+  const render = rendererFor(step, run);
+  const questions = new Map<string, RenderedQuestion>();
+  let size = 0;
+  for (const plan of plans) {
+    const id = clip(plan.id, 80);
+    if (questions.has(plan.id)) throw fail("ValidationError", `Two questions of "${name}" have the id "${id}".`);
+    const rendered = async (template: Template): Promise<string> => {
+      const words = await render(template, `the question "${id}" of "${name}"`);
+      size += words.length + 10;
+      if (size <= MAX_CHARACTERS) return words;
+      throw fail(
+        "ValidationError",
+        `The questions of "${name}" add up to over ${MAX_CHARACTERS / 2 ** 20} MiB of text.`,
+      );
+    };
+    const choices: string[] = [];
+    for (const choice of plan.choices) choices.push(await rendered(choice));
+    const hint = plan.hint === undefined ? undefined : await rendered(plan.hint);
+    questions.set(plan.id, { ...plan, text: await rendered(plan.text), hint, choices });
+  }
+  return [...questions.values()];
+}
+
+/**
+ * Only what the file's author wrote is a template: its own list, or an input's default. From anywhere else a question
+ * stays text, or a model could have any of the run's values printed into an answer that it reads later.
+ */
+function rendererFor({ from }: QuestionsStep, run: FileRun): (template: Template, place: string) => Promise<string> {
+  const scope = run.context.whole();
+  if ("list" in from) return (template, place) => text(template, scope, place);
+  const [root, , input = ""] = from.source;
+  const fallback = root === "workflow" ? run.file.inputs.find(({ name }) => name === input)?.fallback : undefined;
+  if (fallback === undefined || fallback !== dumpJson(valueAt(run.context.inputs, [input]) ?? null))
+    return async (template) => String(template);
+  return (template, place) => text(template, scope, place).catch(() => String(template));
+}
+
+function planOf(value: Value, at: number, step: string): QuestionPlan {
+  const given: Dict = isDict(value) ? value : new Map([["text", value]]);
+  const words = (key: string): string | undefined => {
+    const found = given.get(key) ?? null;
+    return found === null ? undefined : pyStr(found);
+  };
+  const question = given.get("text") ?? given.get("question");
+  const listed = given.get("choices");
+  const choices = Array.isArray(listed) ? listed.map(pyStr) : [];
+  const allowFreeText = given.get("allow_free_text") !== false;
+  if (typeof question !== "string" || (!allowFreeText && choices.length === 0)) {
+    const wanted = 'a text, or a mapping with a "text" and either choices or free text';
+    throw fail("ValidationError", `Entry ${at} of the source of "${step}" must be ${wanted}.`);
+  }
+  return {
+    choices,
+    allowFreeText,
+    id: words("id") || `q${at + 1}`,
+    text: question,
+    hint: words("hint"),
+    default: words("default"),
+    required: given.get("required") === true,
+    multiline: given.get("multiline") !== false,
+  };
 }
 
 /** Each answer is saved as it comes, so a resumed run goes on from the question that was open. */

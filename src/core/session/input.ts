@@ -4,7 +4,7 @@ import { isObject } from "../json.js";
 import { limitsProblem } from "../limits/settings.js";
 import { EFFORTS, type Effort, type JsonText, type SessionResult } from "../stored/index.js";
 import { clip, didYouMean } from "../text.js";
-import { keptProblem } from "./kept.js";
+import { hasTexts, keptProblem } from "./kept.js";
 
 /** A run also gets the answer as written, where plain JSON would lose the order of keys or a `2.0`. */
 export type ExactSessionResult = SessionResult & { exact?: JsonText; wrote?: true };
@@ -29,21 +29,19 @@ const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean
 ]);
 
 const isAmount = (value: unknown): boolean => typeof value === "number" && value >= 0;
-const hasFields =
-  (fields: Record<string, (value: unknown) => boolean>) =>
-  (value: unknown): boolean =>
-    isObject(value) && Object.entries(fields).every(([key, fits]) => fits(value[key]));
+const isRetry = (value: unknown): boolean =>
+  isObject(value) && [value.attempts, value.delaySeconds, value.corrections].every(isAmount) && Array.isArray(value.on);
 
 const STEP_OPTIONS = new Map<string, (value: unknown) => boolean>([
-  ["file", hasFields({ name: isText, path: isText })],
+  ["file", (value) => hasTexts(value, "name", "path")],
   ["agent", isText],
   ["provider", isText],
   ["effort", (value) => EFFORTS.includes(value as Effort)],
-  ["folder", hasFields({ digest: isText, values: isText })],
+  ["folder", (value) => hasTexts(value, "digest", "values")],
   ["branch", isText],
   ["allTools", (value) => typeof value === "boolean"],
   ["resume", (value) => typeof value === "boolean"],
-  ["retry", hasFields({ attempts: isAmount, delaySeconds: isAmount, corrections: isAmount, on: Array.isArray })],
+  ["retry", isRetry],
 ]);
 
 /**

@@ -6,7 +6,7 @@ import type { KeptMessage, Message } from "../stored/index.js";
 const MOST_MESSAGES = 10_000;
 const ROLES: unknown[] = ["user", "assistant", "tool", "compaction"];
 
-const hasTexts = (value: unknown, ...keys: string[]): boolean =>
+export const hasTexts = (value: unknown, ...keys: string[]): boolean =>
   isObject(value) && keys.every((key) => typeof value[key] === "string");
 
 export function keptProblem(messages: unknown[]): string | undefined {
