@@ -1,4 +1,4 @@
-import { RawValue } from "@temporalio/common";
+import type { RawValue } from "@temporalio/common";
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { Done, Failure, Node, RunState, StoredRunInput, SubworkflowInput } from "../src/core/stored/index.js";
 import { END } from "../src/core/stored/index.js";
@@ -6,7 +6,7 @@ import { oneLine } from "../src/core/text.js";
 import { spendsBudget } from "../src/core/usage.js";
 import { type Dict, dumpJson, evaluateWhen, type Value } from "../src/template/index.js";
 import { fail, failureIn, raise } from "./common/failures.js";
-import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
+import { historyIsLong, Lifecycle, rawJson } from "./common/lifecycle.js";
 import { notice, postEnd } from "./common/notices.js";
 import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
 import { setMemos } from "./common/visibility.js";
@@ -143,10 +143,4 @@ async function route({ file, context }: FileRun, node: Node, output: Value): Pro
 function located({ name }: Node, failure: Failure): Failure {
   if (failure.message.includes(`"${name}"`)) return failure;
   return { ...failure, message: `${failure.message} (in the step "${name}")` };
-}
-
-/** A result that is this very JSON text, so that no key moves and no digit is lost. */
-export function rawJson(text: string): RawValue {
-  const encoder = new TextEncoder();
-  return RawValue.fromPayload({ metadata: { encoding: encoder.encode("json/plain") }, data: encoder.encode(text) });
 }

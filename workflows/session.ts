@@ -13,9 +13,8 @@ import type { StoredSessionInput } from "../src/core/stored/index.js";
 import { withState } from "../src/core/transcript.js";
 import { shortActivity } from "./common/dispatch.js";
 import { fail, raise } from "./common/failures.js";
-import { Lifecycle } from "./common/lifecycle.js";
+import { Lifecycle, rawJson } from "./common/lifecycle.js";
 import { postStop } from "./common/notices.js";
-import { rawJson } from "./run.js";
 import { ignoreLoss, TemporalEffects } from "./session/effects.js";
 import { listen } from "./session/handlers.js";
 

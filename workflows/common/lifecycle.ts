@@ -1,3 +1,4 @@
+import { RawValue } from "@temporalio/common";
 import * as wf from "@temporalio/workflow";
 import { CANCELLED, failureOf } from "../../src/core/failure.js";
 import { RULES_VERSION, rulesOf } from "../../src/core/rules/index.js";
@@ -20,6 +21,12 @@ export function settleRules(wanted = 1): number | undefined {
   for (let version = Math.min(wanted, RULES_VERSION); version > 1; version--)
     if (wf.patched(`curfew-rules-${version}`)) return version;
   return undefined;
+}
+
+/** A result that is this very JSON text, so that no key moves and no digit is lost. */
+export function rawJson(text: string): RawValue {
+  const encoder = new TextEncoder();
+  return RawValue.fromPayload({ metadata: { encoding: encoder.encode("json/plain") }, data: encoder.encode(text) });
 }
 
 /**
