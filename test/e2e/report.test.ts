@@ -141,3 +141,19 @@ test("a check's failures are counted apart from its passes, and a refused answer
   expect((await w.json()).items).toMatchObject([{ said: "All is well.", checks: { runs: 3, failures: 2 } }]);
   expect(await w.markdown()).toContain("| failed 2× |");
 });
+
+test("a ticket that needs review is accepted as offered, though the budget is spent", async () => {
+  const script = ({ turn }) => (turn ? "Loosened it." : call("shell", { command: "echo true > test.sh" }));
+  const workflow = { cost, limits: { max_run_usd: 2 }, runtime: { builtin_tools: ["shell"] } };
+  const file = fanOut({ ...AGENT, check: "sh test.sh" }, { ...EACH, worktree: { repo: "repo" } }, workflow);
+  const w = await world(script, file, "it's A", "B");
+  makeRepo(w.dir, { "test.sh": "exit 1\n" });
+  await w.run().done;
+  const markdown = await w.markdown();
+  expect(markdown).toMatch(/needs your review.*passed, but in doubt.*Loosened it\..*changed test\.sh/s);
+  expect((await w.paste(commandsIn(markdown, "git")[0], "repo")).stdout).toContain("-exit 1");
+
+  await w.paste(commandsIn(markdown, "--accept")[0]);
+  expect([statesOf(await w.json())[0], w.model.requests.length]).toEqual(["completed", 2]);
+  expect(await w.markdown()).toMatch(/done, as you accepted \| +\| waived .*Loosened it\..*changed test\.sh/s);
+});

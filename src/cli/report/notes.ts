@@ -59,7 +59,7 @@ function rowNotes(report: Shown, row: ItemReport): Note[] {
     ...told("words", "What was asked", gist(asked) !== asked && asked),
     ...told("why", "What happened", state !== "cancelled" && message),
     ...row.questions.flatMap((question) => asking(report, question)),
-    ...told("words", "The agent's last words", said !== message && said),
+    ...told("words", "The agent's last words", !message?.endsWith(said) && said),
     ...listed(files.length < (change?.file_count ?? 0) ? `The first ${files.length} files` : "Changed files", files),
     ...listed("Kept off its branch, since they hold a secret", change?.secrets),
     ...listed("On no branch, since git ignores them", change?.ignored),

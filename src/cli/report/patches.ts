@@ -19,7 +19,7 @@ export function patchesIn(diff = ""): Patch[] {
     const [head = ""] = text.split(/\n(?=@@ |\\ )/, 1);
     const [file] = attempt(() => parsePatch(head.split("\n--- ")[0] ?? "")) ?? [];
     const status = (file?.isCreate && "new") || (file?.isDelete && "deleted") || "changed";
-    const lines = text.slice(head.length + 1) || head.replace(/^(diff --git|index) .*\n?/gm, "");
+    const lines = text.slice(head.length + 1) || head.replace(/^(diff --git|index|---|\+{3}) .*\n?/gm, "");
     return text ? { path: file?.newFileName?.slice(2) ?? "", status, lines } : [];
   });
 }

@@ -70,7 +70,7 @@ export function verdictOf(row: ItemReport, report: Report): [happened: string, n
 
 function checkWords({ runs, failures, passed }: NonNullable<ItemReport["checks"]>, row: ItemReport): string {
   if (wasAccepted(row)) return "waived";
-  if (!passed && runs > failures && row.reason === "needs_review") return "passed only with its own tests";
+  if (!passed && runs > failures && row.reason === "needs_review") return "passed, but in doubt";
   if (passed && runs > 0) return failures > 0 ? `passed after ${plural(failures, "failure")}` : "passed";
   return failures > 0 ? `failed ${failures}×` : "not run";
 }

@@ -61,6 +61,19 @@ test("a large lock file is folded, and hides no other file", async () => {
   expect((await page.getByText("-assert(cents)").boundingBox()).y).toBeLessThan(800);
 });
 
+test("a file with no lines to show says what git knows of it", async () => {
+  const binary = patch("a.png", "", "new").replace("@@ -1 +1 @@\n", "Binary files differ");
+  const mode = 'diff --git "a/\\"b\\".sh" "b/\\"b\\".sh"\nold mode 100644\nnew mode 100755';
+  const { texts } = await open([row("T-1", changed({ "a.png": binary, '"b".sh': mode }))]);
+  expect(await texts(".patch code")).toEqual(["a.png", '"b".sh']);
+  expect(await texts(".patch pre")).toEqual([
+    "new file mode 100644",
+    "Binary files differ",
+    "old mode 100644",
+    "new mode 100755",
+  ]);
+});
+
 test("a diff that 0.2.0 cut in its middle shows, with every file named", async () => {
   const patches = {
     "a.js": patch("a.js", "+sta\n[70000 bytes left out]\nd of b"),
