@@ -10,7 +10,7 @@ h1 { font-size: 22px; margin: 0 } h2 { font-size: 16px; margin: 0 } h3 { font-si
 pre, code { font: 12.5px/1.4 ui-monospace, monospace } pre { margin: 0; white-space: pre-wrap }
 header p, small, a, .ticks { color: var(--dim); font-size: 13px } header p { margin: 2px 0 } a { text-decoration: none; padding: 0 6px }
 input { font: inherit; width: min(100%, 360px); box-sizing: border-box; margin: 16px 8px 0 0; padding: 5px 8px; background: none; border: 1px solid var(--dim) }
-.row { display: grid; grid-template-columns: 4fr 3fr 3fr 2.4fr; gap: 2px 16px; padding: 6px 6px 6px 22px; border-bottom: 1px solid var(--line) }
+.row { display: grid; grid-template-columns: 4.4fr 2.8fr 3.8fr 1.8fr; gap: 2px 16px; padding: 6px 6px 6px 22px; border-bottom: 1px solid var(--line) }
 .head { margin-top: 20px; align-items: end } .head h2 { grid-column: 1 / -2; margin-left: -22px } .row small { display: block }
 summary { cursor: pointer } .item > summary:hover, .item[open] > summary { background: var(--soft) }
 .row b::before { content: "▸"; float: left; margin-left: -16px; color: var(--dim) } [open] > .row b::before { content: "▾" }
