@@ -8,7 +8,7 @@ import { isFile, type TreeChange } from "./trees.js";
 const TESTS = [
   /(^|[/._-])(tests?|e2e|test-?data)\/|(^|\/)(__(tests|mocks|snapshots|fixtures)__|fixtures)\/|^(?!.*(src|lib)\/)(.*\/)?specs?\//i,
   /(^|[/._-])(tests?|spec)([._-][^/]*)?$|\.(snap|golden|bats|feature|t)$/i,
-  /(^|\/)(Test[A-Z]\w*|\w+(Tests?|Spec|IT))\.\w+$/,
+  /(^|\/)([Tt]est[A-Z]\w*|\w+(Tests?|Spec|IT))\.\w+$/,
 ];
 /** Files that change what a test runner does. */
 const RUNNERS =

@@ -1,10 +1,10 @@
 // An item's branch in the user's repository: who may build on it, and how the work gets there.
-import { cpSync, existsSync, realpathSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, lstatSync, rmSync } from "node:fs";
+import { basename, join, relative } from "node:path";
 import { CurfewError, messageOf } from "../../src/core/errors.js";
 import type { Change } from "../../src/core/stored/index.js";
 import { attempt } from "../../src/system/errors.js";
-import { commitOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
+import { commitOf, entriesOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
 import { anyIsNew, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
 import { type Checkout, conflictIn, holdWork, ignoredIn, storeOf, type Work } from "./work.js";
 
@@ -48,15 +48,31 @@ async function moveBranch(source: Repository, branch: string, from: string | und
 }
 
 /** Puts the work on the branch, less the files and the commits that hold one of `known`. */
-export async function publish(checkout: Checkout, branch: string, work: Work, message: string, known: string[]) {
+export async function publish(checkout: Checkout, branch: string, work: Work, message: string, texts: string[]) {
   const { trees, tip, from } = work;
-  let patches = await patchesOf(trees, from, work.tree, known);
-  const secrets: string[] = [];
-  for (const { path, secrets: held } of patches) if (await anyIsNew(trees, held, tip)) secrets.push(path);
+  const store = storeOf(checkout);
+  const large = [store, checkout.gitDir].map((each) => join(each, "lfs/objects")).filter(existsSync);
+  const known = [...texts];
+  // A commit names a file of git-lfs by its hash, so that stands for a secret in it.
+  for (const folder of texts.length > 0 ? large : []) {
+    const grep = gitIn(folder, { GIT_DIR: store })(["grep", "--no-index", "-lzF", "-f", "-"], {
+      stdin: texts.join("\n"),
+    });
+    known.push(...entriesOf(await grep.catch(() => "")).map((path) => basename(path)));
+  }
+  const read = async (tree: string) => {
+    const [patches, secrets] = [await patchesOf(trees, from, tree, known), [] as string[]];
+    for (const { path, secrets: held } of patches) if (await anyIsNew(trees, held, tip)) secrets.push(path);
+    return { patches, secrets };
+  };
+  const whole = await read(work.tree);
+  const { secrets } = whole;
   const since = secrets.length > 0 ? await trees.changes(tip, work.tree) : [];
   const leaking = since.filter(({ path }) => secrets.includes(path));
   const tree = await trees.with(work.tree, leaking, "before");
-  if (tree !== work.tree) patches = await patchesOf(trees, from, tree);
+  const { patches, secrets: left } = tree === work.tree ? whole : await read(tree);
+  // A name that is not UTF-8 cannot be given back to git.
+  if (left.length > 0) throw new CurfewError(`A secret is in ${left.join(", ")}, which cannot be left out.`);
   const leaks = async (commit: string) =>
     commit !== tip && anyIsNew(trees, await secretsInHistory(trees, [commit, "--not", "--all"], known), tip);
   const commit = await trees.commit(tree, tip, (await leaks(work.parent)) ? tip : work.parent, message);
@@ -64,10 +80,12 @@ export async function publish(checkout: Checkout, branch: string, work: Work, me
   for (const [name, id] of work.aside)
     if (!(await leaks(id))) aside.set(`refs/${branch}/${name.replace(/\W+/g, "-")}-${id.slice(0, 7)}`, id);
 
-  const store = storeOf(checkout);
-  const onlyNew = { recursive: true, force: false, filter: (path: string) => realpathSync(path) === path };
-  for (const lfs of [store, join(checkout.folder, ".git")].map((each) => join(each, "lfs/objects")).filter(existsSync))
-    cpSync(lfs, join(checkout.commonDir, "lfs/objects"), onlyNew);
+  for (const folder of large) {
+    const to = (path: string) => join(checkout.commonDir, "lfs/objects", relative(folder, path));
+    const isNew = (path: string) =>
+      lstatSync(path).isDirectory() || (lstatSync(path).isFile() && !existsSync(to(path)));
+    cpSync(folder, to(folder), { recursive: true, filter: (path) => isNew(path) && !known.includes(basename(path)) });
+  }
   await gitIn(checkout.top)([...FETCH, store, commit, ...[...aside].map(([ref, id]) => `${id}:${ref}`)], LOCAL);
   const change: Change = { branch, commit, ...summaryOf(patches) };
   const lists = { ignored: await ignoredIn(checkout), aside: [...aside.keys()], secrets };

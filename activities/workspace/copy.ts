@@ -38,14 +38,15 @@ export async function makeTrial(checkout: Checkout, branch: string): Promise<Omi
   const [top, store] = [trialOf(checkout), storeOf(checkout)];
   const { trees, tree, tip, parent, from } = await findWork(checkout, branch);
   const patches = await patchesOf(trees, from, tree);
-  const base = await trees.commit(tree, tip, parent, "The work to check");
+  const commit = await trees.commit(tree, tip, parent, "The work to check");
+  const borrowed = [store, checkout.gitDir];
   await removeFolder(top);
-  await cloneInto(top, store, { ...checkout, base }, "trial", branch);
+  await cloneInto(top, store, checkout, { commit, branch, index: "trial", borrowed });
   const git = gitOf(store, top, "trial");
   const untracked = async () =>
     entriesOf((await git(["ls-files", "-zo", "--directory"])) + (await git(["ls-files", "-zo"])));
   return {
-    ...copyIn(checkout, top, [store, checkout.gitDir]),
+    ...copyIn(checkout, top, borrowed),
     top,
     home: checkout.folder,
     tree,

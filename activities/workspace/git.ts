@@ -27,7 +27,9 @@ export function gitIn(cwd: string, own: Variables = {}): Git {
     const git = { command: "git", args: [...SETTINGS, ...args], cwd, timeoutMs: TIMEOUT_MS };
     const { stdout, stderr, exitCode } = await runProcess({ ...git, env, stdin: options?.stdin });
     if (exitCode !== 0)
-      throw new CurfewError(`git ${args[0]} failed: ${oneLine(stderr, 1000) || `exit code ${exitCode}`}`);
+      throw new CurfewError(
+        `git ${args[args[0] === "-c" ? 2 : 0]} failed: ${oneLine(stderr, 1000) || `exit code ${exitCode}`}`,
+      );
     return stdout.replace(/\n$/, "");
   };
 }

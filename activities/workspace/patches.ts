@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Change } from "../../src/core/stored/index.js";
 import { clip, fairShare, plural } from "../../src/core/text.js";
 import { succeeds } from "./git.js";
-import type { TreeChange, Trees } from "./trees.js";
+import { isFile, type TreeChange, type Trees } from "./trees.js";
 
 const MOST_FILES = 20_000;
 const CHARS = { line: 2000, file: 100_000, read: 32_000_000, kept: 400_000 };
@@ -25,6 +25,9 @@ export interface FilePatch extends TreeChange {
   /** Those that its name or its new lines hold. */
   secrets: Set<string>;
 }
+
+const changedType = ({ before = "", after = "" }: Partial<TreeChange> = {}): boolean =>
+  [before, after].every(isFile) && before.slice(0, 2) !== after.slice(0, 2);
 
 /** What git prints, at any length. */
 async function* linesOf({ git, scratch }: Trees, [command = "", ...args]: string[]): AsyncGenerator<string> {
@@ -47,7 +50,7 @@ export async function patchesOf(trees: Trees, from: string, to: string, secrets:
   let [room, inHunk] = [0, false];
   for await (const line of linesOf(trees, ["diff-tree", ...PATCH, "--ignore-submodules=none", from, to])) {
     // A file that became a link has two patches, under one header.
-    if (line.startsWith("diff --git ") && line !== files.at(-1)?.head[0]) {
+    if (line.startsWith("diff --git ") && (line !== files.at(-1)?.head[0] || !changedType(files.at(-1)))) {
       const change = changes[files.length] as TreeChange;
       files.push({ ...change, head: [], lines: [], count: 0, insertions: 0, deletions: 0, secrets: new Set() });
       room = Math.min(CHARS.file, CHARS.read / changes.length);

@@ -5,13 +5,15 @@ import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { hash } from "../../src/core/hash.js";
 import { runProcess } from "../process/index.js";
-import { type Git, gitIn, type Repository, sourceOf } from "./git.js";
+import { type Git, gitIn, type Repository, sourceOf, succeeds } from "./git.js";
 
 const STAND_IN = { name: "curfew", email: "curfew@localhost" };
 const OWN_SETTINGS = "[core]\nbare = false\nsplitIndex = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[user]\n";
 
 /** A submodule that a clone has been given. `path` is from the outermost clone. */
 export type Submodule = { path: string; commonDir: string; store: string };
+
+type Checking = { commit: string; branch?: string; index: "start" | "trial"; borrowed?: string[] };
 
 /** A git for the files in `folder`, under the store's settings, and with the store's index of this name. */
 export function gitOf(store: string, folder: string, index: string): Git {
@@ -70,33 +72,55 @@ async function settingsIn(folder: string, variables = {}) {
 }
 
 /**
- * Checks out `source.base` in a new clone, with the submodules that the user's checkout has, and gives those. The store
- * keeps the clone's index under the name `index`. Only a `trial` can read the store's own objects.
+ * Checks out `commit` in a new clone, with its submodules, and gives those. The store keeps the clone's index under the
+ * name `index`. The clone reads the user's objects, and those of the git directories `borrowed`.
  */
-export async function cloneInto(
-  folder: string,
-  store: string,
-  source: Repository,
-  index: "start" | "trial",
-  branch?: string,
-) {
+export async function cloneInto(folder: string, store: string, source: Repository, at: Checking): Promise<Submodule[]> {
+  const { commit, branch, index, borrowed = [] } = at;
   const [gitDir, git] = [join(folder, ".git"), gitIn(folder)];
   for (const name of ["HEAD", "config", "packed-refs", "shallow", "hooks", "info"])
     if (fs.existsSync(join(store, name))) copy(join(store, name), join(gitDir, name));
-  borrow(gitDir, index === "trial" ? [source.commonDir, store] : [source.commonDir]);
-  await git(["checkout", "--quiet", "--force", ...(branch ? ["--no-track", "-B", branch] : ["--detach"]), source.base]);
+  borrow(gitDir, [source.commonDir, ...borrowed]);
+  // git-lfs would give the clone hard links to the user's objects, through which a command could damage them.
+  const checkOut = ["-c", `lfs.storage=${join(store, "lfs")}`, "checkout", "--quiet", "--force"];
+  await git([...checkOut, ...(branch ? ["--no-track", "-B", branch] : ["--detach"]), commit]);
   copy(join(gitDir, "index"), join(store, `${index}.index`));
   const submodules: Submodule[] = [];
   const linked = fs.existsSync(join(folder, ".gitmodules")) ? await git(["ls-files", "-z", "--stage"]) : "";
-  for (const [, commit = "", path = ""] of linked.matchAll(/(?<![^\0])160000 (\w+) 0\t([^\0]+)/g)) {
-    const inner = await sourceOf(join(source.top, path), commit).catch(() => undefined);
-    if (inner?.top !== join(source.top, path) || !fs.existsSync(join(folder, path))) continue;
-    const own = { path, commonDir: inner.commonDir, store: join(store, hash(path)) };
+  for (const [, id = "", path = ""] of linked.matchAll(/(?<![^\0])160000 (\w+) 0\t([^\0]+)/g)) {
+    if (!fs.existsSync(join(folder, path))) continue;
+    const fetched = join(store, `${hash(path)}-${id}`);
+    const repositoryAt = async (top: string) =>
+      [await sourceOf(top, id).catch(() => undefined)].find((found) => found?.top === top);
+    let inner = (await repositoryAt(join(source.top, path))) ?? (await repositoryAt(fetched));
+    // The user has not checked it out, or not at this commit. An address that a model has written is never dialled.
+    if (!inner && (await succeeds(git(["diff", "--quiet", source.base, "--", ".gitmodules"])))) {
+      await succeeds(fetchSubmodule(git, path, fetched));
+      inner = await repositoryAt(fetched);
+    }
+    if (!inner) continue;
+    const own = { path, commonDir: inner.commonDir, store: `${fetched}.git` };
     if (!fs.existsSync(own.store)) await makeStore(own.store, inner);
-    const deeper = await cloneInto(join(folder, path), own.store, inner, index);
+    const deeper = await cloneInto(join(folder, path), own.store, inner, { commit: id, index });
     submodules.push(own, ...deeper.map((each) => ({ ...each, path: `${path}/${each.path}` })));
   }
   return submodules;
+}
+
+async function fetchSubmodule(git: Git, path: string, into: string): Promise<void> {
+  const named = await git([
+    "config",
+    "-f",
+    ".gitmodules",
+    "--fixed-value",
+    "--name-only",
+    "--get-regexp",
+    "path$",
+    path,
+  ]);
+  await git(["submodule", "init", "--", path]);
+  const url = await git(["config", named.replace(/path$/, "url")]);
+  await git(["clone", "--quiet", "--no-checkout", "--", url, into], { env: { GIT_PROTOCOL_FROM_USER: "0" } });
 }
 
 /** Removes a folder, though some within it cannot be written, as those of Go's module cache cannot. */

@@ -1,6 +1,6 @@
 // Finds an item's work, whatever its agent has done with git. Its clone's settings and hooks could run programs, so git
 // runs here under the store's, and only reads the clone's files.
-import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import { clip } from "../../src/core/text.js";
 import { attempt } from "../../src/system/errors.js";
@@ -58,6 +58,8 @@ export async function findWork(checkout: Checkout, branch: string) {
   const { base, prepared } = checkout;
   const store = storeOf(checkout);
   if (!existsSync(join(store, "objects/info/alternates"))) await makeStore(store, checkout);
+  // Only a curfew that was killed leaves these.
+  for (const name of readdirSync(store)) if (name.endsWith(".lock")) rmSync(join(store, name));
   const trees = new Trees(gitOf(store, checkout.folder, "scratch"), store);
   const { git } = trees;
   const [files, refs, last] = await Promise.all([
@@ -138,7 +140,9 @@ export async function ignoredIn(checkout: Checkout): Promise<string[]> {
   const { folder, prepared: { at = Infinity } = {} } = checkout;
   const git = gitOf(storeOf(checkout), folder, "files");
   const list = async (...more: string[]) => entriesOf(await git(["ls-files", "-zoi", "--exclude-standard", ...more]));
-  const written = (await list()).filter((path) => attempt(() => lstatSync(join(folder, path)).ctimeMs > at));
+  // A move changes only the ctime. So does a new hard link, as pnpm makes for each clone.
+  const isNew = ({ nlink, mtimeMs, ctimeMs }: Stats) => (nlink > 1 ? mtimeMs : ctimeMs) > at;
+  const written = (await list()).filter((path) => attempt(() => isNew(lstatSync(join(folder, path)))));
   const folders = new Set(written.length > FEW ? await list("--directory") : []);
   const groups = new Map<string, string[]>();
   for (const path of written) {

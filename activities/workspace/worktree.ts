@@ -126,7 +126,7 @@ export class Worktree implements Workspace {
     const start = await claimBranch(source, branch, origin);
     const record = this.write({ ...source, folder, gitDir, start, origin, stage: "making" });
     await makeStore(storeOf(record), source, gitDir);
-    const submodules = await cloneInto(folder, storeOf(record), { ...source, base: start }, "start", branch);
+    const submodules = await cloneInto(folder, storeOf(record), source, { commit: start, branch, index: "start" });
     return this.write({ ...record, submodules, stage: "checked out" });
   }
 

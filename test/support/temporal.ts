@@ -36,10 +36,10 @@ export async function ownNamespace(): Promise<string> {
 }
 
 /** The path of a program: from PATH, or else from conda-forge's package, installed once into curfew's cache. */
-export async function condaProgram(name: string, program: string): Promise<string> {
-  const folder = join(cachePath(), "test-programs", name);
+export async function condaProgram(name: string, program: string, mayBeOnPath = true): Promise<string> {
+  const folder = join(cachePath(), "test-programs", name.replace(/[>=].*/, ""));
   const prefix = join(folder, "conda");
-  const find = () => onPath(program) ?? inEnvironment(prefix, program);
+  const find = () => (mayBeOnPath && onPath(program)) || inEnvironment(prefix, program);
   const install = async () => {
     const conda = findConda();
     if (!conda) throw new Error(`This test needs ${program} on PATH, or micromamba to install ${name}.`);

@@ -51,15 +51,16 @@ function commitMessage({ lineage, origin }: Setting, { key, ticket = "" }: Ticke
 export function saveWorktree(setting: Setting, ticket: Ticket, ending: Ending): Promise<WorktreeSaved> {
   const { lineage } = setting;
   const { branch = "" } = lineage;
-  const done = ending.stopped ? undefined : rulesOf(lineage.rules).judgesCommits;
+  const { judgesCommits } = rulesOf(lineage.rules);
+  const done = ending.stopped ? undefined : judgesCommits;
   const saving = { branch, message: commitMessage(setting, ticket, ending), done };
   return CancellationScope.nonCancellable(async () => {
     for (;;) {
       const outcome = await dispatch("curfewSaveWorktree", saving, { lineage, label: "commit the changes" });
       if (outcome.kind === "cut") continue;
-      const { kept, secrets } = outcome.change ?? {};
-      const why = secrets ? "a secret, which no commit may" : "another repository, which no commit can";
-      if (kept) await notice(`The worktree of ${branch} stays in ${kept}: it holds ${why}.`);
+      const { kept } = outcome.change ?? {};
+      const what = `${judgesCommits ? "a secret or " : ""}another repository`;
+      if (kept) await notice(`The worktree of ${branch} stays in ${kept}: it holds ${what}, which no commit can.`);
       return outcome;
     }
   });

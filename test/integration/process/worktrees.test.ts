@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { expect, test } from "vitest";
+import { delimiter, dirname, join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { branchesOf } from "../../../src/core/worktree.js";
 import { AS_AGENT, BRANCH, COMMIT, worktreeWorld as world } from "../../support/repo.js";
 import { workspace } from "../../support/scratch.js";
+import { condaProgram } from "../../support/temporal.js";
 
 const KEY = "sk-live-0123456789abcdef";
 
@@ -194,6 +195,69 @@ test("the clone has the user's submodules, and an edit in one keeps the folder",
   expect(await w.save()).toMatchObject({ files: ["copy"], kept: folder });
 });
 
+test("a submodule that the user has not checked out is fetched, but from no address of the agent's", async () => {
+  const w = world();
+  w.git("clone", "-q", ".", "../library");
+  w.git("-c", "protocol.file.allow=always", "submodule", "add", join(w.dir, "library"));
+  w.commit();
+  w.git("clone", "-q", ".", "../copy");
+  vi.stubEnv("GIT_ALLOW_PROTOCOL", "file");
+  onTestFinished(vi.unstubAllEnvs);
+  const planted = `git config -f .gitmodules submodule.x.path x; git config -f .gitmodules submodule.x.url ${w.repo}`;
+  const link = "mkdir x; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),x";
+  await w.open(`test -f library/notes.txt; ${planted}; ${link}`, { repo: join(w.dir, "copy") });
+  const found = await w
+    .at()
+    .tryOut(async ({ top }) => ["library", "x"].map((name) => readdirSync(join(top, name)).length > 0));
+  expect([found, (await w.save()).kept]).toEqual([[true, false], undefined]);
+});
+
+test.each([
+  ["a linked worktree", (w) => w.git("worktree", "add", "../place")],
+  [
+    "a submodule",
+    (w) =>
+      w.git("init", "..") && w.git("-C", "..", "-c", "protocol.file.allow=always", "submodule", "add", w.repo, "place"),
+  ],
+])("the user's checkout may be %s", async (_, make) => {
+  const w = world();
+  make(w);
+  await w.open(`touch one; ${COMMIT}; touch two`, { repo: join(w.dir, "place") });
+  expect([(await w.save()).files, w.git("-C", "../place", "status", "--short")]).toEqual([["one", "two"], ""]);
+});
+
+test("today's git works, with a reftable and large files", async () => {
+  const folders = [await condaProgram("git-lfs", "git-lfs"), await condaProgram("git>=2.48", "git", false)].map(
+    dirname,
+  );
+  vi.stubEnv("PATH", [...folders.reverse(), process.env.PATH].join(delimiter));
+  vi.stubEnv("GIT_DEFAULT_REF_FORMAT", "reftable");
+  onTestFinished(vi.unstubAllEnvs);
+  const w = world();
+  w.git("lfs", "install", "--local");
+  w.commit({ ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "old\n" });
+  expect([w.git("rev-parse", "--show-ref-format"), w.git("show", "main:old.bin")]).toEqual([
+    "reftable",
+    expect.stringContaining("oid"),
+  ]);
+  await w.open('test -z "$(find .git -type f -links +1)"');
+  await w.open(`cp old.bin a.bin; echo a >> a.bin; ${COMMIT}; echo b > b.bin; git stash -u; git stash pop`);
+  await w.open(`echo ${KEY} > key.bin`);
+  const all = (top) => ["old", "a", "b"].map((name) => readFileSync(join(top, `${name}.bin`), "utf8")).join("");
+  expect(await w.at().tryOut(async ({ top }) => all(top))).toBe("old\nold\na\nb\n");
+  expect(await w.save({ secrets: [KEY] })).toMatchObject({ files: ["a.bin", "b.bin"], secrets: ["key.bin"] });
+  expect(() => execFileSync("grep", ["-r", KEY, join(w.repo, ".git")])).toThrow();
+  w.git("switch", BRANCH);
+  expect(all(w.repo)).toBe("old\nold\na\nb\n");
+});
+
+test("a secret in a file whose name is not UTF-8 keeps all off the branch", async () => {
+  const w = world();
+  const folder = await w.open(`touch "$(printf '\\376')"; echo ${KEY} > "$(printf '\\377')"`);
+  await expect(w.save({ secrets: [KEY] })).rejects.toThrow(`stay in ${folder}. A secret is in`);
+  expect(w.git("rev-parse", BRANCH)).toBe(w.git("rev-parse", "main"));
+});
+
 test.each([
   ["shallow", ["--depth", "1"]],
   ["partial and sparse", ["--filter=blob:none", "--sparse"]],
@@ -269,6 +333,7 @@ test("each step can be done again, and a half-removed worktree is not taken for 
   for (const _ of [1, 2]) await w.open("true", { setup });
   expect(readFileSync(join(w.dir, "setups"), "utf8")).toBe("\n\n");
   const folder = await w.open("touch one");
+  for (const name of ["files", "scratch"]) workspace(`${folder}.git`).write(`${name}.index.lock`, "");
   const change = await w.save();
   workspace(folder).write("left", "by a removal that was cut short");
   expect(await w.save()).toEqual(change);
