@@ -1,16 +1,14 @@
 // Starts what a model can choose or change the code of: its own commands, a check, a worktree's setup.
 import { existsSync, realpathSync } from "node:fs";
 import type { Owner, RunResult } from "../../src/tools/types.js";
-import { commandEnvironment, type EnvironmentRules, withheldNote } from "./environment.js";
-import { excerptOf } from "./excerpt.js";
+import { commandEnvironment, type EnvironmentRules } from "./environment.js";
 import type { Fence } from "./fence.js";
-import { type ProcessOptions, runProcess } from "./index.js";
+import type { ProcessOptions } from "./index.js";
 import type { Refusals } from "./proxy.js";
 import { sandboxOf } from "./sandbox.js";
 
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20;
 const SHELL = ["/bin/bash", "/usr/bin/bash"].find((path) => existsSync(path)) ?? "/bin/sh";
-const CHARS = { text: 6000, brief: 1400 };
 
 /** Where commands run. */
 export interface Workplace {
@@ -64,24 +62,3 @@ export function withRefusals(result: RunResult, refusals?: Refusals, counts = (_
 
 /** For a signal, this is the code that a shell would report. */
 export const exitNote = (code: number): string => `[exit code ${code < 0 ? 128 - code : code}]`;
-
-/** What an agent reads of a failure, and the shorter text that a stop quotes. */
-export function failureTexts(output: string, lead: string[] = [], end: (string | undefined)[] = []) {
-  const within = (room: number) => [...lead, excerptOf(output, room), ...end].filter(Boolean).join("\n");
-  return { text: within(CHARS.text), brief: within(CHARS.brief) };
-}
-
-/** Runs a command to its end. If it fails, gives the lines that say why, with secrets taken out by `hide`. */
-export async function failureOfCommand(
-  line: string,
-  call: ShellCall,
-  hide: (text: string) => Promise<string>,
-  seconds?: number,
-) {
-  const command = await shellProcess(line, call, seconds);
-  const { stdout, exitCode, timedOut } = await runProcess(command);
-  if (exitCode === 0 && !timedOut) return undefined;
-  const note = timedOut ? `[timed out after ${seconds} s]` : exitNote(exitCode);
-  const [shown, output] = [await hide(line.trim()), await hide(withRefusals({ text: stdout }, command.refusals).text)];
-  return failureTexts(output, [`$ ${shown}`], [withheldNote(call, `${line} ${stdout}`), note]);
-}

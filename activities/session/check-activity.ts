@@ -6,60 +6,49 @@ import { hash } from "../../src/core/hash.js";
 import type { Json } from "../../src/core/json.js";
 import type { CheckOutcome, CheckRun } from "../../src/core/stored/index.js";
 import type { Check } from "../../src/tools/types.js";
-import { failureTexts } from "../process/shell.js";
 import { confine, withFile } from "../tools/builtin/paths.js";
 import { walk } from "../tools/builtin/walk.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
-import { failureIn, failureOfTrial } from "./trial.js";
+import { type Fault, faultOf, faultOfCommand, faultOfTrial } from "./trial.js";
 
 const MOST_FILES = 50_000;
 const MOST_BYTES = 2 ** 20;
-
-export async function runCheck(resources: Resources, run: CheckRun, signal: AbortSignal): Promise<CheckOutcome> {
-  const { registry, secrets, lifetimes } = resources;
-  const { check, home } = registry.check(run.check, run);
-  const place = await home.workplace(run);
-  await confirmTask(resources.client(), signal);
-  if (typeof check !== "string") {
-    const fault = await faultBy(check, run, signal);
-    if (fault === undefined) return PASSED;
-    const texts = failureTexts(secrets.hide(fault));
-    // What a function looks at is unknown, so any call or another answer may have changed it.
-    return { ...failed(texts, "before", "after"), print: printOf(texts.text + run.answer) };
-  }
-  if (run.committed && run.branch !== undefined) {
-    return home.workspace(run.branch).tryOut(async (trial) => {
-      const failure = await failureOfTrial(resources, home, trial, { ...run, check }, signal);
-      if (failure) return failed(secrets.hide(failure), trial.tree, trial.tree);
-      trial.pass(run);
-      return PASSED;
-    });
-  }
-  const before = await hashOfFiles(place.folder, run.since, signal);
-  const failure = await failureIn(resources, check, { ...place, signal, owner: lifetimes.ownerOf(run) });
-  return failure ? failed(failure, before, await hashOfFiles(place.folder, run.since, signal)) : PASSED;
-}
-
 const PASSED = { kind: "checked", passed: true } as const;
 
-function failed<Texts extends { text: string }>(texts: Texts, before: string, after: string) {
-  return { kind: "checked", passed: false, ...texts, print: printOf(texts.text), before, after } as const;
+export async function runCheck(resources: Resources, run: CheckRun, signal: AbortSignal): Promise<CheckOutcome> {
+  const { check, home } = resources.registry.check(run.check, run);
+  const place = { ...(await home.workplace(run)), signal, owner: resources.lifetimes.ownerOf(run) };
+  await confirmTask(resources.client(), signal);
+  if (typeof check !== "string") {
+    const words = await faultBy(check, run, signal);
+    // What a function looks at is unknown, so any call or another answer may have changed it.
+    return words === undefined ? PASSED : failed(faultOf(resources.secrets.hide(words)), "before", "after", run.answer);
+  }
+  if (run.committed && run.branch !== undefined) {
+    const outcome = await home.workspace(run.branch).tryOut(run, async (trial) => {
+      const fault = await faultOfTrial(resources, trial, run, signal);
+      return fault && failed(fault, trial.tree, trial.tree);
+    });
+    return outcome ?? PASSED;
+  }
+  const before = await hashOfFiles(place.folder, run.since, signal);
+  const fault = await faultOfCommand(resources, check, place);
+  return fault ? failed(fault, before, await hashOfFiles(place.folder, run.since, signal)) : PASSED;
 }
 
-const printOf = (text: string): string => hash(withoutStamps(withoutNoise(text)));
+function failed(fault: Fault, before: string, after: string, answer = ""): CheckOutcome {
+  const print = hash(withoutStamps(withoutNoise(fault.text + answer)));
+  return { kind: "checked", passed: false, ...fault, print, before, after };
+}
 
-async function faultBy(
-  check: Exclude<Check, string>,
-  { answer = "null", context = {} }: CheckRun,
-  signal: AbortSignal,
-) {
+async function faultBy(check: Exclude<Check, string>, run: CheckRun, signal: AbortSignal) {
+  const { answer = "null", context = {} } = run;
   try {
     const verdict = await check(JSON.parse(answer) as Json, { context, signal });
     if (verdict === true) return undefined;
-    return (
-      (typeof verdict === "string" && verdict) || `The check gave ${JSON.stringify(verdict)}, and only true passes.`
-    );
+    if (typeof verdict === "string" && verdict) return verdict;
+    return `The check gave ${JSON.stringify(verdict)}, and only true passes.`;
   } catch (error) {
     signal.throwIfAborted();
     return messageOf(error);

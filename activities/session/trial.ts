@@ -1,77 +1,74 @@
-// The check of an item that has a worktree: in a fresh clone of what it would commit, and again with the base's tests.
+// The user's own commands that judge work: a check, a `setup`, and both in a fresh clone of what an item would commit.
 import type { CheckRun } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
+import { withheldNote } from "../process/environment.js";
+import { excerptOf } from "../process/excerpt.js";
 import { endProcessesIn } from "../process/groups.js";
-import { failureOfCommand, type ShellCall } from "../process/shell.js";
+import { runProcess } from "../process/index.js";
+import { exitNote, type ShellCall, shellProcess, withRefusals } from "../process/shell.js";
 import { fileChanged } from "../worker/held.js";
-import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
-import type { Trial } from "../workspace/workspace.js";
+import type { Trial } from "../workspace/copy.js";
+import { ignoredIn } from "../workspace/work.js";
 
-type Texts = { text: string; brief: string };
+/** What an agent reads of a failure, and the shorter text that a stop quotes. */
+export type Fault = { text: string; brief: string; doubt?: "tests" | "conflict" };
+type CommandCall = Omit<ShellCall, "secrets"> & { seconds?: number };
 
-/** Runs one of the user's own commands, a check or a `setup`, and gives what to say if it fails. */
-export async function failureIn(
-  resources: Resources,
-  line: string,
-  place: Omit<ShellCall, "secrets">,
-  seconds?: number,
-) {
-  const call = { ...place, secrets: resources.secrets.all };
-  const failure = await failureOfCommand(line, call, (text) => resources.envFiles.hide(call.folder, text), seconds);
-  if (failure) resources.registry.warnOfWithheld(call);
-  return failure;
+export function faultOf(output: string, whole = (excerpt: string) => excerpt): Fault {
+  return { text: whole(excerptOf(output, 6000)), brief: whole(excerptOf(output, 1400)) };
 }
 
-/** `run.check` is the command. */
-export async function failureOfTrial(
-  resources: Resources,
-  home: Integrations,
-  trial: Trial,
-  run: CheckRun,
-  signal: AbortSignal,
-): Promise<(Texts & { doubt?: "tests" | "conflict" }) | undefined> {
-  const { lifetimes } = resources;
-  const setup = trial.setup && home.served?.worktrees.get(trial.setup)?.setup;
-  if (trial.setup && setup === undefined) throw fileChanged(run.file?.name ?? "", "worktree");
+const lines = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join("\n");
+
+/** Runs a command to its end. If it fails, gives the lines that say why, with no secret in them. */
+export async function faultOfCommand(resources: Resources, line: string, place: CommandCall) {
+  const call = { ...place, secrets: resources.secrets.all };
+  const command = await shellProcess(line, call, call.seconds);
+  const { stdout, exitCode, timedOut } = await runProcess(command);
+  if (exitCode === 0 && !timedOut) return undefined;
+  resources.registry.warnOfWithheld(call);
+  const hide = (text: string) => resources.envFiles.hide(call.folder, text);
+  const [shown, output] = [await hide(line.trim()), await hide(withRefusals({ text: stdout }, command.refusals).text)];
+  const note = timedOut ? `[timed out after ${call.seconds} s]` : exitNote(exitCode);
+  return faultOf(output, (excerpt) => lines(`$ ${shown}`, excerpt, withheldNote(call, `${line} ${stdout}`), note));
+}
+
+/** Sets the clone up and runs the check there, and then again with the base's tests. */
+export async function faultOfTrial(resources: Resources, trial: Trial, run: CheckRun, signal: AbortSignal) {
+  const { check, home } = resources.registry.check(run.check, run);
+  const { checkout, conflict } = trial;
+  const setup = checkout.setup && home.served?.worktrees.get(checkout.setup)?.setup;
+  if (checkout.setup && setup === undefined) throw fileChanged(run.file?.name ?? "", "worktree");
   // The clone's sandbox, and all that runs in it, ends with the clone.
   const enders: (() => unknown)[] = [() => endProcessesIn(trial.top)];
-  const owner = {
-    id: `${lifetimes.ownerOf(run).id} ${crypto.randomUUID()}`,
-    whenClosed: (end: () => unknown) => void enders.push(end),
-  };
-  const attempt = async (line: string, atTop = false) =>
-    failureIn(resources, line, { ...(await home.workplace(run, atTop, trial)), signal, owner });
-  // The agent can mend only its own files, so paths are shown as those.
-  const told = (lead: (string | undefined)[], { text, brief }: Texts): Texts => {
-    const whole = (words: string) => [...lead, words.replaceAll(trial.top, trial.home)].filter(Boolean).join("\n");
-    return { text: whole(text), brief: whole(brief) };
+  const owner = { id: crypto.randomUUID(), whenClosed: (end: () => unknown) => void enders.push(end) };
+  const placed = async (atTop = false) => ({ ...(await home.workplace(run, atTop, trial)), signal, owner });
+  const told = (lead: string, { text, brief }: Fault, doubt?: Fault["doubt"]): Fault => {
+    // The agent can mend only its own files, so paths are shown as those.
+    const whole = (words: string) => resources.secrets.hide(lines(lead, words.replaceAll(trial.top, checkout.folder)));
+    return { text: whole(text), brief: whole(brief), doubt };
   };
   try {
-    const unready = setup && (await attempt(setup, true));
-    const old = await trial.baseTests(run.check, (await home.workplace(run, false, trial)).folder);
-    const failure = unready || (await attempt(run.check));
-    const { conflict } = trial;
-    if (failure)
-      return told(
-        [conflict, ignoredNote(await trial.ignored()), unready ? "The worktree's setup fails in a fresh clone." : ""],
-        failure,
-      );
-    if (conflict) return { text: conflict, brief: conflict, doubt: "conflict" };
+    const unready = setup && (await faultOfCommand(resources, setup, await placed(true)));
+    if (unready) return told(lines("The worktree's setup fails in a fresh clone.", await ignoredNote(trial)), unready);
+    const place = await placed();
+    const old = await trial.baseTests(String(check), place.folder);
+    const fault = await faultOfCommand(resources, String(check), place);
+    if (fault) return told(lines(conflict, await ignoredNote(trial)), fault);
+    if (conflict) return told("", faultOf(conflict), "conflict");
     if (old.paths.length === 0) return undefined;
     await old.restore();
-    const again = await attempt(run.check);
-    const lead = `The check passes, but fails with these files as the base has them: ${clip(old.paths.join(", "), 1000)}`;
-    return again && { ...told([lead], again), doubt: "tests" };
+    const again = await faultOfCommand(resources, String(check), place);
+    const files = clip(old.paths.join(", "), 1000);
+    return again && told(`The check passes, but fails with these files as the base has them: ${files}`, again, "tests");
   } finally {
     await Promise.allSettled(enders.map(async (end) => end()));
   }
 }
 
-function ignoredNote(paths: string[]): string | undefined {
-  if (paths.length === 0) return undefined;
-  return (
-    `The check ran in a fresh clone, which lacks these, since git ignores them: ${clip(paths.join(", "), 1000)}\n` +
-    "If it needs a source file among them, use `git add -f`. What is installed or built must come from the worktree's setup."
-  );
+async function ignoredNote({ checkout }: Trial): Promise<string> {
+  const paths = clip((await ignoredIn(checkout)).join(", "), 1000);
+  const advice = "Add a source file with `git add -f`. What is installed or built must come from the worktree's setup.";
+  return paths && `It ran in a fresh clone, which lacks these, since git ignores them: ${paths}\n${advice}`;
 }

@@ -25,8 +25,7 @@ export async function openRun(resources: Resources, input: Parameters<OpenRun>[0
   const { id, runId: origin = "" } = callerRun();
   // What is wrong with a repository is said by the items that need it. A step may yet make it.
   for (const held of integrations.served?.worktrees.values() ?? [])
-    if (isFixed(held.repo) && isFixed(held.base))
-      await fixedSource(resources, id, [origin], held, String).catch(() => {});
+    if (isFixed(held.repo) && isFixed(held.base)) await fixedSource(resources, [id, origin], held).catch(() => {});
   const terms = { ceilings: resources.policy.ceilings, agents };
   return { ...facts, plan: input.plan ? undefined : plan, terms, origin };
 }

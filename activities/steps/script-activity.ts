@@ -27,7 +27,7 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
 
   const { command, args, folder = "", stdin } = rendered;
   const workspace = run.branch === undefined ? undefined : home.workspace(run.branch);
-  const place = workspace?.folder(withHome(folder), resources.cwd) ?? folder;
+  const place = workspace?.copy.folder(withHome(folder), resources.cwd) ?? folder;
   // Node's own complaint would quote the argument.
   if ([command, ...args].some((text) => text.includes("\0")))
     throw stepFailure(script, "could not run: an argument holds a NUL character. Pass it on stdin.");

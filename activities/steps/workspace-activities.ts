@@ -9,26 +9,25 @@ import { attempt } from "../../src/system/errors.js";
 import { runFile } from "../../src/system/run-files.js";
 import { ownerOf } from "../common/lifetimes.js";
 import { endProcessesIn } from "../process/groups.js";
-import { failureIn } from "../session/trial.js";
+import { faultOfCommand } from "../session/trial.js";
 import { existingFolder } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
-import { type Repository, sourceOf } from "../workspace/git.js";
+import { trialOf } from "../workspace/copy.js";
+import { sourceOf } from "../workspace/git.js";
 import { findStep } from "./held-step.js";
+
+type Render = (template: HeldWorktree["repo"]) => string;
+type Scope = [run: string, origin: string, ...basis: string[]];
 
 /**
  * The repository of a worktree, and the commit that its base stood for when `scope` first asked. That is kept among the
  * run's files, so that neither a crash nor what the user does in their checkout moves it.
  */
-export async function fixedSource(
-  { cwd, home }: Resources,
-  run: string,
-  scope: string[],
-  held: HeldWorktree,
-  render: (template: HeldWorktree["repo"]) => string,
-): Promise<Repository> {
+export async function fixedSource(resources: Resources, scope: Scope, held: HeldWorktree, render = String as Render) {
+  const { cwd, home } = resources;
   const repo = held.repo === "" ? cwd : existingFolder(render(held.repo).trim(), held.origin.dir, "worktree's repo");
   const base = (held.base && render(held.base).trim()) || undefined;
-  const [path, key] = [runFile(home, run, "bases"), hash(JSON.stringify([scope, repo, base]))];
+  const [path, key] = [runFile(home, scope[0], "bases"), hash(JSON.stringify([scope, repo, base]))];
   const fixed = () => attempt(() => new RegExp(`^${key} (\\w+)$`, "m").exec(readFileSync(path, "utf8"))?.[1]);
   const source = await sourceOf(repo, fixed() ?? base);
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -39,7 +38,7 @@ export async function fixedSource(
 export async function openWorktree(resources: Resources, opening: WorktreeOpening, signal: AbortSignal) {
   const { file, branch, group, seconds, origin, basis = [], root = "" } = opening;
   const { home, held, render } = await findStep(resources, "worktrees", file, opening.worktree);
-  const source = await fixedSource(resources, root, [origin ?? group, ...basis], held, render);
+  const source = await fixedSource(resources, [root, origin ?? group, ...basis], held, render);
   // A setup often copies the checkout's `.env`.
   await resources.envFiles.learn(source.top);
 
@@ -48,9 +47,8 @@ export async function openWorktree(resources: Resources, opening: WorktreeOpenin
   await home.workspace(branch).open(source, claim, async () => {
     if (held.setup === undefined) return;
     const call = { ...(await home.workplace({ branch }, true)), signal, owner: resources.lifetimes.ownerOf(opening) };
-    const failure = await failureIn(resources, held.setup, call, seconds);
-    if (failure)
-      throw ApplicationFailure.nonRetryable(`The worktree's setup failed.\n${failure.text}`, "ExecutionError");
+    const fault = await faultOfCommand(resources, held.setup, { ...call, seconds });
+    if (fault) throw ApplicationFailure.nonRetryable(`The worktree's setup failed.\n${fault.text}`, "ExecutionError");
   });
   return { kind: "opened" } as const;
 }
@@ -58,14 +56,11 @@ export async function openWorktree(resources: Resources, opening: WorktreeOpenin
 export async function saveWorktree(resources: Resources, saving: WorktreeSaving): Promise<WorktreeSaved> {
   const { registry, lifetimes, secrets, envFiles } = resources;
   const workspace = registry.own.workspace(saving.branch);
-  const places = workspace.places();
-  if (!places) return { kind: "saved" };
-  const { folder, trial, top } = places;
-  await Promise.all([
-    lifetimes.closed(ownerOf(saving)),
-    registry.release(folder),
-    ...[folder, trial].map(endProcessesIn),
-  ]);
+  const record = workspace.read();
+  if (!record) return { kind: "saved" };
+  const { folder, top } = record;
+  const ending = [folder, trialOf(record)].map(endProcessesIn);
+  await Promise.all([lifetimes.closed(ownerOf(saving)), registry.release(folder), ...ending]);
   // After a crash, this worker has yet to learn them.
   await Promise.all([top, folder].map((each) => envFiles.learn(each)));
   const known = secrets.all.map(textOf).filter((text) => isDistinct(text) && !text.includes("\n"));

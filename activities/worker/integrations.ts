@@ -19,7 +19,7 @@ import type { Workplace } from "../process/shell.js";
 import { builtinTools } from "../tools/builtin/index.js";
 import { McpPool } from "../tools/mcp/index.js";
 import type { Need } from "../tools/mcp/instance.js";
-import type { Copy, Workspace } from "../workspace/workspace.js";
+import type { Copy } from "../workspace/copy.js";
 import { Worktree } from "../workspace/worktree.js";
 import { existingFolder, fileChanged, heldRenderer, type LoadedCall, withHome } from "./held.js";
 
@@ -122,7 +122,7 @@ export class Integrations {
     return apart ? this.sourceOf(provider).models.resolve({ model }) : this.model({ provider, model });
   }
 
-  workspace(branch: string): Workspace {
+  workspace(branch: string): Worktree {
     return new Worktree(this.options.home, branch);
   }
 
@@ -130,7 +130,7 @@ export class Integrations {
   async workplace(scope: ToolScope & { folder?: LoadedCall }, atTop = false, copy?: Copy): Promise<Workplace> {
     const { folder: call, branch } = scope;
     const own = branch === undefined ? undefined : this.workspace(branch);
-    const workspace = copy ?? own;
+    const workspace = copy ?? own?.copy;
     const [path, from] = atTop ? ["", this.options.cwd] : await this.workingDir(call);
     const folder = existingFolder(workspace?.folder(withHome(path), from) ?? path, from);
     const fence = this.fenceAround(folder, workspace);

@@ -1,12 +1,12 @@
 // Which of a ticket's files go back to the base's version for the second run of its check. Only paths decide.
 import { posix } from "node:path";
-import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import { fieldsIn, tryParseJson } from "../../src/core/json.js";
 import { entriesOf, type Git } from "./git.js";
 import type { FilePatch } from "./patches.js";
 import { isFile, type TreeChange } from "./trees.js";
 
 const TESTS = [
-  /(^|[/._-])(tests?|e2e|test-?data)\/|(^|\/)(__(tests|mocks|snapshots|fixtures)__|fixtures)\/|^(?!.*(src|lib)\/)(.*\/)?specs?\//i,
+  /(^|[/._-])(tests?|e2e|test-?data)\/|(^|\/)(__(tests|mocks|snapshots|fixtures)__|fixtures)\/|^(?!.*(src|lib)\/)(.*\/)?specs?\/|^checks?\//i,
   /(^|[/._-])(tests?|spec)([._-][^/]*)?$|\.(snap|golden|bats|feature|t)$/i,
   /(^|\/)([Tt]est[A-Z]\w*|\w+(Tests?|Spec|IT))\.\w+$/,
 ];
@@ -17,14 +17,7 @@ const RUNNER_KEYS = ["jest", "mocha", "ava", "tap", "config"];
 const PYTEST_SECTION = /^\[tool[.:]pytest.*(\n(?!\[).*)*\n?/gm;
 const INTERPRETER = /^(\.|source|(ba|da|z)?sh|node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|lua|Rscript)$/;
 const PREFIX = /^(\w+=.*|-.*|\d+\w?|!|if|then|else|do|while|time|env|exec|timeout|nice|npx|uv|poetry|run|xvfb-run)$/;
-const TASK_FILES = new Map(
-  Object.entries({
-    make: "Makefile makefile GNUmakefile",
-    just: "justfile Justfile",
-    rake: "Rakefile",
-    task: "Taskfile.yml",
-  }),
-);
+const TASK_FILES = ["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Rakefile", "Taskfile.yml"];
 /** A script also runs the very programs that it tests, so of those that it runs only these belong to the check. */
 const TOOLING = /(^|\/)(\.?ci|scripts?|tools)\/|(check|verify|lint|run)[^/]*$/;
 
@@ -47,10 +40,8 @@ class Reach {
       for (const word of words) this.named.add(at(word));
       const firstFrom = (index: number) => words.slice(index).find((word) => !PREFIX.test(word));
       if (firstFrom(0) === "cd") cwd = at(words.at(-1));
-      const run = words.flatMap(
-        (word, index) => (INTERPRETER.test(posix.basename(word)) && firstFrom(index + 1)) || [],
-      );
-      const tasks = words.flatMap((word) => TASK_FILES.get(word)?.split(" ") ?? []);
+      const run = words.flatMap((word, nth) => (INTERPRETER.test(posix.basename(word)) && firstFrom(nth + 1)) || []);
+      const tasks = TASK_FILES.filter((name) => words.includes(name.toLowerCase().replace(/^gnu|file.*/g, "")));
       for (const path of [firstFrom(0), ...run, ...tasks].map(at)) {
         if (this.programs.has(path) || (inScript && !TOOLING.test(path) && !isTest(path))) continue;
         this.programs.add(path);
@@ -63,7 +54,7 @@ class Reach {
   }
 
   private async followScripts(words: string[], cwd: string): Promise<void> {
-    const scripts = scriptsOf(packageOf(await this.read(posix.join(cwd, "package.json"))));
+    const scripts = fieldsIn(packageOf(await this.read(posix.join(cwd, "package.json"))).scripts);
     const matching = (word: string) => Object.keys(scripts).filter((name) => name.startsWith(word.replace(/\*+$/, "")));
     const names = words.flatMap((word) => (word.endsWith("*") ? matching(word) : word === "t" ? "test" : word));
     for (const name of names.flatMap((each) => [`pre${each}`, each, `post${each}`])) {
@@ -73,12 +64,7 @@ class Reach {
   }
 }
 
-function packageOf(text: string): JsonObject {
-  const value = tryParseJson(text.trim());
-  return isObject(value) ? value : {};
-}
-
-const scriptsOf = ({ scripts }: JsonObject): JsonObject => (isObject(scripts) ? scripts : {});
+const packageOf = (text: string) => fieldsIn(tryParseJson(text.trim()));
 
 /** Of a file that also lists dependencies, only what runs the tests goes back. Gives undefined if that has not changed. */
 function withOldRunner(path: string, before: string, after: string, names: Set<string>): string | undefined {
@@ -87,16 +73,13 @@ function withOldRunner(path: string, before: string, after: string, names: Set<s
     return old === now ? undefined : `${after.replace(PYTEST_SECTION, "")}\n${old}\n`;
   }
   const [old, now] = [packageOf(before), packageOf(after)];
-  const [oldScripts, scripts] = [scriptsOf(old), { ...scriptsOf(now) }];
+  const [oldScripts, scripts] = [fieldsIn(old.scripts), { ...fieldsIn(now.scripts) }];
   // A script that the check names, and that the base lacks, has no other version.
   for (const name of names)
     if (name in oldScripts || /^(pre|post)/.test(name)) Object.assign(scripts, { [name]: oldScripts[name] });
   const keys = Object.fromEntries(RUNNER_KEYS.map((key) => [key, old[key]]));
-  const [text, same] = [
-    { ...now, ...keys, scripts },
-    { ...now, scripts: scriptsOf(now) },
-  ].map((each) => JSON.stringify(each));
-  return text === same ? undefined : text;
+  const text = JSON.stringify({ ...now, ...keys, scripts });
+  return text === JSON.stringify({ ...now, scripts: fieldsIn(now.scripts) }) ? undefined : text;
 }
 
 /** The changes of the ticket to undo. `cwd` is where the check runs, from the top of the repository. */
@@ -108,33 +91,26 @@ export async function baseTests(git: Git, base: string, patches: FilePatch[], ch
   await reach.follow(check, cwd);
   const old = [...files];
   const hasTests = old.some(isTest);
-  const namedNew = [...reach.named].filter(
-    (name) => name !== "." && !old.some((path) => `${path}/`.startsWith(`${name}/`)),
-  );
+  const isIn = (path: string, name: string) => `${path}/`.startsWith(`${name}/`);
+  const namedNew = [...reach.named].filter((name) => !old.some((path) => isIn(path, name)));
   const belongs = (path: string) => isTest(path) || RUNNERS.test(path) || reach.programs.has(path);
-  const sources = patches.filter(
-    ({ path }) => !belongs(path) && !/\.(md|rst|txt|json|toml)$/.test(path.replace(/Lists\.txt$/, "")),
-  );
-  const words = new Set(
-    sources.flatMap(({ lines }) => lines.flatMap((line) => (line.startsWith("+") && line.match(/[\w-]+/g)) || [])),
-  );
+  const sources = patches.filter(({ path }) => !belongs(path) && !/\.(md|rst)$|(^|\/)package\.json$/.test(path));
+  const added = sources.flatMap(({ lines }) => lines.filter((line) => line.startsWith("+"))).join("\n");
   // A new file could switch the old tests off. It stays only if the check, or the rest of the change, cannot do without it.
-  const isNeeded = (path: string) =>
-    namedNew.some((name) => `${path}/`.startsWith(`${name}/`)) ||
-    !hasTests ||
-    (!RUNNERS.test(path) && words.has(posix.basename(path).split(".")[0] ?? ""));
+  const isNeeded = (path: string) => {
+    const { base: file, name, dir } = posix.parse(path);
+    const folder = posix.basename(dir) || ".";
+    const mentions = RUNNERS.test(path) ? [] : [file, `mod ${name};`, `${folder}/${name}`, `${folder}.${name}`];
+    return !hasTests || namedNew.some((each) => isIn(path, each)) || mentions.some((each) => added.includes(each));
+  };
   const undone: TreeChange[] = [];
   for (const change of patches) {
     const { path, before, after } = change;
     if (belongs(path)) {
       if (isFile(before) || !isNeeded(path)) undone.push(change);
     } else if (/(^|\/)(package\.json|pyproject\.toml|setup\.cfg)$/.test(path) && after.startsWith("100")) {
-      const stdin = withOldRunner(
-        path,
-        await read(path),
-        await git(["cat-file", "blob", after.slice(7)]),
-        reach.scripts,
-      );
+      const now = await git(["cat-file", "blob", after.slice(7)]);
+      const stdin = withOldRunner(path, await read(path), now, reach.scripts);
       if (stdin) undone.push({ ...change, before: `100644 ${await git(["hash-object", "-w", "--stdin"], { stdin })}` });
     }
   }

@@ -87,7 +87,7 @@ export async function publish(checkout: Checkout, branch: string, work: Work, me
     cpSync(folder, to(folder), { recursive: true, filter: (path) => isNew(path) && !known.includes(basename(path)) });
   }
   await gitIn(checkout.top)([...FETCH, store, commit, ...[...aside].map(([ref, id]) => `${id}:${ref}`)], LOCAL);
-  const change: Change = { branch, commit, ...summaryOf(patches) };
+  const change: Change = { branch, commit, base: from, ...summaryOf(patches) };
   const lists = { ignored: await ignoredIn(checkout), aside: [...aside.keys()], secrets };
   Object.assign(change, Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)));
   if (secrets.length > 0 || aside.size < work.aside.length || (await holdWork(checkout, work.repositories)))

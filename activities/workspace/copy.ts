@@ -5,16 +5,19 @@ import { baseTests } from "./base-tests.js";
 import { entriesOf } from "./git.js";
 import { patchesOf } from "./patches.js";
 import { cloneInto, gitOf, removeFolder } from "./store.js";
-import { type Checkout, conflictIn, findWork, ignoredIn, storeOf } from "./work.js";
-import type { Copy, Trial } from "./workspace.js";
+import { type Checkout, conflictIn, findWork, storeOf } from "./work.js";
+
+export type Copy = ReturnType<typeof copyIn>;
+export type Trial = Awaited<ReturnType<typeof makeTrial>>;
 
 export const trialOf = ({ folder }: Checkout): string => `${folder}-check`;
 
 /** `borrowed` are the further git directories that its git reads. */
-export function copyIn(checkout: Checkout, folder = checkout.folder, borrowed: string[] = []): Copy {
+export function copyIn(checkout: Checkout, folder = checkout.folder, borrowed: string[] = []) {
   const { top, prefix, commonDir, start, submodules = [] } = checkout;
   return {
-    folder(path, from) {
+    /** Where a `working_dir` leads. `path` is as written, and `from` is where it would start with no worktree. */
+    folder(path: string, from: string): string {
       const own = join(folder, prefix);
       const [start = from] = realPaths([from]);
       const [usual = resolve(start, path)] = realPaths([resolve(start, path)]);
@@ -22,6 +25,7 @@ export function copyIn(checkout: Checkout, folder = checkout.folder, borrowed: s
       if (isWithin(usual, top) && !isWithin(usual, folder)) return join(folder, relative(top, usual));
       return isAbsolute(path) ? path : resolve(own, path);
     },
+    /** What a confined command needs of it. */
     fence() {
       const own = start ? [".git/hooks", ".git/info/exclude", ".git/objects/info"] : [".git"];
       return {
@@ -34,7 +38,7 @@ export function copyIn(checkout: Checkout, folder = checkout.folder, borrowed: s
 }
 
 /** Clones the item's work as it would be committed. */
-export async function makeTrial(checkout: Checkout, branch: string): Promise<Omit<Trial, "pass">> {
+export async function makeTrial(checkout: Checkout, branch: string) {
   const [top, store] = [trialOf(checkout), storeOf(checkout)];
   const { trees, tree, tip, parent, from } = await findWork(checkout, branch);
   const patches = await patchesOf(trees, from, tree);
@@ -48,11 +52,11 @@ export async function makeTrial(checkout: Checkout, branch: string): Promise<Omi
   return {
     ...copyIn(checkout, top, borrowed),
     top,
-    home: checkout.folder,
+    checkout,
     tree,
     conflict: conflictIn(checkout, patches),
-    ignored: () => ignoredIn(checkout),
-    async baseTests(check, cwd) {
+    /** Call it once the clone is set up. `restore` puts the base's tests in place, and clears away what a check has made. */
+    async baseTests(check: string, cwd: string) {
       const undone = await baseTests(git, from, patches, check, relative(top, cwd));
       const paths = undone.map(({ path }) => path);
       const before = new Set(paths.length > 0 ? await untracked() : []);

@@ -20,6 +20,8 @@ export interface Checkout extends Repository {
   /** The commit that was checked out. 0.2.0 gave none, and made a worktree of the user's repository, on the branch itself. */
   start?: string;
   submodules?: Submodule[];
+  /** The digest of the file's `worktree`, if that has a `setup`. */
+  setup?: string;
   /** What `setup` left: its tree, the repositories that it made, and when it ended. */
   prepared?: { tree?: string; repositories?: string[]; at: number };
   /** What the branch held when the folder last agreed with it. What it has gained since then is the owner's. */

@@ -1,4 +1,5 @@
-// A workspace that is a private clone in the home folder. It has a record beside it, so that every step can be done again after a crash.
+// Where one item works: a private clone in the home folder. Workflows know only its branch. A record beside it lets each
+// method be called again after a crash.
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 import { CurfewError, messageOf } from "../../src/core/errors.js";
@@ -8,14 +9,15 @@ import { clip } from "../../src/core/text.js";
 import { inTurn } from "../../src/system/wait.js";
 import { writeWholeSync } from "../../src/system/whole-file.js";
 import { claimBranch, leftByAnother, publish } from "./branch.js";
-import { copyIn, makeTrial, trialOf } from "./copy.js";
+import { type Copy, copyIn, makeTrial, type Trial, trialOf } from "./copy.js";
 import { entriesOf, type Repository } from "./git.js";
 import { cloneInto, gitOf, makeStore, removeFolder } from "./store.js";
 import { type Checkout, findWork, snapshot, storeOf } from "./work.js";
-import type { Claim, Trial, Workspace } from "./workspace.js";
 
-interface WorktreeRecord extends Checkout, Partial<Claim> {
-  /** Only in the stages `checked out` and `set up` does the folder hold work. */
+interface WorktreeRecord extends Checkout {
+  /** The run that it belongs to, through all its resumes. */
+  origin?: string;
+  /** Only in the stages `checked out` and `set up` is the folder of use. */
   stage: "making" | "checked out" | "set up" | "committed";
   /** The last check that passed, and on what. */
   passed?: { run: CheckRun; tree: string };
@@ -25,7 +27,7 @@ interface WorktreeRecord extends Checkout, Partial<Claim> {
 const holdsWork = ({ stage, folder }: WorktreeRecord): boolean =>
   stage !== "making" && stage !== "committed" && fs.existsSync(folder);
 
-export class Worktree implements Workspace {
+export class Worktree {
   private readonly path: string;
 
   constructor(
@@ -40,7 +42,8 @@ export class Worktree implements Workspace {
     );
   }
 
-  open(source: Repository, claim: Claim, setUp: () => Promise<void>): Promise<void> {
+  /** Makes the clone, or takes up the one that is there. `setUp` is run until it has once succeeded. */
+  open(source: Repository, claim: { origin: string; setup?: string }, setUp: () => Promise<void>): Promise<void> {
     return inTurn(this.path, async () => {
       let record = this.read();
       if (!record || !holdsWork(record)) record = await this.make(source, claim.origin);
@@ -55,14 +58,11 @@ export class Worktree implements Workspace {
     });
   }
 
-  folder(path: string, from: string): string {
-    return copyIn(this.opened()).folder(path, from);
+  get copy(): Copy {
+    return copyIn(this.opened());
   }
 
-  fence() {
-    return copyIn(this.opened()).fence();
-  }
-
+  /** Undoes what confined commands have set git up to run. Call it before a program that is not confined works there. */
   disarm(): void {
     const record = this.opened();
     if (!record.start) return;
@@ -70,20 +70,18 @@ export class Worktree implements Workspace {
     fs.copyFileSync(join(storeOf(record), "config"), join(record.gitDir, "config"), fs.constants.COPYFILE_EXCL);
   }
 
-  places() {
-    const record = this.read();
-    return record && { ...record, trial: trialOf(record) };
-  }
-
-  tryOut<Result>(work: (trial: Trial) => Promise<Result>): Promise<Result> {
+  /** Lends a fresh clone of the work to `judge`, which gives what is wrong with it, if anything. */
+  tryOut<Fault>(run: CheckRun, judge: (trial: Trial) => Promise<Fault | undefined>): Promise<Fault | undefined> {
     return inTurn(this.path, async () => {
       const record = this.opened();
       const trial = await makeTrial(record, this.branch);
-      const pass = (run: CheckRun) => void this.write({ ...record, passed: { run, tree: trial.tree } });
-      return work({ ...trial, setup: record.setup, pass }).finally(() => removeFolder(trial.top).catch(() => {}));
+      const fault = await judge(trial).finally(() => removeFolder(trial.top).catch(() => {}));
+      if (fault === undefined) this.write({ ...record, passed: { run, tree: trial.tree } });
+      return fault;
     });
   }
 
+  /** Puts the work on the branch, without `secrets`. With `done`, work that has changed since its check is not saved yet. */
   save({ message, done }: Omit<WorktreeSaving, "branch">, secrets: string[]): Promise<WorktreeSaved> {
     return inTurn(this.path, async () => {
       let record = this.read();
@@ -93,6 +91,8 @@ export class Worktree implements Workspace {
         const what = `The changes could not be committed to ${this.branch}, and stay in ${folder}.`;
         throw new CurfewError(`${what} ${messageOf(error)}`);
       };
+      // What a setup that did not end has made is no work.
+      if (stage === "checked out") record = this.write({ ...record, stage: "committed" });
       if (holdsWork(record)) {
         const work = await findWork(record, this.branch).catch(unsaved);
         if (done && passed && passed.tree !== work.tree) return { kind: "unchecked", run: passed.run };
@@ -106,6 +106,7 @@ export class Worktree implements Workspace {
     });
   }
 
+  /** Drops what is left of a worktree that has been saved. */
   forget(): void {
     if (this.read()?.stage === "committed") fs.rmSync(`${this.path}.json`, { force: true });
   }
@@ -130,7 +131,7 @@ export class Worktree implements Workspace {
     return this.write({ ...record, submodules, stage: "checked out" });
   }
 
-  private read(): WorktreeRecord | undefined {
+  read(): WorktreeRecord | undefined {
     const path = `${this.path}.json`;
     return fs.existsSync(path) ? (JSON.parse(fs.readFileSync(path, "utf8")) as WorktreeRecord) : undefined;
   }

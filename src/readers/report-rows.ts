@@ -1,8 +1,7 @@
 import { fieldsIn, isObject, type Json, parseWithDigits, textIn, tryParseJson } from "../core/json.js";
 import type { Change, Failure, GroupInput, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
-import { clip } from "../core/text.js";
-import { answerText, ticketText } from "../core/ticket.js";
+import { answerText, taskOf, ticketText } from "../core/ticket.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
 import { branchesOf } from "../core/worktree.js";
 import { type Child, closeOf, type OnEvent } from "../history/children.js";
@@ -203,16 +202,11 @@ export class Rows {
   private readonly onEvent: OnEvent = async (event, child) => {
     if (event.type === "child_ended" && child) this.ends.set(child, { ending: await event.ending(), at: event.at });
     if (event.type === "child_requested" && event.workflowType === "agentSession" && !this.brief)
-      this.prompts.set(event.id, firstLineOf(textIn(fieldsIn(await event.input()).prompt)));
+      this.prompts.set(event.id, taskOf(textIn(fieldsIn(await event.input()).prompt)).split(/[\r\n]/)[0] ?? "");
     if (event.type !== "activity_completed" || event.name !== "curfewSaveWorktree") return;
     const change = (await event.result())?.change;
     if (change) this.changes.set(change.branch, change);
   };
-}
-
-function firstLineOf(prompt: string): string {
-  const own = prompt.replace(/^<workspace_instructions>\n.*?\n<\/workspace_instructions>/s, "");
-  return clip(/\S.*/.exec(own)?.[0] ?? "", 1000);
 }
 
 /** A child's output as the run's templates read it, with its long integers marked. */

@@ -33,7 +33,7 @@ export function worktreeWorld(files: Record<string, string> = {}) {
     script = "true",
     { branch = BRANCH, origin = "first", base = "main", setup = "", ...rest } = {},
   ) => {
-    const folder = () => at(branch).folder("", repo);
+    const folder = () => at(branch).copy.folder("", repo);
     const sh = (line) => void execFileSync("sh", ["-ec", line], { cwd: folder(), stdio: "pipe" });
     await at(branch).open(await sourceOf(rest.repo ?? repo, base), { origin, setup }, async () => sh(setup));
     sh(script);

@@ -54,7 +54,7 @@ function rowNotes(report: Shown, row: ItemReport): Note[] {
   const { asked, said, state, message, branch, change, files_changed } = row;
   const statuses = new Map(patchesIn(row.diff).map(({ path, status }) => [path, status]));
   const files = files_changed.map((path) => `${(statuses.get(path) ?? "").padEnd(8)}${path}`);
-  const look = files.length > 0 && `git diff ${shellWord(`HEAD...${branch}`)}`;
+  const look = files.length > 0 && `git diff ${shellWord(`${change?.base?.slice(0, 12) ?? "HEAD"}...${branch}`)}`;
   return [
     ...told("words", "What was asked", gist(asked) !== asked && asked),
     ...told("why", "What happened", state !== "cancelled" && message),

@@ -86,6 +86,8 @@ export interface Usage {
 export interface Change {
   branch: string;
   commit: string;
+  /** The commit that the branch leaves from. 0.2.0 gave none. */
+  base?: string;
   /** The first 20,000. */
   files: string[];
   file_count: number;

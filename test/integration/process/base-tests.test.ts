@@ -21,7 +21,7 @@ async function secondRun(check, files, look = (_top, paths) => paths) {
       .join(" ")}`,
   );
   for (const [path, text] of side(1)) w.write(join(folder.slice(w.dir.length), path), text);
-  return w.at().tryOut(async (trial) => {
+  return w.at().tryOut({}, async (trial) => {
     const { paths, restore } = await trial.baseTests(check, trial.top);
     writeFileSync(join(trial.top, "left-by-the-first-run"), "");
     if (paths.length > 0) await restore();
@@ -104,7 +104,7 @@ test("new files that could switch tests off are taken out, with what the first r
   const fresh = [".npmrc", "conftest.py", "main_test.go", "tests/000.js"];
   const present = (top) =>
     [...fresh, "left-by-the-first-run", "lib.js", "old.test.js"].filter((path) => existsSync(join(top, path)));
-  const files = { ...OLD_TEST, ...added(...fresh, "lib.js"), "old.test.js": ["old\n"] };
+  const files = { ...OLD_TEST, ...added(...fresh, "lib.js"), "old.test.js": ["old\n"], "use.js": ["", "main(000)\n"] };
   expect(await secondRun("true", files, present)).toEqual(["lib.js", "old.test.js"]);
 });
 

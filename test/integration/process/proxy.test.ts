@@ -8,8 +8,10 @@ import { syncBuiltinESMExports } from "node:module";
 import { createServer as createSocket } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { failureOfCommand } from "../../../activities/process/shell.js";
+import { Secrets } from "../../../activities/common/secrets.js";
+import { faultOfCommand } from "../../../activities/session/trial.js";
 import { builtinTools } from "../../../activities/tools/builtin/index.js";
+import { EnvFiles } from "../../../activities/worker/env-files.js";
 import { eventually, scratch } from "../../support/processes.js";
 import { makeRepo } from "../../support/repo.js";
 import { condaProgram } from "../../support/temporal.js";
@@ -71,7 +73,9 @@ test("any other is a denial that names it, with no lookup or connection, though 
     expect(await sh(`curl -s ${url} > /dev/null; true`)).toEqual({ text, denied: true });
   }
   expect(await sh("echo next")).toEqual({ text: "next\n" });
-  expect(await failureOfCommand("curl -sf other.test", call, String)).toContain("refused other.test:80");
+  const secrets = new Secrets();
+  const worker = { secrets, envFiles: new EnvFiles(secrets), registry: { warnOfWithheld() {} } };
+  expect((await faultOfCommand(worker, "curl -sf other.test", call)).text).toContain("refused other.test:80");
   expect([listed.connections, other.connections, lookups]).toEqual([0, 0, []]);
 });
 

@@ -113,7 +113,7 @@ test("nothing that the agent has set git up to run is run, and a repository with
   const folder = await w.open(
     `echo '* filter=x' > .gitattributes; git init -q vendor; touch vendor/patch; ${set}; cd vendor; ${set}`,
   );
-  await w.at().tryOut(async () => {});
+  await w.at().tryOut({}, async () => {});
   expect(await w.save()).toMatchObject({ files: [".gitattributes"], insertions: 1, kept: folder });
   w.at().disarm();
   execFileSync("git", ["diff"], { cwd: folder });
@@ -189,7 +189,7 @@ test("the clone has the user's submodules, and an edit in one keeps the folder",
   w.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive");
   w.commit();
   const folder = await w.open('cp library/inner/notes.txt copy; test -z "$(git status --short library)"');
-  expect(await w.at().tryOut(async ({ top }) => existsSync(join(top, "library/inner/notes.txt")))).toBe(true);
+  expect(await w.at().tryOut({}, async ({ top }) => existsSync(join(top, "library/inner/notes.txt")))).toBe(true);
   expect([(await w.save()).files, existsSync(folder)]).toEqual([["copy"], false]);
   await w.open("echo more >> library/inner/notes.txt");
   expect(await w.save()).toMatchObject({ files: ["copy"], kept: folder });
@@ -208,7 +208,7 @@ test("a submodule that the user has not checked out is fetched, but from no addr
   await w.open(`test -f library/notes.txt; ${planted}; ${link}`, { repo: join(w.dir, "copy") });
   const found = await w
     .at()
-    .tryOut(async ({ top }) => ["library", "x"].map((name) => readdirSync(join(top, name)).length > 0));
+    .tryOut({}, async ({ top }) => ["library", "x"].map((name) => readdirSync(join(top, name)).length > 0));
   expect([found, (await w.save()).kept]).toEqual([[true, false], undefined]);
 });
 
@@ -244,7 +244,7 @@ test("today's git works, with a reftable and large files", async () => {
   await w.open(`cp old.bin a.bin; echo a >> a.bin; ${COMMIT}; echo b > b.bin; git stash -u; git stash pop`);
   await w.open(`echo ${KEY} > key.bin`);
   const all = (top) => ["old", "a", "b"].map((name) => readFileSync(join(top, `${name}.bin`), "utf8")).join("");
-  expect(await w.at().tryOut(async ({ top }) => all(top))).toBe("old\nold\na\nb\n");
+  expect(await w.at().tryOut({}, async ({ top }) => all(top))).toBe("old\nold\na\nb\n");
   expect(await w.save({ secrets: [KEY] })).toMatchObject({ files: ["a.bin", "b.bin"], secrets: ["key.bin"] });
   expect(() => execFileSync("grep", ["-r", KEY, join(w.repo, ".git")])).toThrow();
   w.git("switch", BRANCH);
@@ -341,10 +341,16 @@ test("each step can be done again, and a half-removed worktree is not taken for 
   expect(readFileSync(join(await w.open(), "notes.txt"), "utf8")).toBe("notes\n");
 });
 
+test("what a setup that failed has made reaches no branch", async () => {
+  const w = world();
+  await expect(w.open("true", { setup: "touch half; false" })).rejects.toThrow("Command failed");
+  expect([await w.save(), w.git("rev-parse", BRANCH)]).toEqual([undefined, w.git("rev-parse", "main")]);
+});
+
 test("a working_dir in the checkout leads to the same place in the worktree", async () => {
   const w = world();
   const folder = await w.open();
-  const place = (path, from = w.dir) => w.at().folder(path, from);
+  const place = (path, from = w.dir) => w.at().copy.folder(path, from);
   expect(["", ".", "repo", w.repo, "repo/api", "api", "/usr"].map((path) => place(path))).toEqual([
     ...Array(4).fill(folder),
     ...Array(2).fill(join(folder, "api")),

@@ -9,7 +9,7 @@ import { COMMIT, makeRepo } from "../../support/repo.js";
 import { flowTests } from "../../support/runs.js";
 import { mcpServer } from "../../support/scratch.js";
 
-const test = flowTests();
+const test = flowTests({ concurrent: false });
 const sh = (command) => call("shell", { command });
 const keyed = (...keys) => ({ inputs: { items: keys.map((id) => ({ id })) } });
 const tickets = (agent = {}, group = {}) => ({
