@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync, realpathSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { ndJsonStream, type Stream } from "@agentclientprotocol/sdk";
+import { attempt } from "../../src/core/errors.js";
 import { AGENT_VARIABLE } from "../../src/core/ids.js";
-import { attempt } from "../../src/system/errors.js";
 import type { Owner } from "../../src/tools/types.js";
 import { commandEnvironment, type EnvironmentRules } from "../process/environment.js";
 import { type ProcessGroup, signal, startGroup } from "../process/groups.js";

@@ -4,9 +4,8 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CurfewError, messageOf } from "../../src/core/errors.js";
+import { attempt, CurfewError, codeOf, messageOf } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
-import { attempt, codeOf } from "../../src/system/errors.js";
 import { isWithin } from "./fence.js";
 import { startWatchdog, stopIdleWatchdog, unwatch, watch } from "./watchdog.js";
 

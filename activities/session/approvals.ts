@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import { attempt } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
 import type { JsonObject } from "../../src/core/json.js";
 import type { ToolOutcome } from "../../src/core/stored/index.js";
@@ -54,9 +55,5 @@ function show(args: unknown): string {
     const lost = typeof value === "bigint" || value instanceof RegExp || Number.isNaN(value) || value === Infinity;
     return lost ? String(value) : value;
   };
-  try {
-    return JSON.stringify(args, plain) ?? "null";
-  } catch {
-    return JSON.stringify(inspect(args, { depth: 10 }));
-  }
+  return attempt(() => JSON.stringify(args, plain) ?? "null") ?? JSON.stringify(inspect(args, { depth: 10 }));
 }

@@ -1,8 +1,7 @@
-import { messageOf } from "../../src/core/errors.js";
+import { attempt, messageOf } from "../../src/core/errors.js";
 import type { ScriptOutcome, ScriptRun } from "../../src/core/stored/index.js";
 import { checkSchema } from "../../src/schema/index.js";
 import type { HeldScript } from "../../src/settings/served.js";
-import { attempt } from "../../src/system/errors.js";
 import { dumpJson, parseJson, toPlain } from "../../src/template/json.js";
 import type { Dict, Value } from "../../src/template/values.js";
 import { ownerOf } from "../common/lifetimes.js";

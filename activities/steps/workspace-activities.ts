@@ -1,11 +1,11 @@
 import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ApplicationFailure } from "@temporalio/common";
+import { attempt } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
 import { isDistinct, textOf } from "../../src/core/secrets.js";
 import type { WorktreeOpening, WorktreeSaved, WorktreeSaving } from "../../src/core/stored/index.js";
 import type { HeldWorktree } from "../../src/settings/served.js";
-import { attempt } from "../../src/system/errors.js";
 import { runFile } from "../../src/system/run-files.js";
 import { ownerOf } from "../common/lifetimes.js";
 import { endProcessesIn } from "../process/groups.js";

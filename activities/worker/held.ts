@@ -1,11 +1,10 @@
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { CurfewError } from "../../src/core/errors.js";
+import { attempt, CurfewError } from "../../src/core/errors.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { HeldCall, InputPlan, Node, Plan, Template } from "../../src/core/stored/index.js";
 import type { Origin } from "../../src/settings/served.js";
-import { attempt } from "../../src/system/errors.js";
 import type { Dict } from "../../src/template/values.js";
 
 /** With the values that its `shared` points to. */

@@ -1,9 +1,8 @@
 // An item's branch in the user's repository: who may build on it, and how the work gets there.
 import { cpSync, existsSync, lstatSync, rmSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { CurfewError, messageOf } from "../../src/core/errors.js";
+import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
 import type { Change } from "../../src/core/stored/index.js";
-import { attempt } from "../../src/system/errors.js";
 import { commitOf, entriesOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
 import { anyIsNew, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
 import { type Checkout, conflictIn, holdWork, ignoredIn, storeOf, type Work } from "./work.js";

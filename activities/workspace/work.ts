@@ -2,8 +2,8 @@
 // runs here under the store's, and only reads the clone's files.
 import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
+import { attempt } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
-import { attempt } from "../../src/system/errors.js";
 import { commitOf, entriesOf, gitIn, LOCAL, type Repository } from "./git.js";
 import type { FilePatch } from "./patches.js";
 import { copy, gitOf, makeStore, type Submodule } from "./store.js";

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { codeOf } from "../system/errors.js";
+import { codeOf } from "../core/errors.js";
 import { runProgram } from "./program.js";
 import { EXIT, explain, say } from "./terminal.js";
 

@@ -1,3 +1,4 @@
+// curfew's own errors, and the usual ways to meet any other: pass over it, or word it for the user.
 /** A fault that the user can mend. Its message names the cause and the place, and is shown without a stack trace. */
 export class CurfewError extends Error {
   override name = "CurfewError";
@@ -18,4 +19,31 @@ export function storeFaultIn(error: unknown): string | undefined {
 /** The message of whatever was thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system error, such as "ENOENT". Empty if it has none. */
+export function codeOf(error: unknown): string {
+  return String((error as { code?: unknown } | undefined)?.code ?? "");
+}
+
+/**
+ * What `work` gives, or undefined if it throws, as when a process has ended or a file is not ours to read. With a `code`,
+ * any other error is thrown on.
+ */
+export function attempt<T>(work: () => T, code?: string): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (code && codeOf(error) !== code) throw error;
+    return undefined;
+  }
+}
+
+/** What `work` gives. If it throws, the user is told the `problem`, and why. */
+export function orFail<T>(problem: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new CurfewError(`${problem}: ${messageOf(error)}`);
+  }
 }

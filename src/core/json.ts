@@ -1,3 +1,4 @@
+import { attempt } from "./errors.js";
 /** A value that survives `JSON.stringify`. */
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
@@ -13,11 +14,7 @@ export function defined<Fields extends object>(fields: Fields): Fields {
 
 /** The value that `text` spells, or undefined if it is not JSON. */
 export function tryParseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return undefined;
-  }
+  return attempt(() => JSON.parse(text) as Json);
 }
 
 /** An object from outside, of any shape. The readers below give an empty value where it has another than they seek. */

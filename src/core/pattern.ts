@@ -1,6 +1,6 @@
 // Turns a regular expression in Python's dialect into one for JavaScript's `u` flag. Flags are spelt out in the result,
 // since the validator takes none and Node 20 cannot scope them to a group.
-import { messageOf } from "./errors.js";
+import { attempt, messageOf } from "./errors.js";
 
 const UNICODE_SETS = { d: "\\p{Nd}", w: "\\p{L}\\p{N}_", s: "\\t-\\r\\x1c-\\x1f\\x85\\p{Z}" };
 const ASCII_SETS = { d: "0-9", w: "A-Za-z0-9_", s: "\\t-\\r " };
@@ -17,17 +17,9 @@ export function translatePattern(pattern: string): string {
     new RegExp(source, "u");
     return source;
   } catch (error) {
-    if (compiles(pattern)) return pattern;
+    if (attempt(() => new RegExp(pattern, "u"))) return pattern;
     // The engine's own message would quote the translation.
     throw new Error(messageOf(error).replace(/^Invalid regular expression: .*: /s, ""));
-  }
-}
-
-function compiles(source: string): boolean {
-  try {
-    return Boolean(new RegExp(source, "u"));
-  } catch {
-    return false;
   }
 }
 

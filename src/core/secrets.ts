@@ -1,4 +1,5 @@
 // The one rule that says what a secret is: by its name, or by its form.
+import { attempt } from "./errors.js";
 
 /** A secret's text, and the name that it stands under. The text alone has no name. */
 export type Secret = string | readonly [name: string, text: string];
@@ -79,11 +80,7 @@ function byName(name: string, given: string, suspect = false): Secret[] {
 }
 
 export function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
+  return attempt(() => decodeURIComponent(text)) ?? text;
 }
 
 /** The secrets in a named value. With `suspect`, its place hints at one, as a header's does, whatever its name. */

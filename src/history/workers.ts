@@ -1,7 +1,7 @@
 // Whether there is a worker. Commands, the library and workers all ask here.
 import { hostname } from "node:os";
 import type { Client } from "@temporalio/client";
-import { codeOf } from "../system/errors.js";
+import { codeOf } from "../core/errors.js";
 import { grpcFailure } from "../system/outage.js";
 import { msOf } from "./events.js";
 import type { Described } from "./reader.js";

@@ -4,12 +4,11 @@ import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { CommandHook, PluginHook } from "../agents/hook.js";
 import { HOOKS, type KnownAgent } from "../agents/index.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { attempt, CurfewError, messageOf } from "../core/errors.js";
 import { fieldsIn, isObject, textIn, tryParseJson } from "../core/json.js";
 import { shellWord } from "../core/text.js";
 import type { GuardLimits } from "../guards/guards.js";
 import { decode } from "../system/decode.js";
-import { attempt } from "../system/errors.js";
 import { packagePath } from "../system/paths.js";
 import { writeUserFile } from "../system/whole-file.js";
 

@@ -1,10 +1,10 @@
 // Keeps each conversation's counts between the hook's processes, in a file of its own.
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { codeOf } from "../core/errors.js";
 import { hash } from "../core/hash.js";
 import type { HookState } from "../guards/hook-events.js";
 import { maskSecrets } from "../spec/mask.js";
-import { codeOf } from "../system/errors.js";
 import { homePath, openHome } from "../system/home.js";
 import { writeWholeSync } from "../system/whole-file.js";
 

@@ -1,6 +1,6 @@
 import { checkId, newId } from "../client/request.js";
 import { labelsOf, type Recorded, recorded, startSession } from "../client/start.js";
-import { CurfewError } from "../core/errors.js";
+import { CurfewError, orFail } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
@@ -8,7 +8,6 @@ import { checkSessionInput } from "../core/session/input.js";
 import type { SessionInput, SessionResult, StoredSessionInput } from "../core/stored/index.js";
 import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
-import { orFail } from "../system/errors.js";
 import { inBase64 } from "../tools/attach.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
 import { asJson, BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";

@@ -1,4 +1,6 @@
 // Some models write a list, an object or a number as JSON text within a string.
+
+import { attempt } from "../core/errors.js";
 import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
 import { dumpJson, parseJson } from "../template/json.js";
 import { isDict, typeName, type Value } from "../template/values.js";
@@ -59,10 +61,6 @@ export function schemasAt(key: string, schemas: Schema[]): unknown[] {
 /** The JSON text `json`, with each string that spells a value put as that value, where `schema` wants it and no string. */
 export function unquote(json: string, schema: JsonObject): string {
   if (!QUOTED_JSON.test(json) || tryParseJson(json) === undefined) return json;
-  try {
-    return dumpJson(mend(parseJson(json), [schema], schema), { strict: true });
-  } catch {
-    // The value is too large or too deep, which its reader will say.
-    return json;
-  }
+  // If the value is too large or too deep, its reader will say so.
+  return attempt(() => dumpJson(mend(parseJson(json), [schema], schema), { strict: true })) ?? json;
 }

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { attempt } from "../system/errors.js";
+import { attempt } from "../core/errors.js";
 import { writeWholeSync } from "../system/whole-file.js";
 import { type GatedServer, startGatedServer } from "./gate.js";
 import { isFree } from "./ports.js";

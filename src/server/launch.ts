@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from "node:fs";
-import { CurfewError } from "../core/errors.js";
-import { attempt } from "../system/errors.js";
+import { attempt, CurfewError } from "../core/errors.js";
 import { packagePath } from "../system/paths.js";
 import { findTemporal } from "./program.js";
 import { serverPaths } from "./protocol.js";

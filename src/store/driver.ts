@@ -2,9 +2,8 @@ import { EventEmitter } from "node:events";
 import type { StorageDriverStoreContext as Context, Payload, StorageDriver } from "@temporalio/common";
 import { ExternalStorage, StorageDriverClaim } from "@temporalio/common";
 import proto from "@temporalio/proto";
-import { messageOf, PayloadStoreError } from "../core/errors.js";
+import { codeOf, messageOf, PayloadStoreError } from "../core/errors.js";
 import { oneLine } from "../core/text.js";
-import { codeOf } from "../system/errors.js";
 import { type Blobs, DRIVER_NAME, hashIn, indexOf, keyOf, prefixOf, sha256, signatureOf } from "./format.js";
 import type { PayloadStore } from "./store.js";
 

@@ -1,6 +1,6 @@
 import { mkdir, open, readdir, readFile, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf } from "../system/errors.js";
+import { codeOf } from "../core/errors.js";
 import { writeWhole } from "../system/whole-file.js";
 import { type Blobs, dayIn, dayOf } from "./format.js";
 

@@ -1,8 +1,7 @@
 // The background process behind the embedded server. Its standard error is the log file.
 
 import { fstatSync, ftruncateSync, writeSync } from "node:fs";
-import { messageOf } from "../core/errors.js";
-import { attempt } from "../system/errors.js";
+import { attempt, messageOf } from "../core/errors.js";
 import { Supervisor } from "./supervisor.js";
 
 const LARGEST_LOG = 5 * 2 ** 20;

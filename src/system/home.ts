@@ -2,10 +2,9 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { attempt, CurfewError, messageOf } from "../core/errors.js";
 import { hash } from "../core/hash.js";
 import { clip } from "../core/text.js";
-import { attempt } from "./errors.js";
 import { writeWholeSync } from "./whole-file.js";
 
 /** The layout of the home folder. A release that changes the layout raises this, and migrates in `checkFormat`. */

@@ -7,7 +7,7 @@ import { chmodSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writ
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { attempt, codeOf } from "./errors.js";
+import { attempt, codeOf } from "../core/errors.js";
 
 /** macOS allows a socket's path 103 bytes and Linux 107. A longer one is cut short without an error. */
 const LONGEST_SOCKET_PATH = 100;

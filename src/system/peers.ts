@@ -1,7 +1,7 @@
 // Who is at the other end of a loopback connection, as Linux's /proc tells it.
 import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { attempt } from "./errors.js";
+import { attempt } from "../core/errors.js";
 
 /**
  * The words that mark a program as confined, with all that it starts. Linux enforces no limit on file locks, but it hands

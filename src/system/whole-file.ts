@@ -3,7 +3,7 @@
 import * as fs from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { attempt } from "./errors.js";
+import { attempt } from "../core/errors.js";
 
 interface WriteOptions {
   /** The mode of a new file. A file that exists keeps its mode and its owner. */

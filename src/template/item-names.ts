@@ -1,3 +1,4 @@
+import { attempt } from "../core/errors.js";
 import { hashOfParts } from "../core/hash.js";
 import type { ForEachGroup } from "../core/stored/index.js";
 import { dumpJson } from "./json.js";
@@ -40,11 +41,7 @@ export class ItemNames {
     const item = this.list[index] ?? null;
     const own = valueAt(item, keyBy);
     const found = own === undefined && (keyBy[0] === as || keyBy[0] === "item") ? valueAt(item, keyBy.slice(1)) : own;
-    try {
-      return found === undefined ? undefined : pyStr(found);
-    } catch {
-      // The value is too large to print. A key is needed even to report a failure, so there must always be one.
-      return undefined;
-    }
+    // The value may be too large to print. A key is needed even to report a failure, so there must always be one.
+    return found === undefined ? undefined : attempt(() => pyStr(found));
   }
 }

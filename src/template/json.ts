@@ -1,5 +1,5 @@
 // Values to and from JSON text and plain JavaScript data.
-import type { Json } from "../core/json.js";
+import { type Json, tryParseJson } from "../core/json.js";
 import { bounded, boundedOrNothing, fail, MAX_DEPTH, nested, spend, tooDeep } from "./bounds.js";
 import { dumps, ESCAPE_LEAST, ESCAPE_TO_ASCII } from "./python/dumps.js";
 import { float, MAX_DIGITS, narrow, tooManyDigits } from "./python/numbers.js";
@@ -67,13 +67,10 @@ class Reader {
     }
     let end = start + 1;
     while (end < text.length && text[end] !== '"') end += text[end] === "\\" ? 2 : 1;
-    try {
-      const value: string = JSON.parse(text.slice(start, end + 1));
-      this.at = end + 1;
-      return value;
-    } catch {
-      return this.expected("a well-formed string");
-    }
+    const value = tryParseJson(text.slice(start, end + 1));
+    if (typeof value !== "string") return this.expected("a well-formed string");
+    this.at = end + 1;
+    return value;
   }
 
   private scalar(): Value {

@@ -1,5 +1,5 @@
 import { cached } from "../core/cached.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, messageOf, orFail } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { isName } from "../core/session/input.js";
 import type { Elsewhere, HandOver, ToolResult } from "../core/stored/index.js";
@@ -106,12 +106,7 @@ function elsewhereProblem(given: Elsewhere, as: HandOver["as"]): string | undefi
 }
 
 function schemaOf<Args>({ name, input }: AnyDefinition<Args>): JsonObject {
-  let schema: JsonObject;
-  try {
-    schema = jsonSchemaOf(input);
-  } catch (error) {
-    throw new CurfewError(`The input of the tool "${name}" cannot be described to a model: ${messageOf(error)}`);
-  }
+  const schema = orFail(`The input of the tool "${name}" cannot be described to a model`, () => jsonSchemaOf(input));
   if (schema.type === "object") return schema;
   throw new CurfewError(`The input of the tool "${name}" must be an object schema, such as z.object({ value: … }).`);
 }

@@ -1,8 +1,7 @@
-import { messageOf } from "../../../src/core/errors.js";
+import { codeOf, messageOf } from "../../../src/core/errors.js";
 import type { Secret } from "../../../src/core/secrets.js";
 import type { ToolResult } from "../../../src/core/stored/index.js";
 import type { ToolOutput } from "../../../src/settings/served.js";
-import { codeOf } from "../../../src/system/errors.js";
 import { untilAborted } from "../../../src/system/wait.js";
 import { ToolDenied } from "../../../src/tools/define.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../../../src/tools/input.js";

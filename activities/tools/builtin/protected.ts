@@ -1,7 +1,7 @@
 // The files from which git and coding agents take programs to run. To write one would be as good as to have a shell.
 import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { attempt } from "../../../src/system/errors.js";
+import { attempt } from "../../../src/core/errors.js";
 import { isWithin } from "../../process/fence.js";
 import { runProcess } from "../../process/index.js";
 

@@ -1,8 +1,8 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { attempt } from "../../core/errors.js";
 import { type Fields, textIn } from "../../core/json.js";
 import { unflaggedResult } from "../../formats/results.js";
 import { callOf } from "../../guards/hook-events.js";
-import { attempt } from "../../system/errors.js";
 import { type CommandHook, denial, note } from "../hook.js";
 
 const READ_ONLY = ["view_image", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];

@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, dirname, extname, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { CurfewError } from "../../core/errors.js";
-import { orFail } from "../../system/errors.js";
+import { CurfewError, orFail } from "../../core/errors.js";
 import { packagePath } from "../../system/paths.js";
 import { writeUserFile } from "../../system/whole-file.js";
 import { commandLine } from "../running/hints.js";

@@ -1,10 +1,9 @@
 import type { Link } from "../../client/connection.js";
-import { CurfewError } from "../../core/errors.js";
+import { CurfewError, orFail } from "../../core/errors.js";
 import { addUsage } from "../../core/usage.js";
 import { itemsNamed, splitId } from "../../readers/locate.js";
 import { type Report, reportOf } from "../../readers/report.js";
 import { transcriptsOf } from "../../readers/transcripts.js";
-import { orFail } from "../../system/errors.js";
 import { mapSome } from "../../system/wait.js";
 import { writeUserFile } from "../../system/whole-file.js";
 import type { OperateFlags } from "../flags.js";

@@ -1,7 +1,7 @@
 // A change's diff, file by file.
 import { parsePatch } from "diff";
+import { attempt } from "../../core/errors.js";
 import { clip, fairShare } from "../../core/text.js";
-import { attempt } from "../../system/errors.js";
 import { type Html, html } from "./markup.js";
 
 const GENERATED =

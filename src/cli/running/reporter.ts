@@ -1,8 +1,7 @@
 import { appendFileSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, orFail } from "../../core/errors.js";
 import type { CurfewEvent } from "../../core/events.js";
-import { orFail } from "../../system/errors.js";
 import { homePath, openHome } from "../../system/home.js";
 import { runFile } from "../../system/run-files.js";
 import { safe } from "../../system/safe.js";

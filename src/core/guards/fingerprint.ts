@@ -1,3 +1,4 @@
+import { attempt } from "../errors.js";
 import { hash } from "../hash.js";
 import { isObject, tryParseJson } from "../json.js";
 import type { CallEnding, CallFingerprint, ToolResult } from "../stored/index.js";
@@ -20,12 +21,8 @@ function canonical(args: string): string {
   if (value === undefined) return args;
   // Parsing rounds long integers, which would make neighbouring ids equal.
   const longNumbers = args.match(/\d{16,}/g)?.sort() ?? [];
-  try {
-    return JSON.stringify(value, sortKeys) + longNumbers.join();
-  } catch {
-    // Nested too deeply for the stack.
-    return args;
-  }
+  // The value may be nested too deeply for the stack.
+  return attempt(() => JSON.stringify(value, sortKeys) + longNumbers.join()) ?? args;
 }
 
 function sortKeys(_key: string, value: unknown): unknown {

@@ -1,6 +1,6 @@
 // Reads a file as text with "\n" line ends.
 import { readFileSync, statSync } from "node:fs";
-import { messageOf } from "../../core/errors.js";
+import { codeOf, messageOf } from "../../core/errors.js";
 import { decode, NotText } from "../../system/decode.js";
 import { BOUNDS } from "./bounds.js";
 
@@ -50,7 +50,7 @@ export function readSource(path: string, name: string): SourceFile | Unreadable 
       const source = sourceOf(path, name, error.before);
       return { problem: "is not UTF-8 text", hint: "Save it as UTF-8.", place: { source, offset: source.text.length } };
     }
-    return { problem: CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? `cannot be read: ${messageOf(error)}` };
+    return { problem: CAUSES[codeOf(error)] ?? `cannot be read: ${messageOf(error)}` };
   }
 }
 
