@@ -1,22 +1,26 @@
 // The workflow around the agent loop, which is in src/core/session/loop.ts.
-import { CancellationScope, uuid4, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, defineQuery, defineUpdate, setHandler, uuid4, workflowInfo } from "@temporalio/workflow";
 import { withPlaceholders } from "../src/core/attachments.js";
 import { isObject, type Json, quoteLongIntegers } from "../src/core/json.js";
-import { startingLimits } from "../src/core/limits/settings.js";
+import { changeProblem, limitsDollars } from "../src/core/limits/changes.js";
+import { underCeilings } from "../src/core/limits/layers.js";
+import { resolveLimits, startingLimits } from "../src/core/limits/settings.js";
 import { RULES_VERSION, rulesOf } from "../src/core/rules/index.js";
+import { unmeasuredIn } from "../src/core/session/coding-agent.js";
 import { areStepOptions, type ExactSessionResult, sessionInputProblem } from "../src/core/session/input.js";
 import { messageFrom } from "../src/core/session/kept.js";
 import { runLoop } from "../src/core/session/loop.js";
-import { Session } from "../src/core/session/session.js";
-import { initialState } from "../src/core/session/state.js";
-import type { StoredSessionInput } from "../src/core/stored/index.js";
+import { initialState, Session } from "../src/core/session/session.js";
+import { SESSION_ENDING, SET_LIMITS } from "../src/core/status.js";
+import type { Limits, StoredSessionInput, Terms, Unmeasured } from "../src/core/stored/index.js";
 import { withState } from "../src/core/transcript.js";
 import { shortActivity } from "./common/dispatch.js";
 import { fail, raise } from "./common/failures.js";
 import { Lifecycle, rawJson } from "./common/lifecycle.js";
+import { changeCap, onLimitsChange } from "./common/limits.js";
 import { postStop } from "./common/notices.js";
+import { setMemos } from "./common/visibility.js";
 import { ignoreLoss, TemporalEffects } from "./session/effects.js";
-import { listen } from "./session/handlers.js";
 
 export function runSession(given: StoredSessionInput): Promise<ExactSessionResult> {
   const life = new Lifecycle("leaf");
@@ -164,4 +168,54 @@ async function saveAndReport({ state, log }: Session, effects: TemporalEffects):
     effects.report({ usage: state.usage, denials: state.guards.denials, calls: state.calls }),
     entries.length > 0 && shortActivity("curfewRecord", { entries }, "save the last messages").catch(ignoreLoss),
   ]);
+}
+
+/** Answers the `status` query, and takes messages and limits until the session `isEnding`. */
+function listen(session: Session, effects: TemporalEffects, isEnding: () => boolean): void {
+  const { state, input, options, rules } = session;
+  const refuse = (problem: string | undefined): void => {
+    if (isEnding()) throw fail("ValidationError", SESSION_ENDING);
+    if (problem) throw fail("ValidationError", problem);
+  };
+  setHandler(defineQuery("status"), () => effects.status, { description: "Counters, limits and what is in flight." });
+  setHandler(defineUpdate<void, [{ text: string }]>("steer"), ({ text }) => void state.inbox.push(text), {
+    description: 'Adds a user message: {"text": "…"}.',
+    validator: (message: unknown) => {
+      const fits = isObject(message) && typeof message.text === "string" && message.text.trim() !== "";
+      refuse(fits ? undefined : 'steer takes an object with a text that is not blank, such as {"text": "Wrap up."}.');
+    },
+  });
+  const terms = (asked?: Unmeasured): Terms => ({
+    ceilings: state.ceilings,
+    agents: [{ ...unmeasuredIn(state), ...asked, max_repeats: state.limits.max_repeats }],
+  });
+  const check = (changes: Partial<Limits>, asked?: Unmeasured) =>
+    refuse(changeProblem(changes, terms(asked), {}, "session"));
+  const setLimits = (changes: Partial<Limits>): Limits => {
+    state.limits = underCeilings(resolveLimits(state.limits, changes), state.ceilings);
+    if (rules.checksChanges) setMemos({ curfewLimits: state.limits });
+    effects.show();
+    return state.limits;
+  };
+  onLimitsChange(
+    () => ({ terms: rules.checksChanges ? terms() : undefined }),
+    (change) => {
+      changeCap(state.lineage, change);
+      setLimits(change.limits);
+    },
+  );
+  const update = async (changes: Partial<Limits>): Promise<Limits> => {
+    // Only a reply tells what can be counted, and the first may be long in coming.
+    if (rules.checksChanges && state.priced === undefined && (limitsDollars(changes) || changes.max_session_tokens)) {
+      const { file, provider } = options;
+      const setup = { file, provider, model: input.model, fallbacks: input.fallback_models };
+      check(changes, await shortActivity("curfewUnmeasured", setup, "check new limits"));
+    }
+    return setLimits(changes);
+  };
+  setHandler(defineUpdate<Limits, [Partial<Limits>]>(SET_LIMITS), update, {
+    description: 'Changes limits: {"max_session_seconds": 3600}.',
+    validator: (changes: Partial<Limits>) => check(changes),
+    unfinishedPolicy: "ABANDON",
+  });
 }

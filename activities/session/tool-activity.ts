@@ -17,10 +17,9 @@ import { DELEGATE } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
 import { newEntry } from "../worker/transcripts.js";
-import { approvalFor } from "./approvals.js";
 import { awaitAgentCall } from "./coding-agent.js";
 import { pastOf } from "./past.js";
-import { recordCall, type ToolAttempt } from "./policy.js";
+import { approvalFor, recordCall, type ToolAttempt } from "./policy.js";
 import { passOn } from "./rollout.js";
 
 /** A call's result, before it is cut and masked. A `partial` text lacks its middle already. */

@@ -4,8 +4,7 @@ import { callKey, describe } from "../core/guards/fingerprint.js";
 import { type GuardEvent, type GuardStop, guard, initialGuards, type Verdict } from "../core/guards/index.js";
 import type { Limits, ToolResult } from "../core/stored/index.js";
 import { plural } from "../core/text.js";
-import type { LogStep, RecordedCall, RecordedReply, RecordedResult } from "../formats/steps.js";
-import { quoted } from "../formats/unread.js";
+import { type LogStep, quoted, type RecordedCall, type RecordedReply, type RecordedResult } from "../formats/steps.js";
 
 export interface AuditStop {
   reason: GuardStop["reason"] | "max_agent_iterations";

@@ -2,8 +2,7 @@
 import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../core/json.js";
 import type { ToolResult } from "../core/stored/index.js";
 import { markedResult, resultText, unflaggedResult } from "./results.js";
-import { callOf, callSteps, type LogStep, type Memory, resultFor } from "./steps.js";
-import { unread, unreadIfCall } from "./unread.js";
+import { callOf, callSteps, type LogStep, type Memory, resultFor, unread, unreadIfCall } from "./steps.js";
 
 const WAITING = /^(?:input-(?:streaming|available)|approval-(?:requested|responded)|(?:partial-)?call)$/;
 

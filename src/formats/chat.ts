@@ -4,8 +4,8 @@ import { FINAL_RESULT } from "../core/transcript.js";
 import { aiSdkResult, uiSteps } from "./ai-sdk.js";
 import { isPersons } from "./person.js";
 import { resultText, unflaggedResult } from "./results.js";
-import { callOf, type LogStep, type Memory, type RecordedCall, resultFor } from "./steps.js";
-import { callFieldIn, suspectsIn, unread, unreadIfCall } from "./unread.js";
+import type { LogStep, Memory, RecordedCall } from "./steps.js";
+import { callFieldIn, callOf, resultFor, suspectsIn, unread, unreadIfCall } from "./steps.js";
 
 export function chatSteps(message: Fields, memory: Memory): LogStep[] | undefined {
   switch (message.role) {

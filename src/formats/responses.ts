@@ -3,8 +3,7 @@ import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../core/json
 import type { ToolResult } from "../core/stored/index.js";
 import { chatSteps, partsOf, textOf } from "./chat.js";
 import { commandResult, resultText, unflaggedResult } from "./results.js";
-import { callOf, callSteps, type LogStep, type Memory, resultFor } from "./steps.js";
-import { suspectsIn, unread } from "./unread.js";
+import { callOf, callSteps, type LogStep, type Memory, resultFor, suspectsIn, unread } from "./steps.js";
 
 /** Tools whose results come in an item of their own. */
 const CALL = /^(function|custom_tool|local_shell|shell|apply_patch|computer|tool_search)_call$/;

@@ -13,8 +13,7 @@ import { follow } from "../readers/follow.js";
 import { askedFrom } from "../readers/live.js";
 import { type Status, statusOf } from "../readers/status.js";
 import { throughOutage } from "../system/outage.js";
-import { Drafts } from "./drafts.js";
-import { mergeText } from "./merge-text.js";
+import { Drafts, mergeText } from "./replies.js";
 import type { SharedConnection } from "./shared-connection.js";
 import type { Handle, NoResult } from "./types.js";
 

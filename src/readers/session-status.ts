@@ -4,8 +4,7 @@ import { limitsProblem, resolveLimits, startingLimits } from "../core/limits/set
 import { rulesOf } from "../core/rules/index.js";
 import { isNewReply } from "../core/session/coding-agent.js";
 import { sessionInputProblem } from "../core/session/input.js";
-import { Session } from "../core/session/session.js";
-import { initialState } from "../core/session/state.js";
+import { initialState, Session } from "../core/session/session.js";
 import type { Counters, StoredSessionInput } from "../core/stored/index.js";
 import type { EventOf, HistoryEvent } from "../history/events.js";
 

@@ -1,16 +1,17 @@
 // Finds Temporal's `temporal` program, or installs it.
 
 import { execFile } from "node:child_process";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { chmod, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { CurfewError, messageOf } from "../core/errors.js";
+import { oneLine } from "../core/text.js";
 import { sha256 } from "../store/format.js";
 import { cachePath } from "../system/home.js";
 import { fetchBody } from "../system/http.js";
 import { withLock } from "../system/lock.js";
 import { isExecutable, onPath } from "../system/paths.js";
-import { findConda, inEnvironment, installEnvironment } from "./conda.js";
 
 /** The release of Temporal's command that curfew installs. It holds server 1.31.0. */
 export const TEMPORAL_VERSION = "1.7.0";
@@ -122,4 +123,32 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
         "CURFEW_TEMPORAL_BIN. Or set TEMPORAL_ADDRESS to a server of your own.",
     );
   }
+}
+
+const INSTALL_TIMEOUT_MS = 10 * 60_000;
+
+/** The first of micromamba, mamba and conda that is on PATH. */
+export function findConda(): string | undefined {
+  return onPath("micromamba") ?? onPath("mamba") ?? onPath("conda");
+}
+
+// An environment cannot be moved into place once it is built, so this file says that it is whole.
+const doneMark = (prefix: string) => join(prefix, ".installed");
+
+/** A program in an environment that `installEnvironment` has finished. */
+export function inEnvironment(prefix: string, program: string): string | undefined {
+  const path = join(prefix, "bin", program);
+  return existsSync(doneMark(prefix)) && isExecutable(path) ? path : undefined;
+}
+
+/** Installs a package from conda-forge at `prefix`, replacing what is there. The caller holds a lock on it. */
+export async function installEnvironment(conda: string, spec: string, prefix: string): Promise<void> {
+  rmSync(prefix, { recursive: true, force: true });
+  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", spec];
+  await promisify(execFile)(conda, args, { timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 }).catch(
+    (error: Error & { stderr?: string }) => {
+      throw new Error(oneLine(error.stderr?.slice(-400) || error.message, 400));
+    },
+  );
+  writeFileSync(doneMark(prefix), `${spec}\n`);
 }

@@ -6,7 +6,6 @@ import { BoundError, bounded, fail, spend, TemplateError } from "./bounds.js";
 import { jsonOrNothing, WORDS } from "./json.js";
 import { floatIn, parseInteger } from "./python/numbers.js";
 import { type Dict, isDict, type Value } from "./values.js";
-import { yamlScalar } from "./yaml-scalars.js";
 
 const MAX_YAML_TOKENS = 400_000;
 const STEPS_PER_TOKEN = 25;
@@ -181,4 +180,50 @@ class Builder {
     const children = isDict(value) ? [...value].flat(1) : Array.isArray(value) ? value : [];
     for (const child of children) this.weigh(child, depth + 1);
   }
+}
+
+const TIMESTAMP =
+  /^(\d{4})-(\d\d?)-(\d\d?)(?:[Tt]|[ \t]+)(\d\d?):(\d\d):(\d\d)(?:\.(\d*))?(?:[ \t]*(Z|([+-])(\d\d?)(?::(\d\d))?))?$/;
+
+function integer(text: string): Value | undefined {
+  return /^[+-]?\d\w*$/.test(text) && !/^[+-]?0[XOB]/.test(text) ? parseInteger(text, 0) : undefined;
+}
+
+function real(text: string): Value | undefined {
+  if (/^([+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/.test(text)) return floatIn(text.replace(".", ""));
+  return /^[+-]?\.?\d/.test(text) ? floatIn(text) : undefined;
+}
+
+function boolean(text: string): Value | undefined {
+  return /^(true|True|TRUE|false|False|FALSE)$/.test(text) ? text.length === 4 : undefined;
+}
+
+/** A date and time in ISO form. A date alone is in that form already. */
+function timestamp(text: string): string | undefined {
+  const [, year, month, day, hour, minute, second, fraction = "", zone, sign = "+", hours, minutes] =
+    TIMESTAMP.exec(text) ?? [];
+  if (year === undefined) return undefined;
+  const two = (digits = "") => digits.padStart(2, "0");
+  const micros = fraction.slice(0, 6).padEnd(6, "0");
+  const time = `${two(hour)}:${minute}:${second}${micros === "000000" ? "" : `.${micros}`}`;
+  return `${year}-${two(month)}-${two(day)}T${time}${zone ? `${sign}${two(hours)}:${two(minutes)}` : ""}`;
+}
+
+const BY_TAG = new Map<string, (text: string) => Value | undefined>([
+  ["!!str", (text) => text],
+  ["!!int", integer],
+  ["!!float", real],
+  ["!!bool", boolean],
+  ["!!null", () => null],
+]);
+
+/**
+ * The value of a scalar, or undefined if its tag is unknown or does not fit it. The types are those of YAML 1.2, with the
+ * additions that Python's readers make: `1_000`, `0b11` and timestamps.
+ */
+function yamlScalar(text: string, unquoted: boolean, tag?: string): Value | undefined {
+  if (tag !== undefined) return BY_TAG.get(tag)?.(text);
+  if (!unquoted) return text;
+  if (/^(~|null|Null|NULL|)$/.test(text)) return null;
+  return boolean(text) ?? integer(text) ?? real(text) ?? timestamp(text) ?? text;
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { Client, Connection } from "@temporalio/client";
 import { inject, onTestFinished } from "vitest";
-import { findConda, inEnvironment, installEnvironment } from "../../src/server/conda.js";
+import { findConda, inEnvironment, installEnvironment } from "../../src/server/program.js";
 import { cachePath } from "../../src/system/home.js";
 import { withLock } from "../../src/system/lock.js";
 import { onPath } from "../../src/system/paths.js";

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
-import { bodyFor } from "../../activities/steps/notice-body.js";
+import { bodyFor } from "../../activities/steps/notify.js";
 import { shellWord } from "../../src/core/text.js";
 import { flow, places, said, served } from "./spec/support.js";
 

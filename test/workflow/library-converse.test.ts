@@ -1,8 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { type CurfewEvent, defineTool, loadWorkflow, type ToolContext } from "../../src/index.js";
-import { mergeText } from "../../src/library/merge-text.js";
-import { Replies } from "../../src/library/replies.js";
+import { mergeText, Replies } from "../../src/library/replies.js";
 import { scriptedModel } from "../../src/testing.js";
 import { eventsOf, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";

@@ -1,8 +1,7 @@
 // The lines of a Claude Code log. Most kinds are bookkeeping.
 import { type Fields, isObject } from "../../core/json.js";
 import { chatSteps } from "../../formats/chat.js";
-import type { LogStep, Memory } from "../../formats/steps.js";
-import { unread, unreadIfCall } from "../../formats/unread.js";
+import { type LogStep, type Memory, unread, unreadIfCall } from "../../formats/steps.js";
 
 /** Marks of a log's line. Its kinds change from release to release, so not all are listed. */
 const LOG_FIELDS = ["sessionId", "session_id", "uuid", "leafUuid", "messageId"];

@@ -2,8 +2,7 @@
 import { type Fields, fieldsIn, isObject, textIn } from "../../core/json.js";
 import { itemSteps } from "../../formats/responses.js";
 import { commandResult, resultText } from "../../formats/results.js";
-import { callOf, callSteps, type LogStep, type Memory } from "../../formats/steps.js";
-import { unread, unreadIfCall } from "../../formats/unread.js";
+import { callOf, callSteps, type LogStep, type Memory, unread, unreadIfCall } from "../../formats/steps.js";
 
 /** An `event_msg` tells the screen of what a `response_item` records. */
 const BOOKKEEPING = ["session_meta", "turn_context", "event_msg", "world_state"];

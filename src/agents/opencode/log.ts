@@ -3,8 +3,7 @@ import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../../core/j
 import type { ToolResult } from "../../core/stored/index.js";
 import { isPersons } from "../../formats/person.js";
 import { commandResult } from "../../formats/results.js";
-import { callOf, callSteps, type LogStep, type Memory } from "../../formats/steps.js";
-import { unread, unreadIfCall } from "../../formats/unread.js";
+import { callOf, callSteps, type LogStep, type Memory, unread, unreadIfCall } from "../../formats/steps.js";
 
 export function opencodeSteps(line: Fields, memory: Memory): LogStep[] | undefined {
   if (isObject(line.info) && Array.isArray(line.parts)) return messageSteps(line.info, objectsIn(line.parts), memory);

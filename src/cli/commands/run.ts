@@ -1,19 +1,21 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { configuredTarget } from "../../client/profile.js";
 import { checkRun, newId } from "../../client/request.js";
-import { CurfewError } from "../../core/errors.js";
+import { CurfewError, messageOf } from "../../core/errors.js";
 import { ownQueue } from "../../core/ids.js";
 import { serverPaths } from "../../server/protocol.js";
-import { homePath } from "../../system/home.js";
+import { providerNamed } from "../../settings/served.js";
+import { decode } from "../../system/decode.js";
+import { homePath, openHome } from "../../system/home.js";
+import { writeWholeSync } from "../../system/whole-file.js";
 import { unreadInputs } from "../../template/inputs.js";
-import type { LaunchFlags, Pair } from "../flags.js";
+import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type CommandContext, connected, inContext, loadStart } from "../running/context.js";
-import { discoverInstructions, readInstructions } from "../running/instructions.js";
 import { type Launch, launchOf, load, requestOf } from "../running/launch.js";
 import { describePlan } from "../running/plan.js";
-import { promptFile } from "../running/prompt.js";
 import { Interrupted } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
 
@@ -107,4 +109,56 @@ async function carryOnDespite(problem: unknown, file: string, context: CommandCo
   if (!found) throw problem;
   context.reporter.startLog();
   return carryOn(found.here, found.earlier, { file });
+}
+
+const contentOf = (provider: string) => `workflow:
+  name: prompt
+  entry_point: agent
+  input:
+    prompt: { type: string }
+  runtime: { provider: ${provider}, builtin_tools: [] }
+agents:
+  - name: agent
+    prompt: "{{ workflow.input.prompt }}"
+output:
+  result: "{{ agent.output.result | tojson }}"
+`;
+
+/** The workflow file behind `run --prompt`. It stays in the home folder, where `resume` finds it. */
+async function promptFile(flags: LoadFlags): Promise<string> {
+  const provider = providerNamed(flags.provider ?? "") ?? (await import("../../worker/engine.js")).defaultProvider();
+  openHome(homePath());
+  const folder = join(homePath(), "prompts");
+  const path = join(folder, `${provider}.yaml`);
+  mkdirSync(folder, { recursive: true });
+  writeWholeSync(path, contentOf(provider));
+  return path;
+}
+
+const CONVENTIONS = ["AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"];
+
+/** The folders from `folder` up to the root of its git repository. Outside one, only `folder`. */
+function workspaceFolders(folder: string): string[] {
+  const folders: string[] = [];
+  for (let at = folder; !folders.includes(at); at = dirname(at)) {
+    folders.push(at);
+    if (existsSync(join(at, ".git"))) return folders;
+  }
+  return [folder];
+}
+
+/** The nearest file of each convention. A file that is a link to another counts once. */
+function discoverInstructions(folder: string): string[] {
+  const folders = workspaceFolders(folder);
+  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
+  const found = CONVENTIONS.flatMap((name) => folders.map((each) => join(each, name)).find(isFile) ?? []);
+  return [...new Set(found.map((path) => realpathSync(path)))];
+}
+
+export function readInstructions(path: string): string {
+  try {
+    return decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+  } catch (error) {
+    throw new CurfewError(`Cannot read the instructions in ${path}: ${messageOf(error)}.`);
+  }
 }

@@ -1,9 +1,11 @@
-import { type GuardEvent, guard, guardCounters, isDenial, type Verdict } from "../guards/index.js";
+import { type GuardEvent, guard, guardCounters, initialGuards, isDenial, type Verdict } from "../guards/index.js";
 import { Clock } from "../limits/clock.js";
 import { underCeilings } from "../limits/layers.js";
+import { resolveLimits } from "../limits/settings.js";
 import { type Rules, rulesOf } from "../rules/index.js";
 import type * as stored from "../stored/index.js";
-import { DEFAULT_RETRY } from "../stored/index.js";
+import { DEFAULT_RETRY, type SessionState, type StoredSessionInput } from "../stored/index.js";
+import { NO_USAGE } from "../usage.js";
 import { Log } from "./log.js";
 import { countResult } from "./unfinished.js";
 
@@ -75,4 +77,34 @@ export class Session {
   tell(text: string): void {
     this.log.write({ role: "user", by: "curfew", text });
   }
+}
+
+/** `key` names the transcript. */
+export function initialState(
+  { limits, curfew }: StoredSessionInput,
+  start: { id: string; at: number; key: string },
+): SessionState {
+  const { root = start.id, rules, unchecked, indexed, host, hostSeconds, budgets, crowd, denials } = curfew ?? {};
+  const { item, branch, proven, notify, heartbeatMs } = curfew ?? {};
+  const handedDown = { host, hostSeconds, budgets, crowd, item, branch, proven, notify, heartbeatMs };
+  return {
+    lineage: { root, rules, unchecked, indexed, ...handedDown },
+    limits: resolveLimits(limits),
+    guards: { ...initialGuards(), ...(denials && { denials }) },
+    clock: { usedMs: 0, since: start.at },
+    log: { key: start.key, count: 0, checksum: 0, unsent: [] },
+    usage: NO_USAGE,
+    iterations: 0,
+    toolCalls: 0,
+    warnings: 0,
+    corrections: 0,
+    cutOffs: 0,
+    delegations: 0,
+    asked: 0,
+    inbox: [],
+    struggle: { faults: 0, overflows: 0, waited: false },
+    waitedMs: 0,
+    lastText: "",
+    lastCalls: [],
+  };
 }

@@ -2,8 +2,7 @@
 import { expect, test } from "vitest";
 import { RULES_VERSION } from "../../../src/core/rules/index.js";
 import { runLoop } from "../../../src/core/session/loop.js";
-import { Session } from "../../../src/core/session/session.js";
-import { initialState } from "../../../src/core/session/state.js";
+import { initialState, Session } from "../../../src/core/session/session.js";
 import { NO_USAGE } from "../../../src/core/usage.js";
 
 const usage = { ...NO_USAGE, input_tokens: 100 };

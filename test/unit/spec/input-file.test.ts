@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
+import { readInstructions } from "../../../src/cli/commands/run.js";
 import { filePair } from "../../../src/cli/flags.js";
-import { readInstructions } from "../../../src/cli/running/instructions.js";
 import { inputInFile } from "../../../src/spec/index.js";
 import { dumpJson } from "../../../src/template/index.js";
 import { save } from "./support.js";
