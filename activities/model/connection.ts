@@ -93,3 +93,12 @@ export function finishOf(reason: string): Pick<WireReply, "finish" | "reason"> {
   if (/length|max_(output_)?tokens/i.test(reason)) return { finish: "length" };
   return { finish: FILTERED.test(reason) ? "filtered" : "abandoned", reason };
 }
+
+/** Providers publish no list of the levels of reasoning effort that a model has, so each provider's file goes by names. */
+export const THREE_LEVELS: readonly Effort[] = ["low", "medium", "high"];
+
+/** Orders versions: 5.10 comes after 5.2. Unknown if `pattern`, which captures major and minor, does not match. */
+export function versionOf(name: string, pattern: RegExp): number | undefined {
+  const match = pattern.exec(name);
+  return match ? Number(match[1]) * 100 + Number(match[2] ?? 0) : undefined;
+}

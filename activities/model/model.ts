@@ -1,10 +1,9 @@
 // What every model does around its requests: time limits, faults, pace and cost.
-import type { Effort } from "../../src/core/stored/index.js";
+import { EFFORTS, type Effort } from "../../src/core/stored/index.js";
 import type { ModelSettings } from "../../src/settings/served.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
 import type { Availability } from "./availability.js";
 import type { ModelConnection, ModelTarget, Wire, WireReply } from "./connection.js";
-import { fitEffort } from "./effort.js";
 import { classify, KnownFault, type ModelFault } from "./faults.js";
 import { tariffOf } from "./prices.js";
 import { RunawayWatch } from "./runaway.js";
@@ -14,7 +13,6 @@ import type { Model, ModelReply, ModelRequest } from "./types.js";
 import { estimate, type Tokens, unreported } from "./usage.js";
 import { withWorkarounds } from "./workarounds.js";
 
-/** What a model has from its worker. */
 interface FromWorker {
   settings: ModelSettings;
   /** For a model that the settings give no price for. */
@@ -128,4 +126,13 @@ export function createModel(target: ModelTarget, connection: ModelConnection, wo
 
   // To copy the tariff would read its getters, and so load the price table.
   return Object.assign(tariff, { id, maxTokens: settings.maxTokens, availability, call });
+}
+
+/** What to send to the model `id` for `effort`: the nearest of its `levels`, the lower of two as near. */
+function fitEffort(effort: Effort, levels: readonly Effort[], id: string, warn: (message: string) => void) {
+  const distance = (level: Effort) => Math.abs(EFFORTS.indexOf(level) - EFFORTS.indexOf(effort));
+  const [nearest] = levels.toSorted((a, b) => distance(a) - distance(b));
+  if (nearest !== effort)
+    warn(`${id} has no reasoning effort "${effort}", so ${nearest ? `"${nearest}" is used` : "none is sent"}.`);
+  return nearest;
 }

@@ -135,7 +135,6 @@ export class Registry {
     };
   }
 
-  /** Whether any tool needs approval. */
   get needsApprovals(): boolean {
     return [this.own, ...this.files].some(({ settings }) => settings.tools.needsApproval.length > 0);
   }

@@ -23,7 +23,6 @@ interface RunningCall {
   root: string;
   controller: AbortController;
   result: Promise<unknown>;
-  /** How many activities wait for it. */
   waiters: number;
   halted?: boolean;
 }

@@ -1,4 +1,3 @@
-// The formats that audit reads.
 import { LOGS } from "../agents/index.js";
 import { type Fields, fieldsIn, objectsIn, textIn } from "../core/json.js";
 import { chatSteps } from "../formats/chat.js";
@@ -43,7 +42,6 @@ export interface WholeTranscript {
   rest: Fields;
 }
 
-/** The transcript that `fields` is, if it is a whole one. */
 export function transcriptIn(fields: Fields): WholeTranscript | undefined {
   const others = "role" in fields || "type" in fields ? [] : LISTS;
   const key = Array.isArray(fields.messages) ? "messages" : others.find((each) => objectsIn(fields[each]).length > 0);

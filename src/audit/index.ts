@@ -202,7 +202,6 @@ function problemAt({ line, message }: MessagePlace, cause: string): AuditProblem
   return { kind: "problem", line, problem: `${what}: ${cause}.` };
 }
 
-/** Why no format reads `value`. */
 function whyNoMessage(value: unknown): string {
   if (!isObject(value)) return "it is not an object";
   if ("messages" in value) return 'its "messages" is not a list';

@@ -4,15 +4,11 @@ import { codeOf } from "../core/errors.js";
 import { runProgram } from "./program.js";
 import { EXIT, explain, say } from "./terminal.js";
 
-async function main(): Promise<number> {
-  try {
-    return await runProgram(process.argv.slice(2));
-  } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
-    if (codeOf(error) === "EPIPE") return EXIT.done;
-    say(explain(error));
-    return EXIT.failed;
-  }
+function exitCodeOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  if (codeOf(error) === "EPIPE") return EXIT.done;
+  say(explain(error));
+  return EXIT.failed;
 }
 
 // A reader that has gone, such as `head`, is no reason to drop a run.
@@ -23,7 +19,7 @@ process.stdout.on("error", (error) => {
 process.stderr.on("error", () => {});
 
 const flush = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
-const code = await main();
+const code = await runProgram(process.argv.slice(2)).catch(exitCodeOf);
 await flush(process.stdout);
 if (unwritten) say(`Cannot write to standard output: ${unwritten.message}`);
 await flush(process.stderr);

@@ -27,6 +27,10 @@ export const fieldsIn = (value: unknown): Fields => (isObject(value) ? value : {
 export const objectOf = (value: unknown) => fieldsIn(value) as JsonObject;
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 
+export function mapValues(object: Json | undefined, change: (value: Json, key: string) => Json): JsonObject {
+  return Object.fromEntries(Object.entries(objectOf(object)).map(([key, value]) => [key, change(value, key)]));
+}
+
 // JavaScript rounds a whole number of 16 digits or more, such as an id. What follows keeps its digits in a text instead.
 const TOKEN = /\\.|"|-?\d[\d.eE+-]*/g;
 

@@ -1,4 +1,3 @@
-// What the nodes of a plan hold.
 import type { AgentStep, Member, Node, Plan } from "./stored/index.js";
 
 /** A group's steps. Any other node has none. */

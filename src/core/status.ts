@@ -66,3 +66,9 @@ export const TIMERS = { deadline: "deadline", run: "the run's timeout", answer: 
 
 /** An update of a group's, for an item that has not started. */
 export const ORDER_ITEM = "curfewOrder";
+
+/** Says since when and until when, with `time` to word the times. */
+export function waitWords({ cause, since, until, named }: ProviderWait, time: (iso: string) => string): string {
+  const end = named ? `until ${time(until)}, as it asks` : `until ${time(until)} at most`;
+  return `${cause === "outage" ? "an outage" : "a rate limit"} since ${time(since)}, ${end}`;
+}

@@ -4,7 +4,6 @@ export function clip(text: string, length: number): string {
   return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
-/** `text` on one line, cut to `length`. */
 export function oneLine(text: string, length: number): string {
   const head = text.trimStart().slice(0, length * 4);
   return clip(head.replace(/\s+/g, " ").trimEnd(), length);

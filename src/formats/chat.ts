@@ -2,10 +2,9 @@
 import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../core/json.js";
 import { FINAL_RESULT } from "../core/transcript.js";
 import { aiSdkResult, uiSteps } from "./ai-sdk.js";
-import { isPersons } from "./person.js";
 import { resultText, unflaggedResult } from "./results.js";
 import type { LogStep, Memory, RecordedCall } from "./steps.js";
-import { callFieldIn, callOf, resultFor, suspectsIn, unread, unreadIfCall } from "./steps.js";
+import { callFieldIn, callOf, isPersons, resultFor, suspectsIn, unread, unreadIfCall } from "./steps.js";
 
 export function chatSteps(message: Fields, memory: Memory): LogStep[] | undefined {
   switch (message.role) {
@@ -40,7 +39,6 @@ export function textOf(message: Fields): string {
 const isCall = ({ type }: Fields) => /^(?:(?:server_|mcp_)?tool_use|tool-call)$/.test(textIn(type));
 const isApproval = ({ type }: Fields) => textIn(type).startsWith("tool-approval-");
 
-/** The result that a part is, if any. */
 function resultSteps(part: Fields): LogStep[] {
   if (part.type === "tool-result") return aiSdkResult(part);
   if (!textIn(part.type).endsWith("tool_result")) return isApproval(part) ? [] : unreadIfCall("part", part);

@@ -2,7 +2,7 @@
 import { hash } from "../core/hash.js";
 import { type Fields, fieldsIn, isObject, textIn, tryParseJson } from "../core/json.js";
 import type { ToolResult } from "../core/stored/index.js";
-import { withoutReminders } from "./person.js";
+import { withoutReminders } from "./steps.js";
 
 /** The last resort, where nothing marks a result as a failure or a success. */
 const ERROR_OPENINGS = [

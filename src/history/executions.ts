@@ -19,7 +19,6 @@ export const KINDS: ReadonlyMap<string, WorkflowKind> = new Map([
 /** The part of a query that picks those types. */
 export const OUR_TYPES = `WorkflowType IN (${[...KINDS.keys()].map((type) => `"${type}"`).join(", ")})`;
 
-/** One of curfew's own workflows. */
 export type OwnWorkflow = Described & { kind: WorkflowKind };
 
 export const iso = (ms: number): string => new Date(ms).toISOString();

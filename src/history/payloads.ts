@@ -17,6 +17,8 @@ import { oneLine } from "../core/text.js";
 
 export type RawEvent = temporal.api.history.v1.IHistoryEvent;
 type RawPayloads = temporal.api.common.v1.IPayloads | null | undefined;
+type RawMemo = temporal.api.common.v1.IMemo | null | undefined;
+type RawFailure = temporal.api.failure.v1.IFailure | null | undefined;
 
 /** The workflow, or the activity of it, that payloads belong to. A codec may choose its key by that. */
 export interface PayloadOwner {
@@ -49,19 +51,12 @@ export class PayloadDecoder {
     return { result, text: plain ? Buffer.from(payload?.data ?? []).toString() : JSON.stringify(result) };
   }
 
-  memo<Key extends keyof Memos>(
-    memo: temporal.api.common.v1.IMemo | null | undefined,
-    key: Key,
-    id: string,
-  ): Promise<Memos[Key] | undefined> {
+  memo<Key extends keyof Memos>(memo: RawMemo, key: Key, id: string): Promise<Memos[Key] | undefined> {
     const payload = memo?.fields?.[key];
     return payload ? this.value({ payloads: [payload] }, { id }) : Promise.resolve(undefined);
   }
 
-  async error(
-    failure: temporal.api.failure.v1.IFailure | null | undefined,
-    owner: PayloadOwner,
-  ): Promise<Error | undefined> {
+  async error(failure: RawFailure, owner: PayloadOwner): Promise<Error | undefined> {
     await this.retrieve({ workflowExecutionFailedEventAttributes: { failure } }, owner);
     return decodeOptionalFailureToOptionalError(this.converter, failure, this.contextOf(owner));
   }

@@ -90,7 +90,6 @@ export class HistoryReader {
     }
   }
 
-  /** How a run was started. */
   async start(execution: Execution): Promise<EventOf<"started">> {
     const event = await this.first(execution, { maximumPageSize: 1 });
     if (event?.type !== "started") throw new MissingHistory(execution);
@@ -141,10 +140,8 @@ export class HistoryReader {
     const { client } = this;
     const { id: workflowId, runId } = execution;
     const target = { namespace: client.options.namespace, execution: { workflowId, runId } };
-    try {
-      return await client.workflowService[method]({ ...target, ...options });
-    } catch (error) {
+    return client.workflowService[method]({ ...target, ...options }).catch((error: unknown) => {
       throw grpcFailure(error)?.code === GRPC.notFound ? new MissingHistory(execution) : error;
-    }
+    });
   }
 }

@@ -8,10 +8,10 @@ import { amount, checkOptions, pick } from "../settings/options.js";
 import { LONGEST_TIMER_MS } from "../system/wait.js";
 import type { AnyContext } from "../tools/policy.js";
 import { GRACE_SECONDS, warnerOf } from "../worker/options.js";
+import { SharedConnection } from "./handle.js";
 import { CONNECT_OPTIONS, type ConnectOptions, START_OPTIONS, type StartOptions } from "./options.js";
 import { beginRun, LibraryRun, resume } from "./runs.js";
 import { beginSession, LibrarySession } from "./sessions.js";
-import { SharedConnection } from "./shared-connection.js";
 import type { Curfew, SessionOptions, WithTools } from "./types.js";
 
 function curfewOn(connection: SharedConnection): Curfew {

@@ -1,21 +1,66 @@
-import type { Client } from "@temporalio/client";
+import { setMaxListeners } from "node:events";
+import { type Client, isGrpcServiceError } from "@temporalio/client";
 import { answer, cancel, setLimits, steer } from "../client/act.js";
+import type { Link } from "../client/connection.js";
 import { deletionOf, untilGone } from "../client/delete.js";
 import { type Recorded, recorded } from "../client/start.js";
 import { CurfewError, messageOf } from "../core/errors.js";
 import { type CurfewEvent, unfinished, unfinishedEvent } from "../core/events.js";
 import { type Json, parseWithDigits } from "../core/json.js";
-import type { Failure, Question, RunLimits } from "../core/stored/index.js";
+import type { Failure, Limits, Question, RunLimits } from "../core/stored/index.js";
 import { oneLine } from "../core/text.js";
-import { HistoryReader } from "../history/reader.js";
+import { HistoryReader, MissingHistory } from "../history/reader.js";
 import { endingWithUsage, treeOf } from "../history/tree.js";
 import { follow } from "../readers/follow.js";
 import { askedFrom } from "../readers/live.js";
 import { type Status, statusOf } from "../readers/status.js";
+import { fullDisk } from "../system/home.js";
 import { throughOutage } from "../system/outage.js";
-import { Drafts, mergeText } from "./replies.js";
-import type { SharedConnection } from "./shared-connection.js";
+import { untilAborted } from "../system/wait.js";
+import type { CurfewWorker } from "../worker/curfew-worker.js";
+import { Drafts, mergeText, Replies } from "./replies.js";
 import type { Handle, NoResult } from "./types.js";
+
+/** What a Curfew shares with its handles: the connection, any worker, and the means to end all that waits on it. */
+export class SharedConnection {
+  private readonly ender = new AbortController();
+  readonly ended: AbortSignal = this.ender.signal;
+  /** The text that the worker has streamed, if there is a worker. */
+  readonly replies?: Replies;
+
+  constructor(
+    readonly link: Link,
+    readonly taskQueue: string,
+    readonly worker?: CurfewWorker,
+    /** Limits for where an input or a file gives none. */
+    readonly defaults?: Partial<Limits>,
+  ) {
+    setMaxListeners(0, this.ended);
+    this.replies = worker && new Replies();
+    worker?.engine.resources.streams.on("piece", (piece) => this.replies?.add(piece));
+  }
+
+  /** Fails what is pending, and all later calls, with `error`. */
+  end(error: Error): void {
+    this.ender.abort(error);
+  }
+
+  async call<Result>(work: (client: Client) => Promise<Result>): Promise<Result> {
+    const { client } = this.link;
+    this.ended.throwIfAborted();
+    const working = client.withAbortSignal(this.ended, () => work(client));
+    return untilAborted(working, this.ended).catch((error) => Promise.reject(this.explain(error)));
+  }
+
+  explain(error: unknown): unknown {
+    if (this.ended.aborted) return this.ended.reason;
+    if (error instanceof MissingHistory) return new CurfewError(error.message);
+    const cause = error instanceof Error && isGrpcServiceError(error.cause) ? error.cause : error;
+    if (error instanceof CurfewError || !isGrpcServiceError(cause)) return error;
+    const message = `A request to the Temporal server at ${this.link.address} failed: ${messageOf(cause)}`;
+    return new CurfewError((this.link.embedded && fullDisk(this.link.home)) || message, { cause: error });
+  }
+}
 
 export function outcomeOf(failure: Failure): NoResult {
   const ending = unfinished(failure);

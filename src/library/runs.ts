@@ -14,9 +14,8 @@ import { checkOptions } from "../settings/options.js";
 import { servedOf, type WorkflowFile } from "../spec/workflow-file.js";
 import { fromPlain } from "../template/json.js";
 import type { Dict } from "../template/values.js";
-import { asJson, BaseHandle, refusalOf } from "./handle.js";
+import { asJson, BaseHandle, refusalOf, type SharedConnection } from "./handle.js";
 import { RESUME_OPTIONS, type ResumeOptions, RUN_OPTIONS, type RunOptions } from "./options.js";
-import type { SharedConnection } from "./shared-connection.js";
 import type { RunHandle, RunOutcome } from "./types.js";
 
 export class LibraryRun extends BaseHandle<RunOutcome> implements RunHandle {

@@ -8,11 +8,10 @@ import { checkSessionInput } from "../core/session/input.js";
 import type { SessionInput, SessionResult, StoredSessionInput } from "../core/stored/index.js";
 import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
-import { inBase64 } from "../tools/attach.js";
+import { inBase64 } from "../tools/define.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
-import { asJson, BaseHandle, invalid, outcomeOf, refusalOf } from "./handle.js";
+import { asJson, BaseHandle, invalid, outcomeOf, refusalOf, type SharedConnection } from "./handle.js";
 import { LABEL_OPTIONS } from "./options.js";
-import type { SharedConnection } from "./shared-connection.js";
 import type { FollowUp, SessionHandle, SessionOutcome } from "./types.js";
 
 const isSchema = (output: unknown): output is InputSchema =>

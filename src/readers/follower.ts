@@ -5,15 +5,15 @@ import { defined } from "../core/json.js";
 import type { GroupTotals, Question, RunSummary } from "../core/stored/index.js";
 import { type Child, Children, type Close, closeOf } from "../history/children.js";
 import { HistoryCursor } from "../history/cursor.js";
-import { noticeIn } from "../history/entries.js";
+import { entriesIn, noticeIn } from "../history/entries.js";
 import type { HistoryEvent } from "../history/events.js";
 import { iso } from "../history/executions.js";
 import { type HistoryReader, unlessMissing } from "../history/reader.js";
 import { throughOutage } from "../system/outage.js";
 import { blockedWords } from "./advice.js";
 import type { Polled, Poller } from "./poller.js";
-import { SessionEvents } from "./session-events.js";
 import { StepEvents } from "./step-events.js";
+import { messageIn } from "./transcripts.js";
 
 /** What all the followers of one `follow` share. */
 export interface FollowContext {
@@ -197,5 +197,34 @@ export class Follower implements Polled {
       ...gone.map((question): CurfewEvent => ({ type: "answered", ...base, question, ...defined({ by }) })),
       ...fresh.map((question): CurfewEvent => ({ type: "question", ...base, question })),
     ];
+  }
+}
+
+/** Turns a session's history into its progress, its warnings and, if wanted, its messages. */
+class SessionEvents {
+  /** The entries that were last sent. A call that no worker took is scheduled again with the same. */
+  private lastSent = "";
+
+  constructor(
+    private readonly id: string,
+    private readonly withMessages: boolean,
+  ) {}
+
+  async read(event: HistoryEvent): Promise<CurfewEvent[]> {
+    const wait = event.type === "memos_set" ? await event.memo("curfewProviderWait") : undefined;
+    if (wait !== undefined) return [{ type: "provider_wait", id: this.id, at: iso(event.at), ...(wait && { wait }) }];
+    const made = event.type === "activity_completed" && event.name !== "curfewLoadTranscript" && this.withMessages;
+    if (event.type !== "activity_scheduled" && !made) return [];
+    const base = { id: this.id, at: iso(event.at) };
+    const entries = await entriesIn(event);
+    const sent = entries.map(({ n, id }) => `${n}:${id}`).join();
+    const events = (sent === this.lastSent ? [] : entries).flatMap((entry): CurfewEvent | [] => {
+      if (entry.role === "warning") return { type: "warning", ...base, text: entry.text };
+      const message = this.withMessages && !entry.given && messageIn(entry);
+      return message ? { type: "message", ...base, message } : [];
+    });
+    this.lastSent = sent || this.lastSent;
+    const call = event.type === "activity_scheduled" && event.name === "curfewModel" && (await event.input());
+    return call ? [...events, { type: "progress", ...base, ...call.progress }] : events;
   }
 }

@@ -26,13 +26,9 @@ async function createDatabase(program: string, folder: string, log: (text: strin
   rmSync(draft, { recursive: true, force: true });
   mkdirSync(draft, { mode: 0o700 });
   const server = await startGatedServer({ program, database: join(draft, DATABASE), log });
-  try {
-    const target = ["--address", server.address, "--namespace", "default", "--disable-config-file"];
-    const update = ["operator", "namespace", "update", "--retention", RETENTION, ...target];
-    await promisify(execFile)(program, update, { timeout: UPDATE_TIMEOUT_MS });
-  } finally {
-    await server.stop(0);
-  }
+  const target = ["--address", server.address, "--namespace", "default", "--disable-config-file"];
+  const update = ["operator", "namespace", "update", "--retention", RETENTION, ...target];
+  await promisify(execFile)(program, update, { timeout: UPDATE_TIMEOUT_MS }).finally(() => server.stop(0));
   renameSync(draft, folder);
 }
 

@@ -9,7 +9,6 @@ import type * as shared from "./shared.js";
 export const PROVIDERS = ["openai", "claude", "google", "azure", "copilot"] as const;
 export type ProviderName = (typeof PROVIDERS)[number];
 
-/** The provider that `word` names, if it names one. */
 export function providerNamed(word: string): ProviderName | undefined {
   return word === "anthropic" ? "claude" : PROVIDERS.find((name) => name === word);
 }

@@ -1,6 +1,6 @@
 // The JSON Schema that editors check and complete workflow files with.
 import * as z from "zod";
-import { isObject, type Json, type JsonObject } from "../core/json.js";
+import { isObject, type Json, type JsonObject, mapValues } from "../core/json.js";
 import { forEach, parallel, step } from "./schema/nodes.js";
 import { NOTE } from "./schema/prepare.js";
 import { root, workflow } from "./schema/settings.js";
@@ -48,10 +48,4 @@ function loosenWithin(schema: JsonObject): JsonObject {
   if (rest !== undefined) result.additionalProperties = loosen(rest, false);
   if (Array.isArray(anyOf)) result.anyOf = anyOf.map((option) => loosen(option, false));
   return result;
-}
-
-function mapValues(object: Json | undefined, change: (value: Json, key: string) => Json): JsonObject {
-  return isObject(object)
-    ? Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]))
-    : {};
 }

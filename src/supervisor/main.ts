@@ -19,10 +19,8 @@ const log = (text: string) => write(`${new Date().toISOString()} ${text}`);
 const supervisor = new Supervisor({ home, program, idleMs: Number(idleMs), log });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => supervisor.stop(`got ${signal}`));
 
-try {
-  await supervisor.run();
-  process.exit(0);
-} catch (error) {
+await supervisor.run().catch((error) => {
   write(messageOf(error));
   process.exit(1);
-}
+});
+process.exit(0);

@@ -37,12 +37,10 @@ export const mapSome = <Item, Result>(items: readonly Item[], work: (item: Item)
 const queues = new Map<string, Promise<unknown>>();
 
 /** Does `work` once all that was asked for earlier under the same path has ended. */
-export async function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
+export function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
   const mine = (queues.get(path) ?? Promise.resolve()).then(work, work);
   queues.set(path, mine);
-  try {
-    return await mine;
-  } finally {
+  return mine.finally(() => {
     if (queues.get(path) === mine) queues.delete(path);
-  }
+  });
 }

@@ -5,7 +5,6 @@ import { type Dict, typeName } from "./values.js";
 
 const A = { string: "text", number: "a number", boolean: "true or false", array: "a list", object: "a mapping" };
 
-/** `given`, with the defaults of the inputs that it lacks. */
 export function withDefaults(declared: readonly InputPlan[], given: Dict): Dict {
   const inputs = new Map(given);
   for (const { name, fallback } of declared)

@@ -1,10 +1,10 @@
+import { withPlaceholders } from "../core/attachments.js";
 import { cached } from "../core/cached.js";
 import { CurfewError, messageOf, orFail } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { isName } from "../core/session/input.js";
 import type { Elsewhere, HandOver, ToolResult } from "../core/stored/index.js";
 import { untilAborted } from "../system/wait.js";
-import { attachedResult } from "./attach.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "./input.js";
 import type { AnyContext } from "./policy.js";
 import type { RunnableTool, ToolContext } from "./types.js";
@@ -174,3 +174,20 @@ function failure(error: unknown): ToolResult {
   const denied = error instanceof ToolDenied || (error instanceof Error && error.name === "ToolDenied");
   return denied ? { text, error: true, denied } : { text, error: true };
 }
+
+/** A registered symbol, since an application may hold two copies of this package. */
+const RESULT = Symbol.for("curfew.attachments");
+
+export const inBase64 = <Other>(file: Uint8Array | Other): string | Other =>
+  file instanceof Uint8Array ? Buffer.from(file.buffer, file.byteOffset, file.byteLength).toString("base64") : file;
+
+/** Return it from a tool, to show the model images or PDFs beside `text`. Each is a file's bytes, or those in base64. */
+export function withAttachments(text: string, attachments: readonly (Uint8Array | string)[]): object {
+  const all = Array.isArray(attachments) ? attachments.map(inBase64) : undefined;
+  if (typeof text !== "string" || !all?.every((each) => typeof each === "string"))
+    throw new TypeError("withAttachments takes a text, and a list of files as bytes or in base64.");
+  return { [RESULT]: { text: withPlaceholders(text, all), attachments: all } };
+}
+
+const attachedResult = (value: unknown): ToolResult | undefined =>
+  (value as { [RESULT]?: ToolResult } | null | undefined)?.[RESULT];

@@ -1,16 +1,17 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DataConverter } from "@temporalio/common";
-import { NativeConnection, type Worker, type WorkerOptions } from "@temporalio/worker";
+import type { LogLevel, Worker, WorkerOptions } from "@temporalio/worker";
+import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from "@temporalio/worker";
 import type { Link } from "../client/connection.js";
 import { CurfewError, messageOf } from "../core/errors.js";
+import { oneLine } from "../core/text.js";
 import { ensureSearchAttributes } from "../server/search-attributes.js";
 import type { Served } from "../settings/served.js";
 import { loadHttp } from "../system/http.js";
 import { packagePath } from "../system/paths.js";
 import { settlesWithin } from "../system/wait.js";
 import { Engine, type EngineOptions, openTracing } from "./engine.js";
-import { installRuntime } from "./logging.js";
 import type { Tracing } from "./tracing/tracing.js";
 
 export interface CurfewWorkerOptions extends EngineOptions {
@@ -151,4 +152,40 @@ const LOOK_MS = 100;
 
 export async function whenStopping(worker: Worker): Promise<void> {
   while (["INITIALIZED", "RUNNING"].includes(worker.getState())) await sleep(LOOK_MS);
+}
+
+const LEVELS: LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];
+
+/** What the SDK warns of though curfew expects it, and reports in its own way. */
+const EXPECTED =
+  /^(Activity failed|Workflow failed)$|^No workflows registered|not found|NotFound|heartbeat|UnhandledCommand|unhandled command|gRPC call .* retried/i;
+
+/**
+ * Keeps Temporal's SDK off standard output and quiet about routine, and leaves signals to the application.
+ * `CURFEW_LOG=debug` shows all. An application that has installed a runtime of its own keeps it.
+ * `metrics` is where to answer Prometheus.
+ */
+export function installRuntime(warn: (message: string) => void, metrics?: string): void {
+  const asked = LEVELS.find((level) => level === process.env.CURFEW_LOG?.toUpperCase());
+  const said = new Set<string>();
+  const quiet = new DefaultLogger("WARN", ({ message, meta }) => {
+    if (EXPECTED.test(message) || said.has(message)) return;
+    if (said.size < 1000) said.add(message);
+    const cause = meta?.error ?? meta?.failure;
+    warn(`Temporal: ${oneLine(message, 300)}${cause ? ` (${oneLine(messageOf(cause), 500)})` : ""}`);
+  });
+  const filter = makeTelemetryFilterString({ core: asked ?? "WARN", other: asked ?? "ERROR" });
+  try {
+    Runtime.install({
+      logger: asked ? new DefaultLogger(asked) : quiet,
+      telemetryOptions: {
+        logging: { filter, forward: {} },
+        ...(metrics && { metrics: { prometheus: { bindAddress: metrics } } }),
+      },
+      shutdownSignals: [],
+    });
+  } catch (error) {
+    if (error instanceof Error && error.name === "IllegalStateError") return;
+    throw metrics ? new CurfewError(`Cannot serve metrics at ${metrics}: ${messageOf(error)}`) : error;
+  }
 }

@@ -5,12 +5,8 @@ import type { WorkflowInfo } from "@temporalio/workflow";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
 import { endAllProcesses } from "../../activities/process/groups.js";
-import {
-  createResources,
-  type ResourceOptions,
-  type Resources,
-  type Runner,
-} from "../../activities/worker/resources.js";
+import type { ResourceOptions, Resources, Runner } from "../../activities/worker/resources.js";
+import { createResources } from "../../activities/worker/resources.js";
 import { CurfewError } from "../core/errors.js";
 import type { Activities, Host } from "../core/stored/index.js";
 import { clip } from "../core/text.js";

@@ -1,7 +1,7 @@
 import { Connection } from "@temporalio/client";
 import { NativeConnection } from "@temporalio/worker";
 import { onTestFinished } from "vitest";
-import { installRuntime } from "../../src/worker/logging.js";
+import { installRuntime } from "../../src/worker/curfew-worker.js";
 import { temporalAddress } from "./temporal.js";
 
 /** What an application's own client and worker connect with. Both close when the test ends. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { outcomeOfFailure } from "../../activities/agents/faults.js";
+import { outcomeOfFailure } from "../../activities/agents/running-agent.js";
 
 const now = new Date(2026, 0, 10, 22, 0).getTime();
 const MINUTE = 60_000;

@@ -1,6 +1,7 @@
 // What the Web UI shows. It renders summaries and details as Markdown, so text from outside goes in code spans.
 import { upsertMemo, upsertSearchAttributes } from "@temporalio/workflow";
 import { defined } from "../../src/core/json.js";
+import { counterRows, type SessionStatus, waitWords } from "../../src/core/status.js";
 import type { Lineage, Memos, Question } from "../../src/core/stored/index.js";
 import { clip, oneLine } from "../../src/core/text.js";
 
@@ -66,3 +67,20 @@ export function index(lineage: Lineage, attributes: Attributes): void {
 }
 
 export const setMemos = (memos: Partial<Memos>): void => upsertMemo(defined(memos));
+
+const utc = (time: string): string => `${time.slice(0, 19).replace("T", " ")} UTC`;
+
+/** A session's current details in the Web UI, as Markdown. */
+export function describeSession(status: SessionStatus, ending?: string): string {
+  const { questions, in_flight, last_warning, deadline, provider_wait: wait } = status;
+  const rows = counterRows(status).map((row) => row.slice(0, 3));
+  return [
+    ...(ending ? [quote("Ended", ending, 1000)] : in_flight.map((what) => `**Now:** ${code(what, 120)}`)),
+    ...(wait && !ending ? [quote("Waiting for its provider", `${waitWords(wait, utc)}\n${wait.message}`, 1000)] : []),
+    ...questions.map(quoteQuestion),
+    // The details change only when the session does, so the seconds stand still during a long call.
+    ...(deadline && !ending ? [`**Deadline:** ${utc(deadline)}`] : []),
+    table(["Counter", "Now", "Limit"], rows),
+    ...(last_warning ? [quote("Last warning", last_warning.replace(/^Warning: /, ""), 1000)] : []),
+  ].join("\n\n");
+}

@@ -40,7 +40,6 @@ export function enterChild(life: Lifecycle, setting: Setting): void {
   enter(life, setting);
 }
 
-/** The state that a run starts in. */
 export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<RunState> {
   const problem = runInputProblem(input);
   if (problem) throw fail("ValidationError", problem);

@@ -14,8 +14,7 @@ import { failureIn } from "../common/failures.js";
 import { childId } from "../common/ids.js";
 import { historyIsLong } from "../common/lifecycle.js";
 import { notice } from "../common/notices.js";
-import { code, index, searchAttributes, setMemos, summary } from "../common/visibility.js";
-import { describeSession } from "./details.js";
+import { code, describeSession, index, searchAttributes, setMemos, summary } from "../common/visibility.js";
 import { handOver } from "./hand-over.js";
 import { pauseWords, Timekeeper } from "./timekeeper.js";
 

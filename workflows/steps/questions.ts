@@ -9,7 +9,6 @@ import { fingerprint, optionalText, text } from "../common/templates.js";
 import type { FileRun } from "../run/run.js";
 import type { StepOutcome, Visit } from "../run/visit.js";
 
-/** A question, rendered. */
 type RenderedQuestion = Omit<QuestionPlan, "text" | "hint" | "choices"> & {
   text: string;
   hint?: string;

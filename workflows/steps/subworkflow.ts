@@ -13,7 +13,6 @@ import { fileOf } from "../run/visit.js";
 
 const MAX_DEPTH = 10;
 
-/** What `step` gives to its sub-workflow. */
 export async function inputsFor(caller: Setting, step: WorkflowStep, scope: Dict): Promise<JsonText> {
   const most = Math.min(step.maxDepth ?? MAX_DEPTH, MAX_DEPTH);
   if (caller.depth >= most)

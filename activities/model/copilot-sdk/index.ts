@@ -8,8 +8,7 @@ import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@githu
 import type { Message } from "../../../src/core/stored/index.js";
 import type { ModelTarget, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
-import { sendableName, sendableText } from "../sendable.js";
-import { sendableSchema } from "../sendable-schema.js";
+import { sendableName, sendableSchema, sendableText } from "../sendable.js";
 import { eventLog } from "./event-log.js";
 import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
 import { SdkTurn } from "./turn.js";

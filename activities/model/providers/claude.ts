@@ -2,10 +2,9 @@
 import type { JSONObject, LanguageModelV3Message } from "@ai-sdk/provider";
 import type { JsonObject } from "../../../src/core/json.js";
 import { EFFORTS, type Effort } from "../../../src/core/stored/index.js";
-import type { ModelTarget, Provider } from "../connection.js";
-import { THREE_LEVELS, versionOf } from "../effort.js";
+import { type ModelTarget, type Provider, THREE_LEVELS, versionOf } from "../connection.js";
 import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
-import { withPlainKeys } from "../sendable-schema.js";
+import { withPlainKeys } from "../sendable.js";
 import { type PackageApi, packageConnection } from "../wires/ai-sdk.js";
 
 const CLAUDE: Conventions = {

@@ -1,7 +1,5 @@
-// Google's Gemini API.
 import type { Effort } from "../../../src/core/stored/index.js";
-import type { Provider } from "../connection.js";
-import { THREE_LEVELS, versionOf } from "../effort.js";
+import { type Provider, THREE_LEVELS, versionOf } from "../connection.js";
 import { type Conventions, checkNameForPath, credentialsOf, endpointFor } from "../endpoint.js";
 import { type PackageApi, packageConnection } from "../wires/ai-sdk.js";
 

@@ -3,7 +3,7 @@ import { hash } from "../../../src/core/hash.js";
 import { EFFORTS, type Effort } from "../../../src/core/stored/index.js";
 import type { ProviderSettings } from "../../../src/settings/shared.js";
 import type { ModelConnection, ModelTarget, Provider, Wire, Workaround } from "../connection.js";
-import { THREE_LEVELS, versionOf } from "../effort.js";
+import { THREE_LEVELS, versionOf } from "../connection.js";
 import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
 import { WANTS_RESPONSES } from "../faults.js";
 import { type PackageApi, packageWire, type Tuning } from "../wires/ai-sdk.js";

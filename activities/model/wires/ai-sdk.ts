@@ -6,8 +6,7 @@ import type { AiSdkModel } from "../../../src/settings/served.js";
 import type { ModelConnection, ModelTarget, Wire, WireRequest } from "../connection.js";
 import { type Endpoint, headersWith } from "../endpoint.js";
 import { relay } from "../http.js";
-import { sendableName } from "../sendable.js";
-import { sendableSchema } from "../sendable-schema.js";
+import { sendableName, sendableSchema } from "../sendable.js";
 import { type PromptStyle, promptWriter } from "./ai-prompt.js";
 import { AiReply, type StreamPart } from "./ai-reply.js";
 

@@ -7,8 +7,7 @@ import type { AssistantMessage, Message } from "../../../src/core/stored/index.j
 import type { ModelTarget, Wire, WireRequest, Workaround } from "../connection.js";
 import { type Endpoint, headersWith } from "../endpoint.js";
 import { send } from "../http.js";
-import { PDF_NAME, sendableArguments, sendableName, sendableText } from "../sendable.js";
-import { sendableSchema, withPlainKeys } from "../sendable-schema.js";
+import { PDF_NAME, sendableArguments, sendableName, sendableSchema, sendableText, withPlainKeys } from "../sendable.js";
 import { NO_EFFORT } from "../workarounds.js";
 import { readChatReply } from "./chat-reply.js";
 

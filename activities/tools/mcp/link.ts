@@ -20,7 +20,6 @@ export type LinkFault =
 export const withMarks = (line: string): string =>
   line.includes('"structuredContent"') ? quoteLongIntegers(line, INTEGER_MARK) : line;
 
-/** A way to one server. */
 export interface McpLink {
   transport: Transport;
   /** True once nothing more can be sent, which may be a moment before the transport reports that it has closed. */

@@ -2,9 +2,9 @@
 import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../../core/json.js";
 import type { ToolResult } from "../../core/stored/index.js";
 import { partsOf } from "../../formats/chat.js";
-import { isPersons } from "../../formats/person.js";
 import { markedResult, resultText } from "../../formats/results.js";
-import { callOf, callSteps, type LogStep, type Memory, resultFor, unread, unreadIfCall } from "../../formats/steps.js";
+import type { LogStep, Memory } from "../../formats/steps.js";
+import { callOf, callSteps, isPersons, resultFor, unread, unreadIfCall } from "../../formats/steps.js";
 
 /** What the shell tool writes around a command's output. The process group is new each time. */
 const SHELL_END = /\nProcess Group PGID: \S+(?:\n<\/untrusted_context>)?$/;

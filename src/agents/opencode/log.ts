@@ -1,9 +1,8 @@
 // The messages of `opencode export`, and the events of `opencode run --format json`. Both are made of the same parts.
 import { type Fields, fieldsIn, isObject, objectsIn, textIn } from "../../core/json.js";
 import type { ToolResult } from "../../core/stored/index.js";
-import { isPersons } from "../../formats/person.js";
 import { commandResult } from "../../formats/results.js";
-import { callOf, callSteps, type LogStep, type Memory, unread, unreadIfCall } from "../../formats/steps.js";
+import { callOf, callSteps, isPersons, type LogStep, type Memory, unread, unreadIfCall } from "../../formats/steps.js";
 
 export function opencodeSteps(line: Fields, memory: Memory): LogStep[] | undefined {
   if (isObject(line.info) && Array.isArray(line.parts)) return messageSteps(line.info, objectsIn(line.parts), memory);

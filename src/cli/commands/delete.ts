@@ -10,7 +10,6 @@ import { explain, printResult } from "../terminal.js";
 
 const DAY_MS = 24 * 3600_000;
 
-/** `curfew delete`. */
 export async function deleteRuns(link: Link, given: string[], flags: OperateFlags & { olderThanDays?: number }) {
   const { client } = link;
   const before = flags.olderThanDays === undefined ? undefined : new Date(Date.now() - flags.olderThanDays * DAY_MS);

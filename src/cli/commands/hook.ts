@@ -3,7 +3,6 @@ import { createGuards, type GuardLimits } from "../../guards/guards.js";
 import { setHook } from "../../hooks/install.js";
 import { say } from "../terminal.js";
 
-/** `curfew hook install`. */
 export function install(agent: KnownAgent, limits: GuardLimits): void {
   // Refuses the limits that the guards alone cannot hold.
   createGuards(limits);
@@ -13,7 +12,6 @@ export function install(agent: KnownAgent, limits: GuardLimits): void {
   if (advice) say(advice);
 }
 
-/** `curfew hook uninstall`. */
 export function uninstall(agent: KnownAgent): void {
   const { file, changed } = setHook(agent);
   say(changed ? `Removed the hook from ${file}.` : `There is no hook of curfew's in ${file}.`);

@@ -45,7 +45,6 @@ function schemaFor(file: string): string {
   return path.startsWith("../") ? path : `./${path}`;
 }
 
-/** `curfew init`. */
 export function init(file: string): void {
   if (existsSync(file)) throw new CurfewError(`${file} already exists, and is left as it is. Give another name.`);
   orFail(`Cannot write ${file}`, () => {

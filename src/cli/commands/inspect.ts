@@ -1,5 +1,6 @@
 // The commands that only read. None needs a worker.
 import type { Link } from "../../client/connection.js";
+import type { Transcript, TranscriptMessage } from "../../core/events.js";
 import { tallyWords } from "../../core/tally.js";
 import { type Listed, type ListOptions, listRuns } from "../../readers/list.js";
 import { locate } from "../../readers/locate.js";
@@ -8,9 +9,8 @@ import { transcriptsOf } from "../../readers/transcripts.js";
 import { safe } from "../../system/safe.js";
 import type { OperateFlags } from "../flags.js";
 import { describeStatus } from "../inspect/status.js";
-import { describeTranscript } from "../inspect/transcript.js";
 import { commandLine } from "../running/hints.js";
-import { printResult, say, styled } from "../terminal.js";
+import { indented, printResult, type Style, say, styled } from "../terminal.js";
 import { headed } from "../view/table.js";
 import { cell, localTime, since, stateWords } from "../view/words.js";
 
@@ -57,4 +57,34 @@ export async function transcript({ client }: Link, given: string, flags: Operate
     if (transcripts.length === 0) say(`"${given}" has started no session.`);
     return transcripts.map(describeTranscript).join("\n\n");
   });
+}
+
+/** A conversation as people read it. What others wrote is indented, so that it cannot pass for a heading. */
+function describeTranscript({ id, system, messages }: Transcript): string {
+  const blocks = [...(system ? [block("dim", "system", system)] : []), ...messages.flatMap(blocksOf)];
+  return [styled("bold", `== ${cell(id)} ==`), ...blocks].join("\n\n");
+}
+
+function block(style: Style, heading: string, text: string): string {
+  return `${styled(style, heading)}\n${indented(text)}`.trimEnd();
+}
+
+function blocksOf(message: TranscriptMessage): string[] {
+  switch (message.role) {
+    case "user":
+      return [block("green", message.by ?? "user", message.text)];
+    case "compaction":
+      return [block("dim", "summary, which the model read in place of earlier messages", message.text)];
+    case "assistant": {
+      const who = message.model ? `assistant (${cell(message.model, 100)})` : "assistant";
+      const calls = message.calls.map(({ tool, args }) => block("cyan", `${who} calls ${cell(tool, 100)}`, args));
+      return message.text.trim() || calls.length === 0 ? [block("cyan", who, message.text), ...calls] : calls;
+    }
+    case "tool": {
+      const { tool, text, error, denied, withheld, warning } = message;
+      const outcome = (withheld && "was not run") || (denied && "was denied") || (error ? "failed" : "gives");
+      const result = block(error || denied ? "red" : "dim", `tool ${cell(tool, 100)} ${outcome}`, text);
+      return warning ? [result, block("yellow", "warning", warning)] : [result];
+    }
+  }
 }

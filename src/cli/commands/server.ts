@@ -61,7 +61,6 @@ async function prune({ address, namespace, olderThanDays }: ServerFlags): Promis
   }
 }
 
-/** `curfew server`. */
 export async function server(action: "start" | "stop" | "status" | "prune", flags: ServerFlags): Promise<number> {
   const home = homePath();
   const actions = {

@@ -1,7 +1,6 @@
 // A status as an operator reads it: what needs care comes first, with the command that gives it.
-import { waitWords } from "../../core/limits/outages.js";
 import { answerWords } from "../../core/questions.js";
-import { counterRows } from "../../core/status.js";
+import { counterRows, waitWords } from "../../core/status.js";
 import type { Question } from "../../core/stored/index.js";
 import { countWords } from "../../core/tally.js";
 import { plural } from "../../core/text.js";

@@ -45,11 +45,7 @@ export async function attend(here: Connected, job: AttendedRun): Promise<number>
   }
   const worker = work && !flags.detach ? await workAlone(here, id, work) : undefined;
   announceReady();
-  try {
-    return await watch(here, job, worker);
-  } finally {
-    await closeWorker(worker);
-  }
+  return watch(here, job, worker).finally(() => closeWorker(worker));
 }
 
 async function watch(here: Connected, job: AttendedRun, worker?: Working): Promise<number> {

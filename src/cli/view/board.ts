@@ -34,7 +34,6 @@ export interface Row {
   /** Something below this row has a row of its own, which shows the progress. */
   hasParts: boolean;
   partFailed?: boolean;
-  /** A group's count of its items. */
   items?: ItemCounts;
 }
 

@@ -1,7 +1,7 @@
 // The words that the live view, the tables and the reports have in common.
 import slice from "slice-ansi";
 import widthOf from "string-width";
-import { waitWords } from "../../core/limits/outages.js";
+import { waitWords } from "../../core/status.js";
 import type { ProviderWait, Usage } from "../../core/stored/index.js";
 import { countWords } from "../../core/tally.js";
 import { duration, oneLine } from "../../core/text.js";

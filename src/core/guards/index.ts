@@ -12,9 +12,10 @@ export { isDenial } from "./refusal.js";
 export { GO, type GuardEvent, type GuardStop, type ObservedCall, type Verdict } from "./types.js";
 
 type Guarded = Judged<GuardState>;
+type ResultEvent = Extract<GuardEvent, { type: "result" }>;
 
 /** A runaway reply counts as one call that always fails in one way, and leaves the denials as they are. */
-const RUNAWAY: Extract<GuardEvent, { type: "result" }> = {
+const RUNAWAY: ResultEvent = {
   type: "result",
   call: { tool: "reply", args: "", readOnly: true },
   result: { text: "It repeated itself without end, and was cut.", error: true },
@@ -80,12 +81,7 @@ function beforeCall(state: GuardState, call: ObservedCall, limits: Limits, rules
   };
 }
 
-function afterCall(
-  state: GuardState,
-  event: Extract<GuardEvent, { type: "result" }>,
-  limits: Limits,
-  rules: Rules,
-): Guarded {
+function afterCall(state: GuardState, event: ResultEvent, limits: Limits, rules: Rules): Guarded {
   const { call, result, delegated } = event;
   const v1 = !rules.sparesHealthyWork;
   const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns, rules), v1);

@@ -26,7 +26,6 @@ export function ceilingsPassed(limits: RunLimits, ceilings: Ceilings = {}): Ceil
   return Object.fromEntries(passed.map((key) => [key, ceilings[key]]));
 }
 
-/** `limits`, brought down to the ceilings. */
 export function underCeilings(limits: Limits, ceilings: Ceilings = {}): Limits {
   const unguarded = limits.repeat_detection === "off" && ceilings.max_repeats !== undefined;
   const lowered = ceilingsPassed({ max_checks: DEFAULT_CHECKS, ...limits }, ceilings);

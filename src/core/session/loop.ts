@@ -1,4 +1,3 @@
-// The agent loop.
 import type { GuardStop } from "../guards/index.js";
 import { countCorrection } from "../limits/retries.js";
 import { spentLimit, stop } from "../limits/stops.js";

@@ -1,8 +1,8 @@
 // Waiting for a provider, or an MCP server: for a turn, a rate limit or the end of an outage.
 import { YEAR_MS } from "../limits/clock.js";
-import { isBounded, PAUSES_ALONE_MS, patienceMs } from "../limits/outages.js";
+import { DEFAULT_OUTAGE_SECONDS } from "../limits/settings.js";
 import { failsAlone, outlasted, waitPastDeadline } from "../limits/stops.js";
-import type { Failure, ModelCall, ModelOutcome, ServerWait } from "../stored/index.js";
+import type { Away, Failure, Limits, ModelCall, ModelOutcome, ServerWait } from "../stored/index.js";
 import type { Effects } from "./effects.js";
 import type { Session } from "./session.js";
 
@@ -81,3 +81,18 @@ export function outageUntil({ state: { struggle, limits } }: Session): number | 
 }
 
 const isoOf = (ms: number): string => new Date(ms).toISOString();
+
+/** The pauses of a request that errs while others are served. After the last, it has failed. */
+const PAUSES_ALONE_MS = [1000, 2000, 4000, 8000, 8000];
+
+/** How long a provider may stay away for this cause. Infinite where only the session's deadline ends the wait. */
+function patienceMs({ max_outage_seconds: seconds = 0, session_clock }: Limits, cause: Away["cause"]): number {
+  // Someone who sets only a long deadline has a rate limit waited out until then.
+  const byDeadline = seconds === 0 || (seconds === DEFAULT_OUTAGE_SECONDS && session_clock !== "working");
+  return cause === "rate_limit" && byDeadline ? Number.POSITIVE_INFINITY : seconds * 1000;
+}
+
+/** Whether a working clock may stand still for a wait that ends `ms` into an absence. One of the two must bound it. */
+function isBounded(limits: Limits, cause: Away["cause"], ms: number): boolean {
+  return Number.isFinite(patienceMs(limits, cause)) || ms <= DEFAULT_OUTAGE_SECONDS * 1000;
+}

@@ -4,8 +4,7 @@ import { messageOf } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { translatePattern } from "../../core/pattern.js";
 import type { Cursor } from "../read/tree.js";
-import type { StepData } from "../schema/nodes.js";
-import type { FieldData } from "../schema/parts.js";
+import type { FieldData, StepData } from "../schema/nodes.js";
 
 /** The one type that each constraint applies to. */
 const CONSTRAINTS = {

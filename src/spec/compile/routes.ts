@@ -1,7 +1,7 @@
 import { END, type Route } from "../../core/stored/index.js";
 import type { Cursor } from "../read/tree.js";
 import { quote, suggest } from "../report.js";
-import type { RouteData } from "../schema/parts.js";
+import type { RouteData } from "../schema/nodes.js";
 import type { FileScope } from "./scope.js";
 import { checkWhen, templates } from "./templates.js";
 

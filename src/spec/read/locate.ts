@@ -12,7 +12,6 @@ export function indexAt({ value }: TextNode, { line, column }: { line: number; c
   return start + column - 1;
 }
 
-/** The place of the value's character at `index`. */
 export function placeAt(text: TextNode, index: number): FilePlace {
   return placeOfWritten(text, writtenIndex(text, index));
 }

@@ -7,7 +7,6 @@ import type { Problem, SourceFile } from "./source.js";
 export interface ParsedYaml {
   /** Absent if the text is empty or has problems. */
   root?: Node;
-  /** The node that each alias names. */
   targets: Map<Alias, Node>;
   problems: Problem[];
 }

@@ -1,20 +1,47 @@
 // Steps and groups. One schema holds the keys of every type of step, so that a wrong `type` hides no other mistake.
 import * as z from "zod";
 import { flag, text, texts } from "../../settings/options.js";
-import {
-  closed,
-  fallbackModels,
-  field,
-  ignored,
-  maybe,
-  nodeKeys,
-  placementKeys,
-  refused,
-  sessionLimits,
-  textMap,
-  whole,
-} from "./parts.js";
+import * as parts from "./parts.js";
+import { closed, ignored, maybe, refused, textMap, valueType, whole } from "./parts.js";
 import { agentName, launchKeys, providerName } from "./settings.js";
+
+const route = closed({
+  to: text.describe("A step or a group, self, or $end."),
+  when: maybe(text, "A template or a bare expression. Without it the route always matches."),
+  output: maybe(textMap, "Templates laid over the run's result, if this route leads to $end."),
+});
+
+const nodeKeys = {
+  name: text.min(1).describe("The name that routes and templates use."),
+  description: maybe(text, "For readers of the file."),
+  routes: maybe(z.array(route), "Tried in order; the first match is taken. With none, the run ends."),
+  on_error: maybe(text, "The step or group, or $end, to go to if this fails."),
+};
+
+export type RouteData = z.infer<typeof route>;
+
+/** The keys of an output field that hold no other field. */
+const plainField = closed({
+  type: valueType.describe("The kind of value."),
+  description: maybe(text, "Shown to the model."),
+  enum: maybe(z.array(z.union([text, z.number(), flag])).min(1), "The only values allowed."),
+  pattern: maybe(text, "A Python regular expression that must match somewhere in the string."),
+  minLength: maybe(whole.min(0), "The fewest characters."),
+  maxLength: maybe(whole.min(0), "The most characters."),
+  minimum: maybe(z.number(), "The lowest value allowed."),
+  maximum: maybe(z.number(), "The highest value allowed."),
+  nullable: maybe(flag, "Whether null is allowed too."),
+  required: maybe(flag, "False lets a nested property be left out."),
+});
+
+export type FieldData = z.infer<typeof plainField> & { items?: FieldData; properties?: Record<string, FieldData> };
+
+const nested: z.ZodType<FieldData> = z.lazy(() => field);
+
+const field: z.ZodType<FieldData> = plainField.extend({
+  items: maybe(nested, "What each element of an array must be."),
+  properties: maybe(z.record(text, nested), "The fields of an object."),
+});
 
 const retry = closed({
   max_attempts: maybe(whole.min(1).max(10), "Tries of one model call, the first included. Default 1."),
@@ -38,11 +65,11 @@ export const agentKeys = {
     "This step's provider, or its coding agent.",
   ),
   model: maybe(text, "This step's model. A template."),
-  fallback_models: fallbackModels,
+  fallback_models: parts.fallbackModels,
   output: maybe(z.record(text, field), "The fields of the step's output."),
   output_mode: maybe(z.enum(["raw", "envelope"]), "Has no effect, but raw cannot go with output."),
   tools: maybe(texts, "The tools that this step may use, as server__tool."),
-  ...sessionLimits,
+  ...parts.sessionLimits,
   timeout_seconds: maybe(z.number().min(1), "Seconds that the whole step may take."),
   retry: maybe(retry, "How failed model calls are repeated."),
   reasoning: maybe(
@@ -138,7 +165,7 @@ export const step = closed({
   options: maybe(z.array(option), "The choices at a gate."),
   ...questionsKeys,
   ...otherKeys,
-  ...placementKeys,
+  ...parts.placementKeys,
 });
 
 const failureMode = maybe(

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { limitProblem } from "../../core/limits/settings.js";
 import type { Limits, RunLimits } from "../../core/stored/index.js";
-import { flag, text, texts } from "../../settings/options.js";
+import { text, texts } from "../../settings/options.js";
 import type { Severity } from "../report.js";
 
 /** A mapping in which an unknown key is an error. Every mapping with keys of ours is one. */
@@ -81,41 +81,3 @@ export const fallbackModels = maybe(
   z.array(text.regex(/\S/, "A model's name must not be blank.")),
   "Models to go on with, in order, when one is away, spent or gone.",
 );
-
-const route = closed({
-  to: text.describe("A step or a group, self, or $end."),
-  when: maybe(text, "A template or a bare expression. Without it the route always matches."),
-  output: maybe(textMap, "Templates laid over the run's result, if this route leads to $end."),
-});
-
-export const nodeKeys = {
-  name: text.min(1).describe("The name that routes and templates use."),
-  description: maybe(text, "For readers of the file."),
-  routes: maybe(z.array(route), "Tried in order; the first match is taken. With none, the run ends."),
-  on_error: maybe(text, "The step or group, or $end, to go to if this fails."),
-};
-
-export type RouteData = z.infer<typeof route>;
-
-/** The keys of an output field that hold no other field. */
-const plainField = closed({
-  type: valueType.describe("The kind of value."),
-  description: maybe(text, "Shown to the model."),
-  enum: maybe(z.array(z.union([text, number, flag])).min(1), "The only values allowed."),
-  pattern: maybe(text, "A Python regular expression that must match somewhere in the string."),
-  minLength: maybe(whole.min(0), "The fewest characters."),
-  maxLength: maybe(whole.min(0), "The most characters."),
-  minimum: maybe(number, "The lowest value allowed."),
-  maximum: maybe(number, "The highest value allowed."),
-  nullable: maybe(flag, "Whether null is allowed too."),
-  required: maybe(flag, "False lets a nested property be left out."),
-});
-
-export type FieldData = z.infer<typeof plainField> & { items?: FieldData; properties?: Record<string, FieldData> };
-
-const nested: z.ZodType<FieldData> = z.lazy(() => field);
-
-export const field: z.ZodType<FieldData> = plainField.extend({
-  items: maybe(nested, "What each element of an array must be."),
-  properties: maybe(z.record(text, nested), "The fields of an object."),
-});

@@ -4,20 +4,8 @@ import { EFFORTS } from "../../core/stored/index.js";
 import { flag, text, texts } from "../../settings/options.js";
 import { CODING_AGENTS, NOTIFY_FORMATS, PROVIDERS } from "../../settings/served.js";
 import * as shared from "../../settings/shared.js";
-import {
-  closed,
-  fallbackModels,
-  ignored,
-  limit,
-  maybe,
-  placementKeys,
-  refused,
-  SECRETS_ADVICE,
-  sessionLimits,
-  textMap,
-  valueType,
-  whole,
-} from "./parts.js";
+import * as parts from "./parts.js";
+import { closed, ignored, limit, maybe, refused, SECRETS_ADVICE, textMap, valueType, whole } from "./parts.js";
 
 /** Conductor's providers that curfew cannot call. */
 const FOREIGN_PROVIDERS = ["hermes", "aca"] as const;
@@ -71,10 +59,10 @@ const checkpoint = closed({
 const runtime = closed({
   provider: maybe(z.union([providerName, provider]), "A provider's name, or its settings. Default copilot."),
   default_model: maybe(text, "The model of steps that name none."),
-  fallback_models: fallbackModels,
+  fallback_models: parts.fallbackModels,
   ...shared.fileKeys(shared.MODEL_OPTIONS),
   default_reasoning_effort: maybe(z.enum(EFFORTS), "How hard models think, unless a step says."),
-  ...sessionLimits,
+  ...parts.sessionLimits,
   mcp_servers: maybe(z.record(text, mcpServer), "MCP servers by name. Their tools are called server__tool."),
   ...shared.fileKeys(shared.TOOL_OPTIONS),
   notify: maybe(notify, "Where a person is told of a question, a stop and the end."),
@@ -135,20 +123,20 @@ export const workflow = closed({
   instructions: maybe(texts, "Texts put ahead of every prompt."),
   cost: maybe(cost, "Prices."),
   metadata: maybe(z.record(text, z.unknown()), "Free-form. Has no effect."),
-  defaults: maybe(closed(placementKeys), "For every step."),
+  defaults: maybe(closed(parts.placementKeys), "For every step."),
   workspace: refused("Remove it: steps share the worker's folder, and a group's worktree gives each item a copy."),
   ...ignored(["hooks"], "To be told of a question, a stop or the end, use workflow.runtime.notify."),
   ...ignored(["mcp", "bundle"], "It is for a command of Conductor's, and means nothing to a run."),
 });
 
-const parts = z.array(z.unknown());
+const nodeList = z.array(z.unknown());
 
 /** The settings and each step and group are checked on their own, so that a mistake in one hides none in another. */
 export const root = closed({
   workflow: z.unknown(),
-  agents: parts,
-  parallel: parts.optional(),
-  for_each: parts.optional(),
+  agents: nodeList,
+  parallel: nodeList.optional(),
+  for_each: nodeList.optional(),
   tools: maybe(texts, "The tools that steps may use, as server__tool. Default all."),
   output: maybe(textMap, "Templates that make the run's result."),
 });

@@ -29,7 +29,6 @@ export function evaluate(expr: Expr, scope: Scope, forgiving = false): Obj {
   }
 }
 
-/** Whether `expr` is true. */
 export function holds(expr: Expr, scope: Scope): boolean {
   const value = evaluate(expr, scope);
   try {

@@ -160,7 +160,6 @@ function runLoop(statement: StatementOf<"for">, source: Obj, depth: number, fram
 
 const NO_CALLER = new Undefined(() => '"caller" is undefined: the macro was not used with {% call %}.');
 
-/** The value that a macro's name has. */
 function macroValue({ name, params, uses }: Macro, call: (args: Args) => Obj): Thing {
   return new Thing(`Macro '${name}'`, call, (key) => {
     if (key === "name") return name;

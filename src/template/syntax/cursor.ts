@@ -5,7 +5,6 @@ import { Lexer, type Token } from "./lexer.js";
 /** Brackets and blocks inside one another. Jinja itself runs out of stack sooner. */
 const MAX_NESTING = 100;
 
-/** A position in a list of tokens. */
 export class TokenCursor {
   private readonly tokens: Token[];
   private readonly end: Token;

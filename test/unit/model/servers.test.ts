@@ -1,6 +1,6 @@
 // Servers that refuse some requests, or that reply in ways of their own.
 import { describe, expect, it } from "vitest";
-import { sendableSchema } from "../../../activities/model/sendable-schema.js";
+import { sendableSchema } from "../../../activities/model/sendable.js";
 import { skipThinking, withoutThinking } from "../../../activities/model/thinking.js";
 import { strictProviders } from "../../support/providers.js";
 import { answered, ask, chatServer, modelAt, modelsWith, PROMPT, rawServer, replyOf, tool } from "./kit.js";
