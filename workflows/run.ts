@@ -10,9 +10,9 @@ import { historyIsLong, Lifecycle, rawJson } from "./common/lifecycle.js";
 import { notice, postEnd } from "./common/notices.js";
 import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
 import { setMemos } from "./common/visibility.js";
+import { trim } from "./run/context.js";
 import { FileRun } from "./run/run.js";
 import { beginRun, beginSubworkflow, enter, enterChild } from "./run/state.js";
-import { trim } from "./run/trim.js";
 import type { StepOutcome } from "./run/visit.js";
 import { runNode } from "./steps/index.js";
 

@@ -1,6 +1,6 @@
 import { crowdedOut, keeping, NO_ROOM } from "../../src/core/attachments.js";
 import { CurfewError } from "../../src/core/errors.js";
-import type { Activities, Entry, Execution, SessionInput } from "../../src/core/stored/index.js";
+import type { Entry, Execution, OutputOf, SessionInput } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
 import { addUsd } from "../../src/core/usage.js";
 import { attachedTo, readTranscript } from "../../src/history/entries.js";
@@ -8,7 +8,7 @@ import { type HistoryReader, MissingHistory } from "../../src/history/reader.js"
 import { TreeNode } from "../../src/history/tree.js";
 import { currentEntries } from "./conversation.js";
 
-type Loaded = Awaited<ReturnType<Activities["curfewLoadTranscript"]>>;
+type Loaded = OutputOf<"curfewLoadTranscript">;
 
 /** Copies a closed session's transcript, so that its follow-up does not depend on how long that history is kept. */
 export async function loadTranscript(reader: HistoryReader, id: string, optional = false): Promise<Loaded> {

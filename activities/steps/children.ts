@@ -2,7 +2,7 @@
 
 import { Context } from "@temporalio/activity";
 import { CANCELLED } from "../../src/core/failure.js";
-import type { Activities, Failure } from "../../src/core/stored/index.js";
+import type { Activities, Failure, InputOf } from "../../src/core/stored/index.js";
 import { childrenOf } from "../../src/history/children.js";
 import { firstRun } from "../../src/history/executions.js";
 import { type HistoryReader, unlessMissing } from "../../src/history/reader.js";
@@ -30,10 +30,8 @@ export async function awaitChild(resources: Resources, id: string): ReturnType<A
 }
 
 /** Whether the workflow started this same work before it was reset. Other work of its own under that id is ended. */
-export async function findChild(
-  reader: HistoryReader,
-  { id, hash, firstRunId }: Parameters<Activities["curfewFindChild"]>[0],
-): Promise<boolean> {
+export async function findChild(reader: HistoryReader, work: InputOf<"curfewFindChild">): Promise<boolean> {
+  const { id, hash, firstRunId } = work;
   const child = await reader.describe(id);
   const { workflowId, runId } = child?.info.parentExecution ?? {};
   const parent = workflowId && runId ? await reader.describe(workflowId, runId) : undefined;

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { covers, namesIn, serverOf, unmatchedApproval } from "../../src/core/approvals.js";
+import { covers, isAllowed, namesIn, serverOf, unmatchedApproval } from "../../src/core/approvals.js";
 import { BUILTIN_GROUPS } from "../../src/core/builtin-tools.js";
-import { isAllowed } from "../../src/core/commands.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { FileRef, ToolScope } from "../../src/core/stored/index.js";
 import { clip, didYouMean } from "../../src/core/text.js";

@@ -1,7 +1,7 @@
 // The options that both a workflow file and the library take. One that is added here reaches the worker's settings.
 import * as z from "zod";
+import { wordsOfCommand } from "../core/approvals.js";
 import { BUILTIN_GROUPS } from "../core/builtin-tools.js";
-import { wordsOfCommand } from "../core/commands.js";
 import { HOST_FORMS, parseHost } from "../core/hosts.js";
 import { VARIABLE_NAME } from "../core/secrets.js";
 import type { Options } from "./options.js";

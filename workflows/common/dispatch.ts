@@ -2,12 +2,9 @@ import * as wf from "@temporalio/workflow";
 import { OVERDUE_MS, PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
 import { DEFAULT_HOST_SECONDS, hostAway } from "../../src/core/limits/stops.js";
 import { rulesOf } from "../../src/core/rules/index.js";
-import type { Activities, Cut, Lineage, LongCall, PassedOn } from "../../src/core/stored/index.js";
+import type { Activities, Cut, InputOf, Lineage, LongCall, OutputOf, PassedOn } from "../../src/core/stored/index.js";
 import { fail } from "./failures.js";
 import { summary } from "./visibility.js";
-
-type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
-type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
 type LongActivity = `curfew${"Model" | "Tool" | "Script" | "RunCheck" | "OpenWorktree" | "SaveWorktree"}`;
 
@@ -23,10 +20,10 @@ export function patienceMs({ crowd = 1 }: Lineage): number {
 /** Runs a short activity that is safe to repeat, on any worker. */
 export function shortActivity<Name extends keyof Activities>(
   name: Name,
-  input: Input<Name>,
+  input: InputOf<Name>,
   label: string,
   options: wf.ActivityOptions = {},
-): Promise<Output<Name>> {
+): Promise<OutputOf<Name>> {
   return wf.scheduleActivity(name, [input], {
     summary: summary(label),
     startToCloseTimeout: "10m",
@@ -59,9 +56,9 @@ export interface Placement {
  */
 export async function dispatch<Name extends LongActivity>(
   name: Name,
-  input: Input<Name>,
+  input: InputOf<Name>,
   placement: Placement,
-): Promise<Exclude<Output<Name>, PassedOn> | Cut> {
+): Promise<Exclude<OutputOf<Name>, PassedOn> | Cut> {
   const { root, item, host, rules, hostSeconds = DEFAULT_HOST_SECONDS } = placement.lineage;
   const call: LongCall = { ...input, root: root === wf.workflowInfo().workflowId ? undefined : root, item };
   let awayMs = 0;
@@ -76,7 +73,7 @@ export async function dispatch<Name extends LongActivity>(
     const { nearest } = placement;
     const own = nearest?.queue;
     try {
-      const outcome = await wf.scheduleActivity<Exclude<Output<Name>, PassedOn> | PassedOn>(name, [call], {
+      const outcome = await wf.scheduleActivity<Exclude<OutputOf<Name>, PassedOn> | PassedOn>(name, [call], {
         ...optionsFor(call, placement, leftMs),
         ...(host && { taskQueue: host.queue, scheduleToStartTimeout: sliceMs }),
         ...(own && { taskQueue: own, scheduleToStartTimeout: patienceMs(placement.lineage) }),

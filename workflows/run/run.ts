@@ -1,8 +1,9 @@
 import { CancellationScope, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
 import { failureOf } from "../../src/core/failure.js";
+import { overBudget } from "../../src/core/limits/budget.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
-import { overBudget, runOutOfTime } from "../../src/core/limits/stops.js";
+import { runOutOfTime } from "../../src/core/limits/stops.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import { type RunStatus, TIMERS } from "../../src/core/status.js";
 import type { Failure, FilePlan, LimitsChange, Node, RunState, Setting } from "../../src/core/stored/index.js";

@@ -1,7 +1,8 @@
 // The total that a `max_run_usd` bounds. A model call reserves what it may cost before it is made, and settles after.
 // While there is plenty of room, a busy worker gets some as headroom, from which its next calls reserve without asking.
-import type { Batch, BudgetState, Grant, Reservation } from "../stored/index.js";
-import { addUsd } from "../usage.js";
+import type { Batch, Budget, BudgetState, Failure, Grant, Reservation } from "../stored/index.js";
+import { addUsd, dollars } from "../usage.js";
+import { stop } from "./stops.js";
 
 export const BUDGET = { path: "$budget", reserve: "curfewReserve", settle: "curfewSettle" };
 /** A worker renews its reservations, so those of one that has died lapse. */
@@ -47,4 +48,11 @@ export function settle(state: BudgetState, call: string, usd: number, batch?: Ba
   state.settled = [...(state.settled ?? []), ...calls].slice(-REMEMBERED);
   state.holds = state.holds?.filter((hold) => !calls.has(hold.call));
   state.spent = addUsd(state.spent, usd);
+}
+
+/** Without `spent`, the total is still rising with the calls in flight, and the run says it at its end. */
+export function overBudget(budget: Budget, spent?: number): Failure {
+  const amount = spent === undefined ? "its budget" : dollars(spent);
+  const message = `The run has spent ${amount} (max_run_usd: ${budget.usd}). Raise max_run_usd and resume it.`;
+  return { ...stop("max_run_usd", message), budget: budget.id };
 }

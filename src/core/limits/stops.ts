@@ -1,16 +1,7 @@
 // When each limit that is not a guard's is reached, and what is said then.
 import { failure } from "../failure.js";
 import type { Rules } from "../rules/index.js";
-import type {
-  Absence,
-  Budget,
-  Failure,
-  Limits,
-  Lineage,
-  ServerWait,
-  SessionState,
-  StopReason,
-} from "../stored/index.js";
+import type { Absence, Failure, Limits, Lineage, ServerWait, SessionState, StopReason } from "../stored/index.js";
 import { duration, plural } from "../text.js";
 import { addUsd, dollars, totalTokens } from "../usage.js";
 
@@ -143,13 +134,6 @@ export function limitsLeft({ limits, usage, earlierUsd = 0 }: Spending, leftMs: 
   if (Object.values(left).some((amount) => amount !== null && amount <= 0)) return undefined;
   // A stuck sub-agent is its parent's to deal with, and only the parent asks a person.
   return { ...limits, ...left, on_stuck: "stop" };
-}
-
-/** Without `spent`, the total is still rising with the calls in flight, and the run says it at its end. */
-export function overBudget(budget: Budget, spent?: number): Failure {
-  const amount = spent === undefined ? "its budget" : dollars(spent);
-  const message = `The run has spent ${amount} (max_run_usd: ${budget.usd}). Raise max_run_usd and resume it.`;
-  return { ...stop("max_run_usd", message), budget: budget.id };
 }
 
 export function runOutOfTime(seconds: number | undefined): Failure {

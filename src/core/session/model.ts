@@ -1,6 +1,7 @@
 // One attempt at the model's next reply.
+
+import { overBudget } from "../limits/budget.js";
 import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
-import { overBudget } from "../limits/stops.js";
 import type { Failure, ModelCall, ModelOutcome, ModelReplied } from "../stored/index.js";
 import { clip } from "../text.js";
 import { addUsage } from "../usage.js";

@@ -325,3 +325,6 @@ export interface Activities {
   /** Does nothing: its input is in the history for later readers. */
   curfewRecord(input: { entries: Entry[] } | { mark: Mark; result: Json } | { notice: string }): Promise<void>;
 }
+
+export type InputOf<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
+export type OutputOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;

@@ -1,12 +1,11 @@
-// Makes plain data of a tree, guided by a schema: texts become the numbers and booleans that they spell, null counts
-// as left out, the user's notes are dropped, and unknown keys are reported.
 import * as z from "zod";
 import { nearest } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
 import type { Cursor } from "../read/tree.js";
 import { quote, suggest } from "../report.js";
-import { homeOf, keyHomes } from "./homes.js";
+import { forEach, parallel, step } from "./nodes.js";
 import { unfollowed } from "./parts.js";
+import { root, workflow } from "./settings.js";
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const TRUE = /^(true|t|yes|y|on|1)$/i;
@@ -92,4 +91,36 @@ function reportUnknown(schema: z.ZodObject, key: string, at: Cursor): void {
   const here = misplaced && !nearest(key, known) ? undefined : suggest(key, known, "The keys here are");
   const hint = [misplaced && homeOf(meant), here].filter(Boolean).join(" ");
   at.key.error(`Unknown key ${quote(maskSecrets(key))}.`, hint || undefined);
+}
+
+let homes: ReadonlyMap<string, string[]> | undefined;
+
+/**
+ * Each key's places, such as "under workflow.limits". Where each key belongs, for the message about one that stands
+ * somewhere else.
+ */
+function keyHomes(): ReadonlyMap<string, string[]> {
+  if (homes) return homes;
+  const found = new Map<string, string[]>();
+  const walk = (schema: z.core.$ZodType, path: string, place = `under ${path}`): void => {
+    if (schema instanceof z.ZodOptional) walk(schema.unwrap(), path);
+    if (schema instanceof z.ZodArray) walk(schema.element, path);
+    if (schema instanceof z.ZodRecord) walk(schema.valueType, `${path}.NAME`);
+    if (schema instanceof z.ZodUnion) for (const option of schema.options) walk(option, path);
+    for (const [key, inner] of schema instanceof z.ZodObject ? Object.entries(schema.shape) : []) {
+      found.set(key, [...(found.get(key) ?? []), place]);
+      walk(inner, path.endsWith(" ") ? path + key : `${path}.${key}`);
+    }
+  };
+  walk(root, "", "at the top of the file");
+  walk(workflow, "workflow");
+  walk(step, "a step's ", "on a step");
+  walk(parallel, "a group's ", "on a parallel group");
+  walk(forEach, "a group's ", "on a for_each group");
+  homes = found;
+  return found;
+}
+
+export function homeOf(key: string): string {
+  return `${key} belongs ${[...new Set(keyHomes().get(key))].join(", or ")}.`;
 }

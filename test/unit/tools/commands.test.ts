@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isAllowed } from "../../../src/core/commands.js";
+import { isAllowed } from "../../../src/core/approvals.js";
 
 const LISTED = ["git status", "ls"];
 
