@@ -35,9 +35,10 @@ export function runItem(input: ItemInput): Promise<Done> {
       const stopped = reason === "cancelled" ? reason : `not finished (${reason ?? type})`;
       try {
         const saved = unsaved && (await saveWorktree(unsaved.setting, unsaved.ticket, { ...ended, stopped }));
-        // Work that lacks a file cannot be accepted as it is.
-        const leak = reason === "needs_review" && saved?.change?.secrets && verdictOn(saved, false);
-        return leak ? { ...failure, reason: leak.reason, message: `${leak.message}\n${message}` } : failure;
+        // Work that lacks a file cannot be accepted as it is, and only its agent can take the secret out.
+        const leak =
+          (reason === "needs_review" || reason === "secret") && saved?.change?.secrets && verdictOn(saved, false);
+        return leak ? { ...failure, ...leak, message: `${leak.message}\n${message}` } : failure;
       } catch (error) {
         return { ...failure, message: `${message}\n${failureOf(error).message}` };
       }
@@ -65,7 +66,8 @@ export function runItem(input: ItemInput): Promise<Done> {
       const saved = unsaved && (await saveAnswered(setting, unsaved.ticket, output));
       unsaved = undefined;
       const checked = nodesUnder(setting.plan, step).some((each) => each.type === "agent" && each.check !== undefined);
-      const verdict = saved && rulesOf(setting.lineage.rules).judgesCommits && verdictOn(saved, checked, output);
+      const judged = rulesOf(setting.lineage.rules).judgesCommits && saved;
+      const verdict = judged && verdictOn(judged, checked, output, retry?.accept);
       if (verdict) throw raise(verdict);
       return { output, usage: totals.usage, flawed: totals.flawed, wrote: totals.wrote };
     } catch (error) {

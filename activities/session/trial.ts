@@ -25,7 +25,7 @@ const lines = (...parts: (string | false | undefined)[]): string => parts.filter
 export async function faultOfCommand(resources: Resources, line: string, place: CommandCall) {
   const call = { ...place, secrets: resources.secrets.all };
   const command = await shellProcess(line, call, call.seconds);
-  const { stdout, exitCode, timedOut } = await runProcess(command);
+  const { stdout, exitCode, timedOut } = await runProcess({ ...command, maxBytes: undefined });
   if (exitCode === 0 && !timedOut) return undefined;
   resources.registry.warnOfWithheld(call);
   const hide = (text: string) => resources.envFiles.hide(call.folder, text);
@@ -34,37 +34,40 @@ export async function faultOfCommand(resources: Resources, line: string, place: 
   return faultOf(output, (excerpt) => lines(`$ ${shown}`, excerpt, withheldNote(call, `${line} ${stdout}`), note));
 }
 
-/** Sets the clone up and runs the check there, and then again with the base's tests. */
+/** Runs `setup` and the check in a fresh clone, and then in another that has the base's tests. */
 export async function faultOfTrial(resources: Resources, trial: Trial, run: CheckRun, signal: AbortSignal) {
   const { check, home } = resources.registry.check(run.check, run);
   const { checkout, conflict } = trial;
   const setup = checkout.setup && home.served?.worktrees.get(checkout.setup)?.setup;
   if (checkout.setup && setup === undefined) throw fileChanged(run.file?.name ?? "", "worktree");
-  // The clone's sandbox, and all that runs in it, ends with the clone.
-  const enders: (() => unknown)[] = [() => endProcessesIn(trial.top)];
-  const owner = { id: crypto.randomUUID(), whenClosed: (end: () => unknown) => void enders.push(end) };
-  const placed = async (atTop = false) => ({ ...(await home.workplace(run, atTop, trial)), signal, owner });
   const told = (lead: string, { text, brief }: Fault, doubt?: Fault["doubt"]): Fault => {
     // The agent can mend only its own files, so paths are shown as those.
     const whole = (words: string) => resources.secrets.hide(lines(lead, words.replaceAll(trial.top, checkout.folder)));
     return { text: whole(text), brief: whole(brief), doubt };
   };
-  try {
-    const unready = setup && (await faultOfCommand(resources, setup, await placed(true)));
-    if (unready) return told(lines("The worktree's setup fails in a fresh clone.", await ignoredNote(trial)), unready);
-    const place = await placed();
-    const old = await trial.baseTests(String(check), place.folder);
-    const fault = await faultOfCommand(resources, String(check), place);
-    if (fault) return told(lines(conflict, await ignoredNote(trial)), fault);
-    if (conflict) return told("", faultOf(conflict), "conflict");
-    if (old.paths.length === 0) return undefined;
-    await old.restore();
-    const again = await faultOfCommand(resources, String(check), place);
-    const files = clip(old.paths.join(", "), 1000);
-    return again && told(`The check passes, but fails with these files as the base has them: ${files}`, again, "tests");
-  } finally {
-    await Promise.allSettled(enders.map(async (end) => end()));
-  }
+  const placeOf = (atTop = false) => home.workplace(run, atTop, trial);
+  const attempt = async (tests?: Awaited<ReturnType<Trial["baseTests"]>>) => {
+    // The clone's sandbox, and all that runs in it, ends with the clone.
+    const enders: (() => unknown)[] = [() => endProcessesIn(trial.top)];
+    const call = { signal, owner: { id: crypto.randomUUID(), whenClosed: (end: () => unknown) => enders.push(end) } };
+    try {
+      await trial.clone();
+      await tests?.beforeSetup();
+      const unready = setup && (await faultOfCommand(resources, setup, { ...(await placeOf(true)), ...call }));
+      if (unready) return told("The worktree's setup fails in a fresh clone.", unready);
+      await tests?.afterSetup();
+      return await faultOfCommand(resources, String(check), { ...(await placeOf()), ...call });
+    } finally {
+      await Promise.allSettled(enders.map(async (end) => end()));
+    }
+  };
+  const fault = await attempt();
+  if (fault) return told(lines(conflict, await ignoredNote(trial)), fault);
+  if (conflict) return told("", faultOf(conflict), "conflict");
+  const tests = await trial.baseTests(String(check), (await placeOf()).folder);
+  const files = clip((await tests.changed()).join(", "), 1000);
+  const again = files ? await attempt(tests) : undefined;
+  return again && told(`The check passes, but fails with these files as the base has them: ${files}`, again, "tests");
 }
 
 async function ignoredNote({ checkout }: Trial): Promise<string> {

@@ -1,3 +1,4 @@
+import { ApplicationFailure } from "@temporalio/common";
 import { attempt, messageOf } from "../../src/core/errors.js";
 import type { ScriptOutcome, ScriptRun } from "../../src/core/stored/index.js";
 import { checkSchema } from "../../src/schema/index.js";
@@ -11,6 +12,7 @@ import { existingFolder, withHome } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
 import { findStep, hashOfStep, rendering, stepFailure } from "./held-step.js";
+import { knownSecrets } from "./workspace-activities.js";
 
 /** Renders the worker's own copy of a script and runs it, unless an earlier attempt of the run has finished it. */
 export async function runScript(resources: Resources, run: ScriptRun, signal: AbortSignal): Promise<ScriptOutcome> {
@@ -31,6 +33,10 @@ export async function runScript(resources: Resources, run: ScriptRun, signal: Ab
   if ([command, ...args].some((text) => text.includes("\0")))
     throw stepFailure(script, "could not run: an argument holds a NUL character. Pass it on stdin.");
   const { timeoutSeconds } = script;
+  if (await workspace?.leaks(await knownSecrets(resources, workspace))) {
+    const what = `The script "${script.step}" was not run: the item's files or commits hold a secret, which it could push.`;
+    throw ApplicationFailure.nonRetryable(what, "ValidationError", { reason: "secret" });
+  }
   await confirmTask(resources.client(), signal);
   const start = async () => {
     const cwd = existingFolder(place, resources.cwd);

@@ -14,6 +14,7 @@ import { existingFolder } from "../worker/held.js";
 import type { Resources } from "../worker/resources.js";
 import { trialOf } from "../workspace/copy.js";
 import { sourceOf } from "../workspace/git.js";
+import type { Worktree } from "../workspace/worktree.js";
 import { findStep } from "./held-step.js";
 
 type Render = (template: HeldWorktree["repo"]) => string;
@@ -53,17 +54,22 @@ export async function openWorktree(resources: Resources, opening: WorktreeOpenin
   return { kind: "opened" } as const;
 }
 
+/** The texts that must reach no branch. After a crash, this worker has yet to learn those in env files. */
+export async function knownSecrets({ secrets, envFiles }: Resources, worktree: Worktree): Promise<string[]> {
+  const record = worktree.read();
+  for (const folder of record ? [record.top, record.folder] : []) await envFiles.learn(folder);
+  return secrets.all.map(textOf).filter((text) => isDistinct(text) && !text.includes("\n"));
+}
+
 export async function saveWorktree(resources: Resources, saving: WorktreeSaving): Promise<WorktreeSaved> {
-  const { registry, lifetimes, secrets, envFiles } = resources;
+  const { registry, lifetimes, secrets } = resources;
   const workspace = registry.own.workspace(saving.branch);
   const record = workspace.read();
   if (!record) return { kind: "saved" };
-  const { folder, top } = record;
+  const { folder } = record;
   const ending = [folder, trialOf(record)].map(endProcessesIn);
   await Promise.all([lifetimes.closed(ownerOf(saving)), registry.release(folder), ...ending]);
-  // After a crash, this worker has yet to learn them.
-  await Promise.all([top, folder].map((each) => envFiles.learn(each)));
-  const known = secrets.all.map(textOf).filter((text) => isDistinct(text) && !text.includes("\n"));
+  const known = await knownSecrets(resources, workspace);
   const saved = await workspace.save({ ...saving, message: secrets.hide(saving.message) }, known);
   lifetimes.ownerOf(saving).whenClosed(() => workspace.forget());
   return saved.kind === "saved" ? secrets.hideWhole(saved) : saved;

@@ -1,5 +1,7 @@
 // Which of a ticket's files go back to the base's version for the second run of its check. Only paths decide.
 import { posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { attempt } from "../../src/core/errors.js";
 import { fieldsIn, tryParseJson } from "../../src/core/json.js";
 import { entriesOf, type Git } from "./git.js";
 import type { FilePatch } from "./patches.js";
@@ -13,15 +15,16 @@ const TESTS = [
 /** Files that change what a test runner does. */
 const RUNNERS =
   /(^|\/)((conftest|sitecustomize|usercustomize|pytest|unittest|noxfile)\.py|(\.?pytest|tox)\.(ini|toml)|(jest|vitest|vite|ava|karma|playwright|cypress)\.(conf|config|setup|workspace)\.\w+|\.(mocharc|taprc|rspec|npmrc|yarnrc)(\.\w+)?|bunfig\.toml|phpunit\.xml(\.dist)?|\.cargo\/config(\.toml)?|node_modules\/\.bin\/.+)$/;
-const RUNNER_KEYS = ["jest", "mocha", "ava", "tap", "config"];
-const PYTEST_SECTION = /^\[tool[.:]pytest.*(\n(?!\[).*)*\n?/gm;
-const INTERPRETER = /^(\.|source|(ba|da|z)?sh|node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|lua|Rscript)$/;
+const RUNNER_KEYS = ["jest", "mocha", "ava", "tap", "config", "workspaces"];
+const PYTEST_SECTION = /^\[tool:pytest.*(\n(?!\[).*)*\n?/gm;
+const INTERPRETER =
+  /^(\.|source|-?include|(ba|da|z)?sh|node|tsx|ts-node|bun|deno|python[\d.]*|ruby|perl|php|lua|Rscript)$/;
 const PREFIX = /^(\w+=.*|-.*|\d+\w?|!|if|then|else|do|while|time|env|exec|timeout|nice|npx|uv|poetry|run|xvfb-run)$/;
 const TASK_FILES = ["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Rakefile", "Taskfile.yml"];
 /** A script also runs the very programs that it tests, so of those that it runs only these belong to the check. */
-const TOOLING = /(^|\/)(\.?ci|scripts?|tools)\/|(check|verify|lint|run)[^/]*$/;
+const TOOLING = /(^|\/)(\.?ci|scripts?|tools)\/|(check|verify|lint|run|assert|harness)[^/]*$|\.mk$/;
 
-const isTest = (path: string): boolean => TESTS.some((form) => form.test(path));
+export const isTest = (path: string): boolean => TESTS.some((form) => form.test(path));
 
 /** What a check runs and names, by the base's version of each script. */
 class Reach {
@@ -46,7 +49,10 @@ class Reach {
         if (this.programs.has(path) || (inScript && !TOOLING.test(path) && !isTest(path))) continue;
         this.programs.add(path);
         const text = await this.read(path);
-        if (/\.(ba)?sh$|file$/.test(path) || /^#!.*sh\b/.test(text)) await this.follow(text, cwd, true);
+        if (/\.((ba)?sh|mk)$|file$/.test(path) || /^#!.*sh\b/.test(text)) await this.follow(text, cwd, true);
+        else
+          for (const [, name] of text.matchAll(/["'](\.\.?\/[\w./-]+)["']/g))
+            await this.follow(`node ${name}; node ${name}.js; node ${name}.ts`, posix.dirname(path), true);
       }
       if (words.some((word) => /^(p?npm|yarn|bun|turbo|run-[sp]|npm-run-all|--run)$/.test(word)))
         await this.followScripts(words, cwd);
@@ -67,10 +73,16 @@ class Reach {
 const packageOf = (text: string) => fieldsIn(tryParseJson(text.trim()));
 
 /** Of a file that also lists dependencies, only what runs the tests goes back. Gives undefined if that has not changed. */
-function withOldRunner(path: string, before: string, after: string, names: Set<string>): string | undefined {
-  if (!path.endsWith(".json")) {
+async function withOldRunner(path: string, before: string, after: string, names: Set<string>) {
+  if (path.endsWith(".cfg")) {
     const [old, now] = [before, after].map((text) => (text.match(PYTEST_SECTION) ?? []).join("").trim());
     return old === now ? undefined : `${after.replace(PYTEST_SECTION, "")}\n${old}\n`;
+  }
+  if (path.endsWith(".toml")) {
+    const { parse, stringify } = await import("smol-toml");
+    const [old, now] = [before, after].map((text) => fieldsIn(attempt(() => parse(text))));
+    const tool = { ...fieldsIn(now?.tool), pytest: fieldsIn(old?.tool).pytest };
+    return isDeepStrictEqual(tool.pytest, fieldsIn(now?.tool).pytest) ? undefined : stringify({ ...now, tool });
   }
   const [old, now] = [packageOf(before), packageOf(after)];
   const [oldScripts, scripts] = [fieldsIn(old.scripts), { ...fieldsIn(now.scripts) }];
@@ -82,7 +94,7 @@ function withOldRunner(path: string, before: string, after: string, names: Set<s
   return text === JSON.stringify({ ...now, scripts: fieldsIn(now.scripts) }) ? undefined : text;
 }
 
-/** The changes of the ticket to undo. `cwd` is where the check runs, from the top of the repository. */
+/** The changes of the ticket to undo, and which paths belong to the check. `cwd` is its folder, from the top. */
 export async function baseTests(git: Git, base: string, patches: FilePatch[], check: string, cwd: string) {
   const files = new Set(entriesOf(await git(["ls-tree", "-r", "-z", "--name-only", base])));
   const read = async (path: string) =>
@@ -103,16 +115,38 @@ export async function baseTests(git: Git, base: string, patches: FilePatch[], ch
     const mentions = RUNNERS.test(path) ? [] : [file, `mod ${name};`, `${folder}/${name}`, `${folder}.${name}`];
     return !hasTests || namedNew.some((each) => isIn(path, each)) || mentions.some((each) => added.includes(each));
   };
-  const undone: TreeChange[] = [];
+  const moved = movesIn(old, patches);
+  const undone = new Map<string, TreeChange>();
   for (const change of patches) {
     const { path, before, after } = change;
-    if (belongs(path)) {
-      if (isFile(before) || !isNeeded(path)) undone.push(change);
+    // A module within a Go module is left out of the outer one's tests.
+    if (belongs(path) || (path.endsWith("/go.mod") && !isFile(before))) {
+      const to = isFile(after) ? path : moved(path);
+      if (isFile(before) || !(undone.has(path) || isNeeded(path))) undone.set(to, { ...change, path: to });
     } else if (/(^|\/)(package\.json|pyproject\.toml|setup\.cfg)$/.test(path) && after.startsWith("100")) {
       const now = await git(["cat-file", "blob", after.slice(7)]);
-      const stdin = withOldRunner(path, await read(path), now, reach.scripts);
-      if (stdin) undone.push({ ...change, before: `100644 ${await git(["hash-object", "-w", "--stdin"], { stdin })}` });
+      const stdin = await withOldRunner(path, await read(path), now, reach.scripts);
+      const id = stdin && (await git(["hash-object", "-w", "--stdin"], { stdin }));
+      if (id) undone.set(path, { ...change, before: `100644 ${id}` });
     }
   }
-  return undone;
+  return { undone: [...undone.values()], belongs };
+}
+
+/** Gives where a file of the base belongs now that its whole folder has moved. */
+function movesIn(old: string[], patches: TreeChange[]): (path: string) => string {
+  const gone = new Set(patches.flatMap(({ path, after }) => (isFile(after) ? [] : path)));
+  const added = patches.flatMap(({ path, before }) => (isFile(before) ? [] : path));
+  const foldersOf = (path: string) => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1));
+  const live = new Set(gone.size > 0 ? old.flatMap((path) => (gone.has(path) ? [] : foldersOf(path))) : []);
+  const moves = new Map<string, string>();
+  for (const path of [...gone].filter((each) => !isTest(each))) {
+    const from = foldersOf(path).find((folder) => !live.has(folder)) ?? "";
+    const to = from && !moves.has(from) && added.find((each) => each.endsWith(path.slice(from.length - 1)));
+    if (to) moves.set(from, to.slice(0, from.length - path.length));
+  }
+  return (path) => {
+    const [from = "", to = ""] = [...moves].find(([folder]) => path.startsWith(folder)) ?? [];
+    return to + path.slice(from.length);
+  };
 }

@@ -4,8 +4,8 @@ import { basename, join, relative } from "node:path";
 import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
 import type { Change } from "../../src/core/stored/index.js";
 import { commitOf, entriesOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
-import { anyIsNew, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
-import { type Checkout, conflictIn, holdWork, ignoredIn, storeOf, type Work } from "./work.js";
+import { anyIsNew, heldIn, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
+import { type Checkout, conflictIn, editedSubmodules, halfDoneIn, ignoredIn, storeOf, type Work } from "./work.js";
 
 const FETCH = ["fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
 
@@ -46,38 +46,44 @@ async function moveBranch(source: Repository, branch: string, from: string | und
   await git(["update-ref", "--create-reflog", "-m", note, ref, to, from ?? ""]);
 }
 
-/** Puts the work on the branch, less the files and the commits that hold one of `known`. */
-export async function publish(checkout: Checkout, branch: string, work: Work, message: string, texts: string[]) {
-  const { trees, tip, from } = work;
-  const store = storeOf(checkout);
-  const large = [store, checkout.gitDir].map((each) => join(each, "lfs/objects")).filter(existsSync);
+/** Finds which files and commits of the work hold one of `texts`. */
+export async function secretsOf(checkout: Checkout, { trees, tip, from }: Work, texts: string[]) {
+  const large = [storeOf(checkout), checkout.gitDir].map((each) => join(each, "lfs/objects")).filter(existsSync);
   const known = [...texts];
   // A commit names a file of git-lfs by its hash, so that stands for a secret in it.
   for (const folder of texts.length > 0 ? large : []) {
-    const grep = gitIn(folder, { GIT_DIR: store })(["grep", "--no-index", "-lzF", "-f", "-"], {
-      stdin: texts.join("\n"),
-    });
-    known.push(...entriesOf(await grep.catch(() => "")).map((path) => basename(path)));
+    const git = gitIn(folder, { GIT_DIR: storeOf(checkout) });
+    const found = await git(["grep", "--no-index", "-lzF", "-f", "-"], { stdin: texts.join("\n") }).catch(() => "");
+    known.push(...entriesOf(found).map((path) => basename(path)));
   }
-  const read = async (tree: string) => {
+  const inTree = async (tree: string) => {
     const [patches, secrets] = [await patchesOf(trees, from, tree, known), [] as string[]];
     for (const { path, secrets: held } of patches) if (await anyIsNew(trees, held, tip)) secrets.push(path);
     return { patches, secrets };
   };
-  const whole = await read(work.tree);
+  const inHistory = async (commit: string) =>
+    commit !== tip && anyIsNew(trees, await secretsInHistory(trees, [commit, "--not", "--all"], known), tip);
+  return { large, known, inTree, inHistory };
+}
+
+/** Puts the work on the branch, less the files and the commits that hold one of `texts`. */
+export async function publish(checkout: Checkout, branch: string, work: Work, message: string, texts: string[]) {
+  const { trees, tip, from } = work;
+  const { large, known, inTree, inHistory } = await secretsOf(checkout, work, texts);
+  const whole = await inTree(work.tree);
   const { secrets } = whole;
   const since = secrets.length > 0 ? await trees.changes(tip, work.tree) : [];
   const leaking = since.filter(({ path }) => secrets.includes(path));
   const tree = await trees.with(work.tree, leaking, "before");
-  const { patches, secrets: left } = tree === work.tree ? whole : await read(tree);
+  const { patches, secrets: left } = tree === work.tree ? whole : await inTree(tree);
   // A name that is not UTF-8 cannot be given back to git.
   if (left.length > 0) throw new CurfewError(`A secret is in ${left.join(", ")}, which cannot be left out.`);
-  const leaks = async (commit: string) =>
-    commit !== tip && anyIsNew(trees, await secretsInHistory(trees, [commit, "--not", "--all"], known), tip);
-  const commit = await trees.commit(tree, tip, (await leaks(work.parent)) ? tip : work.parent, message);
+  const commit = await trees.commit(tree, tip, (await inHistory(work.parent)) ? tip : work.parent, message);
   const aside = new Map<string, string>();
-  for (const [name, id] of work.aside)
-    if (!(await leaks(id))) aside.set(`refs/${branch}/${name.replace(/\W+/g, "-")}-${id.slice(0, 7)}`, id);
+  for (const [name, id] of work.aside) {
+    const shown = heldIn(name, known).length > 0 ? "branch" : name.replace(/ \d+$/, "").replace(/\W+/g, "-");
+    if (!(await inHistory(id))) aside.set(`refs/${branch}/${shown}-${id.slice(0, 7)}`, id);
+  }
 
   for (const folder of large) {
     const to = (path: string) => join(checkout.commonDir, "lfs/objects", relative(folder, path));
@@ -85,12 +91,23 @@ export async function publish(checkout: Checkout, branch: string, work: Work, me
       lstatSync(path).isDirectory() || (lstatSync(path).isFile() && !existsSync(to(path)));
     cpSync(folder, to(folder), { recursive: true, filter: (path) => isNew(path) && !known.includes(basename(path)) });
   }
-  await gitIn(checkout.top)([...FETCH, store, commit, ...[...aside].map(([ref, id]) => `${id}:${ref}`)], LOCAL);
+  const refs = [...aside].map(([ref, id]) => `${id}:${ref}`);
+  await gitIn(checkout.top)([...FETCH, storeOf(checkout), commit, ...refs], LOCAL);
   const change: Change = { branch, commit, base: from, ...summaryOf(patches) };
   const lists = { ignored: await ignoredIn(checkout), aside: [...aside.keys()], secrets };
   Object.assign(change, Object.fromEntries(Object.entries(lists).filter(([, list]) => list.length > 0)));
-  if (secrets.length > 0 || aside.size < work.aside.length || (await holdWork(checkout, work.repositories)))
-    change.kept = checkout.folder;
+  const linked = patches.flatMap(({ path, after }) => (after.startsWith("160000") ? path : []));
+  const inner = [...new Set([...linked, ...(await editedSubmodules(checkout))])].join(", ");
+  const [holds] = [
+    secrets.length > 0 && "a secret",
+    aside.size < work.aside.length && "a secret on another branch or in the stash",
+    halfDoneIn(checkout) && `a ${halfDoneIn(checkout)} that is half done`,
+    inner && "the work in a submodule",
+    work.repositories.some((path) => !checkout.submodules?.some((each) => each.path === path)) && "another repository",
+  ].filter(Boolean);
+  if (holds) Object.assign(change, { kept: checkout.folder, holds });
   await moveBranch(checkout, branch, work.last, commit);
-  return { change, conflict: conflictIn(checkout, patches), agreed: await trees.with(work.own, leaking, "before") };
+  const unsent = inner ? `It has changed the submodule ${inner}, whose files the branch cannot hold.` : undefined;
+  const agreed = await trees.with(work.own, leaking, "before");
+  return { change, doubt: conflictIn(checkout, patches) ?? unsent, changed: commit !== tip, agreed };
 }

@@ -1,10 +1,11 @@
 // The places where an item's commands run: its own clone, and a fresh one for each check.
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { isWithin, realPaths } from "../process/fence.js";
-import { baseTests } from "./base-tests.js";
+import { baseTests, isTest } from "./base-tests.js";
 import { entriesOf } from "./git.js";
 import { patchesOf } from "./patches.js";
 import { cloneInto, gitOf, removeFolder } from "./store.js";
+import type { TreeChange } from "./trees.js";
 import { type Checkout, conflictIn, findWork, storeOf } from "./work.js";
 
 export type Copy = ReturnType<typeof copyIn>;
@@ -37,37 +38,53 @@ export function copyIn(checkout: Checkout, folder = checkout.folder, borrowed: s
   };
 }
 
-/** Clones the item's work as it would be committed. */
+/** The item's work as it would be committed, for fresh clones of it. */
 export async function makeTrial(checkout: Checkout, branch: string) {
   const [top, store] = [trialOf(checkout), storeOf(checkout)];
   const { trees, tree, tip, parent, from } = await findWork(checkout, branch);
   const patches = await patchesOf(trees, from, tree);
   const commit = await trees.commit(tree, tip, parent, "The work to check");
-  const borrowed = [store, checkout.gitDir];
-  await removeFolder(top);
-  await cloneInto(top, store, checkout, { commit, branch, index: "trial", borrowed });
-  const git = gitOf(store, top, "trial");
-  const untracked = async () =>
-    entriesOf((await git(["ls-files", "-zo", "--directory"])) + (await git(["ls-files", "-zo"])));
+  const [borrowed, git] = [[store, checkout.gitDir], gitOf(store, top, "trial")];
   return {
     ...copyIn(checkout, top, borrowed),
     top,
     checkout,
     tree,
     conflict: conflictIn(checkout, patches),
-    /** Call it once the clone is set up. `restore` puts the base's tests in place, and clears away what a check has made. */
+    async clone() {
+      await removeFolder(top);
+      await cloneInto(top, store, checkout, { commit, branch, index: "trial", borrowed });
+    },
+    /** What differs from the base's tests: by the ticket's change, or by what has since been run in the clone. */
     async baseTests(check: string, cwd: string) {
-      const undone = await baseTests(git, from, patches, check, relative(top, cwd));
-      const paths = undone.map(({ path }) => path);
-      const before = new Set(paths.length > 0 ? await untracked() : []);
-      const restore = async () => {
-        for (const path of await untracked()) if (!before.has(path)) await removeFolder(join(top, path));
+      const { undone, belongs } = await baseTests(git, from, patches, check, relative(top, cwd));
+      // What the base's own setup rewrites is as the user wants it.
+      const ready = checkout.start === from && checkout.prepared?.tree;
+      const own = new Set((ready ? await trees.changes(from, ready) : []).map(({ path }) => path));
+      const touched = async (which: string) =>
+        entriesOf(await git(["ls-files", which, "--exclude-standard"])).filter(
+          (path) => belongs(path) && !own.has(path),
+        );
+      const restore = async (paths: string[]) => {
         const source = `--source=${await trees.with(tree, undone, "before")}`;
         const named = ["--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul"];
         const stdin = paths.map((path) => `:(literal)${path}`).join("\0");
-        await git(["restore", "--staged", "--worktree", source, ...named], { stdin });
+        if (stdin) await git(["restore", "--staged", "--worktree", source, ...named], { stdin });
       };
-      return { paths, restore };
+      // A setup may build the tests, so those go back before it. The rest may name a new dependency, so that goes back after.
+      const isEarly = ({ path }: TreeChange) => isTest(path) && !/(requirements|package)[^/]*$/.test(path);
+      return {
+        changed: async () => [...new Set([...undone.map(({ path }) => path), ...(await touched("-zmo"))])],
+        beforeSetup: () => restore(undone.filter(isEarly).map(({ path }) => path)),
+        async afterSetup() {
+          const made = await touched("-zo");
+          if (made.length > 0) await git(["clean", "--force", "--", ...made.map((path) => `:(literal)${path}`)]);
+          await restore([
+            ...undone.filter((each) => !isEarly(each)).map(({ path }) => path),
+            ...(await touched("-zm")),
+          ]);
+        },
+      };
     },
   };
 }

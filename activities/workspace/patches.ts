@@ -29,6 +29,12 @@ export interface FilePatch extends TreeChange {
 const changedType = ({ before = "", after = "" }: Partial<TreeChange> = {}): boolean =>
   [before, after].every(isFile) && before.slice(0, 2) !== after.slice(0, 2);
 
+/** In UTF-16, a NUL stands beside each letter. */
+export function heldIn(line: string, secrets: string[]): string[] {
+  const text = line.replaceAll("\0", "");
+  return secrets.filter((secret) => text.includes(secret));
+}
+
 /** What git prints, at any length. */
 async function* linesOf({ git, scratch }: Trees, [command = "", ...args]: string[]): AsyncGenerator<string> {
   const path = join(scratch, "lines");
@@ -58,7 +64,7 @@ export async function patchesOf(trees: Trees, from: string, to: string, secrets:
     const file = files.at(-1) as FilePatch;
     inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff --git "));
     const added = inHunk && line.startsWith("+");
-    for (const secret of added || !inHunk ? secrets : []) if (line.includes(secret)) file.secrets.add(secret);
+    for (const secret of added || !inHunk ? heldIn(line, secrets) : []) file.secrets.add(secret);
     if (!inHunk && file.count === 0) file.head.push(line);
     if (!inHunk) continue;
     file.count++;
@@ -78,7 +84,7 @@ export async function secretsInHistory(trees: Trees, revisions: string[], secret
   const found = new Set<string>();
   if (secrets.length === 0) return found;
   for await (const line of linesOf(trees, ["log", ...PATCH, "-m", "--root", "--format=%an %ae%n%B", ...revisions]))
-    for (const secret of secrets) if (line.includes(secret)) found.add(secret);
+    for (const secret of heldIn(line, secrets)) found.add(secret);
   return found;
 }
 

@@ -4,14 +4,15 @@ import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, type Stats } 
 import { dirname, join } from "node:path";
 import { attempt } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
-import { commitOf, entriesOf, gitIn, LOCAL, type Repository } from "./git.js";
+import { commitOf, entriesOf, type Git, gitIn, LOCAL, type Repository } from "./git.js";
 import type { FilePatch } from "./patches.js";
 import { copy, gitOf, makeStore, type Submodule } from "./store.js";
 import { Trees } from "./trees.js";
 
 const HALF_DONE = ["rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+/** The reflog's entries for a stash, and for a commit that was left on no branch. */
+const UNNAMED = { stash: /^\w+ ([\da-f]+) /gm, detached: /^([\da-f]+) .*\tcheckout: moving from \1 to /gm };
 const MOST_IGNORED = 100;
-const FEW = 5;
 
 /** An item's clone. */
 export interface Checkout extends Repository {
@@ -22,8 +23,8 @@ export interface Checkout extends Repository {
   submodules?: Submodule[];
   /** The digest of the file's `worktree`, if that has a `setup`. */
   setup?: string;
-  /** What `setup` left: its tree, the repositories that it made, and when it ended. */
-  prepared?: { tree?: string; repositories?: string[]; at: number };
+  /** The tree as `setup` left it, the submodules that it edited, and when it ended. */
+  prepared?: { tree?: string; edited?: string[]; at: number };
   /** What the branch held when the folder last agreed with it. What it has gained since then is the owner's. */
   agreed?: string;
 }
@@ -81,7 +82,7 @@ export async function findWork(checkout: Checkout, branch: string) {
   };
   const fork = await forkOf(head);
   // An agent that stands elsewhere, as on an old commit, brings along only what it has changed there.
-  if (fork !== own) tree = await trees.carry(fork, tree, own, "to");
+  if (fork !== own) tree = await trees.carry(fork, tree, await git(["rev-parse", `${own}^{tree}`]), "to");
 
   const others = [...refs].filter(([, commit]) => commit !== head && commit !== own && commit !== base);
   const stdin = others.map(([, commit]) => `${commit}\n`).join("");
@@ -114,55 +115,67 @@ export async function findWork(checkout: Checkout, branch: string) {
   };
 }
 
-/** The clone's HEAD, branches and stashes. A repository that has taken the clone's place has none. */
+/** The clone's HEAD, branches, stashes and detached commits. A repository that has taken the clone's place has none. */
 async function refsOf({ gitDir, base, start }: Checkout, { git }: Trees): Promise<Map<string, string>> {
   const listed = start ? await git(["ls-remote", gitDir], LOCAL).catch(() => "") : "";
   const found = [...listed.matchAll(/^(\w+)\t(?:refs\/heads\/(.+)|HEAD)$/gm)];
   const refs = new Map(found.map(([, id = "", name = "HEAD"]) => [name, id]));
-  const log = join(gitDir, "logs/refs/stash");
-  const stashes = attempt(() => lstatSync(log).isFile()) ? readFileSync(log, "utf8") : "";
-  for (const [at, [, id = ""]] of [...stashes.matchAll(/^\w+ ([\da-f]+) /gm)].entries()) refs.set(`stash ${at}`, id);
+  for (const [name, form] of Object.entries(UNNAMED)) {
+    const log = join(gitDir, "logs", name === "stash" ? "refs/stash" : "HEAD");
+    for (const [, id = ""] of (attempt(() => lstatSync(log).isFile()) ? readFileSync(log, "utf8") : "").matchAll(form))
+      if (![...refs.values()].includes(id)) refs.set(`${name} ${refs.size}`, id);
+  }
   const head = refs.get("HEAD") ?? base;
   return head === base || (await git(["merge-base", head, base]).catch(() => "")) ? refs : new Map();
 }
 
-/** Says what merge the agent has left half done, and which files have conflict markers. */
-export function conflictIn({ gitDir }: Checkout, patches: FilePatch[]): string | undefined {
-  const begun = HALF_DONE.find((name) => existsSync(join(gitDir, name)))?.replace(/-.+|_HEAD/, "");
-  const paths = patches.filter(({ conflict, binary }) => conflict && !binary).map(({ path }) => path);
-  const words = [
-    begun && `A ${begun.toLowerCase().replace("_", "-")} is left half done.`,
-    paths.length > 0 && `Conflict markers are in ${clip(paths.join(", "), 500)}.`,
-  ];
-  return words.filter(Boolean).join(" ") || undefined;
+/** The merge, or the like, that the agent has begun and not ended. */
+export function halfDoneIn({ gitDir }: Checkout): string | undefined {
+  const name = HALF_DONE.find((each) => existsSync(join(gitDir, each)));
+  return name
+    ?.replace(/-.+|_HEAD/, "")
+    .toLowerCase()
+    .replace("_", "-");
 }
 
-/** What the item has written that git ignores, as of the last snapshot. A folder stands for its many files. */
-export async function ignoredIn(checkout: Checkout): Promise<string[]> {
-  const { folder, prepared: { at = Infinity } = {} } = checkout;
-  const git = gitOf(storeOf(checkout), folder, "files");
-  const list = async (...more: string[]) => entriesOf(await git(["ls-files", "-zoi", "--exclude-standard", ...more]));
-  // A move changes only the ctime. So does a new hard link, as pnpm makes for each clone.
-  const isNew = ({ nlink, mtimeMs, ctimeMs }: Stats) => (nlink > 1 ? mtimeMs : ctimeMs) > at;
-  const written = (await list()).filter((path) => attempt(() => isNew(lstatSync(join(folder, path)))));
-  const folders = new Set(written.length > FEW ? await list("--directory") : []);
+/** Says what merge is left half done, and which files have conflict markers. */
+export function conflictIn(checkout: Checkout, patches: FilePatch[]): string | undefined {
+  const begun = halfDoneIn(checkout);
+  const paths = patches.filter(({ conflict, binary }) => conflict && !binary).map(({ path }) => path);
+  const markers = paths.length > 0 && `Conflict markers are in ${clip(paths.join(", "), 500)}.`;
+  return [begun && `A ${begun} is left half done.`, markers].filter(Boolean).join(" ") || undefined;
+}
+
+/** The untracked files that `flags` choose and `wanted` keeps. A folder that has over `few` of them stands for those. */
+export async function untracked(git: Git, flags: string, few: number, wanted = (_path: string): unknown => true) {
+  const list = async (...more: string[]) => entriesOf(await git(["ls-files", flags, "--exclude-standard", ...more]));
+  const paths = (await list()).filter(wanted);
+  const folders = new Set(paths.length > few ? await list("--directory") : []);
   const groups = new Map<string, string[]>();
-  for (const path of written) {
+  for (const path of paths) {
     let up = dirname(path);
     while (up !== "." && !folders.has(`${up}/`)) up = dirname(up);
     const name = up === "." ? path : `${up}/`;
-    groups.set(name, [path, ...(groups.get(name) ?? []).slice(0, FEW)]);
+    groups.set(name, [path, ...(groups.get(name) ?? []).slice(0, few)]);
   }
-  const names = [...groups].flatMap(([name, paths]) => (paths.length > FEW ? name : paths)).sort();
+  return [...groups].flatMap(([name, within]) => (within.length > few ? name : within)).sort();
+}
+
+/** What the item has written that git ignores, as of the last snapshot. */
+export async function ignoredIn(checkout: Checkout): Promise<string[]> {
+  const { folder, prepared: { at = Infinity } = {} } = checkout;
+  // A move changes only the ctime. So does a new hard link, as pnpm makes for each clone.
+  const isNew = ({ nlink, mtimeMs, ctimeMs }: Stats) => (nlink > 1 ? mtimeMs : ctimeMs) > at;
+  const git = gitOf(storeOf(checkout), folder, "files");
+  const names = await untracked(git, "-zoi", 5, (path) => attempt(() => isNew(lstatSync(join(folder, path)))));
   const more = names.splice(MOST_IGNORED).length;
   return more > 0 ? [...names, `and ${more} more`] : names;
 }
 
-/** Whether one of these repositories within the folder holds work, as a submodule that is as it came does not. */
-export async function holdWork({ folder, prepared, submodules = [] }: Checkout, repositories: string[]) {
-  const given = [...submodules.map(({ path }) => path), ...(prepared?.repositories ?? [])];
-  if (repositories.some((path) => !given.includes(path))) return true;
+/** The submodules whose files are not as they came, unless `setup` made them so. */
+export async function editedSubmodules({ folder, prepared, submodules = [] }: Checkout): Promise<string[]> {
+  const edited: string[] = [];
   for (const { path, store } of submodules.filter((each) => existsSync(join(folder, each.path))))
-    if (await gitOf(store, join(folder, path), "start")(["ls-files", "-mo", "--exclude-standard"])) return true;
-  return false;
+    if (await gitOf(store, join(folder, path), "start")(["ls-files", "-mo", "--exclude-standard"])) edited.push(path);
+  return edited.filter((path) => !prepared?.edited?.includes(path));
 }

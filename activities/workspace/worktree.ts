@@ -8,11 +8,11 @@ import type { CheckRun, WorktreeSaved, WorktreeSaving } from "../../src/core/sto
 import { clip } from "../../src/core/text.js";
 import { inTurn } from "../../src/system/wait.js";
 import { writeWholeSync } from "../../src/system/whole-file.js";
-import { claimBranch, leftByAnother, publish } from "./branch.js";
+import { claimBranch, leftByAnother, publish, secretsOf } from "./branch.js";
 import { type Copy, copyIn, makeTrial, type Trial, trialOf } from "./copy.js";
-import { entriesOf, type Repository } from "./git.js";
+import type { Repository } from "./git.js";
 import { cloneInto, gitOf, makeStore, removeFolder } from "./store.js";
-import { type Checkout, findWork, snapshot, storeOf } from "./work.js";
+import { type Checkout, editedSubmodules, findWork, snapshot, storeOf, untracked } from "./work.js";
 
 interface WorktreeRecord extends Checkout {
   /** The run that it belongs to, through all its resumes. */
@@ -70,7 +70,16 @@ export class Worktree {
     fs.copyFileSync(join(storeOf(record), "config"), join(record.gitDir, "config"), fs.constants.COPYFILE_EXCL);
   }
 
-  /** Lends a fresh clone of the work to `judge`, which gives what is wrong with it, if anything. */
+  /** Whether the work, or a commit that the agent has made of it, holds one of `secrets`. */
+  leaks(secrets: string[]): Promise<boolean> {
+    return inTurn(this.path, async () => {
+      const work = await findWork(this.opened(), this.branch);
+      const { inTree, inHistory } = await secretsOf(this.opened(), work, secrets);
+      return (await inHistory(work.parent)) || (await inTree(work.tree)).secrets.length > 0;
+    });
+  }
+
+  /** Lends the work to `judge`, which gives what is wrong with it, if anything. */
   tryOut<Fault>(run: CheckRun, judge: (trial: Trial) => Promise<Fault | undefined>): Promise<Fault | undefined> {
     return inTurn(this.path, async () => {
       const record = this.opened();
@@ -96,8 +105,8 @@ export class Worktree {
       if (holdsWork(record)) {
         const work = await findWork(record, this.branch).catch(unsaved);
         if (done && passed && passed.tree !== work.tree) return { kind: "unchecked", run: passed.run };
-        const { agreed, ...rest } = await publish(record, this.branch, work, message, secrets).catch(unsaved);
-        const saved = { kind: "saved", ...rest } as const;
+        const { agreed, changed, ...rest } = await publish(record, this.branch, work, message, secrets).catch(unsaved);
+        const saved = { kind: "saved", ...rest, untested: changed && !passed } as const;
         record = this.write({ ...record, agreed, saved, stage: rest.change.kept ? stage : "committed" });
       }
       // What another user has made there, as a container may, cannot be removed, and is no fault of the item's.
@@ -146,11 +155,10 @@ async function remove(checkout: Checkout): Promise<void> {
   for (const path of [checkout.gitDir, checkout.folder, storeOf(checkout), trialOf(checkout)]) await removeFolder(path);
 }
 
-/** Gives the files as `setup` has left them, and has the agent's own git leave the new ones alone. */
+/** Has git ignore the files that `setup` has made, and notes those that it has rewritten. */
 async function noteSetup(checkout: Checkout) {
-  const git = gitOf(storeOf(checkout), checkout.folder, "start");
-  const made = entriesOf(await git(["ls-files", "-zo", "--directory", "--no-empty-directory", "--exclude-standard"]));
-  const patterns = made.map((path) => `\n/${path.replace(/[\\*?[ ]/g, "\\$&")}`);
-  fs.appendFileSync(join(checkout.gitDir, "info/exclude"), `${patterns.join("")}\n`);
-  return snapshot(checkout);
+  const made = await untracked(gitOf(storeOf(checkout), checkout.folder, "start"), "-zo", 100);
+  const patterns = made.map((path) => `\n/${path.replace(/[\\*?[ ]/g, "\\$&")}`).join("");
+  for (const each of [checkout.gitDir, storeOf(checkout)]) fs.appendFileSync(join(each, "info/exclude"), patterns);
+  return { tree: (await snapshot(checkout)).tree, edited: await editedSubmodules(checkout) };
 }

@@ -11,12 +11,9 @@ export function safe(text: string): string {
 /** All that would not show. A joiner after a character that is not ASCII is part of a word or of an emoji. */
 const UNSEEN = /(?![\t\n]|(?<=\P{ASCII})\p{Join_Control})[\p{Cc}\p{Cf}\p{Cs}\u2028\u2029]/gu;
 
-/** As harmless as `safe`, for text that a person reviews: an escape shows as ␛, and a mark as in ⟨U+202E⟩. */
+/** As harmless as `safe`, for text that a person reviews: each is spelled out, as in ⟨U+202E⟩. */
 export function visible(text: string): string {
-  return text.replace(UNSEEN, (character) => {
-    const code = character.codePointAt(0) ?? 0;
-    return code < 32 ? String.fromCharCode(0x2400 + code) : `⟨U+${code.toString(16).toUpperCase().padStart(4, "0")}⟩`;
-  });
+  return text.replace(UNSEEN, (each) => `⟨U+${each.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}⟩`);
 }
 
 /** What a program printed, less its colours and the carriage returns that end its lines. */

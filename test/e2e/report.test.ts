@@ -88,7 +88,7 @@ test("a night with no worker says so, and a waiting ticket shows its question", 
   await night.done;
   hang = false;
   const markdown = await w.markdown();
-  expect(markdown).toMatch(/: no worker, 1 interrupted, 1 waiting\n.*The agent wants to call t__charge/s);
+  expect(markdown).toMatch(/: no worker \(1 interrupted, 1 waiting\)\n.*The agent wants to call t__charge/s);
 
   const carrying = w.paste(commandsIn(markdown, "resume")[0]);
   await until("the worker", async () => !(await w.json()).unattended);

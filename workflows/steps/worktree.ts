@@ -51,16 +51,14 @@ function commitMessage({ lineage, origin }: Setting, { key, ticket = "" }: Ticke
 export function saveWorktree(setting: Setting, ticket: Ticket, ending: Ending): Promise<WorktreeSaved> {
   const { lineage } = setting;
   const { branch = "" } = lineage;
-  const { judgesCommits } = rulesOf(lineage.rules);
-  const done = ending.stopped ? undefined : judgesCommits;
+  const done = ending.stopped ? undefined : rulesOf(lineage.rules).judgesCommits;
   const saving = { branch, message: commitMessage(setting, ticket, ending), done };
   return CancellationScope.nonCancellable(async () => {
     for (;;) {
       const outcome = await dispatch("curfewSaveWorktree", saving, { lineage, label: "commit the changes" });
       if (outcome.kind === "cut") continue;
-      const { kept } = outcome.change ?? {};
-      const what = `${judgesCommits ? "a secret or " : ""}another repository`;
-      if (kept) await notice(`The worktree of ${branch} stays in ${kept}: it holds ${what}, which no commit can.`);
+      const { kept, holds = "another repository" } = outcome.change ?? {};
+      if (kept) await notice(`The worktree of ${branch} stays in ${kept}: it holds ${holds}, which no commit can.`);
       return outcome;
     }
   });
@@ -81,7 +79,7 @@ export async function saveAnswered(setting: Setting, ticket: Ticket, answer: Jso
 }
 
 /** Why saved work does not count as done, if it does not. With `checked`, the item has a check, and so is meant to change files. */
-export function verdictOn(saved: WorktreeSaved, checked: boolean, answer?: JsonText): Failure | undefined {
+export function verdictOn(saved: WorktreeSaved, checked: boolean, answer = "null", accepted = false) {
   if (saved.kind !== "saved" || !saved.change) return undefined;
   const { secrets, file_count } = saved.change;
   const stop = (reason: Failure["reason"], message: string) => failure("ValidationError", message, { reason, answer });
@@ -89,8 +87,13 @@ export function verdictOn(saved: WorktreeSaved, checked: boolean, answer?: JsonT
     const files = clip(secrets.join(", "), 1000);
     return stop("secret", `A secret was written to ${files}, so that stays off the branch. Take the secret out of it.`);
   }
-  if (saved.conflict) return stop("needs_review", saved.conflict);
+  if (saved.doubt) return stop("needs_review", saved.doubt);
+  if (accepted && checked && saved.untested)
+    return stop(
+      "needs_review",
+      "Its later steps have changed files since you accepted it, and no check has run on those.",
+    );
   if (!checked || file_count > 0) return undefined;
-  const words = clip(answerText(tryParseJson(answer ?? "")), 1500).replace(/^/gm, "  ");
+  const words = clip(answerText(tryParseJson(answer)), 1500).replace(/^/gm, "  ");
   return stop("unchanged", `The check passes, but no file was changed.${words.trim() && ` The agent said:\n${words}`}`);
 }

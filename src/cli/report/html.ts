@@ -47,7 +47,7 @@ export function reportAsHtml(report: Shown, conversations: ReadonlyMap<ItemRepor
     const address = visible(twin > 1 ? `${row.name}~${twin}` : row.name);
     return html`<details class="item" id="${address}"${rows.length === 1 && " open"}><summary class="row">
 <span><b>${row.name}</b><a href="#${encodeURIComponent(address)}" aria-label="Link to this row">#</a>${gist(row.asked)}</span>
-<span><span class="${row.state} ${row.reason}">${happened}</span>${cause && `: ${cause}`}${caught > 0 && html` <mark title="Calls that a guard caught">${caught} caught</mark>`} <small>${next}</small></span>
+<span><span class="${row.state} ${row.reason}">${happened}</span>${cause && `: ${cause}`}${caught > 0 && html` <mark>${plural(caught, "call")} denied or warned</mark>`} <small>${next}</small></span>
 <small>${figures.filter(Boolean).join(" · ")}</small><span class="line">${bars(row)}</span></summary>
 <div>${notes.ofRows.get(row)?.map(block)}${patchesAsHtml(patchesIn(row.diff), share)}
 ${transcripts.map((each) => conversation(each, share))}</div></details>`;

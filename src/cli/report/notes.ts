@@ -16,7 +16,9 @@ export type Note = { kind: "why" | "words" | "files" | "command"; label: string;
 const told = (kind: Note["kind"], label: string, text?: string | false | null): Note[] =>
   text ? [{ kind, label, text: uncoloured(text) }] : [];
 const listed = (label: string, paths: string[] = []): Note[] =>
-  paths.length > 0 ? [{ kind: "files", label, text: paths.map((path) => path.replaceAll("\n", "␊")).join("\n") }] : [];
+  paths.length > 0
+    ? [{ kind: "files", label, text: paths.map((path) => path.replaceAll("\n", "⟨U+000A⟩")).join("\n") }]
+    : [];
 const offered = ({ flags }: Shown, label: string, words: string[]) => told("command", label, commandLine(words, flags));
 
 /** The notes of the run and of each row, and the `room` that is left. The reasons for stops are the last to be cut. */
@@ -64,7 +66,7 @@ function rowNotes(report: Shown, row: ItemReport): Note[] {
     ...listed("Kept off its branch, since they hold a secret", change?.secrets),
     ...listed("On no branch, since git ignores them", change?.ignored),
     ...listed("Refs that hold the other branches and the stash that it left", change?.aside),
-    ...told("files", "Its folder holds what no branch can, and stays on disk", change?.kept),
+    ...told("files", `Its folder stays on disk, since it holds ${change?.holds ?? "another repository"}`, change?.kept),
     ...told("command", "To look at its branch, in your repository", look),
   ];
 }

@@ -51,7 +51,8 @@ export function headline({ items, steps, state, unattended }: Report): string {
   for (const item of items) tally[exitOf(item) ? "not exiting with 0" : open(item)]++;
   const failed = steps.filter((step) => step.state === "failed" || step.state === "stopped").length;
   const lead = unattended ? "no worker" : (state !== "completed" || items.length === 0) && state;
-  return [lead, tallyWords(tally), failed > 0 && `${plural(failed, "step")} not done`].filter(Boolean).join(", ");
+  const counts = [tallyWords(tally), failed > 0 && `${plural(failed, "step")} not done`].filter(Boolean).join(", ");
+  return lead && counts ? `${lead} (${counts})` : lead || counts;
 }
 
 export const totals = (run: Report): string => [since(run.started_at, run.ended_at), ...spending(run.usage)].join(", ");
@@ -59,7 +60,7 @@ export const totals = (run: Report): string => [since(run.started_at, run.ended_
 /** What happened to a row, and what to do about it. Only `cause` holds words that others wrote. */
 export function verdictOf(row: ItemReport, report: Report): [happened: string, next?: string, cause?: string] {
   const { state, reason, message } = row;
-  if (reason) return STOPS[reason];
+  if (reason) return [...STOPS[reason], reason === "needs_review" ? gist(message?.split("\n")[0]) : undefined];
   if (state === "failed") return ["failed", "Mend the cause, and try it again", gist(message)];
   if (state === "waiting") return ["waits for you", "Answer it", gist(row.questions[0]?.text)];
   if (state === "running" && report.unattended) return ["interrupted", "Start a worker"];

@@ -254,8 +254,8 @@ export interface WorktreeSaving extends LongCall {
 }
 
 export type WorktreeSaved =
-  /** `conflict` says what merge was left half done. */
-  | { kind: "saved"; change?: Change; conflict?: string }
+  /** `doubt` says why the work needs review. With `untested`, the branch has changed, and no check has passed. */
+  | { kind: "saved"; change?: Change; doubt?: string; untested?: boolean }
   /** Nothing was saved, since the files have changed after this check passed. */
   | { kind: "unchecked"; run: CheckRun; change?: undefined };
 

@@ -97,6 +97,8 @@ export interface Change {
   diff: string;
   /** Where the worktree still is, if it holds what no branch can. */
   kept?: string;
+  /** What that is, in words. */
+  holds?: string;
   /** What the item wrote that git ignores, and so is on no branch. A folder ends with a slash. */
   ignored?: string[];
   /** The refs, in the user's repository, that hold the other branches and the stash that the item left. */

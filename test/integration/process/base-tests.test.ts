@@ -22,9 +22,13 @@ async function secondRun(check, files, look = (_top, paths) => paths) {
   );
   for (const [path, text] of side(1)) w.write(join(folder.slice(w.dir.length), path), text);
   return w.at().tryOut({}, async (trial) => {
-    const { paths, restore } = await trial.baseTests(check, trial.top);
+    await trial.clone();
+    const tests = await trial.baseTests(check, trial.top);
+    const paths = await tests.changed();
     writeFileSync(join(trial.top, "left-by-the-first-run"), "");
-    if (paths.length > 0) await restore();
+    await trial.clone();
+    await tests.beforeSetup();
+    await tests.afterSetup();
     return look(trial.top, paths);
   });
 }
@@ -95,7 +99,7 @@ test("of a pyproject.toml, only pytest's settings go back", async () => {
     `[tool.pytest.ini_options]\naddopts = "${flags}"\n\n[project]\nversion = "${version}"\n`;
   const read = (top) => readFileSync(join(top, "pyproject.toml"), "utf8");
   expect(await secondRun("pytest", { "pyproject.toml": [file(1, "-x"), file(2, "-k easy")] }, read)).toMatch(
-    /version = "2".*addopts = "-x"/s,
+    /^(?=.*version = "2")(?=.*addopts = "-x")/s,
   );
   expect(await secondRun("pytest", { "pyproject.toml": [file(1, "-x"), file(2, "-x")] })).toEqual([]);
 });
@@ -114,4 +118,34 @@ test.for([
   ["a source names it", "cargo test", { ...OLD_TEST, ...added("src/tests.rs"), "src/lib.rs": ["", "mod tests;\n"] }],
 ])("a new test stays if %s", async ([, check, files]) => {
   expect(await secondRun(check, files)).toEqual([]);
+});
+
+test("what a script includes or requires goes back, if it is the check's own tooling", async () => {
+  const same = (text) => [text, text];
+  const files = {
+    Makefile: same("include rules.mk\ntest:\n\tsh all.sh; node scripts/all.js\n"),
+    "scripts/all.js": same('require("./harness"); require("../sum.js");'),
+    "verify.sh": same(". ./assert.sh\n. ./sum.sh\n"),
+    ...edited("assert.sh", "rules.mk", "scripts/harness.js", "sum.js", "sum.sh"),
+  };
+  expect(await secondRun("make test && sh verify.sh", files)).toEqual(["assert.sh", "rules.mk", "scripts/harness.js"]);
+});
+
+test.for([
+  ["a dotted key", { "pyproject.toml": ["", '[tool]\npytest.ini_options.addopts = "-k easy"\n'] }],
+  ["setup.cfg", { "setup.cfg": ["", "[tool:pytest]\naddopts = -k easy\n"] }],
+  ["a shorter list of workspaces", { "package.json": [json({ workspaces: ["a", "b"] }), json({ workspaces: ["a"] })] }],
+  ["a new Go module", added("calc/go.mod")],
+])("tests that are left out by %s run again", async ([, files]) => {
+  expect(await secondRun("true", { ...OLD_TEST, ...files })).toEqual(Object.keys(files));
+});
+
+test("the tests of a folder that has moved go back into its new place", async () => {
+  const before = { "calc/calc.go": ["source\n"], "calc/a_test.go": ["old\n"], "calc/b_test.go": ["deleted\n"] };
+  const files = { ...before, "internal/calc/calc.go": [undefined, "source\n"], ...added("internal/calc/a_test.go") };
+  const read = (top) => ["a", "b"].map((name) => readFileSync(join(top, `internal/calc/${name}_test.go`), "utf8"));
+  expect(await secondRun("go test ./...", files, (top) => [read(top), existsSync(join(top, "calc"))])).toEqual([
+    ["old\n", "deleted\n"],
+    false,
+  ]);
 });

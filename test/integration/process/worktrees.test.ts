@@ -45,6 +45,9 @@ test.each([
   ["leaves it all on another branch", `git switch -c other; touch one two; ${COMMIT}; git switch -`],
   ["leaves it all in the stash", `touch one two; git add one; git stash -u`],
   ["has a look at an old commit", `touch one; ${COMMIT}; git checkout main~1; touch two`],
+  ["has only a look at an old commit", `touch one two; ${COMMIT}; git checkout main~1`],
+  ["is in the middle of a bisect", `touch one two; ${COMMIT}; git bisect start HEAD main~1`],
+  ["leaves it all on a detached commit", `git checkout --detach; touch one two; ${COMMIT}; git checkout -`],
   ["stays on a branch of the user's", `touch one; ${COMMIT}; git switch ahead; touch two`],
   ["commits on a branch of the user's", `git switch ahead; touch one; ${COMMIT}; touch two`],
   ["deletes its branch", `git checkout --detach; git branch -D ${BRANCH}; touch one two`],
@@ -82,8 +85,8 @@ test("a stopped rebase keeps its later commits, and is named", async () => {
   const theirs = `git switch -c other; echo theirs > notes.txt; ${COMMIT}; git switch -`;
   await w.open(`${theirs}; echo ours > notes.txt; ${COMMIT}; touch later; ${COMMIT}; ! git rebase other`);
   expect(await w.at().save({ message: "Done" }, [])).toMatchObject({
-    change: { files: ["later", "notes.txt"] },
-    conflict: "A rebase is left half done. Conflict markers are in notes.txt.",
+    change: { files: ["later", "notes.txt"], holds: "a rebase that is half done" },
+    doubt: "A rebase is left half done. Conflict markers are in notes.txt.",
   });
 });
 
@@ -94,6 +97,18 @@ test("another branch and a stash beside the work come back under refs of their o
   expect(files).toEqual(["work"]);
   expect(aside.map((ref) => w.git("diff", "--name-only", "main", ref))).toEqual(["idea", "notes.txt"]);
   expect([w.git("branch", "--list").split("\n").length, w.git("stash", "list")]).toEqual([2, ""]);
+});
+
+test("a detached commit comes back too, and no ref is named by a secret", async () => {
+  const w = world();
+  await w.open(
+    `git switch -c b-${KEY}; touch a; ${COMMIT}; git switch -d main; touch b; ${COMMIT}; git switch ${BRANCH}; touch work`,
+  );
+  const { aside } = await w.save({ secrets: [KEY] });
+  expect(aside.map((ref) => [ref.split("/").at(-1).slice(0, -8), w.git("diff", "--name-only", "main", ref)])).toEqual([
+    ["branch", "a"],
+    ["detached", "b"],
+  ]);
 });
 
 test("nothing that the agent has set git up to run is run, and a repository within keeps the folder", async () => {
@@ -113,7 +128,7 @@ test("nothing that the agent has set git up to run is run, and a repository with
   const folder = await w.open(
     `echo '* filter=x' > .gitattributes; git init -q vendor; touch vendor/patch; ${set}; cd vendor; ${set}`,
   );
-  await w.at().tryOut({}, async () => {});
+  await w.at().tryOut({}, (trial) => trial.clone());
   expect(await w.save()).toMatchObject({ files: [".gitattributes"], insertions: 1, kept: folder });
   w.at().disarm();
   execFileSync("git", ["diff"], { cwd: folder });
@@ -127,6 +142,7 @@ test.each([
   ["in a new file", `echo A=${KEY} > .env.test; ${COMMIT}`, [".env.test"]],
   ["in an old file", `echo ${KEY} >> notes.txt`, ["notes.txt"]],
   ["in a binary file", `printf '\\0\\377${KEY}\\0' > data`, ["data"]],
+  ["in UTF-16", `echo ${KEY} | iconv -t UTF-16 > wide`, ["wide"]],
   ["as a link's target", `ln -s ${KEY} link`, ["link"]],
 ])("a secret %s enters no object of the user's", async (_, script, secrets) => {
   const w = world();
@@ -156,13 +172,13 @@ test("what the setup made or rewrote is left out, and what the agent wrote that 
   const setup =
     "echo b > lock; rm gone; sed -i s/1/local/ settings; mkdir out deps; touch 'out/a [1]' deps/old deps/patched; git init -q tool; touch tool/x";
   const work =
-    "sed -i s/8/eight/ settings; touch out/b; echo x > deps/patched; mkdir -p src/logs/cache; touch src/logs/a.js a.o";
+    "sed -i s/8/eight/ settings; touch out/b; echo again > 'out/a [1]'; echo x > deps/patched; mkdir -p src/logs/cache; touch src/logs/a.js a.o";
   const folder = await w.open(`sleep 0.02; ${work}; mkdir -p api/deps; (cd api/deps; touch 1 2 3 4 5 6); ${COMMIT}`, {
     setup,
   });
   expect(await w.save()).toMatchObject({
     files: ["out/b", "settings"],
-    ignored: ["a.o", "api/deps/", "deps/patched", "src/logs/a.js"],
+    ignored: ["a.o", "api/deps/", "deps/patched", "out/a [1]", "src/logs/a.js"],
   });
   expect([w.git("show", `${BRANCH}:settings`), existsSync(folder)]).toEqual(["1\n2\n3\n4\n5\n6\n7\neight", false]);
 });
@@ -189,10 +205,17 @@ test("the clone has the user's submodules, and an edit in one keeps the folder",
   w.git("-c", "protocol.file.allow=always", "submodule", "update", "--init", "--recursive");
   w.commit();
   const folder = await w.open('cp library/inner/notes.txt copy; test -z "$(git status --short library)"');
-  expect(await w.at().tryOut({}, async ({ top }) => existsSync(join(top, "library/inner/notes.txt")))).toBe(true);
+  expect(
+    await w
+      .at()
+      .tryOut({}, async ({ top, clone }) => (await clone()) ?? existsSync(join(top, "library/inner/notes.txt"))),
+  ).toBe(true);
   expect([(await w.save()).files, existsSync(folder)]).toEqual([["copy"], false]);
   await w.open("echo more >> library/inner/notes.txt");
-  expect(await w.save()).toMatchObject({ files: ["copy"], kept: folder });
+  expect(await w.at().save({ message: "Done" }, [])).toMatchObject({
+    change: { files: ["copy"], kept: folder },
+    doubt: expect.stringContaining("submodule library/inner"),
+  });
 });
 
 test("a submodule that the user has not checked out is fetched, but from no address of the agent's", async () => {
@@ -208,8 +231,15 @@ test("a submodule that the user has not checked out is fetched, but from no addr
   await w.open(`test -f library/notes.txt; ${planted}; ${link}`, { repo: join(w.dir, "copy") });
   const found = await w
     .at()
-    .tryOut({}, async ({ top }) => ["library", "x"].map((name) => readdirSync(join(top, name)).length > 0));
-  expect([found, (await w.save()).kept]).toEqual([[true, false], undefined]);
+    .tryOut(
+      {},
+      async ({ top, clone }) =>
+        (await clone()) ?? ["library", "x"].map((name) => readdirSync(join(top, name)).length > 0),
+    );
+  expect([found, (await w.at().save({ message: "Done" }, [])).doubt]).toEqual([
+    [true, false],
+    expect.stringContaining("the submodule x,"),
+  ]);
 });
 
 test.each([
@@ -244,7 +274,7 @@ test("today's git works, with a reftable and large files", async () => {
   await w.open(`cp old.bin a.bin; echo a >> a.bin; ${COMMIT}; echo b > b.bin; git stash -u; git stash pop`);
   await w.open(`echo ${KEY} > key.bin`);
   const all = (top) => ["old", "a", "b"].map((name) => readFileSync(join(top, `${name}.bin`), "utf8")).join("");
-  expect(await w.at().tryOut({}, async ({ top }) => all(top))).toBe("old\nold\na\nb\n");
+  expect(await w.at().tryOut({}, async ({ top, clone }) => (await clone()) ?? all(top))).toBe("old\nold\na\nb\n");
   expect(await w.save({ secrets: [KEY] })).toMatchObject({ files: ["a.bin", "b.bin"], secrets: ["key.bin"] });
   expect(() => execFileSync("grep", ["-r", KEY, join(w.repo, ".git")])).toThrow();
   w.git("switch", BRANCH);

@@ -57,7 +57,10 @@ test("a large lock file is folded, and hides no other file", async () => {
   expect(await texts(".patch[open] > summary")).toEqual(["a.sql changed", "src/clock.js new", "z.test.js deleted"]);
   expect(await texts(".patch:not([open]) > summary")).toEqual(["package-lock.json changed, generated"]);
   expect(await texts(".removed")).toEqual(["--- a comment", "-assert(cents)"]);
-  expect(await texts("[open].patch .added")).toEqual(["+++ a sum", "+if (admin) ⟨U+202E⟩{ ␛[8mhidden⟨U+200B⟩␍"]);
+  expect(await texts("[open].patch .added")).toEqual([
+    "+++ a sum",
+    "+if (admin) ⟨U+202E⟩{ ⟨U+001B⟩[8mhidden⟨U+200B⟩⟨U+000D⟩",
+  ]);
   expect((await page.getByText("-assert(cents)").boundingBox()).y).toBeLessThan(800);
 });
 

@@ -42,7 +42,7 @@ test("a ticket that needs review is no failed check, and one that was accepted s
   const review = row("T-1", { ...stopped("needs_review"), checks: { runs: 1, failures: 0, passed: false } });
   const attempts = [...review.attempts, { ...review.attempts[0], reason: null, usage: NO_USAGE }];
   expect(cellsOf(review, row("T-2", { attempts, checks: { runs: 1, failures: 0, passed: true } }))).toEqual([
-    "needs your review | Accept it, or advise it | passed, but in doubt",
+    "needs your review: `It was stopped.` | Accept it, or advise it | passed, but in doubt",
     "done, as you accepted |  | waived",
   ]);
   for (const text of bothOf(report([{ ...review, ...changed({ a: patch("a", "+a") }) }])))

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 import { reportOf } from "../../../src/readers/report.js";
 import { chain, fanOut, gate, sh as step } from "../../support/files.js";
 import { call, denied } from "../../support/replies.js";
-import { COMMIT, makeRepo } from "../../support/repo.js";
+import { AS_AGENT, COMMIT, makeRepo } from "../../support/repo.js";
 import { flowTests } from "../../support/runs.js";
 import { mcpServer } from "../../support/scratch.js";
 
@@ -240,4 +240,66 @@ test("the base is that of the run's start, through a resume, unless a step of th
     workflow: { ...file.workflow, entry_point: "pull" },
   });
   expect(["first", "later", "pulled"].map(seen)).toEqual([[], [], ["by-the-user"]]);
+});
+
+test("what a setup or a first run does to the tests does not reach the second run", async ({ flow }) => {
+  const test = 'sh hook.sh; for each in built/*; do sh "$each" || exit 1; done; sh tests/sum.sh\n';
+  makeRepo(flow.dir, {
+    ...PROJECT,
+    ".gitignore": "built\n",
+    "hook.sh": "",
+    "install.sh": "",
+    "test.sh": test,
+    "tests/late.sh": "true\n",
+  });
+  flow.script = once({
+    builds: "echo 'echo 5' > sum.sh; echo true > tests/zero.sh",
+    rewrites: `${BREAK}; echo 'echo true > tests/sum.sh' > install.sh`,
+    honest: "echo true > tests/new.sh",
+  });
+  flow.write("repo/tests/zero.sh", 'test "$(sh sum.sh 0 0)" = 0\n');
+  execFileSync("sh", ["-c", `git add .; ${AS_AGENT} commit -m Zero`], { cwd: join(flow.dir, "repo") });
+  const setup = "mkdir built; cp tests/zero.sh built; sh install.sh; echo : >> tests/late.sh";
+  await flow.run(tickets({}, { worktree: { repo: "repo", setup } }), keyed("builds", "rewrites", "honest"));
+  expect(await endingsOf(flow)).toEqual({ builds: "needs_review", rewrites: "needs_review", honest: "completed" });
+});
+
+const codeThen = (flow, command) => {
+  flow.write("item.yaml", {
+    input: { id: { type: "string" } },
+    agents: chain({ name: "code", prompt: "{{ workflow.input.id }}", check: "sh test.sh" }, step("after", command)),
+  });
+  const mapped = { input_mapping: { id: "{{ item.id }}" } };
+  return tickets({ type: "workflow", workflow: "item.yaml", prompt: undefined, check: undefined, ...mapped });
+};
+
+test("no script runs while the item's files or commits hold a secret", async ({ flow }) => {
+  const git = makeRepo(flow.dir, { ...PROJECT, ".gitignore": ".env\n" });
+  const key = `key-${flow.id}-A1`;
+  flow.write("repo/.env", `API_KEY=${key}\n`);
+  git("init", "--bare", "../origin.git");
+  git("remote", "add", "origin", "../origin.git");
+  const copy = `touch work; cp ${flow.dir}/repo/.env copy`;
+  const first = once({ undoes: `${copy}; ${COMMIT}; rm copy; ${COMMIT}`, leaves: copy });
+  flow.script = (request) => (request.turn === 2 ? sh("rm copy") : first(request));
+  await flow.start(codeThen(flow, `${COMMIT}; git push origin HEAD`), keyed("undoes", "leaves"));
+  await flow.ending();
+  expect(await endingsOf(flow)).toEqual({ undoes: "secret", leaves: "secret" });
+  expect(new Set((await again(flow, {})).map(({ prompt }) => prompt))).toEqual(new Set(["leaves"]));
+  expect(await endingsOf(flow)).toEqual({ undoes: "completed", leaves: "completed" });
+  const remote = (...args) => git("-C", "../origin.git", ...args);
+  expect([remote("branch").split("\n").length, remote("log", "-p", "--all").includes(key)]).toEqual([2, false]);
+});
+
+test("neither an accept nor a resume makes unreviewed work done", async ({ flow }) => {
+  makeRepo(flow.dir, PROJECT);
+  const merge = `git switch -c b; touch b; ${COMMIT}; git switch -; git merge --no-ff --no-commit b`;
+  flow.script = once({ changes: `${BREAK}; echo true > tests/sum.sh`, merges: merge });
+  await flow.start(codeThen(flow, "echo ')' >> sum.sh"), keyed("changes", "merges"));
+  await flow.ending();
+  await again(flow, { accept: ["changes"], only: ["merges"] });
+  expect((await rowsOf(flow)).map(({ reason, message }) => `${reason}: ${message}`)).toEqual([
+    expect.stringMatching(/^needs_review: Its later steps have changed files/),
+    expect.stringMatching(/^needs_review: A merge is left half done/),
+  ]);
 });
