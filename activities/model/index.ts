@@ -1,3 +1,4 @@
+import { getOrAdd, getOrTry } from "../../src/core/cached.js";
 import { CurfewError } from "../../src/core/errors.js";
 import { didYouMean } from "../../src/core/text.js";
 import type { AiSdkModel, ModelSettings, ProviderName } from "../../src/settings/served.js";
@@ -86,13 +87,7 @@ export class Models {
   async resolve(ref: ModelRef): Promise<Model> {
     const choice = this.#choose(ref);
     const id = `${choice.provider}/${choice.name}`;
-    let model = this.#models.get(id);
-    if (!model) {
-      model = this.#create(id, choice);
-      this.#models.set(id, model);
-      model.catch(() => this.#models.delete(id));
-    }
-    return model;
+    return getOrTry(this.#models, id, () => this.#create(id, choice));
   }
 
   /** Every key or token that might be sent. */
@@ -121,9 +116,7 @@ export class Models {
   availabilityOf(id: string, endpoint?: ProviderSettings): Availability {
     const { requestsPerMinute } = this.settings;
     const key = JSON.stringify([id, endpoint?.baseUrl, endpoint?.apiKey, requestsPerMinute]);
-    const availability = this.#traffic.get(key) ?? new Availability(new Pace(requestsPerMinute));
-    this.#traffic.set(key, availability);
-    return availability;
+    return getOrAdd(this.#traffic, key, () => new Availability(new Pace(requestsPerMinute)));
   }
 
   async #create(id: string, choice: ModelChoice): Promise<Model> {

@@ -40,28 +40,23 @@ const OMISSIONS = [
   NO_ATTACHMENTS,
 ];
 
-/** One model's memory of what its server has refused, which decides the attachments that a request carries. */
-class Omitted {
-  private readonly accepted = new WeakMap<Message, string[]>();
-
-  /** `messages` as they are to be sent, and what to call once they have been taken. */
-  from(given: readonly Message[], inForce: ReadonlySet<Workaround>): { messages: Message[]; taken(): void } {
-    const omissions = OMISSIONS.filter((each) => inForce.has(each));
-    const [first, old] = [firstNew(given), crowdedOut(given)];
-    const tried = new Map<Message, string[]>();
-    const messages = given.map((message, at) => {
-      if (message.role === "assistant" || !message.attachments) return message;
-      const offered = this.accepted.get(message) ?? message.attachments;
-      if (old.has(message)) return keeping(message, [], offered.length > 0 ? NO_ROOM : REFUSED);
-      const kept = offered.filter((data) => !omissions.some(({ omits }) => omits(data, at >= first)));
-      tried.set(message, kept);
-      return keeping(message, kept, REFUSED);
-    });
-    const taken = (): void => {
-      for (const [message, kept] of tried) this.accepted.set(message, kept);
-    };
-    return { messages, taken };
-  }
+/** `given` as they are to be sent, and what to call once they have been taken. `accepted` is one model's memory. */
+function omitting(given: readonly Message[], inForce: ReadonlySet<Workaround>, accepted: WeakMap<Message, string[]>) {
+  const omissions = OMISSIONS.filter((each) => inForce.has(each));
+  const [first, old] = [firstNew(given), crowdedOut(given)];
+  const tried = new Map<Message, string[]>();
+  const messages = given.map((message, at) => {
+    if (message.role === "assistant" || !message.attachments) return message;
+    const offered = accepted.get(message) ?? message.attachments;
+    if (old.has(message)) return keeping(message, [], offered.length > 0 ? NO_ROOM : REFUSED);
+    const kept = offered.filter((data) => !omissions.some(({ omits }) => omits(data, at >= first)));
+    tried.set(message, kept);
+    return keeping(message, kept, REFUSED);
+  });
+  const taken = (): void => {
+    for (const [message, kept] of tried) accepted.set(message, kept);
+  };
+  return { messages, taken };
 }
 
 /** Moves results' attachments to a user message after the last result of their turn. No format has them in an error. */
@@ -90,7 +85,9 @@ export const NO_EFFORT: Workaround = {
 
 /** Each chat template refuses an order in words of its own, so this is tried for any refusal. */
 const ALTERNATE_ROLES: Workaround = {
-  helps: ({ status }, { messages }) => status !== 404 && !isAlternating(messages),
+  helps: ({ status }, { messages }) =>
+    status !== 404 &&
+    messages.some(({ role }, at) => role === "user" && at > 0 && messages[at - 1]?.role !== "assistant"),
 };
 /** Models that are known to need `ALTERNATE_ROLES`. */
 const STRICT_MODELS = /(mis|mix|minis|magis|codes|devs|pix)tral|gemma|gemini/i;
@@ -102,12 +99,12 @@ export function withWorkarounds(
 ): Wire {
   const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES, ...OMISSIONS])];
   const kept = new Set(STRICT_MODELS.test(listing.name) ? [ALTERNATE_ROLES] : []);
-  const omitted = new Omitted();
+  const accepted = new WeakMap<Message, string[]>();
   return async (given) => {
     const inForce = new Set(kept);
     if (blind && given.messages.some((message) => attachmentsOf(message).length > 0)) inForce.add(NO_ATTACHMENTS);
     for (;;) {
-      const { messages: shown, taken } = omitted.from(given.messages, inForce);
+      const { messages: shown, taken } = omitting(given.messages, inForce, accepted);
       const messages = afterResults(shown, attachesToResults?.(inForce) === true);
       const request = {
         ...given,
@@ -136,10 +133,6 @@ export function withWorkarounds(
 
 /** Stands between a tool's result and a person's next message. */
 const ACKNOWLEDGEMENT: AssistantMessage = { role: "assistant", text: "Noted.", calls: [] };
-
-function isAlternating(messages: readonly Message[]): boolean {
-  return messages.every(({ role }, at) => role !== "user" || at === 0 || messages[at - 1]?.role === "assistant");
-}
 
 /**
  * `messages` in an order that strict servers and chat templates take: no user message after another, or after a tool's

@@ -4,6 +4,7 @@ import { type ChildProcess, type StdioOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { lazily } from "../../src/core/cached.js";
 import { attempt, CurfewError, codeOf, messageOf } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
 import { isWithin } from "./fence.js";
@@ -61,14 +62,10 @@ export async function endProcessesIn(folder: string): Promise<void> {
 
 function register(leader: ChildProcess, id: number, cwd?: string): ProcessGroup {
   watch(id);
-  let ending: Promise<void> | undefined;
   const group: ProcessGroup = {
     leader,
     cwd,
-    end() {
-      ending ??= groups.get(id) === group ? terminate(id) : Promise.resolve();
-      return ending;
-    },
+    end: lazily(async (): Promise<void> => (groups.get(id) === group ? terminate(id) : undefined)),
     get alive() {
       return groups.get(id) === group && (signal(id, 0) || sessions().has(id));
     },
@@ -123,10 +120,7 @@ function sessions(): Map<number, number[]> {
   if (process.platform !== "linux") return scan;
   for (const pid of attempt(() => readdirSync("/proc"))?.filter((name) => /^\d+$/.test(name)) ?? []) {
     const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, "latin1")) ?? "";
-    const [, , group = 0, session = 0] = stat
-      .slice(stat.lastIndexOf(")") + 2)
-      .split(" ", 4)
-      .map(Number);
+    const [, group = 0, session = 0] = /^.*\) \S+ \S+ (\d+) (\d+)/s.exec(stat)?.map(Number) ?? [];
     if (groups.has(session)) scan.set(session, [...(scan.get(session) ?? []), group]);
   }
   return scan;

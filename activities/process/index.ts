@@ -23,18 +23,9 @@ export interface ProcessOptions extends Command {
   onLeft?(end: () => unknown): void;
 }
 
-interface ProcessResult {
-  stdout: string;
-  stderr: string;
-  /** The negative of the signal's number, if one killed it. */
-  exitCode: number;
-  timedOut: boolean;
-  /** A stream passed `maxBytes`, and a note stands in place of its middle. */
-  truncated: boolean;
-}
-
 /** A program that has been started, and what it has written. */
 export class Running {
+  /** The exit code, or the negative of the signal's number if one killed it. */
   readonly exited: Promise<number>;
   timedOut = false;
   private captures: Capture[] = [];
@@ -62,8 +53,8 @@ export class Running {
     return new Running(group, streams, options);
   }
 
-  /** What it has written since this was last called. */
-  take(): Pick<ProcessResult, "stdout" | "stderr" | "truncated"> {
+  /** What it has written since this was last called. With `truncated`, a note stands in place of a stream's middle. */
+  take() {
     const { captures, options } = this;
     this.captures = [1, 2].map(() => new Capture(options.maxBytes ?? MAX_OUTPUT_BYTES));
     const [stdout = "", stderr = ""] = captures.map((capture) => capture.text());
@@ -99,7 +90,7 @@ export class Running {
  * Runs a program to its end. Rejects with a `CurfewError` if it cannot start, and with the signal's reason, at once,
  * if that aborts.
  */
-export async function runProcess(options: ProcessOptions): Promise<ProcessResult> {
+export async function runProcess(options: ProcessOptions) {
   const running = await Running.start(options);
   const exitCode = await running.during(running.exited, options.signal);
   return { ...running.take(), exitCode, timedOut: running.timedOut };

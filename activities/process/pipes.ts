@@ -6,6 +6,7 @@ import { closeSync, constants, mkdtempSync, openSync, rmSync, unlinkSync, writeS
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { succeeds } from "../../src/system/wait.js";
 
 /** Two file descriptors, which the taker closes. */
 export interface Pipe {
@@ -22,7 +23,7 @@ let refilling: Promise<boolean> | undefined;
 export async function takePipe(): Promise<Pipe | undefined> {
   if (process.platform !== "linux") return undefined;
   while (spare.length === 0) {
-    refilling ??= refill().finally(() => {
+    refilling ??= succeeds(refill()).finally(() => {
       refilling = undefined;
     });
     if (!(await refilling)) break;
@@ -30,21 +31,17 @@ export async function takePipe(): Promise<Pipe | undefined> {
   return spare.pop();
 }
 
-async function refill(): Promise<boolean> {
-  let folder: string | undefined;
+async function refill(): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), "curfew-pipes-"));
   try {
-    folder = mkdtempSync(join(tmpdir(), "curfew-pipes-"));
     const paths = Array.from({ length: BATCH }, (_, index) => `${folder}/${index}`);
     await promisify(execFile)("mkfifo", paths);
     for (const path of paths) {
       const read = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       spare.push({ read, write: openSync(path, constants.O_WRONLY) });
     }
-    return true;
-  } catch {
-    return false;
   } finally {
-    if (folder) rmSync(folder, { recursive: true, force: true });
+    rmSync(folder, { recursive: true, force: true });
   }
 }
 

@@ -7,6 +7,7 @@ import { connect, type Socket, SocketAddress } from "node:net";
 import { networkInterfaces } from "node:os";
 import { pipeline } from "node:stream";
 import { type PrepareRequestFunctionOpts, RequestError, Server } from "proxy-chain";
+import { lazily } from "../../src/core/cached.js";
 import { messageOf } from "../../src/core/errors.js";
 import { covers, type HostPattern, hostOfUrl, parseHost } from "../../src/core/hosts.js";
 import { clip } from "../../src/core/text.js";
@@ -75,8 +76,7 @@ export async function openProxy(
     if (entries.length === 0)
       throw refusal(`confine.network does not list it${local ? ", and no command serves it" : ""}`);
     // The name is looked up once, so that the addresses that are checked are those that are dialled.
-    let lookup: ReturnType<typeof addressesOf> | undefined;
-    const found = () => (lookup ??= addressesOf(target.name));
+    const found = lazily(() => addressesOf(target.name));
     if (await isAmong(temporal(), target, found)) throw refusal("no command may reach the Temporal server");
     refusals.served = true;
     // The next proxy must not read another host out of an odd spelling.

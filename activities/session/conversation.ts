@@ -1,3 +1,4 @@
+import { getOrAdd } from "../../src/core/cached.js";
 import type { Compaction, Entry, Message, Reply, Setup, ToolMessage, Warning } from "../../src/core/stored/index.js";
 import { FINAL_RESULT } from "../../src/core/transcript.js";
 
@@ -6,11 +7,7 @@ const NO_RESULT = "The session was stopped before this call gave a result. It ma
 /** Made once, so that a message is the same object on every turn and its conversion can be cached. */
 const derived = new WeakMap<object, Message>();
 
-function derive(source: object, make: () => Message): Message {
-  const message = derived.get(source) ?? make();
-  derived.set(source, message);
-  return message;
-}
+const derive = (source: object, make: () => Message): Message => getOrAdd(derived, source, make);
 
 export function setupOf(entries: readonly Entry[]): Setup {
   const setup = entries.findLast((entry) => entry.role === "setup");

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
 import { LRUCache } from "lru-cache";
+import { getOrTry } from "../../src/core/cached.js";
 import { messageOf } from "../../src/core/errors.js";
 import type { FailureType } from "../../src/core/failure.js";
 import type { FileRef, GroupInput, HeldCall, JsonText } from "../../src/core/stored/index.js";
@@ -19,15 +20,10 @@ const kept = new LRUCache<string, Promise<Dict>>({ max: 8 });
 
 /** What all items of a `for_each` read. It is stored once, in the group's input. */
 function sharedScope(reader: HistoryReader, { group, hash }: NonNullable<HeldCall["shared"]>): Promise<Dict> {
-  const read = async () => {
+  return getOrTry(kept, `${hash} ${group}`, async () => {
     const input = await (await reader.start({ id: group })).input<GroupInput>();
     return parseJson(input?.scopes[0] as JsonText) as Dict;
-  };
-  const key = `${hash} ${group}`;
-  const scope = kept.get(key) ?? read();
-  scope.catch(() => kept.delete(key));
-  kept.set(key, scope);
-  return scope;
+  });
 }
 
 /** The worker's own copy of the step, the file that has it, and what renders its templates with the workflow's values. */

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Client } from "@temporalio/client";
+import { lazily } from "../../src/core/cached.js";
 import { type Secret, secretsOfVariables } from "../../src/core/secrets.js";
 import type { Host, ToolCall } from "../../src/core/stored/index.js";
 import { shellWord } from "../../src/core/text.js";
@@ -78,12 +79,10 @@ export function createResources(options: ResourceOptions, runner: Runner) {
   const credentials = new Secrets(options.secrets);
   const secrets = new Secrets([...credentials.all, ...secretsOfVariables(process.env), apiKey]);
   const warn = (message: string): void => options.warn(secrets.hide(message));
-  let made: HistoryReader | undefined;
-  const reader = () => (made ??= new HistoryReader(client()));
+  const reader = lazily(() => new HistoryReader(client()));
   const lifetimes = new Lifetimes(reader, closed);
   const shared = { cwd, home, temporal, secrets, credentials, lifetimes, warn };
   const ownName = `${runner.taskQueue}#${randomUUID()}`;
-  let ownQueue: Promise<string> | undefined;
   return {
     ...runner,
     ...shared,
@@ -102,9 +101,6 @@ export function createResources(options: ResourceOptions, runner: Runner) {
     /** The coding agents that are running here, by their transcripts' keys. */
     agents: new Map<string, RunningAgent>(),
     /** A task queue that only this worker polls, from the first time that it is asked for. */
-    ownQueue(): Promise<string> {
-      ownQueue ??= runner.poll(ownName).then(() => ownName);
-      return ownQueue;
-    },
+    ownQueue: lazily(() => runner.poll(ownName).then(() => ownName)),
   };
 }

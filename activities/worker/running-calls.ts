@@ -18,6 +18,8 @@ const HALTED_MS = 10_000;
 /** The latest results are kept, in case the server never got them: more than can be in flight, up to this many characters. */
 const KEPT = { max: 5000, maxSize: 32_000_000 };
 
+type Work<Result> = (signal: AbortSignal) => Promise<Result>;
+
 interface RunningCall {
   workflowId: string;
   root: string;
@@ -47,7 +49,7 @@ export class RunningCalls {
   ) {}
 
   /** Call it from an activity. `work` must settle soon after its signal aborts. */
-  async run<Result>(input: LongCall, work: (signal: AbortSignal) => Promise<Result>): Promise<Result | Cut> {
+  async run<Result>(input: LongCall, work: Work<Result>): Promise<Result | Cut> {
     const context = Context.current();
     const { workflowId = "", runId = "" } = context.info.workflowExecution ?? {};
     const key = input.once ?? `${runId}/${context.info.activityId}`;
@@ -89,12 +91,7 @@ export class RunningCalls {
     for (const call of this.live.values()) call.controller.abort();
   }
 
-  private start(
-    key: string,
-    workflowId: string,
-    input: LongCall,
-    work: (signal: AbortSignal) => Promise<unknown>,
-  ): RunningCall {
+  private start(key: string, workflowId: string, input: LongCall, work: Work<unknown>): RunningCall {
     const controller = new AbortController();
     const { signal } = controller;
     const leftMs = (input.deadline ?? Number.POSITIVE_INFINITY) - Date.now();
@@ -106,17 +103,14 @@ export class RunningCalls {
         clearTimeout(timer);
         this.live.delete(key);
       });
-    result.then(
-      (outcome) => outcome !== CUT && (outcome as Partial<PassedOn>).kind !== "passed_on" && this.keep(key, outcome),
-      () => undefined,
-    );
+    const keep = (outcome: unknown): void => {
+      if (outcome === CUT || (outcome as Partial<PassedOn>).kind === "passed_on") return;
+      this.finished.set(key, { outcome }, { size: Math.min(JSON.stringify(outcome).length, KEPT.maxSize) });
+    };
+    result.then(keep, () => undefined);
     const call = { workflowId, root: input.root ?? workflowId, controller, result, waiters: 0 };
     this.live.set(key, call);
     return call;
-  }
-
-  private keep(key: string, outcome: unknown): void {
-    this.finished.set(key, { outcome }, { size: Math.min(JSON.stringify(outcome).length, KEPT.maxSize) });
   }
 
   /** Decides what becomes of a call whose activity was cancelled, and gives the error that the activity ends with. */
@@ -135,9 +129,6 @@ export class RunningCalls {
     const client = this.client();
     const { workflowId = "", runId } = info.workflowExecution ?? {};
     const asking = client.withDeadline(Date.now() + 3000, () => new HistoryReader(client).describe(workflowId, runId));
-    return asking.then(
-      (found) => found?.open ?? false,
-      () => true,
-    );
+    return (await asking.catch(() => ({ open: true })))?.open ?? false;
   }
 }

@@ -74,12 +74,7 @@ export class Transcripts {
   }
 
   /** Reads the tail, and all of it if that does not help: a workflow that was reset has other entries further back. */
-  private async fill(
-    cached: Cached,
-    ref: TranscriptRef,
-    sent: readonly Entry[],
-    execution: Execution,
-  ): Promise<number | undefined> {
+  private async fill(cached: Cached, ref: TranscriptRef, sent: readonly Entry[], execution: Execution) {
     const read = async (from: number): Promise<(n: number) => boolean> => {
       const known = new Set(sent.map(({ n }) => n).filter((n) => n >= from));
       const found = await readEntries(this.reader(), execution, { from, to: ref.count, known }).catch(expired);

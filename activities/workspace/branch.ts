@@ -3,7 +3,8 @@ import { cpSync, existsSync, lstatSync, rmSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
 import type { Change } from "../../src/core/stored/index.js";
-import { commitOf, entriesOf, gitIn, LOCAL, type Repository, succeeds } from "./git.js";
+import { succeeds } from "../../src/system/wait.js";
+import { commitOf, entriesOf, gitIn, LOCAL, type Repository } from "./git.js";
 import { anyIsNew, heldIn, patchesOf, secretsInHistory, summaryOf } from "./patches.js";
 import { type Checkout, conflictIn, editedSubmodules, halfDoneIn, ignoredIn, storeOf, type Work } from "./work.js";
 

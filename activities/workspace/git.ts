@@ -37,13 +37,7 @@ export function gitIn(cwd: string, own: Variables = {}): Git {
 /** For a command that reads another repository on this host. That one must fetch nothing by its own settings. */
 export const LOCAL = { env: { GIT_ALLOW_PROTOCOL: "file", GIT_NO_LAZY_FETCH: "1" } };
 
-export const entriesOf = (text: string, end = "\0"): string[] => text.split(end).filter(Boolean);
-
-export const succeeds = (work: Promise<unknown>): Promise<boolean> =>
-  work.then(
-    () => true,
-    () => false,
-  );
+export const entriesOf = (text: string): string[] => text.split("\0").filter(Boolean);
 
 /** The commit that `name` stands for, if there is one. */
 export function commitOf(git: Git, name: string): Promise<string | undefined> {

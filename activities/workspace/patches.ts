@@ -3,7 +3,7 @@ import { createReadStream, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Change } from "../../src/core/stored/index.js";
 import { clip, fairShare, plural } from "../../src/core/text.js";
-import { succeeds } from "./git.js";
+import { succeeds } from "../../src/system/wait.js";
 import { isFile, type TreeChange, type Trees } from "./trees.js";
 
 const MOST_FILES = 20_000;

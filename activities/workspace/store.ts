@@ -4,8 +4,9 @@ import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { hash } from "../../src/core/hash.js";
+import { succeeds } from "../../src/system/wait.js";
 import { runProcess } from "../process/index.js";
-import { type Git, gitIn, type Repository, sourceOf, succeeds } from "./git.js";
+import { type Git, gitIn, type Repository, sourceOf } from "./git.js";
 
 const STAND_IN = { name: "curfew", email: "curfew@localhost" };
 const OWN_SETTINGS = "[core]\nbare = false\nsplitIndex = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[user]\n";

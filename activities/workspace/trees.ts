@@ -1,7 +1,8 @@
 // Makes one git tree of another, with no checkout.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { type Git, succeeds } from "./git.js";
+import { succeeds } from "../../src/system/wait.js";
+import type { Git } from "./git.js";
 
 /** Where a path has no file. */
 const NO_FILE = "000000";

@@ -40,24 +40,18 @@ function remoteCodec(endpoint: string, authorization?: string): PayloadCodec {
       "x-namespace": namespace,
       ...(authorization && { authorization }),
     };
-    const body = JSON.stringify({ payloads: payloads.map((payload) => recode(payload, toBase64)) });
+    const { Payload: Message } = (await import("@temporalio/proto")).default.temporal.api.common.v1;
+    const inBase64 = ({ metadata, data }: Payload) =>
+      Message.toObject(Message.create({ metadata, data }), { bytes: String, objects: true });
+    const body = JSON.stringify({ payloads: payloads.map(inBase64) });
     try {
       const bytes = await fetchBody(url, { method: "POST", headers, body, signal: AbortSignal.timeout(30_000) });
-      const reply: { payloads: Coded<string>[] } = JSON.parse(new TextDecoder().decode(bytes));
-      return reply.payloads.map((payload) => recode(payload, (text) => Buffer.from(text, "base64")));
+      const reply: { payloads: object[] } = JSON.parse(new TextDecoder().decode(bytes));
+      return reply.payloads.map((payload) => Message.fromObject(payload));
     } catch (error) {
       const { host } = new URL(endpoint);
       throw new CurfewError(`The codec server at ${host} could not ${action} a payload: ${messageOf(error)}`);
     }
   };
   return { encode: (...args) => send("encode", ...args), decode: (...args) => send("decode", ...args) };
-}
-
-type Coded<Bytes> = { metadata?: Record<string, Bytes> | null; data?: Bytes | null };
-
-const toBase64 = (bytes: Uint8Array): string => Buffer.from(bytes).toString("base64");
-
-function recode<From, To>({ metadata, data }: Coded<From>, convert: (bytes: From) => To): Coded<To> {
-  const entries = Object.entries(metadata ?? {}).map(([key, bytes]) => [key, convert(bytes)]);
-  return { metadata: Object.fromEntries(entries), data: data ? convert(data) : undefined };
 }

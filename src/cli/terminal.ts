@@ -18,10 +18,10 @@ export function paint(style: Style, text: string, stream: { isTTY?: boolean } = 
 export const styled = (style: Style, text: string): string => paint(style, text, process.stdout);
 
 /** Someone else's text, made safe, with each line indented. */
-export const indented = (text: string, by = "  "): string =>
+export const indented = (text: string): string =>
   safe(text)
     .trimEnd()
-    .replace(/^(?=.)/gm, by);
+    .replace(/^(?=.)/gm, "  ");
 
 /** Writes a result to standard output. It is ASCII, so that no text in it can act on a terminal. */
 export function printJson(value: unknown): void {

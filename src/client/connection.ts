@@ -1,10 +1,8 @@
 // This file is on the way to every command's first request, so the SDK is loaded only once the server is starting.
-import type { Client, ClientInterceptors } from "@temporalio/client";
-import type { DataConverter } from "@temporalio/common";
-import type { NativeConnectionOptions } from "@temporalio/worker";
+import type { ClientInterceptors } from "@temporalio/client";
 import { attachServer } from "../server/embedded.js";
 import { isLoopback } from "../server/ports.js";
-import { openStore, type PayloadStore, storeFor } from "../store/store.js";
+import { openStore, storeFor } from "../store/store.js";
 import { homePath } from "../system/home.js";
 import { configuredTarget, type ServerTarget } from "./profile.js";
 import type { ServerOptions } from "./server-options.js";
@@ -16,26 +14,10 @@ export interface LinkOptions extends ServerOptions {
 }
 
 /** An open connection to a namespace. While it is open, the embedded server stays up. */
-export interface Link {
-  client: Client;
-  namespace: string;
-  address: string;
-  embedded: boolean;
+export type Link = Awaited<ReturnType<typeof openLink>> & {
   /** Aborts when somebody stops the embedded server. */
   stopped?: AbortSignal;
-  /** curfew's home folder, which may not exist yet: call `openHome` before writing there. */
-  home: string;
-  /** For a worker's `NativeConnection.connect`. */
-  native: NativeConnectionOptions;
-  /** The client's data converter. A worker needs the same. */
-  dataConverter: DataConverter;
-  store: PayloadStore;
-  /** A warning for whoever starts work or a worker, if other hosts cannot be expected to reach the store. */
-  unshared?: string;
-  /** The workflow's page in the Web UI, if we know where that is. */
-  uiLink(workflowId: string): string | undefined;
-  close(): Promise<void>;
-}
+};
 
 const loadSdk = () =>
   Promise.all([
@@ -46,7 +28,7 @@ const loadSdk = () =>
   ]);
 
 /** Connects to exactly this server, whatever the configuration says. */
-export async function openLink(target: ServerTarget, options: LinkOptions, ui?: string): Promise<Link> {
+export async function openLink(target: ServerTarget, options: LinkOptions, ui?: string) {
   const { namespace, ...native } = target;
   const home = homePath(options.home);
   const blobs = await openStore(options.payloadStore, home);
@@ -63,16 +45,20 @@ export async function openLink(target: ServerTarget, options: LinkOptions, ui?: 
     namespace,
     address: target.address,
     embedded: false,
+    /** curfew's home folder, which may not exist yet: call `openHome` before writing there. */
     home,
-    // On loopback, compressing costs time and saves none.
-    native: isLoopback(target.address) ? { ...native, grpcCompression: { codec: "none" } } : native,
+    /** For a worker's `NativeConnection.connect`. On loopback, compressing costs time and saves none. */
+    native: isLoopback(target.address) ? { ...native, grpcCompression: { codec: "none" as const } } : native,
+    /** The client's data converter. A worker needs the same. */
     dataConverter,
     store,
+    /** A warning for whoever starts work or a worker, if other hosts cannot be expected to reach the store. */
     unshared:
       local && !isLoopback(target.address)
         ? `The Temporal server is on another host, but large payloads go to ${blobs.location}, which only this one can read. If other hosts run workers or commands, give them all one CURFEW_PAYLOAD_STORE.`
         : undefined,
-    uiLink: (workflowId) => (workflows ? `${workflows}/${encodeURIComponent(workflowId)}` : undefined),
+    /** The workflow's page in the Web UI, if we know where that is. */
+    uiLink: (workflowId: string) => (workflows ? `${workflows}/${encodeURIComponent(workflowId)}` : undefined),
     close: () => connection.close(),
   };
 }

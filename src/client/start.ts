@@ -4,9 +4,9 @@ import { sealOf } from "../core/hash.js";
 import { defined } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
 import { checkSessionInput } from "../core/session/input.js";
-import type { Retrial, RunExtras, RunInput, RunSummary, SessionInput } from "../core/stored/index.js";
+import type { Retrial, RunExtras, RunInput, SessionInput } from "../core/stored/index.js";
 import { limitsNow } from "../history/executions.js";
-import { type Described, HistoryReader } from "../history/reader.js";
+import { HistoryReader } from "../history/reader.js";
 import { treeOf } from "../history/tree.js";
 import { dumpJson } from "../template/json.js";
 import { recordedInputs, requireSameRun, requireSameSession, storedInput } from "./identity.js";
@@ -14,20 +14,11 @@ import { checkId, checkRun, newId, type RunRequest } from "./request.js";
 
 const NOT_THE_CALLERS = /^(Curfew[A-Z]|Temporal|BuildIds$|BinaryChecksums$|Batcher)/;
 
-/** `started` is false if the same request has taken the id: the caller is then attached to that workflow, open or closed. */
-export interface Start {
-  id: string;
-  started: boolean;
-}
-
-/** A workflow as the server has it. */
-export interface Recorded extends Described {
-  /** Only a run that has ended has a summary. */
-  summary?: RunSummary;
-}
+/** A workflow as the server has it. Only a run that has ended has a `summary`. */
+export type Recorded = NonNullable<Awaited<ReturnType<typeof recorded>>>;
 
 /** The latest execution with this id, if there is one. */
-export async function recorded(client: Client, id: string): Promise<Recorded | undefined> {
+export async function recorded(client: Client, id: string) {
   const found = await treeOf(client, id).describe();
   return found && { ...found, summary: await found.memo("curfewSummary") };
 }
@@ -44,14 +35,14 @@ export async function labelsOf(client: Client, id: string): Promise<Labels> {
   };
 }
 
-/** `requireSame` throws unless the workflow that has the id, whose input it gets, was asked the same. */
+/** `started` is false if the id is taken. `requireSame` then gets that workflow's input, and throws unless it is the same. */
 async function startOnce<Input>(
   client: Client,
   type: string,
   options: WorkflowStartOptions,
   requireSame: (earlier: Input) => void,
   { memo, typedSearchAttributes }: Labels = {},
-): Promise<Start> {
+) {
   const { workflowId: id } = options;
   checkId(id);
   try {
@@ -81,7 +72,7 @@ export function startSession(
   taskQueue: string,
   id = newId("session"),
   labels?: Labels,
-): Promise<Start> {
+) {
   checkSessionInput(input);
   // A session's tasks are short, so one that is lost with its worker can be given up on soon.
   const options: WorkflowStartOptions = { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" };
@@ -90,7 +81,7 @@ export function startSession(
 }
 
 /** With `resumed`, the id may be that of a closed run. */
-export function startRun(client: Client, request: RunRequest, labels?: Labels, resumed?: RunExtras): Promise<Start> {
+export function startRun(client: Client, request: RunRequest, labels?: Labels, resumed?: RunExtras) {
   checkRun(request);
   const { id, taskQueue, workflow, limits, skipGates, interactive, launch, defaults, keptInputs } = request;
   const [name, plan] = typeof workflow === "string" ? [workflow] : [workflow.files[0].name, workflow];
@@ -195,10 +186,9 @@ export async function resumeRun(
   client: Client,
   previous: Recorded,
   request: RunRequest,
-  options: ResumeChoices = {},
-): Promise<Start> {
+  { fresh = false, ...choices }: ResumeChoices = {},
+) {
   const { id, runId } = previous;
-  const { fresh = false } = options;
-  const retry = await retrialOf(client, id, options);
+  const retry = await retrialOf(client, id, choices);
   return startRun(client, request, await labelsOf(client, id), { previous: { id, runId }, fresh, retry });
 }

@@ -40,10 +40,10 @@ export function attempt<T>(work: () => T, code?: string): T | undefined {
 }
 
 /** What `work` gives. If it throws, the user is told the `problem`, and why. */
-export function orFail<T>(problem: string, work: () => T): T {
+export function orFail<T>(problem: string, work: () => T, end = ""): T {
   try {
     return work();
   } catch (error) {
-    throw new CurfewError(`${problem}: ${messageOf(error)}`);
+    throw new CurfewError(`${problem}: ${messageOf(error)}${end}`);
   }
 }

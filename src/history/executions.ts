@@ -3,7 +3,7 @@ import type { Client } from "@temporalio/client";
 import { layerLimits } from "../core/limits/settings.js";
 import type { Execution, Question, RunLimits } from "../core/stored/index.js";
 import type { EventOf } from "./events.js";
-import { type Described, type HistoryReader, unlessMissing } from "./reader.js";
+import { type Described, type HistoryReader, paged, unlessMissing } from "./reader.js";
 
 export type WorkflowKind = "run" | "group" | "session" | "item";
 
@@ -26,12 +26,9 @@ export const iso = (ms: number): string => new Date(ms).toISOString();
 /** The workflows that match a query. The SDK's own list decodes each memo, and so fails at another application's. */
 export async function* listed(client: Client, query: string, pageSize = 1000) {
   const request = { namespace: client.options.namespace, query, pageSize };
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await client.workflowService.listWorkflowExecutions({ ...request, nextPageToken });
-    for (const info of page.executions) yield { id: info.execution?.workflowId ?? "", info };
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+  const pages = paged((nextPageToken) => client.workflowService.listWorkflowExecutions({ ...request, nextPageToken }));
+  for await (const page of pages)
+    yield* page.executions.map((info) => ({ id: info.execution?.workflowId ?? "", info }));
 }
 
 /** A query for `value` that may find more. On SQL the server cannot find a quote or a backslash, however it is written. */

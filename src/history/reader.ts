@@ -13,25 +13,19 @@ export class MissingHistory extends Error {
 }
 
 export function unlessMissing<Value>(reading: Promise<Value>): Promise<Value | undefined> {
-  return reading.catch((error) => {
-    if (!(error instanceof MissingHistory)) throw error;
-    return undefined;
-  });
+  return reading.catch((error) => (error instanceof MissingHistory ? undefined : Promise.reject(error)));
+}
+
+/** Each page of a list that the server gives in parts. */
+export async function* paged<Page extends { nextPageToken: Uint8Array }>(ask: (token?: Uint8Array) => Promise<Page>) {
+  let page = await ask();
+  for (yield page; page.nextPageToken?.length; yield page) page = await ask(page.nextPageToken);
 }
 
 const CLOSE_EVENT_ONLY = 2;
 const STATUS_CANCELED: temporal.api.enums.v1.WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_CANCELED = 4;
 
-export interface Described extends Execution {
-  type: string;
-  open: boolean;
-  cancelled: boolean;
-  taskQueue: string;
-  memo<Key extends keyof Memos>(key: Key): Promise<Memos[Key] | undefined>;
-  input<Input>(): Promise<Input | null | undefined>;
-  info: temporal.api.workflow.v1.IWorkflowExecutionInfo;
-  pending: temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
-}
+export type Described = NonNullable<Awaited<ReturnType<HistoryReader["describe"]>>>;
 
 /** Describes workflows and reads their histories, with no worker. */
 export class HistoryReader {
@@ -42,7 +36,7 @@ export class HistoryReader {
   }
 
   /** Describes the `run` of a workflow, by default its latest, if there is one. */
-  async describe(id: string, run?: string): Promise<Described | undefined> {
+  async describe(id: string, run?: string) {
     const { client, payloads } = this;
     const request = { namespace: client.options.namespace, execution: { workflowId: id, runId: run } };
     const pending = await client.workflowService.describeWorkflowExecution(request).catch((error) => {
@@ -61,8 +55,8 @@ export class HistoryReader {
       taskQueue: info.taskQueue ?? "",
       info,
       pending,
-      memo: (key) => payloads.memo(info.memo, key, id),
-      input: async () => (await this.start({ id, runId })).input(),
+      memo: <Key extends keyof Memos>(key: Key) => payloads.memo(info.memo, key, id),
+      input: async <Input>() => (await this.start({ id, runId })).input<Input>(),
     };
   }
 
@@ -107,24 +101,16 @@ export class HistoryReader {
 
   /** One run's raw events, oldest first. With `follow`, it waits for more until the run closes. */
   async *pages(execution: Execution, follow = false): AsyncGenerator<RawEvent[]> {
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const paging = { waitNewEvent: follow, nextPageToken };
-      const page = await this.request("getWorkflowExecutionHistory", execution, paging);
-      yield page.history?.events ?? [];
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken?.length);
+    const ask = (nextPageToken?: Uint8Array) =>
+      this.request("getWorkflowExecutionHistory", execution, { waitNewEvent: follow, nextPageToken });
+    for await (const { history } of paged(ask)) yield history?.events ?? [];
   }
 
   async *rawBackwards(execution: Execution): AsyncGenerator<RawEvent> {
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      // Most callers want only the last turn, so the first page is small.
-      const paging = { maximumPageSize: nextPageToken ? 256 : 16, nextPageToken };
-      const page = await this.request("getWorkflowExecutionHistoryReverse", execution, paging);
-      yield* page.history?.events ?? [];
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken?.length);
+    // Most callers want only the last turn, so the first page is small.
+    const paging = (nextPageToken?: Uint8Array) => ({ maximumPageSize: nextPageToken ? 256 : 16, nextPageToken });
+    const pages = paged((token) => this.request("getWorkflowExecutionHistoryReverse", execution, paging(token)));
+    for await (const { history } of pages) yield* history?.events ?? [];
   }
 
   async rawFirst(execution: Execution, options: object): Promise<RawEvent | undefined> {

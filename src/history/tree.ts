@@ -1,5 +1,6 @@
 // A run as a tree of workflows. `status`, `report`, `transcript` and `list` all read it here, with no worker.
 import type { Client } from "@temporalio/client";
+import { lazily } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import { isUntold } from "../core/failure.js";
 import type { Counters, Usage } from "../core/stored/outcomes.js";
@@ -11,7 +12,7 @@ import { mapSome } from "../system/wait.js";
 import { type Child, type Close, childrenOf, closeOf, type OnEvent } from "./children.js";
 import { type Ending, msOf } from "./events.js";
 import { firstRun, KINDS, type OwnWorkflow } from "./executions.js";
-import { type Described, HistoryReader, unlessMissing } from "./reader.js";
+import { HistoryReader, unlessMissing } from "./reader.js";
 
 export type ChildNode = TreeNode & { child: Child };
 
@@ -26,10 +27,11 @@ export const usageOf = async (nodes: TreeNode[]): Promise<Usage> =>
 /** One workflow, through continue-as-new. Each fact is read once, when it is asked for, so make a new one to look again. */
 export class TreeNode {
   readonly id: string;
-  private described?: Promise<Described | undefined>;
+  readonly describe = lazily(() => this.reader.describe(this.id, this.last.runId));
   private ended?: Promise<Ending>;
   private below?: Promise<ChildNode[]>;
-  private tail?: Promise<{ usage: Usage; counters?: Counters } | undefined>;
+  /** A session's usage so far, and its counters at its latest model call. */
+  readonly latest = lazily(() => unlessMissing(this.readTail()));
 
   /** `child` is what its parent's history shows of it, which saves most of the requests. */
   constructor(
@@ -38,11 +40,6 @@ export class TreeNode {
     readonly child?: Child,
   ) {
     this.id = last.id;
-  }
-
-  describe(): Promise<Described | undefined> {
-    this.described ??= this.reader.describe(this.id, this.last.runId);
-    return this.described;
   }
 
   /** Throws unless the workflow is one of curfew's. */
@@ -126,12 +123,6 @@ export class TreeNode {
       return told ?? (found.type === "agentSession" ? (await this.latest())?.usage : usageOf(await this.children()));
     };
     return this.child?.close?.usage ?? (await unlessMissing(read())) ?? NO_USAGE;
-  }
-
-  /** A session's usage so far, and its counters at its latest model call. */
-  latest(): NonNullable<TreeNode["tail"]> {
-    this.tail ??= unlessMissing(this.readTail());
-    return this.tail;
   }
 
   /** Each model call carries the progress before it, so only the end of the history is read. */

@@ -1,6 +1,7 @@
 // Whether there is a worker. Commands, the library and workers all ask here.
 import { hostname } from "node:os";
 import type { Client } from "@temporalio/client";
+import { getOrAdd } from "../core/cached.js";
 import { codeOf } from "../core/errors.js";
 import { grpcFailure } from "../system/outage.js";
 import { msOf } from "./events.js";
@@ -40,10 +41,11 @@ export class Workers {
       ...(pendingActivities ?? []).filter(({ state }) => state === SCHEDULED).map((each) => each.scheduledTime),
     ];
     if (waiting.some((time) => time && Date.now() - msOf(time) > UNCLAIMED_MS)) return false;
-    const isPolled = async () => (await this.on(taskQueue).catch(() => undefined))?.length !== 0;
-    const polled = this.polled.get(taskQueue) ?? isPolled();
-    this.polled.set(taskQueue, polled);
-    return polled;
+    return getOrAdd(
+      this.polled,
+      taskQueue,
+      async () => (await this.on(taskQueue).catch(() => undefined))?.length !== 0,
+    );
   }
 
   /**

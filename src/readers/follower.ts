@@ -98,22 +98,15 @@ export class Follower implements Polled {
 
   private poll(): void {
     const { context } = this;
-    const polling = new AbortController();
-    const stop = (): void => polling.abort();
-    const { signal } = polling;
+    this.polling = new AbortController();
+    const signal = AbortSignal.any([context.signal, this.polling.signal]);
     const gather = async (): Promise<void> => {
       if (context.glance && this.holdsCrowd && !this.ending && !this.closed) await sleep(GATHER_MS, null, { signal });
     };
     context.longPolls--;
-    context.signal.addEventListener("abort", stop);
-    if (context.signal.aborted) stop();
-    this.polling = polling;
     this.reading = unlessMissing(this.cursor.toEnd(signal, gather))
       .catch((error) => signal.aborted || context.fail(error))
-      .finally(() => {
-        context.longPolls++;
-        context.signal.removeEventListener("abort", stop);
-      });
+      .finally(() => context.longPolls++);
   }
 
   /** Reads the rest and emits `ended`. With no `close`, the workflow may still be open. */

@@ -1,3 +1,4 @@
+import { getOrAdd } from "../core/cached.js";
 import { fieldsIn, isObject, type Json, parseWithDigits, textIn, tryParseJson } from "../core/json.js";
 import type { Change, Failure, GroupInput, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
@@ -138,8 +139,7 @@ export class Rows {
     const standing = { state: "queued" as const, reason: null, message: null, questions: [], attempts: [] };
     const work = { asked: "", said: "", output: null, usage: NO_USAGE, checks: null, denials: 0 };
     const worktree = { branch: null, files_changed: [], change: null };
-    const row = this.bySlot.get(slot) ?? { ...names, name: names.key, ...standing, ...work, ...worktree };
-    this.bySlot.set(slot, row);
+    const row = getOrAdd(this.bySlot, slot, () => ({ ...names, name: names.key, ...standing, ...work, ...worktree }));
     return Object.assign(row, { key: names.key, name: names.key }, row.attempts.length === 0 && { id: names.id });
   }
 

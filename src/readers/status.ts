@@ -125,7 +125,9 @@ async function runReport(node: TreeNode, kind: RunReport["kind"]): Promise<RunRe
   await descendants.visit(children);
   if (kind === "group") await descendants.addGroup(node, (await node.place()).total);
   const common = await commonOf(node, descendants, inFlight);
-  const limits = limitsOf({ ...input, limits: await limitsNow(found, input?.limits) }, plan);
+  // The plan is in the run's input, unless the worker gave it.
+  const file = (input?.setting?.plan ?? input?.curfew?.plan ?? plan)?.files?.[input?.setting?.file ?? 0];
+  const limits = file ? runLimitsOf(file, await limitsNow(found, input?.limits)) : null;
   const deadline = limits?.timeout_seconds && Date.parse(common.started_at) + limits.timeout_seconds * 1000;
   const urgent = (group: GroupSummary): number => Number(group.running + group.failed > 0);
   return {
@@ -144,26 +146,13 @@ async function sessionsIn(client: Client, descendants: Descendants): Promise<Pic
   const glances = descendants.sessions.sort((a, b) => b.concern - a.concern || byId(a, b));
   const inState = (...states: State[]) => glances.filter(({ state }) => states.includes(state));
   const shown = [...inState("waiting", "running").slice(0, SHOWN), ...inState("stopped", "failed").slice(0, SHOWN)];
-  const count = (state: State): number => inState(state).length;
-  return {
-    sessions: await mapSome(shown, async ({ id, key }) => ({ ...(await sessionReport(treeOf(client, id))), key })),
-    totals: {
-      running: count("running"),
-      waiting: count("waiting"),
-      stopped: count("stopped"),
-      failed: count("failed"),
-      cancelled: count("cancelled"),
-    },
-  };
+  const totals = { running: 0, waiting: 0, stopped: 0, failed: 0, cancelled: 0 };
+  for (const { state } of glances) if (state !== "completed") totals[state]++;
+  const sessions = await mapSome(shown, async ({ id, key }) => ({ ...(await sessionReport(treeOf(client, id))), key }));
+  return { sessions, totals };
 }
 
 type RunStart = Partial<stored.StoredRunInput & stored.SubworkflowInput>;
-
-/** A run's limits: from its input, or from the plan that the worker gave it. */
-function limitsOf({ setting, curfew, limits }: RunStart, given: stored.Plan | undefined): RunReport["limits"] {
-  const file = (setting?.plan ?? curfew?.plan ?? given)?.files?.[setting?.file ?? 0];
-  return file ? runLimitsOf(file, limits) : null;
-}
 
 /** A call, a wait or a child that has not ended. */
 interface InFlight {
@@ -185,11 +174,10 @@ class InFlightEvents {
 
   /** What is in flight, in the words of the Web UI's summaries. */
   async list(): Promise<InFlight[]> {
-    const all = [...this.open.values()].map(async ({ summary, at }) => ({
-      what: (await summary()) ?? "",
-      since: iso(at),
-    }));
-    const shown = (await Promise.all(all)).filter(({ what }) => what && !Object.values(TIMERS).includes(what));
-    return shown.map(({ what, since }) => ({ what: what.replaceAll("`", ""), since }));
+    const all = await mapSome([...this.open.values()], async ({ summary, at }) => {
+      const what = await summary();
+      return what && !Object.values(TIMERS).includes(what) ? { what: what.replaceAll("`", ""), since: iso(at) } : [];
+    });
+    return all.flat();
   }
 }

@@ -36,18 +36,14 @@ async function createDatabase(program: string, folder: string, log: (text: strin
 export const portsInUse = (file: string): { port?: number; uiPort?: number } =>
   attempt(() => JSON.parse(readFileSync(file, "utf8"))) ?? {};
 
-/** A server that has just been killed holds its port for a moment. */
-async function waitUntilFree(port: number): Promise<void> {
-  const deadline = Date.now() + PORT_WAIT_MS;
-  while (!(await isFree(port)) && Date.now() < deadline) await sleep(25);
-}
-
 /** Starts the server of this home, where the last one was if that one was cut short. The caller holds the lock. */
 export async function boot(program: string, home: string, log: (text: string) => void): Promise<GatedServer> {
   const paths = serverPaths(home);
   if (!existsSync(paths.data)) await createDatabase(program, paths.data, log);
   const last = portsInUse(paths.ports);
-  if (last.port) await waitUntilFree(last.port);
+  // A server that has just been killed holds its port for a moment.
+  const deadline = Date.now() + PORT_WAIT_MS;
+  while (last.port && !(await isFree(last.port)) && Date.now() < deadline) await sleep(25);
   const wanted = { grpc: [last.port ?? USUAL_PORT, USUAL_PORT], ui: [last.uiPort ?? USUAL_UI_PORT, USUAL_UI_PORT] };
   const server = await startGatedServer({ program, database: join(paths.data, DATABASE), log }, wanted);
   writeWholeSync(paths.ports, JSON.stringify({ port: server.port, uiPort: server.uiPort }));

@@ -20,31 +20,17 @@ export interface EmbeddedOptions {
   meanwhile?(): void;
 }
 
-/** Keeps the embedded server up, until it is released or this process ends. */
-export interface Lease {
-  server: RunningServer;
-  /** Aborts when somebody stops the server. */
-  stopped: AbortSignal;
-  release(): void;
-}
-
-interface SupervisorAnswer {
-  socket: Socket;
-  /** Missing if the supervisor ended without answering. */
-  report?: SupervisorReport;
-}
-
 function unresponsive(home: string): CurfewError {
   return new CurfewError(fullDisk(home) ?? `The embedded server does not answer. Its log is ${serverPaths(home).log}.`);
 }
 
-/** Puts a request to the supervisor. Undefined if there is none. */
-async function ask(home: string, action: Request["action"]): Promise<SupervisorAnswer | undefined> {
+/** Puts a request to the supervisor. Undefined if there is none, and with no `report` if it ended without answering. */
+async function ask(home: string, action: Request["action"]) {
   const socket = await reachHolder(serverPaths(home).lock).catch((error) => {
     throw new CurfewError(`Cannot reach the embedded server of ${home}: ${messageOf(error)}`);
   });
   if (!socket) return undefined;
-  const answer = new Promise<SupervisorAnswer>((resolve) => {
+  const answer = new Promise<{ socket: Socket; report?: SupervisorReport }>((resolve) => {
     onMessage<SupervisorReport>(socket, (report) => resolve({ socket, report }));
     socket.once("close", () => resolve({ socket }));
   });
@@ -74,8 +60,8 @@ async function askOrStart(options: EmbeddedOptions, action: "attach" | "keep") {
   }
 }
 
-/** Attaches this process to the embedded server, starting it if need be, and again if its supervisor is killed. */
-export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
+/** Keeps the embedded server up until `release`, even if its supervisor is killed. `stopped` aborts if somebody stops it. */
+export async function attachServer(options: EmbeddedOptions) {
   const { home, notify } = options;
   let { socket, server } = await askOrStart(options, "attach");
   let over = false;
@@ -113,7 +99,7 @@ export async function attachServer(options: EmbeddedOptions): Promise<Lease> {
     clearInterval(watchingDisk);
     socket.destroy();
   };
-  return { server, stopped: stopping.signal, release };
+  return { server, stopped: stopping.signal as AbortSignal, release };
 }
 
 /** Starts the embedded server if need be, and keeps it up until `stopServer`. */

@@ -9,13 +9,8 @@ import { serverEnvironment } from "./settings.js";
 const SUPERVISOR = "dist/src/supervisor/main.js";
 const IDLE_SECONDS = 15 * 60;
 
-/** What has become of a supervisor that we started. */
-export interface SupervisorLaunch {
-  began: number;
-  /** A supervisor also ends, with no failure, if another won the lock. */
-  ended: boolean;
-  failure?: CurfewError;
-}
+/** What has become of a supervisor that we started. It also ends, with no failure, if another won the lock. */
+export type SupervisorLaunch = { began: number; ended: boolean; failure?: CurfewError };
 
 function idleMs(): number {
   const setting = process.env.CURFEW_SERVER_IDLE_SECONDS;

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
+import { succeeds } from "../system/wait.js";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -14,12 +15,7 @@ async function bind(port: number): Promise<number> {
   return bound;
 }
 
-export function isFree(port: number): Promise<boolean> {
-  return bind(port).then(
-    () => true,
-    () => false,
-  );
-}
+export const isFree = (port: number): Promise<boolean> => succeeds(bind(port));
 
 /** The first of the `wanted` loopback ports that is free, or else one that the system will offer nobody else for now. */
 export async function freePort(...wanted: (number | undefined)[]): Promise<number> {

@@ -1,9 +1,10 @@
 import { type ChildProcessWithoutNullStreams as Child, type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { get } from "node:http";
 import type { Socket } from "node:net";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CurfewError } from "../core/errors.js";
+import { CurfewError, messageOf } from "../core/errors.js";
 import { freePort, LOOPBACK } from "./ports.js";
 import { GO_SETTINGS, HTTP_HOST, type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
 
@@ -21,35 +22,23 @@ const PORT_TAKEN = /address already in use|can't (set|use) .*port/i;
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
 /** One `temporal server start-dev`. It does not keep this process alive, and does not outlive it. */
-export interface ServerProcess extends ServerSettings {
-  address: string;
-  pid: number;
-  /** Resolves with how it ended. */
-  ended: Promise<string>;
-  /** Asks it to end, kills it if it takes longer than `graceMs`, and waits. */
-  stop(graceMs?: number): Promise<void>;
-}
+export type ServerProcess = Awaited<ReturnType<typeof startOnce>>;
+
+type Place = { env?: NodeJS.ProcessEnv; cwd?: string };
 
 /** Starts a program that cannot outlive this process, and that a Ctrl-C meant for this process does not reach. */
-export function spawnTethered(
-  program: string,
-  args: string[],
-  options: { env?: NodeJS.ProcessEnv; cwd?: string } = {},
-): Child {
+export function spawnTethered(program: string, args: string[], options: Place = {}): Child {
   return spawn("/bin/sh", ["-c", TETHER, "sh", program, ...args], { ...options, detached: true });
 }
 
 /** Resolves with how a child ended, such as "SIGKILL" or "exit code 1". */
 export function endOf(child: ChildProcess): Promise<string> {
-  return new Promise((resolve) => {
-    child.once("error", (error) => resolve(error.message));
-    child.once("close", (code, signal) => resolve(signal ?? `exit code ${code}`));
-  });
+  return once(child, "close").then(([code, signal]) => signal ?? `exit code ${code}`, messageOf);
 }
 
 function answers(httpPort: number): Promise<boolean> {
+  const target = { host: LOOPBACK, port: httpPort, headers: { host: HTTP_HOST }, path: "/api/v1/namespaces/default" };
   return new Promise((resolve) => {
-    const target = { host: LOOPBACK, port: httpPort, headers: { host: HTTP_HOST }, path: "/api/v1/namespaces/default" };
     get({ ...target, agent: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }, (response) => {
       resolve(response.resume().statusCode === 200);
     }).on("error", () => resolve(false));
@@ -87,6 +76,7 @@ async function startOnce(program: string, settings: ServerSettings, log?: (text:
   const child = spawnTethered(program, args, { env: { ...GO_SETTINGS, ...serverEnvironment() }, cwd });
   const ended = endOf(child);
   const handles = [child, child.stdin as Socket, child.stdout as Socket, child.stderr as Socket];
+  /** Asks it to end, kills it if it takes longer than `graceMs`, and waits. */
   const stop = async (graceMs = GRACE_MS) => {
     for (const handle of handles) handle.ref();
     child.kill("SIGINT");
@@ -109,11 +99,10 @@ export async function startServerProcess(
   choose: () => Promise<ServerSettings>,
   log?: (text: string) => void,
 ): Promise<ServerProcess> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await startOnce(program, await choose(), log);
-    } catch (error) {
+  const start = async (attempt: number): Promise<ServerProcess> =>
+    startOnce(program, await choose(), log).catch((error) => {
       if (attempt === ATTEMPTS || !(error instanceof CurfewError && PORT_TAKEN.test(error.message))) throw error;
-    }
-  }
+      return start(attempt + 1);
+    });
+  return start(1);
 }

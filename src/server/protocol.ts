@@ -2,6 +2,7 @@
 // A supervisor may be older or newer than the command, so add to these messages and change nothing.
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { tryParseJson } from "../core/json.js";
 
 /** `attach` keeps the server up until the connection closes, and `keep` until `stop`. */
@@ -44,10 +45,6 @@ export function send(socket: Socket, message: Request | SupervisorReport): void 
 }
 
 export function onMessage<T extends Request | SupervisorReport>(socket: Socket, handle: (message: T) => void): void {
-  let partial = "";
-  socket.setEncoding("utf8").on("data", (text: string) => {
-    const lines = (partial + text).split("\n");
-    partial = lines.pop() ?? "";
-    for (const message of lines.map((line) => tryParseJson(line))) if (message) handle(message as unknown as T);
-  });
+  const lines = createInterface({ input: socket }).on("error", () => {});
+  lines.on("line", (line) => tryParseJson(line) && handle(JSON.parse(line)));
 }

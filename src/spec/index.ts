@@ -53,11 +53,7 @@ export function validateFile(path: string, options: CompileOptions = {}): Diagno
 }
 
 /** `served` is absent if there is an error among the diagnostics. */
-function load(
-  file: string | Definition,
-  options: CompileOptions,
-  checking: boolean,
-): { served?: Served; diagnostics: Diagnostic[] } {
+function load(file: string | Definition, options: CompileOptions, checking: boolean) {
   const report = new Diagnostics();
   const state: Load = {
     options,
@@ -73,7 +69,8 @@ function load(
     unhashed: new Set(),
   };
   const served = report.attempt(() => compile(file, state));
-  return { served, diagnostics: report.diagnostics(secretsOf(state)) };
+  const secrets = new Set([...state.secrets.map(textOf).filter(isDistinct), ...state.unhashed]);
+  return { served, diagnostics: report.diagnostics([...secrets]) };
 }
 
 function overridingProvider(word: string | undefined): Load["override"] {
@@ -152,11 +149,6 @@ function defaultFolder(scope: FileScope): HeldFolder | undefined {
   const { digest, reads } = holdFolder(at, { ...scope, uses: [], where: {} });
   const fixed = reads.every(([name, field = ""]) => name === "workflow" && ["name", "dir", "file"].includes(field));
   return fixed ? scope.load.held.folders.get(digest) : undefined;
-}
-
-/** The longest first, so that one secret within another does not leave the rest of that in view. */
-function secretsOf({ secrets, unhashed }: Load): string[] {
-  return [...new Set([...secrets.map(textOf).filter(isDistinct), ...unhashed])].sort((a, b) => b.length - a.length);
 }
 
 /** The `needs_approval` of the root file and of every sub-workflow. Each holds for the whole run. */

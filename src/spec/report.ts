@@ -1,4 +1,6 @@
 // Gathers what a load finds. Lines are quoted only at the end, when all of the file's secrets are known.
+
+import { getOrAdd } from "../core/cached.js";
 import { clip, nearest } from "../core/text.js";
 import { type Diagnostic, LEAD } from "./diagnostic.js";
 import { maskLine, stars } from "./mask.js";
@@ -54,13 +56,11 @@ export class Diagnostics {
   /** File by file, from top to bottom. */
   diagnostics(secrets: string[]): Diagnostic[] {
     const bySource = new Map<SourceFile, Reported[]>();
-    for (const finding of this.findings.values()) {
-      const list = bySource.get(finding.place.source) ?? [];
-      bySource.set(finding.place.source, list);
-      list.push(finding);
-    }
+    for (const finding of this.findings.values()) getOrAdd(bySource, finding.place.source, () => []).push(finding);
+    // The longest first, so that one secret within another does not leave the rest of that in view.
+    const hidden = secrets.toSorted((a, b) => b.length - a.length);
     const clean = (text: string) =>
-      secrets.reduce((rest, secret) => rest.replaceAll(secret, stars(secret)), text).replace(UNPRINTABLE, " ");
+      hidden.reduce((rest, secret) => rest.replaceAll(secret, stars(secret)), text).replace(UNPRINTABLE, " ");
     return [...bySource].flatMap(([source, findings]) => locate(source, findings, clean));
   }
 

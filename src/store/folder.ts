@@ -4,12 +4,8 @@ import { codeOf } from "../core/errors.js";
 import { writeWhole } from "../system/whole-file.js";
 import { type Blobs, dayIn, dayOf } from "./format.js";
 
-function unlessMissing<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch((error) => {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
-  });
-}
+const unlessMissing = <T>(work: Promise<T>): Promise<T | undefined> =>
+  work.catch((error) => (codeOf(error) === "ENOENT" ? undefined : Promise.reject(error)));
 
 /** A new name is only safe from a power cut once its folder has been flushed too. */
 async function flushFolder(folder: string): Promise<void> {

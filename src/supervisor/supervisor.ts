@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import type { Socket } from "node:net";
@@ -6,7 +7,7 @@ import { messageOf } from "../core/errors.js";
 import { plural } from "../core/text.js";
 import { boot } from "../server/boot.js";
 import type { GatedServer } from "../server/gate.js";
-import { onMessage, type Request, type RunningServer, send, serverPaths } from "../server/protocol.js";
+import { onMessage, type Request, send, serverPaths } from "../server/protocol.js";
 import { type Lock, tryLock } from "../system/lock.js";
 
 const TICK_MS = 500;
@@ -67,7 +68,7 @@ export class Supervisor {
 
   private async serve(lock: Lock): Promise<void> {
     const { program, home, log } = this.options;
-    const stopped = new Promise<void>((resolve) => this.ending.signal.addEventListener("abort", () => resolve()));
+    const stopped = once(this.ending.signal, "abort").then(() => undefined);
     let deaths: number[] = [];
     while (!this.ending.signal.aborted && lock.held()) {
       const server = await boot(program, home, log);
@@ -103,18 +104,9 @@ export class Supervisor {
 
   private answer(): void {
     if (!this.server || this.ending.signal.aborted) return;
-    const { address, uiUrl, pid, isolated } = this.server;
-    const report: RunningServer = {
-      running: true,
-      address,
-      ui: uiUrl,
-      pid,
-      supervisorPid: process.pid,
-      commands: this.attached.size,
-      kept: this.kept,
-      isolated,
-    };
-    for (const socket of this.waiting) send(socket, report);
+    const { address, uiUrl: ui, pid, isolated } = this.server;
+    const own = { supervisorPid: process.pid, commands: this.attached.size, kept: this.kept };
+    for (const socket of this.waiting) send(socket, { running: true, address, ui, pid, ...own, isolated });
     this.waiting.clear();
   }
 

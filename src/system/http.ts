@@ -1,6 +1,7 @@
 // The one HTTP client: for models, MCP servers, the payload store and downloads. It is undici, which loads on first use.
 import { BlockList, isIPv4 } from "node:net";
 import type { Dispatcher, RequestInit as UndiciInit } from "undici";
+import { getOrAdd } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 
 /** Callers set their own time limits. By default undici gives up on a server that is silent for five minutes. */
@@ -50,10 +51,8 @@ export async function dispatcherFor(url: URL): Promise<Dispatcher> {
   const { Agent, Pool, ProxyAgent } = await loadHttp();
   const factory = (origin: string | URL, options: object) => new Pool(origin, { ...options, ...PATIENT });
   // Most proxies open a tunnel only for HTTPS.
-  const dispatcher =
-    dispatchers.get(uri) ?? (uri ? new ProxyAgent({ uri, factory, proxyTunnel: false }) : new Agent(PATIENT));
-  dispatchers.set(uri, dispatcher);
-  return dispatcher;
+  const make = () => (uri ? new ProxyAgent({ uri, factory, proxyTunnel: false }) : new Agent(PATIENT));
+  return getOrAdd(dispatchers, uri, make);
 }
 
 /** The standard `fetch`, through the proxy if there is one, and with no time limit but the signal's. */

@@ -28,6 +28,8 @@ export function settlesWithin(work: Promise<unknown> | undefined, ms: number): P
   });
 }
 
+export const succeeds = async (work: Promise<unknown>) => (await Promise.allSettled([work]))[0].status === "fulfilled";
+
 const AT_ONCE = 16;
 
 /** Maps `items` in order, a few at a time. */

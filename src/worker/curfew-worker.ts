@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DataConverter } from "@temporalio/common";
@@ -59,7 +60,7 @@ export class CurfewWorker {
   readonly engine: Engine;
   /** Rejects if a worker fails for good. */
   readonly failed: Promise<never>;
-  private fail: (error: Error) => void = () => undefined;
+  private readonly failing = new AbortController();
   private identity = "";
   private closing?: Promise<void>;
 
@@ -82,9 +83,7 @@ export class CurfewWorker {
       apiKey: String(link.native.apiKey ?? ""),
       tracer,
     });
-    this.failed = new Promise((_, reject) => {
-      this.fail = reject;
-    });
+    this.failed = once(this.failing.signal, "abort").then(() => Promise.reject(this.failing.signal.reason));
     this.failed.catch(() => undefined);
   }
 
@@ -137,7 +136,7 @@ export class CurfewWorker {
       shutdownGraceTime: "1 day",
     });
     const fail = (why: string) =>
-      this.closing || this.fail(new CurfewError(`The worker failed, and takes no more work: ${why}`));
+      this.closing || this.failing.abort(new CurfewError(`The worker failed, and takes no more work: ${why}`));
     const stopped = run.catch((error) => void fail(messageOf(error)));
     this.identity = worker.options.identity;
     // The SDK may shut down by itself, and `run` then waits for the calls in flight.

@@ -3,6 +3,7 @@ import type { Client } from "@temporalio/client";
 import { ExternalStorage } from "@temporalio/common";
 import type { WorkerOptions as TemporalOptions, Worker, WorkerPlugin } from "@temporalio/worker";
 import { readProfile } from "../client/profile.js";
+import { getOrTry, lazily } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import { tooLarge } from "../core/failure.js";
 import { defined } from "../core/json.js";
@@ -53,7 +54,6 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
         "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
     );
   let worker: Worker | undefined;
-  let indexed: Promise<boolean> | undefined;
   const others: Promise<void>[] = [];
   /** The worker's own, so it has the application's namespace, data converter, codecs and interceptors. */
   const client = (): Client => {
@@ -65,7 +65,7 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
   const temporal = [(await readProfile().catch(() => undefined))?.address ?? "", process.env.CURFEW_UI_URL ?? ""];
   const engine: Engine = new Engine(options, {
     client,
-    indexed: () => (indexed ??= ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
+    indexed: lazily(() => ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
     identity: () => worker?.options.identity ?? "",
     taskQueue: theirs.taskQueue,
     home: homePath(),
@@ -153,21 +153,17 @@ async function inlineStorage(client: () => Client, warn: (message: string) => vo
   });
 }
 
-const limits = new WeakMap<Client, number>();
+const limits = new WeakMap<Client, Promise<number>>();
 
-async function limitOf(client: Client): Promise<number> {
-  const known = limits.get(client);
-  if (known) return known;
+async function askLimit(client: Client): Promise<number> {
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
-  const limit = Number(namespaceInfo?.limits?.blobSizeLimitError) || USUAL_LIMIT_BYTES;
-  limits.set(client, limit);
-  return limit;
+  return Number(namespaceInfo?.limits?.blobSizeLimitError) || USUAL_LIMIT_BYTES;
 }
 
 /** Terminates the curfew workflow that keeps failing to send this payload. The application's own are left alone. */
 async function endIfStuck(clientOf: () => Client, id: string, bytes: number, warn: (message: string) => void) {
   const client = clientOf();
-  if (bytes + SLACK_BYTES < (await limitOf(client))) return;
+  if (bytes + SLACK_BYTES < (await getOrTry(limits, client, () => askLimit(client)))) return;
   const reader = new HistoryReader(client);
   // A child's input goes by the id of the child, which starts with its parent's.
   for (let end = id.length; end > 0; end = id.lastIndexOf("/", end - 1)) {

@@ -6,11 +6,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
 import type { Message } from "../../../src/core/stored/index.js";
+import { succeeds } from "../../../src/system/wait.js";
 import type { ModelTarget, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
 import { sendableName, sendableSchema, sendableText } from "../sendable.js";
 import { eventLog } from "./event-log.js";
-import { CopilotRuntime, isAlive, loadSdk } from "./runtime.js";
+import { CopilotRuntime, loadSdk } from "./runtime.js";
 import { SdkTurn } from "./turn.js";
 
 const PING_EVERY_MS = 2000;
@@ -94,7 +95,7 @@ async function ask(runtime: CopilotRuntime, target: ModelTarget, request: WireRe
   const turn = new SdkTurn(target.id, request);
   const abort = () => turn.fail(request.signal.reason);
   const watch = setInterval(async () => {
-    if (!(await isAlive(client))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
+    if (!(await succeeds(client.ping()))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
   }, PING_EVERY_MS);
   request.signal.addEventListener("abort", abort);
   runtime.gates.set(sessionId, (sent) => turn.gate(sent));

@@ -1,5 +1,6 @@
 // The Copilot SDK's runtime: one child process for a worker, started when first needed and again if it dies.
 import type * as CopilotSdk from "@github/copilot-sdk";
+import { succeeds } from "../../../src/system/wait.js";
 import { loadOptional } from "../optional.js";
 
 /** Answers a request that the runtime makes to a model. */
@@ -32,7 +33,7 @@ export class CopilotRuntime {
   async client(): Promise<CopilotSdk.CopilotClient> {
     const known = this.#client;
     const client = await known?.catch(() => undefined);
-    if (client && (await isAlive(client))) return client;
+    if (client && (await succeeds(client.ping()))) return client;
     // If several callers find the runtime dead, only the first replaces it.
     if (this.#client === known || !this.#client) this.#client = this.#start();
     await client?.forceStop();
@@ -64,11 +65,4 @@ export class CopilotRuntime {
     await client.start();
     return client;
   }
-}
-
-export function isAlive(client: CopilotSdk.CopilotClient): Promise<boolean> {
-  return client.ping().then(
-    () => true,
-    () => false,
-  );
 }

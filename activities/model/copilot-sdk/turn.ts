@@ -124,10 +124,7 @@ export class SdkTurn {
   /** Settles with the reply if the model has finished one, and with `fault` if not. */
   #end(fault: unknown): void {
     const usage = this.#usage;
-    if (!usage && this.#chunks.length === 0) {
-      this.fail(fault);
-      return;
-    }
+    if (!usage && this.#chunks.length === 0) return void this.fail(fault);
     const text = withoutThinking(this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed);
     const native: Kept = { copilot: this.id, prefixes: this.#prefixes };
     const { inputTokens: input, outputTokens: output, cacheReadTokens: read, cacheWriteTokens: written } = usage ?? {};

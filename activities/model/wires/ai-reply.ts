@@ -42,6 +42,9 @@ interface Passage {
   meta?: SharedV3ProviderOptions;
 }
 
+type PassagePart = Extract<StreamPart, { type: `${Passage["type"]}-${string}` }>;
+const isOfPassage = (part: StreamPart): part is PassagePart => /^(text|reasoning)-(start|delta|end)$/.test(part.type);
+
 export class AiReply {
   readonly #parts: (Passage | (Block & { type: "call" }))[] = [];
   readonly #open = new Map<string, Passage>();
@@ -52,33 +55,17 @@ export class AiReply {
 
   add(part: StreamPart): void {
     if ("delta" in part && part.delta) this.listener.onWritten(part.delta);
-    switch (part.type) {
-      case "text-start":
-      case "reasoning-start":
-      case "text-delta":
-      case "reasoning-delta":
-      case "text-end":
-      case "reasoning-end":
-        this.#addToPassage(part);
-        break;
-      case "tool-call":
-        // A tool that the provider ran itself is not ours to run.
-        if (part.providerExecuted) break;
-        this.#calls.push({ id: part.toolCallId ?? "", tool: part.toolName ?? "", args: part.input ?? "" });
-        this.#parts.push({ type: "call", meta: part.providerMetadata });
-        break;
-      case "finish":
-        this.#finish = part;
-        break;
-      case "raw":
-        if (isObject(part.rawValue) && part.rawValue.error) throw part.rawValue;
-        break;
-      case "error":
-        throw part.error;
-    }
+    if (part.type === "error") throw part.error;
+    if (part.type === "raw" && isObject(part.rawValue) && part.rawValue.error) throw part.rawValue;
+    if (part.type === "finish") this.#finish = part;
+    if (isOfPassage(part)) this.#addToPassage(part);
+    // A tool that the provider ran itself is not ours to run.
+    if (part.type !== "tool-call" || part.providerExecuted) return;
+    this.#calls.push({ id: part.toolCallId ?? "", tool: part.toolName ?? "", args: part.input ?? "" });
+    this.#parts.push({ type: "call", meta: part.providerMetadata });
   }
 
-  #addToPassage(part: Extract<StreamPart, { type: `${Passage["type"]}-${string}` }>): void {
+  #addToPassage(part: PassagePart): void {
     const type = part.type.startsWith("text") ? "text" : "reasoning";
     const key = `${type}/${part.id}`;
     let passage = part.type.endsWith("start") ? undefined : this.#open.get(key);

@@ -1,5 +1,6 @@
 // Calls an AI SDK model's `doStream` directly: `streamText` would check the whole prompt again on every turn.
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { lazily } from "../../../src/core/cached.js";
 import { hash } from "../../../src/core/hash.js";
 import type { Effort } from "../../../src/core/stored/index.js";
 import type { AiSdkModel } from "../../../src/settings/served.js";
@@ -83,17 +84,15 @@ export interface PackageApi extends Tuning {
 }
 
 export function packageWire(api: PackageApi, endpoint: Endpoint, { id, name, warn }: ModelTarget): Wire {
-  let loaded: Promise<Package> | undefined;
+  const load = lazily(api.load);
   return aiSdkWire({
     owner: `${api.format}:${id}`,
     toolName: sendableName,
     // An id from another provider, earlier in the conversation, may have a form that these refuse.
     callId: (call) => (/^[\w-]{1,64}$/.test(call) ? call : `call_${hash(call)}`),
-    async model(request) {
-      loaded ??= api.load();
-      // Given no key, a package would take the environment's. The real one, if any, is added by `fetchFor`.
-      return (await loaded)({ baseURL: endpoint.baseUrl, apiKey: "unused", fetch: fetchFor(endpoint, request) })(name);
-    },
+    // Given no key, a package would take the environment's. The real one, if any, is added by `fetchFor`.
+    model: async (request) =>
+      (await load())({ baseURL: endpoint.baseUrl, apiKey: "unused", fetch: fetchFor(endpoint, request) })(name),
     tuning: api,
     warn,
   });

@@ -17,11 +17,6 @@ function textOf(content: Json | undefined): string {
   return Array.isArray(content) ? content.map((part) => stringOf(objectOf(part).text)).join("") : stringOf(content);
 }
 
-/** Some servers send the same thinking under several keys. */
-function thinkingIn(delta: JsonObject): string {
-  return stringOf(delta.reasoning_content) || stringOf(delta.reasoning) || textOf(delta.reasoning_details);
-}
-
 function tokensOf(usage: JsonObject): Tokens {
   const details = objectOf(usage.prompt_tokens_details);
   const input = count(usage.prompt_tokens);
@@ -32,7 +27,6 @@ function tokensOf(usage: JsonObject): Tokens {
 }
 
 interface PartialCall extends ToolCall {
-  index: Json | undefined;
   /** Gemini's signature of the thinking behind the call. */
   extra: Json;
 }
@@ -60,7 +54,9 @@ class ChatReply {
     this.#refused ||= stringOf(delta.refusal) !== "";
     this.#text += piece;
     if (piece) this.listener.onText?.(piece);
-    this.listener.onWritten(piece + thinkingIn(delta));
+    // Some servers send the same thinking under several keys.
+    const thinking = stringOf(delta.reasoning_content) || stringOf(delta.reasoning) || textOf(delta.reasoning_details);
+    this.listener.onWritten(piece + thinking);
     this.#addThinking(delta);
     for (const call of listOf(delta.tool_calls)) this.#addCall(objectOf(call));
   }
@@ -87,7 +83,7 @@ class ChatReply {
     const repeat = id ? id === call?.id : index !== undefined && tool === call?.tool;
     const complete = () => stringOf(args).startsWith("{") && tryParseJson(call?.args ?? "") !== undefined;
     if (!call || (tool && call.tool && (!repeat || complete()))) {
-      call = { index, id: "", tool: "", args: "", extra: null };
+      call = { id: "", tool: "", args: "", extra: null };
       this.#calls.push(call);
       this.#byIndex.set(index, call);
     }

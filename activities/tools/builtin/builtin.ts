@@ -1,3 +1,4 @@
+import { lazily } from "../../../src/core/cached.js";
 import { codeOf, messageOf } from "../../../src/core/errors.js";
 import type { Secret } from "../../../src/core/secrets.js";
 import type { ToolResult } from "../../../src/core/stored/index.js";
@@ -29,7 +30,7 @@ interface BuiltinDefinition<Args>
 }
 
 export function builtin<Args>({ input, run, ...rest }: BuiltinDefinition<Args>): BuiltinTool {
-  let schema: RunnableTool["schema"] | undefined;
+  const schema = lazily(() => jsonSchemaOf(input));
 
   // Models often send null for an argument that they mean to leave out.
   const parse = (args: object) =>
@@ -42,16 +43,13 @@ export function builtin<Args>({ input, run, ...rest }: BuiltinDefinition<Args>):
     return typeof result === "string" ? { text: result, denied: false } : result;
   }
 
-  return (options) => {
-    schema ??= jsonSchemaOf(input);
-    return {
-      ...rest,
-      schema,
-      parse,
-      hostBound: true,
-      run: (args, context) => untilAborted(attempt(args, { ...options, ...context }).catch(failure), context.signal),
-    };
-  };
+  return (options) => ({
+    ...rest,
+    schema: schema(),
+    parse,
+    hostBound: true,
+    run: (args, context) => untilAborted(attempt(args, { ...options, ...context }).catch(failure), context.signal),
+  });
 }
 
 function failure(error: unknown): ToolResult {

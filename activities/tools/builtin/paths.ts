@@ -39,7 +39,7 @@ export async function confine(
   const access = fence ? accessTo(real, fence) : "writable";
   if (access === "hidden" || access === "private" || (to === "write" && access !== "writable"))
     throw new ToolDenied(`Access denied: the sandbox does not let you ${to} ${clip(path, 300)}.`);
-  if (to === "write" && (await isProtected(real, root, follow)))
+  if (to === "write" && (await isProtected(real, root)))
     throw new ToolDenied(`Access denied: ${clip(path, 300)} could make git or a coding agent run a program.`);
   return { real, shown: shown || "." };
 }
@@ -120,12 +120,8 @@ export function isBinary(start: Buffer): boolean {
 /** The exact text of the lines from `first` on. The file tools take only UTF-8, which they can write back as it was. */
 export function textOf({ shown }: ResolvedPath, bytes: Buffer, first = 1): string {
   if (isUtf8(bytes)) return bytes.toString();
-  const line =
-    first +
-    bytes
-      .toString("latin1")
-      .split("\n")
-      .findIndex((each) => !isUtf8(Buffer.from(each, "latin1")));
+  const lines = bytes.toString("latin1").split("\n");
+  const line = first + lines.findIndex((each) => !isUtf8(Buffer.from(each, "latin1")));
   throw new Error(
     `${shown} is not UTF-8 text at line ${line}, and this tool would lose its letters. It is left as it is.`,
   );
@@ -154,8 +150,8 @@ async function askGit(args: string[], cwd: string): Promise<string> {
   return (await runProcess(git).catch(() => undefined))?.stdout ?? "";
 }
 
-/** `root` is the working folder, and `follow` gives the place that a path leads to. */
-async function isProtected(real: string, root: string, follow: (path: string) => Promise<string>) {
+/** `root` is the working folder. */
+async function isProtected(real: string, root: string) {
   // A HEAD makes a repository of any folder, and git then obeys the config beside it.
   if (basename(real) === "HEAD" || folded(real).includes("/.git/")) return true;
   if (NAMES.some((name) => folded(relative(root, real)).includes(`/${name}/`))) return true;

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import * as z from "zod";
-import { messageOf } from "../../../src/core/errors.js";
+import { orFail } from "../../../src/core/errors.js";
 import { translatePattern } from "../../../src/core/pattern.js";
 import { clip } from "../../../src/core/text.js";
 import { decodeLoosely } from "../../../src/system/decode.js";
@@ -127,11 +127,8 @@ export const searchFiles = builtin({
 function compile(pattern: string, ignoreCase: boolean): RegExp {
   // The translator folds case character by character, on this thread. The flag does it for nothing.
   const flags = ignoreCase || pattern.startsWith("(?i)") ? "iu" : "u";
-  try {
-    return new RegExp(translatePattern(pattern.replace(/^\(\?i\)/, "")), flags);
-  } catch (error) {
-    throw new Error(`The pattern is not a valid regular expression: ${messageOf(error)}.`);
-  }
+  const translated = () => new RegExp(translatePattern(pattern.replace(/^\(\?i\)/, "")), flags);
+  return orFail("The pattern is not a valid regular expression", translated, ".");
 }
 
 async function* texts(start: ResolvedPath, options: Walk): AsyncGenerator<FileText> {

@@ -9,8 +9,6 @@ import { inFormOf, plain } from "./line-ends.js";
 import { confine, isBinary, MAX_FILE_BYTES, pinned, type ResolvedPath, statOf, textOf, withFile } from "./paths.js";
 import { hasChanged, seenFile } from "./seen.js";
 
-type ExistingFile = Awaited<ReturnType<typeof find>>;
-
 export const writeFile = builtin({
   name: "write_file",
   description:
@@ -32,7 +30,7 @@ export const writeFile = builtin({
       const seen = seenFile(place, text, call.secrets);
       // A call that runs again after a crash may find its own work.
       if (old?.changed && !(text === original && call.past?.repeated)) throw changedError(place);
-      await replace(place, text, old, call.signal);
+      await replace(place, text, old?.stats, call.signal);
       const kept = text === given ? "" : " Its line ends and byte order mark are as they were.";
       return {
         text: `Wrote ${plural(Buffer.byteLength(text), "byte")} to ${place.shown}.${kept}`,
@@ -72,7 +70,7 @@ export const editFile = builtin({
       if (count * new_text.length > MAX_FILE_BYTES) throw new Error(`The edit would make ${place.shown} too large.`);
       const edited = parts.join(new_text.replace(/^\ufeff/, ""));
       const text = inFormOf(original, call.masked ? unmasked(edited, original, call) : edited);
-      await replace(place, text, old, call.signal);
+      await replace(place, text, old.stats, call.signal);
       // An edit loses nobody's change, but does not show the model that change either.
       const seen = old.changed ? undefined : seenFile(place, text, call.secrets);
       return { text: `Made ${plural(count, "replacement")} in ${place.shown}.`, denied: false, seen };
@@ -104,17 +102,13 @@ function find(place: ResolvedPath, { secrets, past }: BuiltinCall) {
   });
 }
 
-async function replace(
-  place: ResolvedPath,
-  text: string,
-  old: ExistingFile | undefined,
-  signal: AbortSignal,
-): Promise<void> {
+/** `old` is the file as the call found it. */
+async function replace(place: ResolvedPath, text: string, old: Stats | undefined, signal: AbortSignal): Promise<void> {
   const version = (stats?: Stats) => stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
   const publish = (draft: string, path: string): void => {
     signal.throwIfAborted();
     // Only this worker's calls take turns. Another process may have written the file meanwhile.
-    if (version(lstatSync(path, { throwIfNoEntry: false })) !== version(old?.stats)) throw changedError(place);
+    if (version(lstatSync(path, { throwIfNoEntry: false })) !== version(old)) throw changedError(place);
     renameSync(draft, path);
   };
   await pinned(place.real, (path) => writeWhole(path, text, { publish }), true);

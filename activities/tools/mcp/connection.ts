@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type * as Sdk from "@modelcontextprotocol/client";
 import type { CallToolResult, Client, Tool } from "@modelcontextprotocol/client";
 import * as z from "zod";
+import { lazily } from "../../../src/core/cached.js";
 import { messageOf } from "../../../src/core/errors.js";
 import { isObject, type JsonObject } from "../../../src/core/json.js";
 import type { ToolResult } from "../../../src/core/stored/index.js";
@@ -42,7 +42,6 @@ export class McpConnection {
   #subscribed = false;
   #calls = 0;
   #retired = false;
-  #closing?: Promise<void>;
 
   /**
    * If it fails, it closes the link and rejects with the reason in words. `negotiate` costs a round trip, and reaches
@@ -128,11 +127,10 @@ export class McpConnection {
     }
   }
 
-  close(): Promise<void> {
+  readonly close = lazily((): Promise<void> => {
     this.#retired = true;
-    this.#closing ??= Promise.resolve().then(() => this.link.close());
-    return this.#closing;
-  }
+    return Promise.resolve().then(() => this.link.close());
+  });
 
   async #greet(): Promise<void> {
     await this.#client.connect(this.link.transport, { timeout: LONGEST_TIMER_MS });
@@ -197,8 +195,8 @@ function essentials(listed: unknown): unknown {
  * A server's tools, and for how long it says that the list holds. The SDK refuses a whole list for one tool that breaks
  * the protocol, so the list is read here, a tool at a time.
  */
-async function listTools(sdk: typeof Sdk, client: Sdk.Client, warn: (what: string) => void) {
-  const list = { tools: [] as Sdk.Tool[], ttlMs: Infinity };
+async function listTools(sdk: McpSdk, client: Client, warn: Warn) {
+  const list = { tools: [] as Tool[], ttlMs: Infinity };
   const cursors = new Set<string>();
   for (let cursor: string | undefined; cursors.size < MAX_PAGES; cursors.add(cursor)) {
     const request = { method: "tools/list", ...(cursor !== undefined && { params: { cursor } }) };
@@ -208,7 +206,7 @@ async function listTools(sdk: typeof Sdk, client: Sdk.Client, warn: (what: strin
     });
     if (!page) return list;
     for (const tool of page.tools.map(essentials)) {
-      if (sdk.isSpecType.Tool(tool)) list.tools.push(tool as Sdk.Tool);
+      if (sdk.isSpecType.Tool(tool)) list.tools.push(tool as Tool);
       else warn(`lists a malformed tool, which is left out: ${clip(JSON.stringify(tool), 300)}`);
     }
     if (typeof page.ttlMs === "number") list.ttlMs = Math.min(list.ttlMs, page.ttlMs);

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import type { Tool } from "@modelcontextprotocol/client";
+import { getOrAdd } from "../../../src/core/cached.js";
 import type { McpServer } from "../../../src/settings/shared.js";
 import type { RunnableTool } from "../../../src/tools/types.js";
 import type { Lifetimes } from "../../common/lifetimes.js";
 import { isWithin } from "../../process/fence.js";
 import type { Unavailable } from "./backoff.js";
-import { Instance, type McpOutcome, type Need, START_TIMES } from "./instance.js";
+import { Instance, type Need, START_TIMES } from "./instance.js";
 import { filterFault, runnableTools } from "./tool.js";
 
 const TIMES = {
@@ -87,14 +88,12 @@ export class McpPool {
     if ("why" in listed) return { name, server, tools: [], away: listed };
     const why = !this.#runnable.has(listed.tools) && filterFault(name, server, listed.tools);
     if (why) return { name, server, tools: [], away: { why } };
-    const tools =
-      this.#runnable.get(listed.tools) ??
-      // A tool may be kept for longer than its instance is, so each call looks the instance up.
-      runnableTools(name, server, listed.tools, async (...call): Promise<McpOutcome> => {
-        if (this.#closed) return { kind: "undelivered", why: "the worker is closing" };
-        return this.#instance(entry, folder, session).call(...call);
-      });
-    this.#runnable.set(listed.tools, tools);
+    // A tool may be kept for longer than its instance is, so each call looks the instance up.
+    const call: Instance["call"] = async (...args) =>
+      this.#closed
+        ? { kind: "undelivered", why: "the worker is closing" }
+        : this.#instance(entry, folder, session).call(...args);
+    const tools = getOrAdd(this.#runnable, listed.tools, () => runnableTools(name, server, listed.tools, call));
     return { name, server, tools, instructions: listed.instructions };
   }
 

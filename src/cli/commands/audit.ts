@@ -26,15 +26,20 @@ export async function audit(files: string[], options: { json?: boolean; limits: 
   checkLimits(options.limits);
   if (files.length === 0) throw new CurfewError("Name a file of transcripts, or - for standard input.");
   const limits = resolveLimits(options.limits);
-  const totals = new Totals();
+  const totals = { ...NO_TOTALS };
   const show = async (report: AuditReport): Promise<void> => {
-    totals.add(report);
+    totals.transcripts++;
+    if (report.stop) totals.stopped++;
+    else if (report.warnings.length > 0) totals.warned++;
+    if (report.not_understood) totals.partial++;
+    totals.calls += report.calls;
+    totals.saved += report.calls_saved;
     const text = options.json ? JSON.stringify(report) : describeReport(report);
     if (text !== undefined) await print(options.json ? text : `${text}\n`);
   };
   let clean = true;
   for (const file of files) clean = (await auditFile(file, limits, show)) && clean;
-  if (!options.json && totals.transcripts > 0) await print(totals.toString());
+  if (!options.json && totals.transcripts > 0) await print(describeTotals(totals));
   return clean ? 0 : 1;
 }
 
@@ -87,29 +92,13 @@ function describeReport(report: AuditReport): string | undefined {
   return safe([`${oneLine(id, 200)}: ${fate}`, ...details.map((line) => `  ${line}`)].join("\n"));
 }
 
-class Totals {
-  transcripts = 0;
-  private stopped = 0;
-  private warned = 0;
-  private partial = 0;
-  private calls = 0;
-  private saved = 0;
+const NO_TOTALS = { transcripts: 0, stopped: 0, warned: 0, partial: 0, calls: 0, saved: 0 };
 
-  add(report: AuditReport): void {
-    this.transcripts++;
-    if (report.stop) this.stopped++;
-    else if (report.warnings.length > 0) this.warned++;
-    if (report.not_understood) this.partial++;
-    this.calls += report.calls;
-    this.saved += report.calls_saved;
-  }
-
-  toString(): string {
-    const share = this.calls === 0 ? 0 : (100 * this.saved) / this.calls;
-    return (
-      `${plural(this.transcripts, "transcript")}: ${this.stopped} would be stopped, ${this.warned} only warned. ` +
-      `That saves ${this.saved} of ${plural(this.calls, "tool call")} (${share.toFixed(1)}%).` +
-      (this.partial > 0 ? ` Not fully understood: ${this.partial}.` : "")
-    );
-  }
+function describeTotals({ transcripts, stopped, warned, partial, calls, saved }: typeof NO_TOTALS): string {
+  const share = calls === 0 ? 0 : (100 * saved) / calls;
+  return (
+    `${plural(transcripts, "transcript")}: ${stopped} would be stopped, ${warned} only warned. ` +
+    `That saves ${saved} of ${plural(calls, "tool call")} (${share.toFixed(1)}%).` +
+    (partial > 0 ? ` Not fully understood: ${partial}.` : "")
+  );
 }

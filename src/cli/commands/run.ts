@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "nod
 import { dirname, join } from "node:path";
 import { configuredTarget } from "../../client/profile.js";
 import { checkRun, newId } from "../../client/request.js";
-import { CurfewError, messageOf } from "../../core/errors.js";
+import { CurfewError, orFail } from "../../core/errors.js";
 import { ownQueue } from "../../core/ids.js";
 import { serverPaths } from "../../server/protocol.js";
 import { providerNamed } from "../../settings/served.js";
@@ -156,9 +156,8 @@ function discoverInstructions(folder: string): string[] {
 }
 
 export function readInstructions(path: string): string {
-  try {
-    return decode(readFileSync(path)).replace(/\r\n?/g, "\n");
-  } catch (error) {
-    throw new CurfewError(`Cannot read the instructions in ${path}: ${messageOf(error)}.`);
-  }
+  return orFail(`Cannot read the instructions in ${path}`, () => decode(readFileSync(path)), ".").replace(
+    /\r\n?/g,
+    "\n",
+  );
 }

@@ -165,11 +165,9 @@ export function itemOf(row: Row): Row | undefined {
 
 /** Rows that wait for a person first, then the stuck, the failed, the running and the finished. */
 export function byUrgency(rows: Row[]): Row[] {
-  const ranks: Row[][] = [[], [], [], [], [], []];
   const rankOf = (row: Row): number => {
     if (!row.ended) return row.asking > 0 ? 0 : row.warning === undefined ? 3 : 1;
     return hasFailed(row) || exitOf(row) ? 2 : row.ended.status === "cancelled" ? 4 : 5;
   };
-  for (const row of rows) ranks[rankOf(row)]?.push(row);
-  return ranks.flat();
+  return rows.toSorted((a, b) => rankOf(a) - rankOf(b));
 }

@@ -1,4 +1,6 @@
 // What a group gives once its items have ended: its result, or why it fails.
+
+import { getOrAdd } from "../cached.js";
 import { unfinished } from "../events.js";
 import { failure } from "../failure.js";
 import { rulesOf } from "../rules/index.js";
@@ -96,11 +98,7 @@ export function verdictOn(group: ItemGroup, { state, spent, untaken }: Schedule)
   // One cause that fells a thousand items is said once.
   const causes = new Map<string, number[]>();
   const haltingFirst = byIndex(failures).sort(([, a], [, b]) => Number(!a.halts) - Number(!b.halts));
-  for (const [index, { message }] of haltingFirst) {
-    const felled = causes.get(message) ?? [];
-    felled.push(index);
-    causes.set(message, felled);
-  }
+  for (const [index, { message }] of haltingFirst) getOrAdd(causes, message, () => []).push(index);
   const lines = [...causes].slice(0, 3).map(([message, [first = 0, ...rest]]) => {
     return `${nameOf(group, first)}${rest.length > 0 ? ` and ${rest.length} more` : ""}: ${clip(message, 2000)}`;
   });

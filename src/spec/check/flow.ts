@@ -1,13 +1,6 @@
 // Which nodes may have run, and which must have, at each point of a file's routes. Sets of nodes are bit masks.
 import { END, type Node } from "../../core/stored/index.js";
 
-interface HasRun {
-  /** The node has run on some path that leads here. */
-  may: boolean;
-  /** The node has run on every such path. */
-  must: boolean;
-}
-
 /** Where the file's `output` is rendered, and where a run ends without it. Neither can be a node's name. */
 const RESULT = Symbol("result");
 const ELSEWHERE = Symbol("elsewhere");
@@ -19,6 +12,7 @@ export class Flow {
   private readonly before = new Map<Point, { may: bigint; must: bigint }>();
 
   constructor(nodes: Node[], entry: string) {
+    const successors = (node: Node) => [...ordinaryTargets(node), node.onError ?? []].flat();
     const next = new Map<Point, Point[]>(nodes.map((node) => [node.name, successors(node)]));
     for (const [index, { name }] of nodes.entries()) this.bits.set(name, 1n << BigInt(index));
     this.before.set(entry, { may: 0n, must: 0n });
@@ -28,7 +22,7 @@ export class Flow {
       pending.delete(point);
       const bit = this.bits.get(point as string) ?? 0n;
       const { may, must } = this.before.get(point) ?? { may: 0n, must: 0n };
-      for (const target of next.get(point) ?? []) {
+      for (const target of (next.get(point) ?? []).map((to) => (to === END ? RESULT : to))) {
         const old = this.before.get(target);
         const now = { may: (old?.may ?? 0n) | may | bit, must: (old?.must ?? -1n) & (must | bit) };
         if (old?.may === now.may && old.must === now.must) continue;
@@ -38,8 +32,11 @@ export class Flow {
     }
   }
 
-  /** Whether `name` has finished by the time `node` starts, or the file's output is rendered. Undefined if that never is. */
-  past(name: string, node: string | undefined): HasRun | undefined {
+  /**
+   * Whether `name` has finished by the time `node` starts, or the file's output is rendered: on some path (`may`), and on
+   * all (`must`). Undefined if that time never comes.
+   */
+  past(name: string, node: string | undefined) {
     const before = this.before.get(node ?? RESULT);
     const bit = this.bits.get(name) ?? 0n;
     return before && { may: (before.may & bit) !== 0n, must: (before.must & bit) !== 0n };
@@ -52,11 +49,6 @@ export class Flow {
     const ends = [RESULT, ELSEWHERE].flatMap((end) => this.before.get(end) ?? []);
     return this.before.has(node) && ends.every(({ must }) => (must & bit) !== 0n);
   }
-}
-
-function successors(node: Node): Point[] {
-  const onError = node.onError === undefined ? [] : [node.onError];
-  return [...ordinaryTargets(node), ...onError].map((target) => (target === END ? RESULT : target));
 }
 
 function ordinaryTargets(node: Node): Point[] {

@@ -23,13 +23,10 @@ import { templates } from "./templates.js";
 
 const LISTS = ["agents", "parallel", "for_each"];
 
-export interface CompiledFile {
-  plan: FilePlan;
-  scope: FileScope;
-}
+export type CompiledFile = NonNullable<ReturnType<typeof compileFile>>;
 
 /** Undefined if the file is too broken to have a plan. */
-export function compileFile(file: LoadedFile, load: Load): CompiledFile | undefined {
+export function compileFile(file: LoadedFile, load: Load) {
   const scope = openFile(file, load);
   if (!scope) return undefined;
   const { at, settings, origin } = scope;

@@ -1,4 +1,6 @@
 // What a file's plan takes from the sub-workflows that it calls, worked out once all of them are compiled.
+
+import { getOrAdd } from "../../core/cached.js";
 import type { Node } from "../../core/stored/index.js";
 import { unreadInputs } from "../../template/inputs.js";
 import { quote, suggest } from "../report.js";
@@ -12,8 +14,7 @@ export function link(files: CompiledFile[]): void {
   const work = files.map(workOf);
   const folded = new Map<number, string>();
   for (const { step } of files.flatMap(({ scope }) => scope.calls)) {
-    const callee = folded.get(step.file) ?? digest(reachedFrom(step.file, files).map((index) => work[index]));
-    folded.set(step.file, callee);
+    const callee = getOrAdd(folded, step.file, () => digest(reachedFrom(step.file, files).map((index) => work[index])));
     step.digest = digest(step.digest, callee);
   }
   for (const file of files) checkMappings(file, files);

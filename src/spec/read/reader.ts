@@ -2,7 +2,7 @@
 
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isAlias, isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from "yaml";
-import { cached } from "../../core/cached.js";
+import { cached, getOrAdd } from "../../core/cached.js";
 import { clip } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
 import type { Diagnostics } from "../report.js";
@@ -51,10 +51,8 @@ export class TreeReader {
   /** The file that `from` names as `written`. Each is read once. */
   find(written: string, from: FilePlace, base = from.source): SourceFile | Unreadable {
     const path = resolve(dirname(base.path), written);
-    const known = this.sources.get(path);
-    if (known) return known;
-    const source = readSource(path, isAbsolute(written) ? written : join(dirname(base.name), written));
-    this.sources.set(path, source);
+    const name = isAbsolute(written) ? written : join(dirname(base.name), written);
+    const source = getOrAdd(this.sources, path, () => readSource(path, name));
     if (this.sources.size > BOUNDS.files) this.report.abort(from, `More than ${BOUNDS.files} files are involved.`);
     return source;
   }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { lazily } from "../../core/cached.js";
 import { nearest } from "../../core/text.js";
 import { maskSecrets } from "../mask.js";
 import type { Cursor } from "../read/tree.js";
@@ -93,14 +94,8 @@ function reportUnknown(schema: z.ZodObject, key: string, at: Cursor): void {
   at.key.error(`Unknown key ${quote(maskSecrets(key))}.`, hint || undefined);
 }
 
-let homes: ReadonlyMap<string, string[]> | undefined;
-
-/**
- * Each key's places, such as "under workflow.limits". Where each key belongs, for the message about one that stands
- * somewhere else.
- */
-function keyHomes(): ReadonlyMap<string, string[]> {
-  if (homes) return homes;
+/** Where each key belongs, such as "under workflow.limits", for the message about one that stands somewhere else. */
+const keyHomes = lazily(() => {
   const found = new Map<string, string[]>();
   const walk = (schema: z.core.$ZodType, path: string, place = `under ${path}`): void => {
     if (schema instanceof z.ZodOptional) walk(schema.unwrap(), path);
@@ -117,9 +112,8 @@ function keyHomes(): ReadonlyMap<string, string[]> {
   walk(step, "a step's ", "on a step");
   walk(parallel, "a group's ", "on a parallel group");
   walk(forEach, "a group's ", "on a for_each group");
-  homes = found;
   return found;
-}
+});
 
 export function homeOf(key: string): string {
   return `${key} belongs ${[...new Set(keyHomes().get(key))].join(", or ")}.`;

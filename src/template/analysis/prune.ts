@@ -1,3 +1,4 @@
+import { getOrAdd } from "../../core/cached.js";
 import type { Path } from "../../core/stored/index.js";
 import { MAX_DEPTH } from "../bounds.js";
 import { MAPPING_METHODS } from "../builtins/container-methods.js";
@@ -11,11 +12,7 @@ export function prune(scope: Dict, paths: Path[]): Dict {
 /** The part of `dict` that `paths` lead into, in the keys' order. Every path is longer than `depth`. */
 function keep(dict: Dict, paths: Path[], depth: number): Dict {
   const byKey = new Map<string | undefined, Path[]>();
-  for (const path of paths) {
-    const group = byKey.get(path[depth]);
-    if (group) group.push(path);
-    else byKey.set(path[depth], [path]);
-  }
+  for (const path of paths) getOrAdd(byKey, path[depth], () => []).push(path);
   const kept: Dict = new Map();
   for (const [key, value] of dict) {
     const group = byKey.get(key);

@@ -4,7 +4,7 @@ import { asIndex, viewOf } from "../python/collections.js";
 import { canBeKey, slotOf, spendOnKey } from "../python/compare.js";
 import { formatValue } from "../python/format-spec.js";
 import { exact, intText, isFloat, isInt, isNumeric, type Numeric, truncate } from "../python/numbers.js";
-import type { Args, Obj } from "../python/objects.js";
+import type { Obj } from "../python/objects.js";
 import { Group, isList, isMapping, PyRange, plain, Sequence, Stream, Thing } from "../python/objects.js";
 import { ascii, repr, str } from "../python/print.js";
 import { characterAt, matches, substitute, substring } from "../python/strings.js";
@@ -21,10 +21,8 @@ const NUMBER_METHODS = table<Builtin<Numeric>>({
 
 /** The formatting methods read keys and attributes, so they cannot live with the other methods of strings. */
 const FORMAT_METHODS = table<Builtin<string>>({
-  format: (text, args) => format(text, args),
-  format_map: takes("mapping", (text, mapping) =>
-    format(text, { positional: [], named: { get: (key) => item(mapping, key) } }),
-  ),
+  format: (text, { positional, named }) => format(text, positional, (key) => named.get(key)),
+  format_map: takes("mapping", (text, mapping) => format(text, [], (key) => item(mapping, key))),
 });
 
 function method<Self>(methods: ReadonlyMap<string, Builtin<Self>>, self: Self, name: string): Thing | undefined {
@@ -61,22 +59,17 @@ export function item(given: Obj, written: Obj): Obj | undefined {
   return indexed ? viewOf(target).at(asIndex(key)) : undefined;
 }
 
-interface FormatArgs {
-  positional: Args["positional"];
-  named: { get(name: string): Obj | undefined };
-}
-
 const FIELD = /\{\{|\}\}|\{([^{}!:]*)(?:!([rsa]))?(?::((?:[^{}]|\{[^{}]{0,100}\}){0,100}))?\}|[{}]/g;
 const LINK = /\.([^.[]*)|\[([^\]]*)\]?/g;
 
 /** `text.format(…)`. */
-function format(text: string, { positional, named }: FormatArgs): string {
+function format(text: string, positional: Obj[], named: (name: string) => Obj | undefined): string {
   let automatic = 0;
 
   function field(name: string): Obj {
     const cut = name.search(/[.[]|$/);
     const head = name.slice(0, cut);
-    let value = head === "" ? positional[automatic++] : /^\d+$/.test(head) ? positional[Number(head)] : named.get(head);
+    let value = head === "" ? positional[automatic++] : /^\d+$/.test(head) ? positional[Number(head)] : named(head);
     for (const [, dotted, key = ""] of matches(name.slice(cut), LINK))
       if (value !== undefined) value = item(value, dotted ?? (/^\d{1,15}$/.test(key) ? Number(key) : key));
     return value === undefined ? fail(`The format needs a value for {${substring(name, 0, 40)}}.`) : plain(value);

@@ -68,7 +68,8 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
     }),
   ),
   lower: onText("", py.lower),
-  pprint: takes("", pretty),
+  // Python's `pprint.pformat`: sorted keys, and what does not fit in 80 columns broken over lines.
+  pprint: takes("", (value) => layOut(withSortedKeys(value), 0, 0, true)),
   replace: takes("old new count?", (value, old, fresh, count = null) =>
     py.replace(str(value), str(old), str(fresh), optional(count, asIndex)),
   ),
@@ -95,20 +96,15 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
   wordwrap: takes(
     "width? break_long_words? wrapstring? break_on_hyphens?",
     (value, width = 79, breakWords = true, lineEnd = null, breakHyphens = true) => {
-      const options = { width: asIndex(width), breakWords: truthy(breakWords), breakHyphens: truthy(breakHyphens) };
+      const how = [asIndex(width), truthy(breakWords), truthy(breakHyphens)] as const;
       const separator = asText(lineEnd ?? "\n");
-      return py.joinEach(py.splitLines(asText(value)), separator, (line) => py.joinAll(wrap(line, options), separator));
+      return py.joinEach(py.splitLines(asText(value)), separator, (line) => py.joinAll(wrap(line, ...how), separator));
     },
   ),
 };
 
 const WIDTH = 80;
 const WORD_AND_SPACE = new RegExp(`[^${SPACE}]+[${SPACE}]*|[${SPACE}]+`, "g");
-
-/** Python's `pprint.pformat`: sorted keys, and what does not fit in 80 columns broken over lines. */
-function pretty(value: Obj): string {
-  return layOut(withSortedKeys(value), 0, 0, true);
-}
 
 function withSortedKeys(value: Obj): Obj {
   return nested(() => {
@@ -166,12 +162,6 @@ function layOutText(text: string, start: number, trailing: number, top: boolean)
   return top ? `(${joined})` : joined;
 }
 
-interface WrapOptions {
-  width: number;
-  breakWords: boolean;
-  breakHyphens: boolean;
-}
-
 const RUN = /[\t-\r ]+|[^\t-\r ]+/g;
 const LETTER = "[\\p{L}_]";
 const WORD = "[\\p{L}\\p{N}_]";
@@ -204,7 +194,7 @@ function cutAt(word: string, room: number, breakHyphens: boolean): number {
 }
 
 /** Breaks lines where Python's `textwrap` does. */
-function wrap(line: string, { width, breakWords, breakHyphens }: WrapOptions): string[] {
+function wrap(line: string, width: number, breakWords: boolean, breakHyphens: boolean): string[] {
   if (width <= 0) fail('The width for "wordwrap" must be above 0.');
   const waiting = piecesOf(line, breakHyphens).reverse();
   const isBlank = (piece?: string) => piece !== undefined && strip(piece, "left") === "";

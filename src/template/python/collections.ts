@@ -132,33 +132,28 @@ export function slice(given: Obj, [from = null, to = null, by = null]: Obj[]): O
   return typeof target === "string" ? taken.join("") : isTuple(target) ? py.tuple(taken) : taken;
 }
 
-const originals = new Map<Obj[] | Mapping, Obj[] | Mapping>();
+const changed = new Set<Obj[] | Mapping>();
 
 /**
  * Call this before changing a list or a mapping, which may belong to the caller's scope. The change is undone when the
  * render ends. So a render costs nothing for what it leaves alone, and two names for one list both see a change.
  */
 export function willChange<T extends Obj[] | Mapping>(container: T): T {
-  if (originals.has(container)) return container;
-  if (originals.size === 0) afterwards(undoChanges);
+  if (changed.has(container)) return container;
   const either: Obj[] | Mapping = container;
   spend(8 + (py.isList(either) ? either.length / 2 : either.size * 2));
-  originals.set(container, py.isList(either) ? either.slice() : new Map(either));
+  const original = [...either];
+  changed.add(either);
+  afterwards(() => {
+    changed.delete(either);
+    if (py.isList(either)) return refill(either, original);
+    either.clear();
+    for (const [key, item] of original as [Obj, Obj][]) either.set(key, item);
+  });
   return container;
 }
 
 export function refill(list: Obj[], items: Obj[]): void {
   list.length = 0;
   for (const item of items) list.push(item);
-}
-
-function undoChanges(): void {
-  for (const [container, original] of originals) {
-    if (py.isList(container)) refill(container, original as Obj[]);
-    else {
-      container.clear();
-      for (const [key, item] of original as Mapping) container.set(key, item);
-    }
-  }
-  originals.clear();
 }

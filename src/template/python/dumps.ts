@@ -85,11 +85,7 @@ export function dumps(root: Obj, style: JsonStyle): string {
 
   function write(value: Obj, level: number): void {
     const text = typeof value === "string" ? quote(value, style) : literal(value, style);
-    if (text === undefined) writeOther(value, level);
-    else out.write(text);
-  }
-
-  function writeOther(value: Obj, level: number): void {
+    if (text !== undefined) return void out.write(text);
     enter();
     if (isList(value)) writeItems(value, level);
     else if (isMapping(value)) writeMapping(value, level);

@@ -1,3 +1,4 @@
+import { getOrAdd } from "../../core/cached.js";
 import type { Template } from "../../core/stored/index.js";
 import { spend, TemplateError } from "../bounds.js";
 import type { Program } from "../syntax/ast.js";
@@ -49,9 +50,6 @@ export class Library {
   find(name: string): Unit | undefined {
     spend(4 + name.length / 16);
     const text = this.texts.get(name);
-    if (text === undefined) return undefined;
-    const unit = this.units.get(name) ?? new Unit(sourceOf(text), name);
-    this.units.set(name, unit);
-    return unit;
+    return text === undefined ? undefined : getOrAdd(this.units, name, () => new Unit(sourceOf(text), name));
   }
 }

@@ -1,5 +1,5 @@
+import { lazily } from "../../core/cached.js";
 import { fail, TemplateError } from "../bounds.js";
-import type { Expr, Program } from "./ast.js";
 import { ExpressionParser } from "./expressions.js";
 import { TemplateParser } from "./statements.js";
 
@@ -15,9 +15,10 @@ export interface Position {
 /** The text of a template or a condition, parsed when first needed. */
 export class Source {
   private readonly text: string;
-  private parsedProgram?: Program;
-  private parsedExpression?: Expr;
-  private lineStarts?: number[];
+  readonly program = lazily(() => new TemplateParser(this.text).program());
+  /** The text as one expression in Python's syntax. */
+  readonly expression = lazily(() => new ExpressionParser(this.text, true).alone());
+  private readonly lineStarts = lazily(() => lineStartsOf(this.text));
 
   constructor(written: string) {
     if (written.length > MAX_SOURCE)
@@ -25,26 +26,15 @@ export class Source {
     this.text = written.replace(/\r\n?/g, "\n");
   }
 
-  program(): Program {
-    this.parsedProgram ??= new TemplateParser(this.text).program();
-    return this.parsedProgram;
-  }
-
-  /** The text as one expression in Python's syntax. */
-  expression(): Expr {
-    this.parsedExpression ??= new ExpressionParser(this.text, true).alone();
-    return this.parsedExpression;
-  }
-
   position(at: number): Position {
-    this.lineStarts ??= lineStartsOf(this.text);
-    let [low, high] = [0, this.lineStarts.length - 1];
+    const starts = this.lineStarts();
+    let [low, high] = [0, starts.length - 1];
     while (low < high) {
       const middle = (low + high + 1) >> 1;
-      if ((this.lineStarts[middle] ?? 0) <= at) low = middle;
+      if ((starts[middle] ?? 0) <= at) low = middle;
       else high = middle - 1;
     }
-    return { line: low + 1, column: at - (this.lineStarts[low] ?? 0) + 1 };
+    return { line: low + 1, column: at - (starts[low] ?? 0) + 1 };
   }
 
   /** Runs `work`, and gives its fault a line and a column in this source. */

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import { optionalTsToDate } from "@temporalio/common";
 import { LRUCache } from "lru-cache";
+import { getOrTry } from "../../core/cached.js";
 import { HistoryReader } from "../../history/reader.js";
 
 const KEPT = 10_000;
@@ -50,10 +51,7 @@ export class Places {
 
   /** Undefined for a workflow that is not curfew's. */
   private find(run: WorkflowRun): Promise<SpanPlace | undefined> {
-    const place = this.known.get(run.runId) ?? this.look(run);
-    place.catch(() => this.known.delete(run.runId));
-    this.known.set(run.runId, place);
-    return place;
+    return getOrTry(this.known, run.runId, () => this.look(run));
   }
 
   private async look({ workflowId, runId }: WorkflowRun): Promise<SpanPlace | undefined> {
