@@ -39,5 +39,5 @@ export const LOGS: Record<KnownAgent, Format> = {
   codex: { steps: codexSteps, session: codexSession },
   opencode: { steps: opencodeSteps },
   "gemini-cli": { steps: geminiSteps, session: geminiSession },
-  "claude-code": { steps: claudeCodeSteps, lastResort: true },
+  "claude-code": { steps: claudeCodeSteps },
 };

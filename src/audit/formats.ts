@@ -3,33 +3,26 @@ import { type Fields, fieldsIn, objectsIn, textIn } from "../core/json.js";
 import { chatSteps } from "../formats/chat.js";
 import { miniSteps } from "../formats/mini-swe-agent.js";
 import { responsesSteps } from "../formats/responses.js";
-import type { Format, LogStep, Memory } from "../formats/steps.js";
+import type { LogStep, Memory } from "../formats/steps.js";
 
 export const FORMAT_NAMES =
   "OpenAI, Anthropic, Gemini and AI SDK messages, and the logs of Claude Code, Codex, Gemini CLI, opencode, mini-swe-agent and curfew";
 
-const logs = Object.values(LOGS);
-/** The first that knows a message reads it, so the most particular come first. */
-const FORMATS: Format[] = [
-  { steps: miniSteps },
-  ...logs.filter((log) => !log.lastResort),
-  { steps: responsesSteps },
-  { steps: chatSteps },
-  ...logs.filter((log) => log.lastResort),
-];
+const { "claude-code": claudeCode, ...agents } = LOGS;
+/** The first that knows a message reads it, so the most particular come first. Claude Code's reader claims the most. */
+const READERS = [miniSteps, ...Object.values(agents).map((log) => log.steps), responsesSteps, chatSteps];
 
 export function stepsIn(fields: Fields, memory: Memory): LogStep[] | undefined {
-  for (const format of FORMATS) {
-    const steps = format.steps(fields, memory);
+  for (const read of READERS) {
+    const steps = read(fields, memory);
     if (steps) return steps;
   }
-  return undefined;
+  return claudeCode.steps(fields, memory);
 }
 
 /** The session that a log's first line names for the lines after it. */
-export function sessionOpenedBy(line: Fields): string {
-  return logs.map((log) => textIn(log.session?.(line))).find(Boolean) ?? "";
-}
+export const sessionOpenedBy = (line: Fields): string =>
+  Object.values(LOGS).reduce((found, log) => found || textIn(log.session?.(line)), "");
 
 /** A Gemini CLI checkpoint for `/restore` has the screen's lines in `history`, and the model's in `clientHistory`. */
 const LISTS = ["clientHistory", "history", "contents", "input", "items"];

@@ -1,20 +1,19 @@
 // Finds the transcripts in a file, and replays each.
+import { claudeCodeLine } from "../agents/claude-code/log.js";
 import { type Fields, isObject, textIn } from "../core/json.js";
 import type { Limits } from "../core/stored/index.js";
 import { callFieldIn, type LogStep, Memory, quoted } from "../formats/steps.js";
 import { FORMAT_NAMES, sessionOpenedBy, stepsIn, transcriptIn, type WholeTranscript } from "./formats.js";
 import { type AuditReport, Replay } from "./replay.js";
 import { type JsonPiece, split } from "./split.js";
-import { decode } from "./text.js";
+import { type Bytes, decode } from "./text.js";
 
 export type { AuditReport, AuditStop } from "./replay.js";
 
+const NO_MESSAGE = "no prompt, reply or tool call was found in it";
+
 /** Audits the transcripts in `bytes` as they arrive. A transcript that has no id is called after `name`. */
-export async function* auditBytes(
-  bytes: AsyncIterable<Uint8Array>,
-  name: string,
-  limits: Limits,
-): AsyncGenerator<Audited> {
+export async function* auditBytes(bytes: Bytes, name: string, limits: Limits): AsyncGenerator<Audited> {
   const file = new TranscriptFile(name, limits);
   for await (const piece of split(decode(bytes))) yield* file.add(piece);
   yield* file.finish();
@@ -39,24 +38,21 @@ class TranscriptFile {
   ) {}
 
   *add(piece: JsonPiece): Generator<Audited> {
-    switch (piece.kind) {
-      case "value":
-        yield* this.read(piece.value, piece.line);
-        return;
-      case "broken":
-        yield this.lose(piece.line, piece.problem);
-        if (piece.endsArray) this.forget();
-        return;
-      case "open":
-      case "close":
-        yield* this.finish();
-        this.arrayLine = piece.kind === "open" ? piece.line : undefined;
+    if (piece.kind === "value") return yield* this.read(piece.value, piece.line);
+    if (piece.kind === "broken") {
+      yield this.lose(piece.line, piece.problem);
+      if (piece.endsArray) this.forget();
+      return;
     }
+    yield* this.finish();
+    this.arrayLine = piece.kind === "open" ? piece.line : undefined;
   }
 
   *finish(): Generator<Audited> {
+    if (this.loose.size > 0 && !this.lost && ![...this.loose.values()].some((each) => each.start))
+      yield this.lose(this.arrayLine ?? 1, `not understood: ${NO_MESSAGE}.`);
     for (const [id, conversation] of this.loose)
-      if (conversation.started) yield* conversation.finish(id || this.idAt(this.arrayLine), this.lost);
+      if (conversation.start) yield* conversation.finish(id || this.idAt(this.arrayLine), this.lost);
     this.forget();
   }
 
@@ -72,19 +68,15 @@ class TranscriptFile {
   }
 
   private *read(value: unknown, line: number): Generator<Audited> {
-    const fields = isObject(value) ? value : { messages: value };
+    const fields = isObject(value) ? claudeCodeLine(value) : { messages: value };
     const transcript = transcriptIn(fields);
-    if (transcript) {
-      yield* this.whole(transcript, line);
-      return;
-    }
+    if (transcript) return yield* this.whole(transcript, line);
     this.session = sessionOpenedBy(fields) || this.session;
     const id = this.conversationOf(fields);
     const conversation = this.loose.get(id) ?? new AuditedConversation(this.limits);
     this.loose.set(id, conversation);
-    yield* conversation.read(fields, { line }) ?? [
-      this.lose(line, `not a transcript or a message: ${whyNoMessage(fields)}.`),
-    ];
+    const problems = conversation.read(fields, { line });
+    yield* problems ?? [this.lose(line, `not a transcript or a message: ${whyNoMessage(fields)}.`)];
   }
 
   private *whole({ id, messages, rest }: WholeTranscript, line: number): Generator<Audited> {
@@ -95,13 +87,13 @@ class TranscriptFile {
       const found = conversation.read(message, { line, message: index + 1 });
       if (found === undefined) {
         const problem = `message ${index + 1} of this transcript is not one: ${whyNoMessage(message)}.`;
-        yield { kind: "problem", line, problem };
-        return;
+        return yield { kind: "problem", line, problem };
       }
       problems.push(...found);
     }
     const field = callFieldIn(rest);
-    if (field) conversation.add([{ kind: "suspect", cause: `it has ${quoted(field)} outside its messages` }], { line });
+    const cause = field ? `it has ${quoted(field)} outside its messages` : NO_MESSAGE;
+    if (field || (messages.length > 0 && !conversation.start)) conversation.add([{ kind: "suspect", cause }], { line });
     // One fault tends to recur in every reply, and would crowd out the other transcripts' problems.
     yield* problems.slice(0, 1);
     yield* conversation.finish(id || this.idAt(line));
@@ -111,7 +103,7 @@ class TranscriptFile {
   private conversationOf(line: Fields): string {
     const named = [line.sessionId, line.session_id, line.sessionID].find((each) => typeof each === "string");
     const session = named ?? this.session;
-    const agent = line.isSidechain === true ? this.sidechainOf(line) : line.parent_tool_use_id;
+    const agent = (line.isSidechain ?? "agentId" in line) ? this.sidechainOf(line) : line.parent_tool_use_id;
     return typeof agent === "string" ? `${session || this.name}/${agent}` : session;
   }
 
@@ -132,26 +124,18 @@ class TranscriptFile {
   }
 }
 
-interface AuditProblem {
-  kind: "problem";
-  line: number;
-  problem: string;
-}
-
+type AuditProblem = { kind: "problem"; line: number; problem: string };
 export type Audited = { kind: "report"; report: AuditReport } | AuditProblem;
 
 /** Where a message is: its line, and its number if that line starts a whole transcript. */
-interface MessagePlace {
-  line: number;
-  message?: number;
-}
+type MessagePlace = { line: number; message?: number };
 
 /** Reads one conversation a message at a time, and keeps track of what it did not understand. */
 class AuditedConversation {
   readonly memory = new Memory();
   private readonly replay: Replay;
   /** Where the first message is. A log may hold nothing but bookkeeping. */
-  private start: MessagePlace | undefined;
+  start: MessagePlace | undefined;
   private problem: AuditProblem | undefined;
   private suspect: AuditProblem | undefined;
 
@@ -178,10 +162,6 @@ class AuditedConversation {
     return problems;
   }
 
-  get started(): boolean {
-    return this.start !== undefined;
-  }
-
   /** `nearby` is a problem with a line that may have been this conversation's. */
   *finish(id: string, nearby?: AuditProblem): Generator<Audited> {
     const report = this.replay.finish(id);
@@ -191,9 +171,8 @@ class AuditedConversation {
     const problem = this.problem ?? (late || nearby);
     if (!problem) yield { kind: "report", report };
     // With no call read, there is nothing to tell but the problem.
-    else if (report.calls > 0) {
+    else if (report.calls > 0)
       yield { kind: "report", report: { ...report, not_understood: `line ${problem.line}: ${problem.problem}` } };
-    }
   }
 }
 

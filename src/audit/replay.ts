@@ -76,18 +76,18 @@ export class Replay {
     const waiting = this.open?.calls.find(
       ({ call, got }) => !got && (step.call === "" || call.id === "" || call.id === step.call),
     );
-    if (waiting) {
-      waiting.got = step;
-      this.results++;
-    }
+    if (waiting) waiting.got = step;
     if (waiting || this.callIds.has(step.call)) return undefined;
     return `a tool result${step.call && ` for ${quoted(step.call)}`} follows no call that audit could read`;
   }
 
   private addReply({ id, piece, calls, answers }: RecordedReply): string | undefined {
     let { open } = this;
-    const same = id !== undefined && open?.id === id;
     const pending = open?.calls ?? [];
+    const inner = calls.find((call) => call.role === "inner");
+    // Codex also logs a call that the model made directly in the form of a script's call.
+    if (inner && this.callIds.has(inner.id)) return undefined;
+    const same = inner ? pending.some(({ call }) => call.role === "script") : id !== undefined && open?.id === id;
     const unanswered = pending.length < MOST_PARALLEL && !pending.some(({ got }) => got);
     // Some harnesses log parallel calls as a message each, and all the results after them.
     const joins = same || (unanswered && (piece || Boolean(pending[0]?.call.id)));
@@ -103,16 +103,21 @@ export class Replay {
       if (call.id === "" || !logged.has(call.id)) open.calls.push({ call });
       if (call.id !== "") this.callIds.add(call.id);
     }
-    this.lastCalls = calls.length + (same ? this.lastCalls : 0);
+    if (calls.length > 0) this.lastCalls = calls.length + (same ? this.lastCalls : 0);
     return calls.some((call) => call.tool === "") ? "a tool call has no name where audit looks for one" : undefined;
   }
 
   private closeReply(): void {
     const { calls = [], answers } = this.open ?? {};
     this.open = undefined;
+    const last = calls.findLast(({ call }) => call.role === "inner")?.got?.result;
     for (const { call, got } of calls) {
+      // A script's calls stand for it, unless it failed though they did not.
+      if (call.role === "script" && last && (last.error || !got?.result.error)) continue;
       this.calls++;
-      if (!this.stop) this.record(call, this.judge(call, got));
+      if (got || call.mayHang) this.results++;
+      const waits = got?.pending || (call.polls && !got?.result.error);
+      if (!this.stop && !waits) this.record(call, this.judge(call, got));
     }
     // Results are for the model to read, so it would be called again.
     if (calls.length > 0 && !answers) this.checkIterations();

@@ -37,7 +37,7 @@ class Splitter {
   push(text: string): JsonPiece[] {
     for (let at = 0; at < text.length; ) {
       if (this.atLineStart) this.startLine(text.charAt(at));
-      if (this.skipping) at = this.skip(text, at);
+      if (this.skipping && text[at] !== "\n") at++;
       else at = this.value ? this.within(text, at) : this.between(text, at);
     }
     return this.pieces.splice(0);
@@ -59,13 +59,7 @@ class Splitter {
   private newLine(): void {
     this.line++;
     this.atLineStart = true;
-  }
-
-  private skip(text: string, from: number): number {
-    const end = text.indexOf("\n", from);
-    if (end === -1) return text.length;
     this.skipping = false;
-    return end;
   }
 
   private between(text: string, at: number): number {
@@ -88,7 +82,7 @@ class Splitter {
       const found = oneLine(text.slice(at, at + 40).split("\n")[0] ?? "", 30);
       const endsArray = this.array?.spread === false;
       if (endsArray) this.array = undefined;
-      this.pieces.push({ kind: "broken", line: this.line, problem: `expected a JSON object, not ${found}`, endsArray });
+      this.broken(this.line, `expected a JSON object, not ${found}`, endsArray);
       this.skipping = true;
     }
     return at + 1;
@@ -126,7 +120,7 @@ class Splitter {
     this.value = undefined;
     if (!this.array) this.lineByLine ||= line === this.line;
     if (length > LONGEST_VALUE) {
-      this.pieces.push({ kind: "broken", line, problem: "one JSON object is over 256 MB", endsArray: false });
+      this.broken(line, "one JSON object is over 256 MB");
       return;
     }
     const text = parts.join("");
@@ -135,16 +129,18 @@ class Splitter {
     } catch (error) {
       const position = Number(/at position (\d+)/.exec(messageOf(error))?.[1] ?? 0);
       const problem = `not valid JSON: ${oneLine(messageOf(error).replace(/ in JSON at position.*/, ""), 100)}`;
-      const linesBefore = text.slice(0, position).split("\n").length - 1;
-      this.pieces.push({ kind: "broken", line: line + linesBefore, problem, endsArray: false });
+      this.broken(line + text.slice(0, position).split("\n").length - 1, problem);
     }
+  }
+
+  private broken(line: number, problem: string, endsArray = false): void {
+    this.pieces.push({ kind: "broken", line, problem, endsArray });
   }
 
   private abandon(): void {
     const line = (this.value ?? this.array)?.line;
     if (line === undefined) return;
-    const problem = "the JSON that starts here is cut short";
-    this.pieces.push({ kind: "broken", line, problem, endsArray: this.array !== undefined });
+    this.broken(line, "the JSON that starts here is cut short", this.array !== undefined);
     this.value = this.array = undefined;
     this.inString = this.escaped = false;
   }

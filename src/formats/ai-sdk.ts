@@ -43,9 +43,7 @@ export function uiSteps(message: Fields, memory: Memory): LogStep[] | undefined 
   });
 }
 
-function isTool({ type }: Fields): boolean {
-  return type === "dynamic-tool" || textIn(type).startsWith("tool-");
-}
+const isTool = ({ type }: Fields): boolean => type === "dynamic-tool" || textIn(type).startsWith("tool-");
 
 function toolSteps(part: Fields, reply: string | undefined): LogStep[] {
   const use = isObject(part.toolInvocation) ? part.toolInvocation : part;

@@ -69,7 +69,7 @@ function replySteps(message: Fields): LogStep[] {
     // curfew's own loop takes `final_result` as the answer, and shows it to no guard.
     ...own
       .filter((call) => call.tool !== FINAL_RESULT)
-      .map((call) => ({ ...callOf(call.id, call.tool, call.args), readOnly: call.readOnly === true })),
+      .map((call) => ({ ...callOf(call.id, call.tool, call.args), readOnly: call.readOnly === true, mayHang: true })),
     ...parts
       .filter(isCall)
       .map((part) => callOf(part.toolCallId ?? part.id, part.toolName ?? part.name, part.input ?? part.args)),
@@ -91,8 +91,9 @@ function openAiCall(call: Fields): RecordedCall {
 function toolSteps(message: Fields): LogStep[] {
   if (typeof message.text === "string" && message.content === undefined) {
     const denied = typeof message.denied === "boolean" ? message.denied : undefined;
-    const step = resultFor(message.call, { text: message.text, error: message.error === true, denied });
-    return [{ ...step, withheld: message.withheld === true, delegated: message.delegated === true }];
+    const excused = message.excused === true || undefined;
+    const step = resultFor(message.call, { text: message.text, error: message.error === true, denied, excused });
+    return [{ ...step, withheld: !!message.withheld, delegated: !!message.delegated, pending: !!message.pending }];
   }
   const parts = partsOf(message);
   if (parts.some((part) => /^tool[-_]/.test(textIn(part.type)))) return parts.flatMap(resultSteps);

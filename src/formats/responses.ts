@@ -19,10 +19,8 @@ export function responsesSteps(item: Fields, memory: Memory): LogStep[] | undefi
     return [{ kind: "reply", calls: [] }, ...items];
   }
   const type = textIn(item.type);
-  if ("role" in item)
-    return isText(item)
-      ? [{ kind: "reply", piece: true, calls: [] }, ...suspectsIn(textOf(item), item.role)]
-      : undefined;
+  if (isText(item)) return [{ kind: "reply", piece: true, calls: [] }, ...suspectsIn(textOf(item), item.role)];
+  if ("role" in item) return undefined;
   if (BOOKKEEPING.test(type)) return [];
   if (/^(?:context_)?compaction(?:_summary)?$/.test(type)) return [{ kind: "compaction" }];
   const id = item.call_id ?? item.id;
@@ -58,9 +56,8 @@ function outputOf(item: Fields): ToolResult {
   if (item.type === "shell_call_output") return shellResult(objectsIn(item.output));
   const output = item.output ?? item.outputs ?? item.results ?? item.result ?? item.tools;
   // Older releases of Codex write `{ content, success }`.
-  return isObject(output) && "content" in output
-    ? unflaggedResult(output.content, output)
-    : unflaggedResult(output, item);
+  if (isObject(output) && "content" in output) return unflaggedResult(output.content, output);
+  return unflaggedResult(output, item);
 }
 
 function shellResult(commands: Fields[]): ToolResult {

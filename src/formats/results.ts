@@ -25,6 +25,7 @@ const CODEX_NOISE = /^(?:Chunk ID|Wall time|Original token count|Output).*\n?/gm
 
 const OUTPUT_KEYS = ["stdout", "output", "stderr"];
 const EXIT_KEYS = ["exit_code", "exitCode", "returncode", "return_code"];
+const NOISE_KEYS = ["metadata", "chunk_id", "wall_time_seconds", "original_token_count"];
 /** A record with other fields than these describes something else's failure, such as a build's. */
 const ENVELOPE_KEYS = [...OUTPUT_KEYS, "status", "error", "message", "code", "reason", "detail", "details", "result"];
 
@@ -54,7 +55,7 @@ export function commandResult(output: string, exitCode: unknown): ToolResult {
 function jsonResult(text: string, body: Fields): ToolResult {
   const code = exitCodeIn(body) ?? exitCodeIn(body.metadata);
   const printed = OUTPUT_KEYS.filter((key) => typeof body[key] === "string");
-  const bare = Object.keys(body).every((key) => [...printed, ...EXIT_KEYS, "metadata"].includes(key));
+  const bare = Object.keys(body).every((key) => [...printed, ...EXIT_KEYS, ...NOISE_KEYS].includes(key));
   if (code !== undefined && bare) return commandResult(printed.map((key) => body[key]).join("\n"), code);
   if (code !== undefined) return { text, error: code !== 0 };
   const { status, ...flags } = body;
@@ -67,9 +68,7 @@ function exitCodeIn(value: unknown): number | undefined {
   return code === undefined ? undefined : Number(code);
 }
 
-function isExitCode(value: unknown): boolean {
-  return /^-?\d+$/.test(textIn(value));
-}
+const isExitCode = (value: unknown): boolean => /^-?\d+$/.test(textIn(value));
 
 function flagIn(fields: Fields): boolean | undefined {
   const failed = [fields.is_error, fields.isError].find((each) => typeof each === "boolean");

@@ -8,15 +8,23 @@ import { oneLine } from "../core/text.js";
 export interface RecordedCall extends ObservedCall {
   /** Empty if the format has no ids. */
   id: string;
+  /** A `script` runs other calls, which are `inner`. */
+  role?: "script" | "inner";
+  /** The call only waits for a command that is running. */
+  polls?: boolean;
+  /** The format holds every result that came, so a call with none never ended. */
+  mayHang?: boolean;
 }
 
 export interface RecordedResult {
   kind: "result";
   /** Empty if the format has no ids. */
   call: string;
-  result: ToolResult;
+  result: ToolResult & { excused?: true };
   withheld?: boolean;
   delegated?: boolean;
+  /** The command is still running, so the guards do not see this result. */
+  pending?: boolean;
 }
 
 export interface RecordedReply {
@@ -40,13 +48,15 @@ export type LogStep =
 /** What the formats keep from one message of a conversation to the next. */
 export class Memory {
   /** The agent that wrote the conversation, once that is known. */
-  agent?: "mini-swe-agent" | "codex" | "gemini";
+  agent?: "mini-swe-agent" | "codex" | "gemini" | "claude-code";
   /** The command in the last reply's text, until its output comes. */
   command?: RecordedCall;
   /** Numbers the model calls, in formats that mark where each starts. */
   modelCalls = 0;
   /** Whether the latest model call has called a tool. */
   calledTool = false;
+  /** How many lines a sub-agent's log copies from its parent's. */
+  inherited = 0;
   /** Ids of what a log may write more than once. */
   readonly seen = new Set<string>();
 }
@@ -56,8 +66,6 @@ export interface Format {
   steps(fields: Fields, memory: Memory): LogStep[] | undefined;
   /** The session that a log's first line names for the lines after it. */
   session?(line: Fields): unknown;
-  /** The format claims so many lines that it is asked after the providers' message formats. */
-  lastResort?: true;
 }
 
 export function callOf(id: unknown, tool: unknown, args: unknown): RecordedCall {
@@ -65,7 +73,7 @@ export function callOf(id: unknown, tool: unknown, args: unknown): RecordedCall 
   return { id: textIn(id), tool: textIn(tool), args: text, readOnly: false };
 }
 
-export function resultFor(call: unknown, result: ToolResult): RecordedResult {
+export function resultFor(call: unknown, result: RecordedResult["result"]): RecordedResult {
   return { kind: "result", call: textIn(call), result };
 }
 
@@ -130,7 +138,7 @@ const HARNESS_OPENINGS = [
   "\\[?System: (?:Potential loop|You previously|Please continue)",
 ];
 const HARNESS = new RegExp(`^(?:<(?:${HARNESS_TAGS.join("|")})>|${HARNESS_OPENINGS.join("|")})`);
-const REMINDER = { open: "<system-reminder>", close: "</system-reminder>" };
+const REMINDER = /<system-reminder>(?:(?!<system-reminder>).)*?<\/system-reminder>/gs;
 
 /** Tells a person's words from what a harness adds to a conversation in the user's name. */
 export function isPersons(text: string): boolean {
@@ -138,11 +146,4 @@ export function isPersons(text: string): boolean {
   return own !== "" && !HARNESS.test(own);
 }
 
-export function withoutReminders(text: string): string {
-  const [before = "", ...parts] = text.split(REMINDER.open);
-  const after = parts.map((part) => {
-    const end = part.indexOf(REMINDER.close);
-    return end === -1 ? REMINDER.open + part : part.slice(end + REMINDER.close.length);
-  });
-  return before + after.join("");
-}
+export const withoutReminders = (text: string): string => text.replace(REMINDER, "");

@@ -30,10 +30,10 @@ export function geminiSteps(line: Fields, memory: Memory): LogStep[] | undefined
     const added = objectsIn(line.$set.messages).filter((message) => !memory.seen.has(textIn(message.id)));
     return added.flatMap((message) => recordSteps(message, memory) ?? unread("message type", message.type));
   }
-  if ("$rewindTo" in line) return [];
-  return ("content" in line || "toolCalls" in line) && !("sessionId" in line)
-    ? recordSteps(line, memory)
-    : eventSteps(line, memory);
+  // A patch rewrites messages that were read already. One that removes some has put a summary in their place.
+  if ("$rewindTo" in line || "$patch" in line) return fieldsIn(line.$patch).removeIds ? [{ kind: "compaction" }] : [];
+  const isRecord = ("content" in line || "toolCalls" in line) && !("sessionId" in line);
+  return isRecord ? recordSteps(line, memory) : eventSteps(line, memory);
 }
 
 function contentSteps(role: "user" | "model", parts: Fields[], reply?: string): LogStep[] {
@@ -60,12 +60,9 @@ function recordSteps(record: Fields, memory: Memory): LogStep[] | undefined {
   const recorded = objectsIn(record.toolCalls);
   const parts = recorded.length > 0 ? [] : partsOf(record).filter((part) => isNew(fieldsIn(part.functionCall)));
   const calls = recorded.filter(isNew);
-  const steps = [
-    ...(again ? [] : contentSteps("model", parts, id)),
-    ...calls.flatMap((call) => callSteps(callOf(call.id, call.name, call.args), recordedResult(call), id)),
-  ];
   for (const call of calls) if (call.id && call.result) memory.seen.add(textIn(call.id));
-  return steps;
+  const steps = calls.flatMap((call) => callSteps(callOf(call.id, call.name, call.args), recordedResult(call), id));
+  return again ? steps : [...contentSteps("model", parts, id), ...steps];
 }
 
 function recordedResult({ result, resultDisplay, status }: Fields): ToolResult | undefined {

@@ -152,6 +152,10 @@ describe("what is not understood", () => {
       /no command was found/,
     ],
     [{ items: [] }, /not a transcript/],
+    [{ messages: [{ type: "system", uuid: "u" }] }, /no prompt, reply or tool call/],
+    [{ type: "session_meta", payload: { id: "s1" } }, /no prompt, reply or tool call/],
+    [{ type: "event_msg", payload: { type: "exec_command_end", call_id: "c" } }, /only in its events/],
+    [{ messages: [{ id: "msg_1", time: {}, type: "teleport" }] }, /role "teleport"/],
   ])("gives no report where no call was read: %j", async (transcript, cause) => {
     expect(await run(JSON.stringify(transcript))).toMatchObject({
       reports: [],
@@ -182,6 +186,7 @@ describe("what is not understood", () => {
     ],
     ["talk about tool calls beside real ones", [...anthropic(loop(1)), reply({ content: "<tool_call> is a tag." })], 1],
     ["a run that ends before its result", openai(loop(1)).slice(0, -1), 1],
+    ["a call that hung, and then an answer", [...openai(loop(1)).slice(0, -1), reply({ content: "It hung." })], 1],
     ["a result that is logged twice", [...openai(loop(2)), { role: "tool", tool_call_id: "c0", content: "a.txt" }], 2],
   ])("does not include %s", async (_, messages, calls) => {
     const tools = [{ type: "function", function: { name: "sh", parameters: { action: "a" } } }];

@@ -1,18 +1,19 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { afterAll, afterEach, describe, expect, it, vi } from "vitest";
 import { audit } from "../../../src/cli/commands/audit.js";
 import { CurfewError } from "../../../src/core/errors.js";
-import { anthropic, jsonl, loop } from "./transcripts.js";
+import { anthropic, claudeCode, jsonl, LOGS, loop, progress } from "./transcripts.js";
 
 const folder = mkdtempSync(join(tmpdir(), "curfew-audit-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 afterEach(() => vi.restoreAllMocks());
 
 function file(name: string, content: string | Buffer): string {
+  mkdirSync(dirname(join(folder, name)), { recursive: true });
   writeFileSync(join(folder, name), content);
   return join(folder, name);
 }
@@ -81,6 +82,7 @@ describe("curfew audit", () => {
   it.each([
     [join(folder, "missing.json"), "there is no such file"],
     [folder, "it is a folder"],
+    [file("failed-export.json", ""), "holds no transcript"],
     [file("cut.gz", gzipSync(runs).subarray(0, 30)), "the gzip data is cut short"],
     [file("broken.jsonl", "\n{oops}"), "broken.jsonl, line 2: not valid JSON"],
     [file("prose.txt", "Dear all,\n".repeat(50)), "30 more problems"],
@@ -106,6 +108,66 @@ describe("curfew audit", () => {
     const { code, stdout, stderr } = await command([file("empty.json", "[]")]);
     expect({ code, stdout }).toEqual({ code: 0, stdout: "" });
     expect(stderr).toContain("holds no transcript");
+  });
+
+  it("does not pass a file that holds only bookkeeping", async () => {
+    const path = file("idle.jsonl", jsonl([{ type: "progress", sessionId: "s1", data: { type: "new" } }]));
+    expect(await command([path])).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/no prompt, reply/),
+    });
+  });
+
+  async function found(...files: string[]) {
+    const { code, stdout, stderr } = await command(files, { json: true });
+    expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+    const reports = stdout
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    return reports.map(({ calls, stop }) => [calls, stop?.reason]);
+  }
+
+  it.each([
+    ["claude-code/delegates.jsonl", [9, "max_repeats"]],
+    ["gemini-cli/chats/session-delegates.jsonl", [7, "max_consecutive_denials"]],
+  ])("reads the logs of the sub-agents of %s", async (name, subAgent) => {
+    expect(await found(join(LOGS, name))).toEqual([[1, undefined], subAgent]);
+  });
+
+  it("counts a sub-agent once, though its log is named too, or is also in its parent's", async () => {
+    const lines = claudeCode(loop(8), { isSidechain: true, agentId: "a1" });
+    const child = file("both/subagents/workflows/agent-a1.jsonl", jsonl(lines));
+    const parent = file("both.jsonl", jsonl([...claudeCode(loop(1)), ...progress(lines, "a1")]));
+    for (const files of [[parent], [parent, child]])
+      expect(await found(...files)).toEqual([
+        [1, undefined],
+        [8, "max_repeats"],
+      ]);
+  });
+
+  it.each(
+    Object.entries({
+      max_session_seconds: 1,
+      max_session_tokens: 1,
+      max_session_usd: 1,
+      max_conversation_usd: 1,
+      max_outage_seconds: 1,
+      max_checks: 1,
+      session_clock: "wall",
+      on_stuck: "ask",
+    }),
+  )("refuses %s, which it cannot apply", async (key, value) => {
+    const refusal = new RegExp(`^audit cannot apply ${key}\\. It takes max_agent_iterations, `);
+    await expect(audit([good], { limits: { max_repeats: 4, [key]: value } })).rejects.toThrow(refusal);
+  });
+
+  it("takes each limit of the guards", async () => {
+    const repeats = { warn_repeats: 2, max_repeats: 3, repeat_detection: "any" } as const;
+    const others = { max_agent_iterations: 9, max_consecutive_denials: 2, denial_patterns: ["no"] };
+    const { stdout } = await command([good], { limits: { ...repeats, polling_tools: ["poll"], ...others } });
+    expect(stdout).toContain("run-10: stopped at call 3");
   });
 
   it("refuses a bad limit, or no file", async () => {

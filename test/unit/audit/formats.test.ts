@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { bad, type Move, ok, play } from "../guards/play.js";
-import { anthropic, claudeCode, jsonl, loop, openai, type Recorded, run } from "./transcripts.js";
+import { anthropic, claudeCode, jsonl, loop, openai, progress, type Recorded, run } from "./transcripts.js";
 
 const stopsOf = async (messages: unknown[], limits = {}) => (await run(jsonl(messages), limits)).stops;
 const different = (count: number, make: (index: number) => Omit<Recorded, "args">): Recorded[] =>
@@ -86,6 +86,8 @@ describe("a Claude Code log", () => {
     { type: "summary", summary: "A loop", leafUuid: "u" },
     { type: "file-history-snapshot", messageId: "m", snapshot: {} },
     { type: "system", sessionId: "s1", content: "A hook ran." },
+    { type: "api-request-blob", sessionId: "s1", message: { role: "user", content: "Go." } },
+    { type: "progress", sessionId: "s1", data: { type: "bash_progress", output: "50%" } },
   ])("has no person's message in %j", async (line) => {
     expect(await run(jsonl(around(line)))).toMatchObject({ stops: ["s1@7"], problems: [] });
   });
@@ -114,6 +116,19 @@ describe("a Claude Code log", () => {
     }));
     const lines = [...claudeCode(loop(4)), ...named, ...chained, ...claudeCode(loop(4)).slice(1)];
     expect(await stopsOf(lines)).toEqual(["s1@7", "s1/a1@7", "s1/u0@-"]);
+  });
+
+  it("has sub-agents that ran side by side in its progress lines", async () => {
+    const [first, second] = [progress(claudeCode(loop(7)), "a1"), progress(claudeCode(loop(2)))];
+    const lines = [...claudeCode(loop(4)), ...first.slice(0, 4), ...second, ...first.slice(4)];
+    expect(await run(jsonl(lines))).toMatchObject({ stops: ["s1@-", "s1/a1@7", "s1/task@-"], problems: [] });
+  });
+
+  it("may have new kinds of line beside its conversation, but not in it", async () => {
+    const call = { type: "call-queued", sessionId: "s1", name: "Bash", input: {} };
+    const log = (line: object) => run(jsonl([...claudeCode(loop(2), { parentUuid: null }), line]));
+    expect((await log(call)).problems).toEqual([]);
+    expect((await log({ ...call, uuid: "u" })).problems).toEqual([expect.stringContaining('"call-queued"')]);
   });
 });
 
@@ -154,6 +169,14 @@ describe("curfew's own transcript", () => {
 
   it("may lack the last call's result", async () => {
     expect(await stopsOf(record(send, "..WWWW.").slice(0, -2))).toEqual(["f@7"]);
+  });
+
+  it("has no repeat in waits for a running command, or in calls that met a passing fault", async () => {
+    const flagged = (flag: object) =>
+      record(send, ".........").map((each) => ("call" in each ? { ...each, ...flag } : each));
+    expect(await stopsOf(flagged({}))).toEqual(["f@7"]);
+    expect(await stopsOf(flagged({ pending: true }))).toEqual(["f@-"]);
+    expect(await stopsOf(flagged({ excused: true }))).toEqual(["f@-"]);
   });
 
   it("counts a withheld call that other limits would let run", async () => {

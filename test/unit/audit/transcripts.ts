@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { type Audited, type AuditReport, auditBytes } from "../../../src/audit/index.js";
 import { resolveLimits } from "../../../src/core/limits/settings.js";
 import type { Limits } from "../../../src/core/stored/index.js";
@@ -39,6 +40,18 @@ export const anthropic = (calls: Recorded[]): { role: string; content: unknown }
 
 export const claudeCode = (calls: Recorded[], extra: object = {}): object[] =>
   anthropic(calls).map((message) => ({ type: message.role, sessionId: "s1", message, ...extra }));
+
+/** A sub-agent's lines, as Claude Code 2.1 wrote them into its parent's log. */
+export const progress = (lines: object[], agentId?: string): object[] =>
+  lines.map((message) => ({
+    type: "progress",
+    sessionId: "s1",
+    isSidechain: false,
+    parentToolUseID: "task",
+    data: { type: "agent_progress", agentId, message, normalizedMessages: [message] },
+  }));
+
+export const LOGS = fileURLToPath(new URL("../../fixtures/logs", import.meta.url));
 
 export const jsonl = (values: unknown[]): string => values.map((value) => JSON.stringify(value)).join("\n");
 
