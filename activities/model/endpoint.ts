@@ -81,23 +81,20 @@ function headersOf(conventions: Conventions, { settings, env }: ModelTarget, url
   return headers;
 }
 
-function missingKey({ name, keyVariables: [variable] }: Conventions, { settings }: ModelTarget): CurfewError {
-  const advice =
-    settings.baseUrl === undefined
-      ? `Set ${variable}, or give the provider an api_key.`
-      : `${variable} is never sent to a base_url, so give the provider an api_key, such as "\${${variable}}".`;
-  return new CurfewError(`The ${name} provider has no key. ${advice}`);
-}
-
 export function endpointFor(conventions: Conventions, target: ModelTarget): Endpoint {
   const url = addressOf(conventions, target);
-  const { host, keyHeader = "authorization" } = conventions;
+  const { name, host, keyVariables, keyHeader = "authorization" } = conventions;
   const official = host.test(url.hostname);
   const headers = headersOf(conventions, target, url);
   const endpoint = { baseUrl: url.origin + url.pathname.replace(/\/+$/, ""), query: url.search, headers, official };
   if (!official || headers.authorization || headers[keyHeader] || conventions.signsIn?.(endpoint, target))
     return endpoint;
-  throw missingKey(conventions, target);
+  const [variable] = keyVariables;
+  const advice =
+    target.settings.baseUrl === undefined
+      ? `Set ${variable}, or give the provider an api_key.`
+      : `${variable} is never sent to a base_url, so give the provider an api_key, such as "\${${variable}}".`;
+  throw new CurfewError(`The ${name} provider has no key. ${advice}`);
 }
 
 export function headersWith({ headers }: Endpoint, token: string | undefined): Record<string, string> {

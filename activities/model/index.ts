@@ -1,5 +1,6 @@
 import { getOrAdd, getOrTry } from "../../src/core/cached.js";
 import { CurfewError } from "../../src/core/errors.js";
+import type { Setup } from "../../src/core/stored/transcript.js";
 import { didYouMean } from "../../src/core/text.js";
 import type { AiSdkModel, ModelSettings, ProviderName } from "../../src/settings/served.js";
 import { PROVIDERS, providerNamed } from "../../src/settings/served.js";
@@ -36,11 +37,7 @@ export function defaultModelSettings(env: NodeJS.ProcessEnv): ModelSettings {
   return { provider: knownProvider(name), providers: {}, timeoutSeconds: 600, prices: new Map() };
 }
 
-export interface ModelRef {
-  provider?: string;
-  model?: string;
-}
-
+export type ModelRef = Pick<Setup, "provider" | "model">;
 export type Traffic = Map<string, Availability>;
 
 export interface ModelsOptions {

@@ -8,7 +8,7 @@ import { lazily } from "../../src/core/cached.js";
 import { attempt, CurfewError, codeOf, messageOf } from "../../src/core/errors.js";
 import { clip } from "../../src/core/text.js";
 import { isWithin } from "./fence.js";
-import { startWatchdog, stopIdleWatchdog, unwatch, watch } from "./watchdog.js";
+import { startWatchdog, stopWatchdog, tellWatchdog } from "./watchdog.js";
 
 /** Between SIGTERM and SIGKILL. */
 const GRACE_MS = 500;
@@ -23,14 +23,7 @@ export interface Command {
   env?: Record<string, string | undefined>;
 }
 
-export interface ProcessGroup {
-  leader: ChildProcess;
-  cwd?: string;
-  /** Ends the leader and all that it started. */
-  end(): Promise<void>;
-  /** Whether any of them is still running. */
-  readonly alive: boolean;
-}
+export type ProcessGroup = ReturnType<typeof register>;
 
 const groups = new Map<number, ProcessGroup>();
 let sweeper: NodeJS.Timeout | undefined;
@@ -38,7 +31,7 @@ let sweeper: NodeJS.Timeout | undefined;
 /** The process is started before this returns. Rejects with a `CurfewError` if it cannot be. */
 export async function startGroup(command: Command, stdio: StdioOptions): Promise<ProcessGroup> {
   try {
-    startWatchdog();
+    startWatchdog(groups);
     const { args = [], cwd, env } = command;
     const leader = spawn(command.command, args, { cwd, env, stdio, detached: true });
     if (leader.pid === undefined) throw (await once(leader, "error"))[0];
@@ -51,7 +44,7 @@ export async function startGroup(command: Command, stdio: StdioOptions): Promise
 /** Ends every process that was started here, and what those left in the background. More may be started later. */
 export async function endAllProcesses(): Promise<void> {
   await Promise.all([...groups.values()].map((group) => group.end()));
-  stopIdleWatchdog();
+  if (groups.size === 0) stopWatchdog();
 }
 
 /** The same for those that were started in `folder`, or below it. */
@@ -60,13 +53,15 @@ export async function endProcessesIn(folder: string): Promise<void> {
   await Promise.all(within.map((group) => group.end()));
 }
 
-function register(leader: ChildProcess, id: number, cwd?: string): ProcessGroup {
-  watch(id);
-  const group: ProcessGroup = {
+function register(leader: ChildProcess, id: number, cwd?: string) {
+  tellWatchdog("+", id);
+  const group = {
     leader,
     cwd,
+    /** Ends the leader and all that it started. */
     end: lazily(async (): Promise<void> => (groups.get(id) === group ? terminate(id) : undefined)),
-    get alive() {
+    /** Whether any of them is still running. */
+    get alive(): boolean {
       return groups.get(id) === group && (signal(id, 0) || sessions().has(id));
     },
   };
@@ -93,8 +88,7 @@ function sweep(): void {
 }
 
 function forget(id: number): void {
-  groups.delete(id);
-  unwatch(id);
+  if (groups.delete(id)) tellWatchdog("-", id);
   if (groups.size > 0) return;
   clearInterval(sweeper);
   sweeper = undefined;

@@ -10,9 +10,8 @@ import { oneLine } from "../../src/core/text.js";
 import { MARK_CONFINED } from "../../src/system/peers.js";
 import type { Owner } from "../../src/tools/types.js";
 import { type Fence, mountsOf } from "./fence.js";
-import { type ProcessGroup, startGroup } from "./groups.js";
+import { startGroup } from "./groups.js";
 import { runProcess } from "./index.js";
-import type { Admit } from "./proxy.js";
 
 /** With a user of 0, a command would have the power to undo the mounts. */
 const NOBODY = "65534";
@@ -24,17 +23,10 @@ const DEVICES = [
   ...["stdin", "stdout", "stderr"].flatMap((name, fd) => ["--symlink", `/proc/self/fd/${fd}`, `/dev/${name}`]),
 ];
 
-interface Sandbox {
-  group: ProcessGroup;
-  /** The words that run a program in it. */
-  enter: string[];
-  admit?: Admit;
-}
-
-const sandboxes = new Map<string, Promise<Sandbox>>();
+const sandboxes = new Map<string, ReturnType<typeof open>>();
 
 /** The owner's sandbox, which is made if need be and ends with the owner. */
-export async function sandboxOf(owner: Owner, fence: Fence, shell: string): Promise<Sandbox> {
+export async function sandboxOf(owner: Owner, fence: Fence, shell: string) {
   const key = JSON.stringify([owner.id, fence]);
   const known = sandboxes.get(key);
   if (known) return known;
@@ -49,7 +41,8 @@ export async function sandboxOf(owner: Owner, fence: Fence, shell: string): Prom
   return opened;
 }
 
-async function open(fence: Fence, shell: string): Promise<Sandbox> {
+/** `enter` are the words that run a program in the new sandbox. */
+async function open(fence: Fence, shell: string) {
   const spaces = ["user", "pid", "ipc", "uts", ...(fence.network === true ? [] : ["net"])];
   const args = [
     ...spaces.map((space) => `--unshare-${space}`),

@@ -23,11 +23,10 @@ sleep 1
 for group in $groups; do kill -s KILL -- "$group"; done
 `;
 
-const watched = new Set<number>();
 let pipe: Socket | undefined;
 
-/** Call it before starting a process, so that `watch` has only a line to write. */
-export function startWatchdog(): void {
+/** Call it before starting a process, so that `tellWatchdog` has only a line to write. `watched` is by group id. */
+export function startWatchdog(watched: ReadonlyMap<number, unknown>): void {
   if (pipe) return;
   const child = spawn("/bin/sh", ["-c", SCRIPT, "curfew-watchdog"], {
     cwd: "/",
@@ -43,26 +42,20 @@ export function startWatchdog(): void {
   child.once("exit", (_code, signal) => {
     if (pipe !== own) return;
     pipe = undefined;
-    if (signal && watched.size > 0) startWatchdog();
+    if (signal && watched.size > 0) startWatchdog(watched);
   });
   own.on("error", () => {});
   own.unref();
   child.unref();
-  for (const id of watched) own.write(`+ ${id}\n`);
+  for (const id of watched.keys()) tellWatchdog("+", id);
 }
 
-export function watch(id: number): void {
-  watched.add(id);
-  pipe?.write(`+ ${id}\n`);
+export function tellWatchdog(change: "+" | "-", id: number): void {
+  pipe?.write(`${change} ${id}\n`);
 }
 
-export function unwatch(id: number): void {
-  if (watched.delete(id)) pipe?.write(`- ${id}\n`);
-}
-
-/** Lets the watchdog go, if it has nothing to watch. */
-export function stopIdleWatchdog(): void {
-  if (watched.size > 0) return;
+/** Lets the watchdog go. Call it only when that has nothing to watch. */
+export function stopWatchdog(): void {
   pipe?.end();
   pipe = undefined;
 }

@@ -37,11 +37,7 @@ function isNearlyFull(current: readonly Entry[], window: number | undefined): bo
   return counted + total(current.slice(at + 1)) / CHARS_PER_TOKEN >= window * NEARLY_FULL;
 }
 
-export interface CompactedRange {
-  from: number;
-  to: number;
-  replaced: Entry[];
-}
+export type CompactedRange = NonNullable<ReturnType<typeof rangeToCompact>>;
 
 /**
  * What to replace before the next reply, if anything: all between the first prompt and a tail of whole turns. `count`
@@ -50,11 +46,11 @@ export interface CompactedRange {
 export function rangeToCompact(
   current: readonly Entry[],
   { count, overflows, window }: { count: number; overflows: number; window?: number },
-): CompactedRange | undefined {
+) {
   const [prompt, ...rest] = current;
   if (!prompt || rest.length === 0 || (overflows === 0 && !isNearlyFull(current, window))) return undefined;
   const size = total(current);
-  const before = (room: number): CompactedRange => {
+  const before = (room: number) => {
     const cut = startOfTail(rest, room);
     return { from: prompt.n + 1, to: rest[cut]?.n ?? count, replaced: rest.slice(0, cut) };
   };

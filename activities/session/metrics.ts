@@ -8,11 +8,6 @@ import type { Resources } from "../worker/resources.js";
 const MAX_MODELS = 100;
 const models = new Set<string>();
 
-function labelOf(model: string): string {
-  if (models.size < MAX_MODELS) models.add(model);
-  return models.has(model) ? oneLine(model, 200).toWellFormed() : "other";
-}
-
 /** Gives what `work` gives, having counted its usage. */
 export async function counted<Made extends { usage?: Usage }>(
   { taskQueue }: Resources,
@@ -22,8 +17,10 @@ export async function counted<Made extends { usage?: Usage }>(
   const made = await work;
   const { usage } = made;
   if (!usage) return made;
+  if (models.size < MAX_MODELS) models.add(model);
+  const label = models.has(model) ? oneLine(model, 200).toWellFormed() : "other";
   // The activity's own queue may be named after a host or a process.
-  const meter = Context.current().metricMeter.withTags({ taskQueue, model: labelOf(model) });
+  const meter = Context.current().metricMeter.withTags({ taskQueue, model: label });
   const tokens = meter.createCounter("curfew_tokens", undefined, "Tokens that models read and wrote");
   for (const type of ["input", "output", "cache_read", "cache_write"] as const)
     tokens.add(Math.round(usage[`${type}_tokens`]), { type });

@@ -3,7 +3,7 @@
 import { inspect } from "node:util";
 import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
-import { isObject, type JsonObject, tryParseJson } from "../../src/core/json.js";
+import { isObject, type JsonObject, objectOf, tryParseJson } from "../../src/core/json.js";
 import { ceilingsPassed } from "../../src/core/limits/layers.js";
 import type { Ceilings, ModelCall, Setup, ToolOutcome, ToolRun } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
@@ -49,7 +49,13 @@ export function requireAllowed({ allowedModels }: Policy, id: string, bare = id.
 export async function judgeCall({ resources, run, signal }: ToolAttempt, args: JsonObject): Promise<Ruling> {
   const { policy, secrets, warn } = resources;
   const earlier = await earlierCalls(resources, run);
-  const seen = { ...factsOf(run), call: { tool: run.call.tool, args }, earlier, signal };
+  const seen = {
+    session: callerId(),
+    context: run.context ?? {},
+    call: { tool: run.call.tool, args },
+    earlier,
+    signal,
+  };
   const asks: string[] = [];
   for (const [index, guard] of (policy.guards ?? []).entries()) {
     try {
@@ -86,9 +92,8 @@ async function earlierCalls(resources: Resources, run: ToolRun): Promise<Propose
     const calls = entry.given ? entry.calls : entry.calls.filter(isPlanned);
     for (const [index, { id, tool, args }] of calls.entries()) {
       if (entry === last && id === run.call.id) break;
-      const parsed = tryParseJson(args);
       const outcome = (entry === last && run.before?.beside?.[index]) || "unknown";
-      const call = { tool, args: isObject(parsed) ? (parsed as JsonObject) : {}, outcome };
+      const call = { tool, args: objectOf(tryParseJson(args)), outcome };
       earlier.push(call);
       latest.set(id, call);
     }
@@ -99,17 +104,13 @@ async function earlierCalls(resources: Resources, run: ToolRun): Promise<Propose
 /** Tells the feed. If that fails, the operator is warned and the call goes on. */
 export async function recordCall({ resources, run }: ToolAttempt, stage: CallRecord["stage"], result?: string) {
   const { policy, secrets, warn } = resources;
-  const { call, idempotencyKey, approvedBy } = run;
-  const record = { ...factsOf(run), idempotencyKey, tool: call.tool, args: call.args, stage, result, approvedBy };
+  const { call, context = {}, idempotencyKey, approvedBy } = run;
+  const record = { session: callerId(), context, idempotencyKey, tool: call.tool, args: call.args, stage, result };
   try {
-    await policy.onCall?.(secrets.hide(record));
+    await policy.onCall?.(secrets.hide({ ...record, approvedBy }));
   } catch (error) {
     warn(`onCall failed for a call to ${call.tool}: ${messageOf(error)}`);
   }
-}
-
-function factsOf({ context = {} }: ToolRun) {
-  return { session: callerId(), context };
 }
 
 const MAX_AWAITED = 10_000;

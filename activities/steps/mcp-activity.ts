@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MCP_APPROVAL_ADVICE } from "../../src/core/approvals.js";
-import { isObject, type JsonObject, parseWithDigits } from "../../src/core/json.js";
+import { fieldsIn, type JsonObject, parseWithDigits } from "../../src/core/json.js";
 import type { ScriptOutcome, ScriptRun } from "../../src/core/stored/index.js";
 import { clip, didYouMean } from "../../src/core/text.js";
 import { checkSchema } from "../../src/schema/index.js";
@@ -43,7 +43,8 @@ export async function runMcpStep(resources: Resources, run: ScriptRun, signal: A
     const advice = "To go on after such an error, read its is_error, or set allow_failure: true.";
     throw stepFailure(call, `got an error from ${call.tool}: ${words}\n${advice}`);
   }
-  const output = outputOf(secrets.hide(answer));
+  const { content = [], structuredContent: structured = null, isError: is_error = false } = secrets.hide(answer);
+  const output = unmarkIntegers(JSON.stringify({ ...fieldsIn(structured), content, structured, is_error }));
   const problems = call.output ? checkSchema(call.output, JSON.parse(output)) : [];
   if (problems.length > 0)
     throw stepFailure(call, `gave an output that does not fit its schema: ${problems.join("; ")}.`, "ValidationError");
@@ -113,10 +114,4 @@ function filled(given: Value, root: JsonObject, convert: (text: string, types: u
     return isDict(value) ? new Map([...value].map(([key, item]) => [key, fill(item, schemasAt(key, all))])) : value;
   };
   return fill(given, [root]);
-}
-
-/** The answer as JSON text, with the fields of its structured content beside its own three. */
-function outputOf({ content = [], structuredContent: structured = null, isError = false }: McpResult): string {
-  const fields = isObject(structured) ? structured : {};
-  return unmarkIntegers(JSON.stringify({ ...fields, content, structured, is_error: isError }));
 }

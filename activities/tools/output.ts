@@ -57,7 +57,10 @@ async function spill(text: string, digest: string, settings: ToolOutput, owner: 
   const { home, codecs, context } = owner;
   const folder = spillFolder(settings);
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  if (settings.spillDir === undefined) await checkPrivate(folder);
+  // Anyone can make a folder of that name in the system's temporary folder.
+  const stats = await lstat(folder);
+  const isPrivate = stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0;
+  if (settings.spillDir === undefined && !isPrivate) throw new Error(`${folder} is not private`);
   await prune(folder).catch(() => {});
   const file = join(folder, `tool-output-${digest}.txt`);
   const list = runFile(home, context.workflowId, "spills");
@@ -86,13 +89,6 @@ export async function withSpills<T>(args: string, settings: ToolOutput, owner: S
   } finally {
     for (const file of files) if (count(file, -1) === 0 && readers.delete(file)) rmSync(file, { force: true });
   }
-}
-
-/** Anyone can make a folder of that name in the system's temporary folder. */
-async function checkPrivate(folder: string): Promise<void> {
-  const stats = await lstat(folder);
-  if (stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0) return;
-  throw new Error(`${folder} is not private`);
 }
 
 async function prune(folder: string): Promise<void> {

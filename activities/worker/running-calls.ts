@@ -20,14 +20,7 @@ const KEPT = { max: 5000, maxSize: 32_000_000 };
 
 type Work<Result> = (signal: AbortSignal) => Promise<Result>;
 
-interface RunningCall {
-  workflowId: string;
-  root: string;
-  controller: AbortController;
-  result: Promise<unknown>;
-  waiters: number;
-  halted?: boolean;
-}
+type RunningCall = ReturnType<RunningCalls["start"]>;
 
 function halt(call: RunningCall): void {
   call.halted = true;
@@ -91,7 +84,7 @@ export class RunningCalls {
     for (const call of this.live.values()) call.controller.abort();
   }
 
-  private start(key: string, workflowId: string, input: LongCall, work: Work<unknown>): RunningCall {
+  private start(key: string, workflowId: string, input: LongCall, work: Work<unknown>) {
     const controller = new AbortController();
     const { signal } = controller;
     const leftMs = (input.deadline ?? Number.POSITIVE_INFINITY) - Date.now();
@@ -108,7 +101,7 @@ export class RunningCalls {
       this.finished.set(key, { outcome }, { size: Math.min(JSON.stringify(outcome).length, KEPT.maxSize) });
     };
     result.then(keep, () => undefined);
-    const call = { workflowId, root: input.root ?? workflowId, controller, result, waiters: 0 };
+    const call = { workflowId, root: input.root ?? workflowId, controller, result, waiters: 0, halted: false };
     this.live.set(key, call);
     return call;
   }

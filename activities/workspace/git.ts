@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { CurfewError, messageOf } from "../../src/core/errors.js";
+import { CurfewError, failAs } from "../../src/core/errors.js";
 import { clip, oneLine } from "../../src/core/text.js";
 import { GIT_UNATTENDED } from "../process/environment.js";
 import { runProcess } from "../process/index.js";
@@ -55,9 +55,8 @@ export interface Repository {
 
 export async function sourceOf(repo: string, base = "HEAD"): Promise<Repository> {
   const git = gitIn(repo);
-  const found = await git(["rev-parse", "--show-toplevel", "--git-common-dir", "--show-prefix"]).catch((error) => {
-    throw new CurfewError(`A worktree needs a git repository in ${repo}. ${messageOf(error)}`);
-  });
+  const noRepository = failAs(`A worktree needs a git repository in ${repo}.`);
+  const found = await git(["rev-parse", "--show-toplevel", "--git-common-dir", "--show-prefix"]).catch(noRepository);
   const [top = "", commonDir = "", prefix = ""] = found.split("\n");
   const commit = await commitOf(git, base);
   if (!commit) throw new CurfewError(`The worktree's base, "${clip(base, 100)}", is no commit in ${top}.`);

@@ -8,11 +8,7 @@ import type { Git } from "./git.js";
 const NO_FILE = "000000";
 
 /** How a path differs between two trees. Each side is a mode and an object's id. */
-export interface TreeChange {
-  path: string;
-  before: string;
-  after: string;
-}
+export type TreeChange = Awaited<ReturnType<Trees["changes"]>>[number];
 
 export const isFile = (side: string): boolean => !side.startsWith(NO_FILE);
 
@@ -23,7 +19,7 @@ export class Trees {
     readonly scratch: string,
   ) {}
 
-  async changes(from: string, to: string): Promise<TreeChange[]> {
+  async changes(from: string, to: string) {
     const raw = await this.git(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);
     return [...raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(([, was, is, old, now, path = ""]) => ({
       path,

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Payload, PayloadCodec, SerializationContext } from "@temporalio/common";
 import { connect, type Link } from "../client/connection.js";
 import { readProfile } from "../client/profile.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAs, messageOf } from "../core/errors.js";
 import type { ConnectFlags } from "./flags.js";
 
 /** Connects to the server that the flags and the environment name, with their codec. */
@@ -19,9 +19,7 @@ export async function connectBy(
 }
 
 async function codecsIn(path: string): Promise<PayloadCodec[]> {
-  const module = await import(pathToFileURL(resolve(path)).href).catch((error) => {
-    throw new CurfewError(`Cannot load the codec ${path}: ${messageOf(error)}`);
-  });
+  const module = await import(pathToFileURL(resolve(path)).href).catch(failAs(`Cannot load the codec ${path}:`));
   const codecs: Partial<PayloadCodec>[] = [
     await (module.payloadCodecs ?? module.default?.payloadCodecs ?? module.default),
   ].flat();

@@ -214,7 +214,7 @@ function addOperating(program: Command): void {
     .action(linked(() => import("./commands/delete.js"), "deleteRuns"));
 }
 
-function addServer(program: Command): void {
+function addMore(program: Command): void {
   program.commandsGroup("More:");
   command(program, "server", "manage the embedded Temporal server", "server start", "server prune --older-than-days 90")
     .addArgument(new Argument("<action>", "what to do").choices(["start", "stop", "status", "prune"]))
@@ -223,9 +223,6 @@ function addServer(program: Command): void {
     .option("--address <host:port>", "for prune: another server than the embedded one", read.name)
     .option("--namespace <name>", "for prune: its namespace", read.name)
     .action(lazy(() => import("./commands/server.js"), "server"));
-}
-
-function addHook(program: Command): void {
   const examples = ["hook install claude-code", "hook install codex --limit max_repeats=5", "hook uninstall codex"];
   command(program, "hook", "guard an agent that you run yourself in this folder", ...examples)
     .addArgument(new Argument("<action>", "what to do").choices(["install", "uninstall"]))
@@ -247,7 +244,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .configureOutput({ outputError: (text, write) => write(safe(text)) })
     .showHelpAfterError("Add --help to see the usage.")
     .addHelpText("after", "\nExample:\n  $ curfew init && curfew run flow.yaml");
-  for (const add of [addRunning, addFiles, addOperating, addServer, addHook]) add(program);
+  for (const add of [addRunning, addFiles, addOperating, addMore]) add(program);
   verbosity(program).helpCommand("help [command]", "show a command's flags and examples");
   for (const each of program.commands) if (!each.options.some(({ long }) => long === "--quiet")) verbosity(each, true);
   program.hook("preAction", (_, chosen) => {

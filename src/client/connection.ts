@@ -75,11 +75,8 @@ export async function connect(options: LinkOptions = {}, preload?: () => Promise
   const meanwhile = () => Promise.allSettled([loadSdk().then(preload)]);
   const { home, notify } = options;
   const { server, stopped, release } = await attachServer({ home: homePath(home), notify, meanwhile });
-  try {
-    const link = await openLink({ address: server.address, namespace: "default" }, options, server.ui);
-    return { ...link, embedded: true, stopped, close: () => link.close().finally(release) };
-  } catch (error) {
-    release();
-    throw error;
-  }
+  const opening = openLink({ address: server.address, namespace: "default" }, options, server.ui);
+  opening.catch(release);
+  const link = await opening;
+  return { ...link, embedded: true, stopped, close: () => link.close().finally(release) };
 }

@@ -47,3 +47,8 @@ export function orFail<T>(problem: string, work: () => T, end = ""): T {
     throw new CurfewError(`${problem}: ${messageOf(error)}${end}`);
   }
 }
+
+/** For a promise's `catch`: tells the user `lead`, and then why. */
+export function failAs(lead: string): (cause: unknown) => Promise<never> {
+  return (cause) => Promise.reject(new CurfewError(`${lead} ${messageOf(cause)}`, { cause }));
+}

@@ -126,11 +126,9 @@ export function secretsOfVariables(variables: Variables): Secret[] {
 /** The variables that are secret, or that hold another's secret or one of `known`. */
 export function secretNames(variables: Variables, known: readonly Secret[] = []): string[] {
   const texts = [...known, ...secretsOfVariables(variables)].map(textOf).filter(isDistinct);
-  return Object.entries(variables).flatMap(([name, value = ""]) =>
-    !ESSENTIAL.test(name) && (texts.some((text) => value.includes(text)) || secretsIn(name, value).length > 0)
-      ? name
-      : [],
-  );
+  const isSecret = (name: string, value = "") =>
+    texts.some((text) => value.includes(text)) || secretsIn(name, value).length > 0;
+  return Object.keys(variables).filter((name) => !ESSENTIAL.test(name) && isSecret(name, variables[name]));
 }
 
 export const PLAIN_HEADER = /^(accept|accept-\w+|content-type|user-agent)$/i;

@@ -8,17 +8,15 @@ type Take = (events: HistoryEvent[]) => Promise<void>;
 
 /** A place in a workflow's history. It hands each event over once, through continue-as-new and failed requests. */
 export class HistoryCursor {
-  private readonly id: string;
   private readonly decoder: EventDecoder;
   private runId?: string;
   private last = 0;
 
   constructor(
     private readonly reader: HistoryReader,
-    execution: Execution,
+    private readonly execution: Execution,
     private readonly take: Take,
   ) {
-    this.id = execution.id;
     this.decoder = new EventDecoder(reader.payloads, execution.id);
     this.runId = execution.runId;
   }
@@ -54,8 +52,8 @@ export class HistoryCursor {
   private async eachRun(signal: AbortSignal, read: (execution: Execution) => Promise<void>): Promise<void> {
     for (let continued = true; continued; )
       continued = await throughOutage(this.reader.client, signal, async () => {
-        const { id, runId } = this;
-        await read({ id, runId });
+        const { runId } = this;
+        await read({ id: this.execution.id, runId });
         return this.runId !== runId;
       });
   }

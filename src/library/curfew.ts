@@ -17,15 +17,6 @@ import type { Curfew, SessionOptions, WithTools } from "./types.js";
 function curfewOn(connection: SharedConnection): Curfew {
   const { link, taskQueue, worker } = connection;
   let closing: Promise<void> | undefined;
-  const close = async (graceSeconds: number): Promise<void> => {
-    const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
-    connection.end(new CurfewError(`This Curfew was closed. ${advice}`));
-    try {
-      await worker?.close(Math.min(graceSeconds * 1000, LONGEST_TIMER_MS));
-    } finally {
-      await link.close();
-    }
-  };
   const curfew: Curfew = {
     client: link.client,
     taskQueue,
@@ -36,7 +27,10 @@ function curfewOn(connection: SharedConnection): Curfew {
     run: (id) => new LibraryRun(connection, id),
     async close(options = {}) {
       checkOptions("close", { graceSeconds: amount }, options);
-      closing ??= close(options.graceSeconds ?? GRACE_SECONDS);
+      const advice = "Work that was open carries on with the next worker, and a new handle on its id finds it.";
+      connection.end(new CurfewError(`This Curfew was closed. ${advice}`));
+      const graceMs = Math.min((options.graceSeconds ?? GRACE_SECONDS) * 1000, LONGEST_TIMER_MS);
+      closing ??= Promise.resolve(worker?.close(graceMs)).finally(() => link.close());
       return closing;
     },
   };

@@ -6,6 +6,7 @@ import { deletionOf, untilGone } from "../client/delete.js";
 import { type Recorded, recorded } from "../client/start.js";
 import { CurfewError, messageOf } from "../core/errors.js";
 import { type CurfewEvent, unfinished, unfinishedEvent } from "../core/events.js";
+import { failure } from "../core/failure.js";
 import { type Json, parseWithDigits } from "../core/json.js";
 import type { Failure, Limits, Question, RunLimits } from "../core/stored/index.js";
 import { oneLine } from "../core/text.js";
@@ -68,10 +69,6 @@ export function outcomeOf(failure: Failure): NoResult {
   return ending.status === "failed" ? { ...ending, reason: "error" } : { ...ending, reason: "cancelled" };
 }
 
-export function invalid(message: string): Failure {
-  return { type: "ValidationError", message, reason: null };
-}
-
 /** What the handles of sessions and of runs have in common. */
 export abstract class BaseHandle<Completed> implements Handle<Completed | NoResult> {
   readonly url: string | undefined;
@@ -97,7 +94,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | NoResu
   protected abstract completed(result: Json, client: Client): Promise<Completed | NoResult>;
 
   async result(): Promise<Completed | NoResult> {
-    if (this.#refusal) return outcomeOf(invalid(this.#refusal));
+    if (this.#refusal) return outcomeOf(failure("ValidationError", this.#refusal));
     return this.call(async (client) => {
       const { link, ended } = this.#connection;
       const reader = new HistoryReader(client);
@@ -113,7 +110,8 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | NoResu
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<CurfewEvent, void, undefined> {
     const { link, ended } = this.#connection;
     if (this.#refusal) {
-      yield { id: this.id, at: new Date().toISOString(), type: "ended", ...unfinishedEvent(invalid(this.#refusal)) };
+      const ending = unfinishedEvent(failure("ValidationError", this.#refusal));
+      yield { id: this.id, at: new Date().toISOString(), type: "ended", ...ending };
       return;
     }
     ended.throwIfAborted();

@@ -1,6 +1,6 @@
 import type { ConnectionLike } from "@temporalio/client";
 import type { ExternalStorage } from "@temporalio/common";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAs } from "../core/errors.js";
 import { externalStorage } from "../store/driver.js";
 import { openStore, storeFor } from "../store/store.js";
 import { homePath } from "../system/home.js";
@@ -19,8 +19,7 @@ export async function payloadStore(options: PayloadStoreOptions): Promise<Extern
   const { connection, namespace = "default", location } = options ?? {};
   if (!connection?.workflowService) throw new CurfewError("payloadStore needs a Temporal connection: { connection }.");
   const blobs = await openStore(location, homePath());
-  const { namespaceInfo } = await connection.workflowService.describeNamespace({ namespace }).catch((cause) => {
-    throw new CurfewError(`payloadStore cannot look up the namespace "${namespace}": ${messageOf(cause)}`, { cause });
-  });
+  const unknown = failAs(`payloadStore cannot look up the namespace "${namespace}":`);
+  const { namespaceInfo } = await connection.workflowService.describeNamespace({ namespace }).catch(unknown);
   return externalStorage(storeFor(blobs, connection.workflowService, namespace, namespaceInfo?.id || namespace));
 }

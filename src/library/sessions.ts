@@ -2,6 +2,7 @@ import { checkId, newId } from "../client/request.js";
 import { labelsOf, type Recorded, recorded, startSession } from "../client/start.js";
 import { CurfewError, orFail } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
+import { failure } from "../core/failure.js";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
 import { checkSessionInput } from "../core/session/input.js";
@@ -10,7 +11,7 @@ import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
 import { inBase64 } from "../tools/define.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "../tools/input.js";
-import { asJson, BaseHandle, invalid, outcomeOf, refusalOf, type SharedConnection } from "./handle.js";
+import { asJson, BaseHandle, outcomeOf, refusalOf, type SharedConnection } from "./handle.js";
 import { LABEL_OPTIONS } from "./options.js";
 import type { FollowUp, SessionHandle, SessionOutcome } from "./types.js";
 
@@ -77,7 +78,7 @@ export class LibrarySession extends BaseHandle<SessionOutcome<never>> implements
     if ("args" in parsed) return { status: "completed", output: parsed.args as never, usage, counters };
     // The model was held to the JSON Schema, which cannot state a refinement.
     const message = ["The answer does not fit the output schema.", ...parsed.problem.split("\n").slice(1)].join("\n");
-    return outcomeOf({ ...invalid(message), usage, counters, last_text: JSON.stringify(output) });
+    return outcomeOf(failure("ValidationError", message, { usage, counters, last_text: JSON.stringify(output) }));
   }
 }
 

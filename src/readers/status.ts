@@ -18,7 +18,8 @@ interface Common extends Omit<Listed, "kind"> {
   blocked: { id: string; message: string }[];
   /** In ISO 8601. Null if there is none, once it has ended, and while a session waits for a person. */
   deadline: string | null;
-  in_flight: InFlight[];
+  /** The calls, waits and children that have not ended. `since` is in ISO 8601. */
+  in_flight: { what: string; since: string }[];
   /** The open questions of the workflow and of all below it. */
   questions: stored.Question[];
   usage: stored.Usage;
@@ -154,13 +155,6 @@ async function sessionsIn(client: Client, descendants: Descendants): Promise<Pic
 
 type RunStart = Partial<stored.StoredRunInput & stored.SubworkflowInput>;
 
-/** A call, a wait or a child that has not ended. */
-interface InFlight {
-  what: string;
-  /** In ISO 8601. */
-  since: string;
-}
-
 /** Keeps the events of one workflow that started something that has not ended. */
 class InFlightEvents {
   private readonly open = new Map<number, Extract<HistoryEvent, { summary: unknown }>>();
@@ -173,7 +167,7 @@ class InFlightEvents {
   }
 
   /** What is in flight, in the words of the Web UI's summaries. */
-  async list(): Promise<InFlight[]> {
+  async list() {
     const all = await mapSome([...this.open.values()], async ({ summary, at }) => {
       const what = await summary();
       return what && !Object.values(TIMERS).includes(what) ? { what: what.replaceAll("`", ""), since: iso(at) } : [];

@@ -1,7 +1,8 @@
 import { type Context, createContext, Script } from "node:vm";
 import { type OutputUnit, type Schema, validate } from "@cfworker/json-schema";
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../core/errors.js";
+import { getOrAdd } from "../core/cached.js";
+import { codeOf, messageOf } from "../core/errors.js";
 import { isObject, type Json, type JsonObject } from "../core/json.js";
 import { clip, oneLine, plural } from "../core/text.js";
 import { pointerKeys } from "./keywords.js";
@@ -10,6 +11,7 @@ import { listProblems, pathText } from "./wording.js";
 
 /** For all the work on one value. */
 const TIME_LIMIT_MS = 1000;
+const TIMED_OUT = "ERR_SCRIPT_EXECUTION_TIMEOUT";
 
 /** By JSON text, since each activity brings its own copy of a schema. A string says why it is unusable. */
 const cache = new LRUCache<string, PreparedSchema | string>({ max: 200 });
@@ -43,29 +45,24 @@ export function checkSchema(schema: JsonObject, value: Json): string[] {
 function load(schema: unknown): PreparedSchema | string {
   if (!isObject(schema)) return 'a JSON Schema must be an object, such as {"type": "object"}.';
   let text: string | undefined;
-  let loaded: PreparedSchema | string;
   try {
     const copy = JSON.stringify(schema);
-    const known = cache.get(copy);
-    if (known) return known;
     text = copy;
-    loaded = withinTimeLimit(() => prepare(JSON.parse(copy) as Schema));
+    const make = () => withinTimeLimit(() => prepare(JSON.parse(copy) as Schema));
+    return getOrAdd<string, PreparedSchema | string>(cache, copy, make);
   } catch (error) {
     // A starved worker may run out of time on a sound schema, so that verdict is not kept.
-    if (isTimeout(error)) return "the schema is too large to be checked.";
-    loaded = error instanceof RangeError ? "the schema is nested too deeply." : `${oneLine(messageOf(error), 500)}.`;
+    if (codeOf(error) === TIMED_OUT) return "the schema is too large to be checked.";
+    const why = error instanceof RangeError ? "the schema is nested too deeply." : `${oneLine(messageOf(error), 500)}.`;
+    if (text) cache.set(text, why);
+    return why;
   }
-  if (text) cache.set(text, loaded);
-  return loaded;
 }
 
 function whyUnchecked(error: unknown): string {
-  if (isTimeout(error)) return "that took more than a second. Make it shorter, and mind the schema's patterns";
+  if (codeOf(error) === TIMED_OUT)
+    return "that took more than a second. Make it shorter, and mind the schema's patterns";
   return error instanceof RangeError ? "it is too large or nested too deeply" : `of an error: ${messageOf(error)}`;
-}
-
-function isTimeout(error: unknown): boolean {
-  return isObject(error) && error.code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
 }
 
 const runTask = new Script("task()");
@@ -94,6 +91,7 @@ const BOUNDS: Record<string, string> = {
   exclusiveMaximum: "below",
   multipleOf: "a multiple of",
 };
+const COUNTED: Record<string, string> = { Length: "character", Items: "item", Properties: "field" };
 const MAX_EXPLAINED = 100;
 
 /** The validator's messages leave out what a model needs to correct itself, such as the pattern or the value. */
@@ -118,7 +116,11 @@ function describe({ keyword, keywordLocation, error }: OutputUnit, found: unknow
     const exclusive = schema[keyword.replace("m", "exclusiveM")] === true;
     return `must be ${BOUNDS[exclusive ? keyword.replace("m", "exclusiveM") : keyword]} ${rule}, not ${found}`;
   }
-  const bound = keyword.startsWith("min") ? "at least" : "at most";
+  const noun = COUNTED[keyword.replace(/^(min|max)/, "")];
+  if (noun) {
+    const size = (typeof found === "string" ? [...found] : Object.values(Object(found))).length;
+    return `must have at ${keyword.startsWith("min") ? "least" : "most"} ${plural(Number(rule), noun)}, not ${size}`;
+  }
   switch (keyword) {
     case "type":
       return `must be of type ${[rule].flat().join(" or ")}, not ${shown(found)}`;
@@ -132,15 +134,6 @@ function describe({ keyword, keywordLocation, error }: OutputUnit, found: unknow
       return `must match the pattern ${prepared.patterns.get(String(rule))}, which ${shown(found)} does not`;
     case "format":
       return `must be a valid ${rule}, not ${shown(found)}`;
-    case "minLength":
-    case "maxLength":
-      return `must have ${bound} ${plural(Number(rule), "character")}, not ${[...String(found)].length}`;
-    case "minItems":
-    case "maxItems":
-      return `must have ${bound} ${plural(Number(rule), "item")}, not ${(found as unknown[]).length}`;
-    case "minProperties":
-    case "maxProperties":
-      return `must have ${bound} ${plural(Number(rule), "field")}, not ${Object.keys(found as object).length}`;
     case "anyOf":
     case "oneOf":
       return `must fit ${keyword === "oneOf" ? "exactly " : ""}one of ${plural((rule as unknown[]).length, "alternative")}`;

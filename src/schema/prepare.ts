@@ -18,7 +18,9 @@ export interface PreparedSchema {
 
 /** Takes `root` over and changes it. Throws, with the reason, if it is no usable schema. */
 export function prepare(root: Schema): PreparedSchema {
-  const prepared: PreparedSchema = { root, draft: draftOf(root), lookup: {}, patterns: new Map() };
+  const named = String(root.$schema);
+  const draft = /draft-04/.test(named) ? "4" : /draft-0[67]/.test(named) ? "7" : "2020-12";
+  const prepared: PreparedSchema = { root, draft, lookup: {}, patterns: new Map() };
   const places = new Map<Schema, PropertyKey[]>();
   inspect(root, [], prepared.draft, places);
   prepared.lookup = dereference(root);
@@ -42,11 +44,6 @@ export function prepare(root: Schema): PreparedSchema {
 export function referenced(schema: Schema, { lookup }: PreparedSchema): Schema | boolean | undefined {
   if (schema.$ref === undefined) return undefined;
   return lookup[(schema.__absolute_ref__ ?? schema.$ref).replace(/#$/, "")];
-}
-
-function draftOf({ $schema }: Schema): SchemaDraft {
-  if (/draft-04/.test(String($schema))) return "4";
-  return /draft-0[67]/.test(String($schema)) ? "7" : "2020-12";
 }
 
 function fault(path: PropertyKey[], what: string): Error {

@@ -2,7 +2,7 @@
 
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAs, messageOf } from "../core/errors.js";
 import { fullDisk, openHome } from "../system/home.js";
 import { reachHolder } from "../system/lock.js";
 import { settlesWithin } from "../system/wait.js";
@@ -26,9 +26,9 @@ function unresponsive(home: string): CurfewError {
 
 /** Puts a request to the supervisor. Undefined if there is none, and with no `report` if it ended without answering. */
 async function ask(home: string, action: Request["action"]) {
-  const socket = await reachHolder(serverPaths(home).lock).catch((error) => {
-    throw new CurfewError(`Cannot reach the embedded server of ${home}: ${messageOf(error)}`);
-  });
+  const socket = await reachHolder(serverPaths(home).lock).catch(
+    failAs(`Cannot reach the embedded server of ${home}:`),
+  );
   if (!socket) return undefined;
   const answer = new Promise<{ socket: Socket; report?: SupervisorReport }>((resolve) => {
     onMessage<SupervisorReport>(socket, (report) => resolve({ socket, report }));

@@ -36,13 +36,11 @@ export function endOf(child: ChildProcess): Promise<string> {
   return once(child, "close").then(([code, signal]) => signal ?? `exit code ${code}`, messageOf);
 }
 
-function answers(httpPort: number): Promise<boolean> {
+async function answers(httpPort: number): Promise<boolean> {
   const target = { host: LOOPBACK, port: httpPort, headers: { host: HTTP_HOST }, path: "/api/v1/namespaces/default" };
-  return new Promise((resolve) => {
-    get({ ...target, agent: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }, (response) => {
-      resolve(response.resume().statusCode === 200);
-    }).on("error", () => resolve(false));
-  });
+  const asked = get({ ...target, agent: false, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) }).on("error", () => {});
+  const [response] = await once(asked, "response").catch(() => []);
+  return response?.resume().statusCode === 200;
 }
 
 /**
@@ -99,10 +97,10 @@ export async function startServerProcess(
   choose: () => Promise<ServerSettings>,
   log?: (text: string) => void,
 ): Promise<ServerProcess> {
-  const start = async (attempt: number): Promise<ServerProcess> =>
-    startOnce(program, await choose(), log).catch((error) => {
+  for (let attempt = 1; ; attempt++) {
+    const server = await startOnce(program, await choose(), log).catch((error) => {
       if (attempt === ATTEMPTS || !(error instanceof CurfewError && PORT_TAKEN.test(error.message))) throw error;
-      return start(attempt + 1);
     });
-  return start(1);
+    if (server) return server;
+  }
 }

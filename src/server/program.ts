@@ -5,7 +5,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { chmod, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAs, messageOf } from "../core/errors.js";
 import { oneLine } from "../core/text.js";
 import { sha256 } from "../store/format.js";
 import { cachePath } from "../system/home.js";
@@ -47,25 +47,20 @@ async function fromCondaForge({ notify }: FindOptions): Promise<void> {
 }
 
 const RELEASES = "https://github.com/temporalio/cli/releases/download";
-const SYSTEMS: Record<string, string> = { linux: "linux", darwin: "darwin" };
 const PROCESSORS: Record<string, string> = { x64: "amd64", arm64: "arm64" };
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
 
 /** The address of Temporal's release archive for this machine. */
 export function archiveUrl(version: string): URL {
-  const [system, processor] = [SYSTEMS[process.platform], PROCESSORS[process.arch]];
-  if (!system || !processor) throw new Error(`there is no build for ${process.platform} on ${process.arch}`);
+  const [system, processor] = [process.platform, PROCESSORS[process.arch]];
+  if (!/linux|darwin/.test(system) || !processor) throw new Error(`there is no build for ${system} on ${process.arch}`);
   const base = (process.env.CURFEW_TEMPORAL_DOWNLOAD_URL || RELEASES).replace(/\/+$/, "");
   return new URL(`${base}/v${version}/temporal_cli_${version}_${system}_${processor}.tar.gz`);
 }
 
-function fetchBytes(url: URL): Promise<Buffer> {
-  return fetchBody(url, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch((error) => {
-    throw new Error(`${url}: ${messageOf(error)}`);
-  });
-}
-
 async function fetchChecked(url: URL): Promise<Buffer> {
+  const fetchBytes = (from: URL) =>
+    fetchBody(from, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch(failAs(`${from}:`));
   const name = basename(url.pathname);
   const sums = (await fetchBytes(new URL("checksums.txt", url))).toString().split("\n");
   const expected = sums.map((line) => line.trim().split(/\s+/)).find(([, file]) => file === name)?.[0];

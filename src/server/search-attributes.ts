@@ -37,18 +37,17 @@ async function readTypes(client: Client, namespace: string): Promise<Types> {
   return Object.fromEntries(aliases.map(([column, name]) => [name, TYPE_CODES[column.replace(/\d+$/, "")]]));
 }
 
-async function check(client: Client, namespace: string): Promise<boolean> {
-  // A refusal, or a race with another command, settles nothing: the attributes may be there all the same.
-  const types = await register(client, namespace).catch(() => readTypes(client, namespace));
-  if (!WANTED.every(([name, type]) => types[name] === type)) return false;
-  await client.workflowService.countWorkflowExecutions({ namespace, query: PROBE });
-  return true;
-}
-
 /**
  * Registers curfew's search attributes if they are missing, and says whether workflows may use them. It never throws.
  * In doubt it says no: a run without them is only harder to find, and one that sets an unknown attribute never ends.
  */
 export function ensureSearchAttributes({ client, namespace }: { client: Client; namespace: string }): Promise<boolean> {
-  return client.withDeadline(Date.now() + TIME_ALLOWED_MS, () => check(client, namespace)).catch(() => false);
+  const check = async () => {
+    // A refusal, or a race with another command, settles nothing: the attributes may be there all the same.
+    const types = await register(client, namespace).catch(() => readTypes(client, namespace));
+    if (!WANTED.every(([name, type]) => types[name] === type)) return false;
+    await client.workflowService.countWorkflowExecutions({ namespace, query: PROBE });
+    return true;
+  };
+  return client.withDeadline(Date.now() + TIME_ALLOWED_MS, check).catch(() => false);
 }

@@ -38,10 +38,7 @@ export interface Definition {
  * Reads, checks and compiles a workflow file, given by its path or in memory, with all that it includes and calls.
  * @throws WorkflowFileError if a file has errors, or CurfewError if `options.provider` names none.
  */
-export function loadFile(
-  file: string | Definition,
-  options: CompileOptions = {},
-): { served: Served; warnings: Diagnostic[] } {
+export function loadFile(file: string | Definition, options: CompileOptions = {}) {
   const { served, diagnostics } = load(file, options, false);
   if (!served) throw new WorkflowFileError(diagnostics);
   return { served, warnings: diagnostics };

@@ -21,7 +21,8 @@ export function maskSecrets(line: string): string {
     // With no colon after it, a word counts only where a key would stand, and only if it is spelled like one.
     const keyLike =
       /[:=]/.test(lead) || (/[_-]/.test(name) && /^[\s-]*$/.test(line.slice(0, Math.min(match.index, 200))));
-    const holdsSecret = flag ? mayNameSecret(flag) : name === "Bearer" || (keyLike && holdsSecrets(name));
+    const secretKey = keyLike && (name === "headers" || name === "notify" || mayNameSecret(name));
+    const holdsSecret = flag ? mayNameSecret(flag) : name === "Bearer" || secretKey;
     if (!holdsSecret || start < masked.length) continue;
     const rest = line.slice(start);
     const value = QUOTED.exec(rest)?.[0] ?? rest;
@@ -46,8 +47,4 @@ export function maskLine(lines: string[], index: number): string {
   const kept = key ?? /^[\s-]*/.exec(line)?.[0] ?? "";
   const value = line.slice(kept.length);
   return kept + (ONLY_VARIABLE.test(value) ? value : stars(value));
-}
-
-function holdsSecrets(name: string): boolean {
-  return name === "headers" || name === "notify" || mayNameSecret(name);
 }

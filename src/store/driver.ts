@@ -21,15 +21,11 @@ function fault(message: string, options?: ErrorOptions): Error {
   return new PayloadStoreError(message + full, options);
 }
 
-/** A sub-workflow's inputs are stored for its run, so that one copy serves all items. */
-async function ownerOf({ rootOf }: PayloadStore, { target: { id = "", type, runId } = {} as never }: Context) {
+async function save({ blobs, scope, rootOf }: PayloadStore, payload: Payload, context: Context) {
+  const { id = "", type, runId } = context.target ?? {};
+  // A sub-workflow's inputs are stored for its run, so that one copy serves all items.
   const isStart = !runId && (type === "curfewSubworkflow" || type === "curfewItem");
-  return (isStart && (await rootOf?.(id.slice(0, id.lastIndexOf("/"))))) || id;
-}
-
-async function save(store: PayloadStore, payload: Payload, context: Context) {
-  const { blobs, scope } = store;
-  const owner = await ownerOf(store, context);
+  const owner = (isStart && (await rootOf?.(id.slice(0, id.lastIndexOf("/"))))) || id;
   const bytes = Buffer.concat([PayloadMessage.encode(payload).finish(), signatureOf(owner)]);
   const key = keyOf(scope, bytes);
   const entry = indexOf(scope, owner) + key.slice(prefixOf(scope).length).replace("/", ".");

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { getProfileName, loadSharedConfigFiles } from "@smithy/core/config";
 import { AwsV4Signer } from "aws4fetch";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAs, messageOf } from "../core/errors.js";
 import { httpFetch } from "../system/http.js";
 import { untilAborted } from "../system/wait.js";
 import { type Blobs, sha256 } from "./format.js";
@@ -34,10 +34,8 @@ async function openAccount(location: string, region: string) {
   // The provider keeps the keys that it has found, and renews those that are about to expire.
   // With no profile named, keys in the environment win over AWS_PROFILE, as they do for AWS's own command.
   const credentials = defaultProvider({ profile: "" });
-  await untilAborted(credentials(), AbortSignal.timeout(REQUEST_TIMEOUT_MS)).catch((cause) => {
-    const needs = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role";
-    throw new CurfewError(`The payload store ${location} needs ${needs}. ${messageOf(cause)}`, { cause });
-  });
+  const needs = `The payload store ${location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role.`;
+  await untilAborted(credentials(), AbortSignal.timeout(REQUEST_TIMEOUT_MS)).catch(failAs(needs));
   return { region, credentials };
 }
 

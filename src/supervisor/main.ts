@@ -16,7 +16,7 @@ function write(text: string): void {
 
 const [home = "", program = "", idleMs] = process.argv.slice(2);
 const log = (text: string) => write(`${new Date().toISOString()} ${text}`);
-const supervisor = new Supervisor({ home, program, idleMs: Number(idleMs), log });
+const supervisor = new Supervisor(home, program, Number(idleMs), log);
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => supervisor.stop(`got ${signal}`));
 
 await supervisor.run().catch((error) => {

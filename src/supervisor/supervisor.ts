@@ -17,14 +17,6 @@ const FIRST_VISIT_MS = 30_000;
 /** A server that dies this many times in a minute is given up on. */
 const MOST_DEATHS = 5;
 
-export interface SupervisorOptions {
-  home: string;
-  program: string;
-  /** How long the server stays up with no command attached. */
-  idleMs: number;
-  log(text: string): void;
-}
-
 /**
  * Owns the embedded server of one home: starts it, starts it again if it dies, and ends it when nobody needs it. Its socket
  * is both the lock on the home and the count of attached commands, each of which keeps a connection open.
@@ -38,13 +30,19 @@ export class Supervisor {
   private kept = false;
   private idleAt: number;
 
-  constructor(private readonly options: SupervisorOptions) {
-    this.idleAt = Date.now() + Math.max(options.idleMs, FIRST_VISIT_MS);
+  constructor(
+    private readonly home: string,
+    private readonly program: string,
+    /** How long the server stays up with no command attached. */
+    private readonly idleMs: number,
+    private readonly log: (text: string) => void,
+  ) {
+    this.idleAt = Date.now() + Math.max(idleMs, FIRST_VISIT_MS);
   }
 
   /** Resolves when the server has ended, or at once if this home has a supervisor already. */
   async run(): Promise<void> {
-    const paths = serverPaths(this.options.home);
+    const paths = serverPaths(this.home);
     const lock = await tryLock(paths.lock, (socket) => this.welcome(socket));
     if (!lock) return;
     const timers = [setInterval(() => this.tick(lock), TICK_MS), setInterval(() => this.upkeep(), UPKEEP_MS)];
@@ -61,13 +59,13 @@ export class Supervisor {
   /** Ends the server, and tells the attached commands not to start another. */
   stop(reason: string): void {
     if (this.ending.signal.aborted) return;
-    this.options.log(`Stopping: ${reason}.`);
+    this.log(`Stopping: ${reason}.`);
     this.ending.abort();
     for (const socket of this.attached) send(socket, { running: false });
   }
 
   private async serve(lock: Lock): Promise<void> {
-    const { program, home, log } = this.options;
+    const { program, home, log } = this;
     const stopped = once(this.ending.signal, "abort").then(() => undefined);
     let deaths: number[] = [];
     while (!this.ending.signal.aborted && lock.held()) {
@@ -89,7 +87,7 @@ export class Supervisor {
   private welcome(socket: Socket): void {
     socket.on("close", () => {
       this.waiting.delete(socket);
-      if (this.attached.delete(socket)) this.idleAt = Date.now() + this.options.idleMs;
+      if (this.attached.delete(socket)) this.idleAt = Date.now() + this.idleMs;
     });
     onMessage<Request>(socket, ({ action }) => {
       if (action === "stop") this.stop("asked to");
@@ -120,7 +118,7 @@ export class Supervisor {
   }
 
   private upkeep(): void {
-    const { home, log } = this.options;
+    const { home, log } = this;
     if (!this.server) return;
     pruneIfDue(home, this.server.address, log).catch((error) => log(`Pruning failed: ${messageOf(error)}`));
   }

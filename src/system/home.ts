@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
-import { attempt, CurfewError, messageOf } from "../core/errors.js";
+import { attempt, CurfewError, orFail } from "../core/errors.js";
 import { hash } from "../core/hash.js";
 import { clip } from "../core/text.js";
 import { writeWholeSync } from "./whole-file.js";
 
-/** The layout of the home folder. A release that changes the layout raises this, and migrates in `checkFormat`. */
+/** The layout of the home folder. A release that changes the layout raises this, and migrates in `openHome`. */
 const FORMAT = 1;
 const STICKY = 0o1000;
 /** One write of the server's may take this many bytes. */
@@ -29,23 +29,6 @@ export function cachePath(): string {
   return xdgFolder("XDG_CACHE_HOME", ".cache");
 }
 
-function makePrivate(home: string): void {
-  const { mode, uid } = statSync(home);
-  // A shared folder such as /tmp, or a volume that belongs to someone else, is not ours to close.
-  if (mode & 0o077 && !(mode & STICKY) && uid === process.getuid?.()) chmodSync(home, 0o700);
-}
-
-function checkFormat(home: string): void {
-  const file = join(home, "format");
-  const found = attempt(() => readFileSync(file, "utf8").trim(), "ENOENT");
-  if (found === undefined) writeWholeSync(file, `${FORMAT}\n`);
-  if (found === undefined || found === String(FORMAT)) return;
-  throw new CurfewError(
-    `${home} is in format "${clip(found, 20)}", and this curfew reads format ${FORMAT}. ` +
-      "Upgrade curfew, or set CURFEW_HOME to another folder.",
-  );
-}
-
 /** Says so if the home's disk is full. The embedded server then says only "shard status unknown", and can write no log. */
 export function fullDisk(home: string): string | undefined {
   const disk = attempt(() => statfsSync(home));
@@ -58,16 +41,22 @@ export function fullDisk(home: string): string | undefined {
 
 /** Makes the home folder if need be, closes it to other users, and checks its format. Call it before writing there. */
 export function openHome(home: string): void {
-  try {
+  const open = (): string => {
     mkdirSync(home, { recursive: true, mode: 0o700 });
-    makePrivate(home);
-    checkFormat(home);
-  } catch (error) {
-    if (error instanceof CurfewError) throw error;
-    throw new CurfewError(
-      `Cannot keep curfew's data in ${home}: ${messageOf(error)}. Set CURFEW_HOME to another folder.`,
-    );
-  }
+    const { mode, uid } = statSync(home);
+    // A shared folder such as /tmp, or a volume that belongs to someone else, is not ours to close.
+    if (mode & 0o077 && !(mode & STICKY) && uid === process.getuid?.()) chmodSync(home, 0o700);
+    const file = join(home, "format");
+    const written = attempt(() => readFileSync(file, "utf8").trim(), "ENOENT");
+    if (written === undefined) writeWholeSync(file, `${FORMAT}\n`);
+    return written ?? String(FORMAT);
+  };
+  const found = orFail(`Cannot keep curfew's data in ${home}`, open, ". Set CURFEW_HOME to another folder.");
+  if (found === String(FORMAT)) return;
+  throw new CurfewError(
+    `${home} is in format "${clip(found, 20)}", and this curfew reads format ${FORMAT}. ` +
+      "Upgrade curfew, or set CURFEW_HOME to another folder.",
+  );
 }
 
 const MACHINE_ID = "/etc/machine-id";

@@ -10,10 +10,6 @@ const PATIENT = { headersTimeout: 0, bodyTimeout: 0 };
 /** By the proxy's address, which is empty for a direct connection. */
 const dispatchers = new Map<string, Dispatcher>();
 
-function variable(env: NodeJS.ProcessEnv, name: string): string {
-  return (env[name.toLowerCase()] || env[name] || "").trim();
-}
-
 /** Whether an entry of NO_PROXY covers `url`: `*`, a range of addresses, or a host and all below it, with any port. */
 function covers(entry: string, url: URL): boolean {
   const host = url.hostname.replace(/^\[|\]$/g, "");
@@ -35,8 +31,9 @@ function covers(entry: string, url: URL): boolean {
  */
 export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
-  const given = variable(env, name);
-  const exceptions = variable(env, "NO_PROXY").match(/[^\s,]+/g) ?? [];
+  const variable = (key: string) => (env[key.toLowerCase()] || env[key] || "").trim();
+  const given = variable(name);
+  const exceptions = variable("NO_PROXY").match(/[^\s,]+/g) ?? [];
   if (!given || exceptions.some((entry) => covers(entry, url))) return undefined;
   const proxy = given.includes("://") ? given : `http://${given}`;
   if (/^https?:/i.test(proxy) && URL.canParse(proxy)) return proxy;

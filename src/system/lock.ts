@@ -13,11 +13,8 @@ import { attempt, codeOf } from "../core/errors.js";
 const LONGEST_SOCKET_PATH = 100;
 const NOBODY_THERE = ["ENOENT", "ECONNREFUSED", "ECONNRESET", "ENOTSOCK"];
 
-export interface Lock {
-  /** False once the folder has been deleted, or another process has taken over. */
-  held(): boolean;
-  release(): void;
-}
+/** `held` is false once the folder has been deleted, or another process has taken over. */
+export type Lock = NonNullable<Awaited<ReturnType<typeof tryLock>>>;
 
 function generations(folder: string): number[] {
   const names = attempt(() => readdirSync(folder), "ENOENT") ?? [];
@@ -31,7 +28,9 @@ function socketOf(folder: string, generation: number): string {
   return attempt(() => readFileSync(lockFile(folder, generation), "utf8"), "ENOENT") ?? "";
 }
 
-async function reach(path: string): Promise<Socket | undefined> {
+/** A connection to the process that holds the lock, if one does. It closes when that process lets go or dies. */
+export async function reachHolder(folder: string, generation = latest(folder)): Promise<Socket | undefined> {
+  const path = socketOf(folder, generation);
   if (!path) return undefined;
   const socket = connect({ path });
   try {
@@ -42,11 +41,6 @@ async function reach(path: string): Promise<Socket | undefined> {
     if (NOBODY_THERE.includes(codeOf(error))) return undefined;
     throw error;
   }
-}
-
-/** A connection to the process that holds the lock, if one does. It closes when that process lets go or dies. */
-export function reachHolder(folder: string): Promise<Socket | undefined> {
-  return reach(socketOf(folder, latest(folder)));
 }
 
 async function listen(server: Server, folder: string, name: string): Promise<string> {
@@ -69,7 +63,7 @@ async function listen(server: Server, folder: string, name: string): Promise<str
 /** Publishes `draft` as the next lock file. False if a live process holds the lock, or got there first. */
 async function publish(folder: string, draft: string): Promise<boolean> {
   const last = latest(folder);
-  const holder = await reach(socketOf(folder, last));
+  const holder = await reachHolder(folder, last);
   holder?.destroy();
   if (holder) return false;
   try {
@@ -89,7 +83,7 @@ async function publish(folder: string, draft: string): Promise<boolean> {
 }
 
 /** Takes the lock that lives in `folder`, unless another process has it. `onVisit` gets those who reach the holder. */
-export async function tryLock(folder: string, onVisit?: (socket: Socket) => void): Promise<Lock | undefined> {
+export async function tryLock(folder: string, onVisit?: (socket: Socket) => void) {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const visitors = new Set<Socket>();
   const server = createServer((socket) => {

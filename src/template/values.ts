@@ -34,8 +34,5 @@ export function typeName(value: Value): "string" | "number" | "boolean" | "array
 
 /** The value at `path`, if every link before it is a mapping. */
 export function valueAt(root: Value, path: readonly string[]): Value | undefined {
-  return path.reduce<Value | undefined>(
-    (value, key) => (value !== undefined && isDict(value) ? value.get(key) : undefined),
-    root,
-  );
+  return path.reduce<Value | undefined>((value, key) => (isDict(value) ? value.get(key) : undefined), root);
 }

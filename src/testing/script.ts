@@ -48,10 +48,7 @@ export function requestOf(seen: Pick<ScriptedRequest, "system" | "messages" | "t
 }
 
 /** The script's reply to `request`. Throws if it has none. */
-export async function play<Reply, Request extends ScriptedRequest>(
-  script: Script<Reply, Request>,
-  request: Request,
-): Promise<Reply | { text: string }> {
+export async function play<Reply, Request extends ScriptedRequest>(script: Script<Reply, Request>, request: Request) {
   const reply = typeof script === "function" ? await script(request) : script[request.turn];
   if (reply === undefined || reply === null)
     throw new Error(`it has no reply for turn ${request.turn}, counting from 0`);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LanguageModelV3CallOptions, LanguageModelV3Message, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { APICallError } from "@ai-sdk/provider";
 import { cached } from "../core/cached.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { failAs } from "../core/errors.js";
 import type { Message } from "../core/stored/index.js";
 import type { AiSdkModel } from "../settings/served.js";
 import type { Script, ScriptedReply, ScriptedRequest } from "./script.js";
@@ -67,10 +67,8 @@ function partsOf(reply: ScriptedReply, turn: number): LanguageModelV3StreamPart[
 
 async function respond(script: Script, request: ScriptedRequest): Promise<ReadableStream<LanguageModelV3StreamPart>> {
   const { signal } = request;
-  const reply: ScriptedReply = await play(script, request).catch((error: unknown) => {
-    // A fault in a test must end it, not be retried.
-    throw new CurfewError(`the script failed: ${messageOf(error)}`, { cause: error });
-  });
+  // A fault in a test must end it, not be retried.
+  const reply: ScriptedReply = await play(script, request).catch(failAs("the script failed:"));
   if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal });
   if (reply.hang && !signal.aborted) await once(signal, "abort");
   signal.throwIfAborted();

@@ -159,7 +159,7 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
 
 export function resultOf(value: unknown): ToolResult {
   if (typeof value === "string") return { text: value };
-  const attached = attachedResult(value);
+  const attached = (value as { [RESULT]?: ToolResult } | null | undefined)?.[RESULT];
   if (attached) return attached;
   try {
     return { text: JSON.stringify(value, (_key, each) => (typeof each === "bigint" ? String(each) : each)) ?? "Done." };
@@ -188,6 +188,3 @@ export function withAttachments(text: string, attachments: readonly (Uint8Array 
     throw new TypeError("withAttachments takes a text, and a list of files as bytes or in base64.");
   return { [RESULT]: { text: withPlaceholders(text, all), attachments: all } };
 }
-
-const attachedResult = (value: unknown): ToolResult | undefined =>
-  (value as { [RESULT]?: ToolResult } | null | undefined)?.[RESULT];

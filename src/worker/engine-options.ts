@@ -65,11 +65,7 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
 }
 
 function agentsOf({ agents = {} }: WorkerOptions): Map<string, AgentLaunch> {
-  const entries = Object.entries(agents);
-  return new Map(
-    entries.map(([key, agent]) => [
-      key,
-      typeof agent === "string" ? { name: agent } : { ...agent, name: agent.name ?? "acp" },
-    ]),
-  );
+  const launchOf = (agent: (typeof agents)[string]): AgentLaunch =>
+    typeof agent === "string" ? { name: agent } : { ...agent, name: agent.name ?? "acp" };
+  return new Map(Object.entries(agents).map(([key, agent]) => [key, launchOf(agent)]));
 }

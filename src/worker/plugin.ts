@@ -155,15 +155,14 @@ async function inlineStorage(client: () => Client, warn: (message: string) => vo
 
 const limits = new WeakMap<Client, Promise<number>>();
 
-async function askLimit(client: Client): Promise<number> {
-  const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
-  return Number(namespaceInfo?.limits?.blobSizeLimitError) || USUAL_LIMIT_BYTES;
-}
-
 /** Terminates the curfew workflow that keeps failing to send this payload. The application's own are left alone. */
 async function endIfStuck(clientOf: () => Client, id: string, bytes: number, warn: (message: string) => void) {
   const client = clientOf();
-  if (bytes + SLACK_BYTES < (await getOrTry(limits, client, () => askLimit(client)))) return;
+  const most = await getOrTry(limits, client, async () => {
+    const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
+    return Number(namespaceInfo?.limits?.blobSizeLimitError) || USUAL_LIMIT_BYTES;
+  });
+  if (bytes + SLACK_BYTES < most) return;
   const reader = new HistoryReader(client);
   // A child's input goes by the id of the child, which starts with its parent's.
   for (let end = id.length; end > 0; end = id.lastIndexOf("/", end - 1)) {

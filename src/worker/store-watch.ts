@@ -64,10 +64,7 @@ export function watchStore(
   closed.addEventListener("abort", () => storeFaults.off("fault", onFault));
 }
 
-async function faultOf(
-  reader: HistoryReader,
-  found: Described,
-): Promise<{ message: string; deadline?: number } | undefined> {
+async function faultOf(reader: HistoryReader, found: Described) {
   const message = storeFaultIn(await taskFailureIn(reader, found).then((failed) => failed?.error?.()));
   if (message) return { message };
   for (const { lastFailure, expirationTime, state, lastStartedTime } of found.pending.pendingActivities ?? []) {

@@ -32,7 +32,11 @@ export class Asker {
     private readonly onChange: () => void,
     private readonly counters?: () => Counters | undefined,
   ) {
-    setHandler(defineUpdate<void, [Answer]>("answer"), (answer) => this.take(answer), {
+    const take = (answer: Answer): void => {
+      this.answer = { value: this.match(answer), terminal: answer.terminal === true, by: answer.by || undefined };
+      this.open = [];
+    };
+    setHandler(defineUpdate<void, [Answer]>("answer"), take, {
       validator: (answer: Answer) => void this.match(answer),
       description: 'Answers the open question: {"value": "…"}.',
     });
@@ -67,11 +71,6 @@ export class Asker {
     const match = matchAnswer(this.open, answer);
     if ("refusal" in match) throw fail("ValidationError", match.refusal);
     return match.value;
-  }
-
-  private take(answer: Answer): void {
-    this.answer = { value: this.match(answer), terminal: answer.terminal === true, by: answer.by || undefined };
-    this.open = [];
   }
 
   private publish(): void {

@@ -5,7 +5,7 @@ import type { GroupSetting, Schedule } from "../../src/core/group/schedule.js";
 import { changeProblem } from "../../src/core/limits/changes.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
 import { ORDER_ITEM } from "../../src/core/status.js";
-import type { ItemOrder, JournalEntry, RunLimits } from "../../src/core/stored/index.js";
+import type { ItemOrder, JournalEntry } from "../../src/core/stored/index.js";
 import { NOT_STARTED } from "../../src/core/tally.js";
 import { fail } from "../common/failures.js";
 import type { ItemSource } from "./source.js";
@@ -26,7 +26,9 @@ export class Orders {
     };
     const validator = ({ index, text = "", limits = {} }: ItemOrder): void => {
       const queued = schedule.stateOf(index) === "queued" && typeof text === "string";
-      const problem = queued ? this.problemOf(index, limits) : "It has just started.";
+      if (!queued) throw fail("ValidationError", "It has just started.");
+      const overrides = layerLimits(items.setting.overrides, ...this.of(index).map((order) => order.limits));
+      const problem = changeProblem(limits, items.terms?.(index) ?? { agents: [] }, overrides, "session");
       if (problem) throw fail("ValidationError", problem);
     };
     setHandler(defineUpdate<void, [ItemOrder]>(ORDER_ITEM), take, { validator });
@@ -59,11 +61,6 @@ export class Orders {
     if (this.chosen.size === 0) return same ? latest?.left : undefined;
     if (latest?.result !== undefined) return { result: latest.result };
     return latest?.left ?? { failure: { type: "ExecutionError", message: NOT_STARTED, reason: null } };
-  }
-
-  private problemOf(index: number, limits: RunLimits): string | undefined {
-    const overrides = layerLimits(this.items.setting.overrides, ...this.of(index).map((order) => order.limits));
-    return changeProblem(limits, this.items.terms?.(index) ?? { agents: [] }, overrides, "session");
   }
 
   private of(index: number): ItemOrder[] {

@@ -9,12 +9,8 @@ export async function loadJournal(previous: Execution | undefined, anyHost?: boo
   return shortActivity("curfewReadJournal", { id, runId, anyHost }, "read what the last attempt finished");
 }
 
-/** What an earlier attempt did with a piece of work. */
-export interface EarlierAttempt {
-  entry: JournalEntry;
-  /** False if the definition or the rendered input has changed since. */
-  same: boolean;
-}
+/** What an earlier attempt did with a piece of work. It is not the `same` if its definition or input has changed. */
+export type EarlierAttempt = NonNullable<ReturnType<EarlierWork["take"]>>;
 
 /** The work of earlier attempts that this one has not come to yet. */
 export class EarlierWork {
@@ -43,7 +39,7 @@ export class EarlierWork {
   }
 
   /** With `anywhere`, equal work in another slot counts too: an item may have changed where no template reads it. */
-  take({ slot, hash }: Mark, anywhere = false): EarlierAttempt | undefined {
+  take({ slot, hash }: Mark, anywhere = false) {
     const here = this.inSlot(slot);
     const equal = here.filter((each) => this.left.has(each) && sameWork(each.hash, hash));
     const [elsewhere] = (anywhere && this.byHash.get(hash)) || [];

@@ -1,6 +1,6 @@
 // A conversation as the log of events that the Copilot runtime resumes a session from.
 import { randomUUID } from "node:crypto";
-import { isObject, type JsonObject } from "../../../src/core/json.js";
+import { fieldsIn, type JsonObject } from "../../../src/core/json.js";
 import type { AssistantMessage, Message } from "../../../src/core/stored/index.js";
 import { sendableArguments, sendableName, sendableText } from "../sendable.js";
 
@@ -12,11 +12,6 @@ export type Kept = {
 };
 
 type Event = { type: string; data: JsonObject };
-
-function keptIn(message: Message | undefined, id: string): Kept | undefined {
-  const native = message?.role === "assistant" ? message.native : undefined;
-  return isObject(native) && native.copilot === id ? (native as Kept) : undefined;
-}
 
 /** Thinking is left out, since the runtime drops it from any session that it resumes. */
 function assistantEvent(message: AssistantMessage): Event {
@@ -43,7 +38,8 @@ function eventsOf(messages: readonly Message[], id: string): Event[] {
     }
     let reply = index + 1;
     while (messages[reply]?.role === "user") reply++;
-    const prefix = keptIn(messages[reply], id)?.prefixes.at(index - reply) ?? "";
+    const kept = fieldsIn(fieldsIn(messages[reply]).native) as Partial<Kept>;
+    const prefix = (kept.copilot === id && kept.prefixes?.at(index - reply)) || "";
     return [{ type: "user.message", data: { content, transformedContent: prefix + content } }];
   });
 }

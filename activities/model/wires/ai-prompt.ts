@@ -6,7 +6,7 @@ import type {
 } from "@ai-sdk/provider";
 import { isPdf, mediaTypeOf } from "../../../src/core/attachments.js";
 import { cached } from "../../../src/core/cached.js";
-import { isObject } from "../../../src/core/json.js";
+import { fieldsIn } from "../../../src/core/json.js";
 import type { AssistantMessage, Message, ToolCall, ToolMessage } from "../../../src/core/stored/index.js";
 import { PDF_NAME, sendableArguments, sendableText } from "../sendable.js";
 
@@ -31,14 +31,11 @@ export interface PromptStyle {
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
 
-function blocksOf({ native, text }: AssistantMessage, owner: string): Block[] {
-  return isObject(native) && native.owner === owner
-    ? (native.blocks as Block[])
-    : [{ type: "text", length: text.length }];
-}
-
 function assistantParts(message: AssistantMessage, style: PromptStyle): AssistantPart[] {
-  const blocks = blocksOf(message, style.owner);
+  const kept = fieldsIn(message.native);
+  const blocks = (
+    kept.owner === style.owner ? kept.blocks : [{ type: "text", length: message.text.length }]
+  ) as Block[];
   const lastText = blocks.findLast((block) => block.type === "text");
   const calls = [...message.calls];
   const callPart = (call: ToolCall) => ({

@@ -6,8 +6,6 @@ import { listFiles, searchFiles } from "./search.js";
 import { shell } from "./shell.js";
 import { editFile, writeFile } from "./write.js";
 
-export type { BuiltinOptions } from "./builtin.js";
-
 const GROUPS: Record<BuiltinGroup, BuiltinTool[]> = {
   read: [readFile, listFiles, searchFiles],
   write: [writeFile, editFile],

@@ -91,11 +91,6 @@ export const listFiles = builtin({
   },
 });
 
-interface FileText {
-  shown: string;
-  text: string;
-}
-
 export const searchFiles = builtin({
   name: "search_files",
   description:
@@ -131,9 +126,9 @@ function compile(pattern: string, ignoreCase: boolean): RegExp {
   return orFail("The pattern is not a valid regular expression", translated, ".");
 }
 
-async function* texts(start: ResolvedPath, options: Walk): AsyncGenerator<FileText> {
+async function* texts(start: ResolvedPath, options: Walk) {
   const read = (place: ResolvedPath) =>
-    withFile(place, async (file, { size }): Promise<FileText[]> => {
+    withFile(place, async (file, { size }) => {
       const { buffer, bytesRead } = await file.read({ position: 0, buffer: Buffer.allocUnsafe(8000) });
       if (decodeLoosely(buffer.subarray(0, bytesRead)).includes("\0")) return [];
       if (size > MAX_FILE_BYTES) throw new Error(`${place.shown} is too large to search: it has ${size} bytes.`);
@@ -150,8 +145,8 @@ async function* texts(start: ResolvedPath, options: Walk): AsyncGenerator<FileTe
   }
 }
 
-async function* batches(all: AsyncIterable<FileText>): AsyncGenerator<FileText[]> {
-  let [batch, chars]: [FileText[], number] = [[], 0];
+async function* batches<File extends { text: string }>(all: AsyncIterable<File>): AsyncGenerator<File[]> {
+  let [batch, chars]: [File[], number] = [[], 0];
   for await (const each of all) {
     batch.push(each);
     chars += each.text.length + 1000;

@@ -6,10 +6,6 @@ import { pinned, type ResolvedPath } from "./paths.js";
 
 const MAX_ENTRIES = 100_000;
 
-export interface WalkEntry extends ResolvedPath {
-  type: Dirent;
-}
-
 export interface Walk {
   depth: number;
   /** Matched against paths from the start of the walk, and against paths from the working folder. */
@@ -32,11 +28,11 @@ export type Gaps = { ignored?: boolean; unread: string[] };
 export async function* walk(
   start: ResolvedPath,
   { depth, glob, fence, signal, all, ignoredIn, gaps = { unread: [] } }: Walk,
-): AsyncGenerator<WalkEntry> {
+) {
   const fits = glob ? globMatcher(glob) : () => true;
   const ignored = new Set<string>();
 
-  async function* visit(folder: ResolvedPath, levels: number): AsyncGenerator<WalkEntry> {
+  async function* visit(folder: ResolvedPath, levels: number): AsyncGenerator<ResolvedPath & { type: Dirent }> {
     const types = await pinned(`${folder.real}/.`, entriesOf).catch((error: unknown) => {
       if (folder === start) throw error;
       return undefined;

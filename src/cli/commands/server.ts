@@ -37,12 +37,6 @@ function describe(report: SupervisorReport, home: string): ServerResult {
   return { result, summary };
 }
 
-async function stop(home: string): Promise<ServerResult> {
-  const stopped = await stopServer(home);
-  const summary = stopped ? "Stopped the embedded server. Its runs are kept." : "The embedded server was not running.";
-  return { result: { running: false, stopped, home }, summary };
-}
-
 /** Pruning also works on servers other than the embedded one. */
 async function prune({ address, namespace, olderThanDays }: ServerFlags): Promise<ServerResult> {
   const { connect } = await import("../../client/connection.js");
@@ -66,7 +60,11 @@ export async function server(action: "start" | "stop" | "status" | "prune", flag
   const actions = {
     start: async () => describe(await keepServer({ home, notify: say }), home),
     status: async () => describe(await serverStatus(home), home),
-    stop: () => stop(home),
+    async stop() {
+      const stopped = await stopServer(home);
+      const what = stopped ? "Stopped the embedded server. Its runs are kept." : "The embedded server was not running.";
+      return { result: { running: false, stopped, home }, summary: what };
+    },
     prune: () => prune(flags),
   };
   const { result, summary } = await actions[action]();

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { DEFAULT_TASK_QUEUE } from "../../client/request.js";
-import { CurfewError, messageOf } from "../../core/errors.js";
+import { failAs } from "../../core/errors.js";
 import { shellWord } from "../../core/text.js";
 import { providerNamed, type Served } from "../../settings/served.js";
 import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
@@ -92,7 +92,5 @@ async function serveHealth(port: number, healthy: () => boolean): Promise<void> 
     const [status, text] = !known ? [404, "not found"] : healthy() ? [200, "ok"] : [503, "not serving"];
     response.writeHead(status, { "content-type": "text/plain" }).end(`${text}\n`);
   });
-  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
-    throw new CurfewError(`Cannot listen on the health port ${port}: ${messageOf(error)}`);
-  });
+  await once(server.listen(port, "127.0.0.1"), "listening").catch(failAs(`Cannot listen on the health port ${port}:`));
 }

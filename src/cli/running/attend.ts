@@ -64,7 +64,11 @@ async function watch(here: Connected, job: AttendedRun, worker?: Working): Promi
     if (typeof first !== "string") ending = first;
     else {
       await (await view).stopAsking();
-      ending = first === "SIGINT" ? await cancel(here, job, ended) : await drain(here, worker);
+      if (first === "SIGINT") ending = await cancel(here, job, ended);
+      else if (worker) {
+        reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
+        await closeWorker(worker, DRAIN_MS);
+      }
     }
   } catch (error) {
     await (await view).close();
@@ -92,9 +96,4 @@ async function cancel(here: Connected, job: AttendedRun, ended: Promise<Ending>)
   here.reporter.tell("Cancelling. Press Ctrl-C again to leave at once.");
   await unlessClosed(here.link.client.workflow.getHandle(job.id).cancel());
   return job.work || (await new Workers(here.link.client).attend(job)) ? ended : undefined;
-}
-
-async function drain({ reporter }: Connected, worker?: Working): Promise<undefined> {
-  if (worker) reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
-  await closeWorker(worker, DRAIN_MS);
 }

@@ -1,4 +1,3 @@
-import type { Link } from "../../client/connection.js";
 import { connectBy } from "../connect.js";
 import type { LaunchFlags } from "../flags.js";
 import { exitCodeFor, Interrupted, Signals } from "../signals.js";
@@ -12,9 +11,7 @@ export interface CommandContext {
   signals: Signals;
 }
 
-export interface Connected extends CommandContext {
-  link: Link;
-}
+export type Connected = Awaited<ReturnType<typeof connected>>;
 
 export const loadWorker = () => import("../../worker/curfew-worker.js");
 export const loadStart = () => import("../../client/start.js");
@@ -34,7 +31,7 @@ export async function inContext(
   }
 }
 
-export async function connected(context: CommandContext, role?: "client"): Promise<Connected> {
+export async function connected(context: CommandContext, role?: "client") {
   const { flags, reporter, signals } = context;
   const preload = role || flags.detach || flags.taskQueue ? loadStart : loadWorker;
   const link = await signals.race(connectBy(flags, reporter.tell, preload));

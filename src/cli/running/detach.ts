@@ -19,10 +19,7 @@ export function announceReady(): void {
  * Starts this command again in the background, to carry the run on, and waits until its worker is up. It finds the
  * inputs in the history and the keys in its environment, so its command line holds neither.
  */
-export async function detach(
-  { reporter, flags, link }: Connected,
-  work: Work,
-): Promise<{ pid?: number; log?: string }> {
+export async function detach({ reporter, flags, link }: Connected, work: Work) {
   const { id } = reporter;
   const { provider, model, builtinTools } = work.launch;
   const passed = { id, provider, model, "builtin-tools": builtinTools?.join(), "log-file": flags.logFile };

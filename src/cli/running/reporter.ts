@@ -27,13 +27,9 @@ export class Reporter {
   id = "";
   /** Writes whole lines. A view that redraws puts its own here. */
   write = (lines: string): void => void process.stderr.write(`${lines}\n`);
-  private log?: number;
+  log?: number;
 
   constructor(private readonly flags: LaunchFlags) {}
-
-  get logging(): boolean {
-    return this.log !== undefined;
-  }
 
   startLog(): void {
     const { logFile } = this.flags;

@@ -1,11 +1,11 @@
-import { CurfewError } from "../../core/errors.js";
+import { attempt, CurfewError } from "../../core/errors.js";
 import type { Execution } from "../../core/stored/index.js";
 import type { Ending } from "../../history/events.js";
 import { serverStatus } from "../../server/embedded.js";
 import { fullDisk } from "../../system/home.js";
 import { throughOutage } from "../../system/outage.js";
 import { untilAborted } from "../../system/wait.js";
-import { dumpJson, parseJson, TemplateError } from "../../template/index.js";
+import { dumpJson, parseJson } from "../../template/index.js";
 import { asciiOnly, EXIT } from "../terminal.js";
 import type { Connected } from "./context.js";
 import { commandLine } from "./hints.js";
@@ -29,15 +29,9 @@ export async function endingOf({ link, reporter, flags }: Connected, execution: 
 
 /** The stored JSON, with the order of its keys and the spelling of its numbers kept. */
 function printOutput(text: string): void {
-  let indented: string;
-  try {
-    indented = dumpJson(parseJson(text), { indent: 2, ascii: true, strict: true });
-  } catch (error) {
-    // Indenting took it past a bound that its compact form is within.
-    if (!(error instanceof TemplateError)) throw error;
-    indented = asciiOnly(text);
-  }
-  process.stdout.write(`${indented}\n`);
+  // Indenting may take it past a bound that its compact form is within.
+  const indented = attempt(() => dumpJson(parseJson(text), { indent: 2, ascii: true, strict: true }));
+  process.stdout.write(`${indented ?? asciiOnly(text)}\n`);
 }
 
 /** Prints the result or the failure, and gives the exit code. */

@@ -27,25 +27,17 @@ export interface ClosingOptions {
 
 export function closing(board: Board, options: ClosingOptions): string {
   const items = board.rows.filter((row) => (itemOf(row) ? itemOf(row) === row : isItem(row)));
-  const blocks = [
-    outcomes(items, callsIn(board), options),
-    ...reasons(board.rows, options),
-    totals(board, items, options),
-  ];
+  const blocks = [outcomes(board, items, options), ...reasons(board.rows, options), totals(board, items, options)];
   return blocks.filter(Boolean).join("\n\n");
 }
 
-/** Model calls, with all those within an item counted as that item's. */
-function callsIn({ rows }: Board): Map<Row, number> {
+function outcomes({ rows }: Board, items: Row[], { columns: given, now }: ClosingOptions): string {
+  // All the model calls within an item count as that item's.
   const calls = new Map<Row, number>();
   for (const row of rows) {
     const owner = itemOf(row) ?? row;
     if (row.counters) calls.set(owner, (calls.get(owner) ?? 0) + row.counters.iterations);
   }
-  return calls;
-}
-
-function outcomes(items: Row[], calls: Map<Row, number>, { columns: given, now }: ClosingOptions): string {
   const columns = Number.isFinite(given) ? given : PIPE_COLUMNS;
   const shown = items.length > MOST_ROWS ? byUrgency(items).slice(0, MOST_ROWS) : items;
   const cells = shown.map((row) => {

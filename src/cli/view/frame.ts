@@ -3,12 +3,8 @@ import widthOf from "string-width";
 import { duration, plural } from "../../core/text.js";
 import { paint, type Style } from "../terminal.js";
 import { type Board, byUrgency, type ItemCounts, inCrowd, isItem, type Row } from "./board.js";
+import type { terminalSize } from "./screen.js";
 import { cell, cut, labelOf, outcomeOf, spending, tally, timeOf, tokens, waitCell, warningCell } from "./words.js";
-
-export interface Size {
-  columns: number;
-  rows: number;
-}
 
 type Segment = [text: string, style?: Style];
 
@@ -78,7 +74,7 @@ function itemLine(row: Row, labelWidth: number, columns: number, now: number): S
   ];
 }
 
-export function frame(board: Board, size: Size, now: number): string[] {
+export function frame(board: Board, size: ReturnType<typeof terminalSize>, now: number): string[] {
   // The last column makes some terminals wrap, and the cursor needs a line of its own.
   const columns = Math.max(1, size.columns - 1);
   const height = Math.max(1, Math.min(size.rows - 1, MOST_LINES));

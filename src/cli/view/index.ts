@@ -75,7 +75,7 @@ export class View {
 
   private async follow(): Promise<void> {
     const { link, reporter } = this.here;
-    const detail = reporter.logging ? "all" : "glance";
+    const detail = reporter.log === undefined ? "glance" : "all";
     for await (const event of follow(link.client, reporter.id, { signal: this.stop.signal, detail })) {
       this.events++;
       reporter.record(event);

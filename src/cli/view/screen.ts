@@ -1,10 +1,9 @@
 import { createLogUpdate } from "log-update";
-import type { Size } from "./frame.js";
 
 const REDRAW_MS = 200;
 
 /** A terminal that has not been told its size says 0. */
-export const terminalSize = (): Size => ({ columns: process.stderr.columns || 80, rows: process.stderr.rows || 24 });
+export const terminalSize = () => ({ columns: process.stderr.columns || 80, rows: process.stderr.rows || 24 });
 
 /** Standard error, with lines that stay above and, if there is something to draw, a part below that is redrawn. */
 export class Screen {
@@ -14,8 +13,9 @@ export class Screen {
   /** Lines that came while a person was typing. */
   private held?: string[];
 
-  constructor(private draw?: (size: Size) => string[]) {
-    if (draw) this.timer = setInterval(() => this.redraw(), REDRAW_MS).unref();
+  constructor(draw?: (size: ReturnType<typeof terminalSize>) => string[]) {
+    if (draw)
+      this.timer = setInterval(() => this.held || this.update(draw(terminalSize()).join("\n")), REDRAW_MS).unref();
   }
 
   write(lines: string): void {
@@ -38,12 +38,7 @@ export class Screen {
 
   close(): void {
     clearInterval(this.timer);
-    this.draw = undefined;
     this.update.clear();
     this.release();
-  }
-
-  private redraw(): void {
-    if (!this.held && this.draw) this.update(this.draw(terminalSize()).join("\n"));
   }
 }

@@ -43,11 +43,9 @@ export function outcomeOf(call: ObservedCall, result: ToolResult, denied: boolea
   const outcome = { key, ended, print: hash(key + gist + pictures) };
   // The text beside a picture says little of whether it is news.
   if (v1 || ended !== "ok" || pictures) return outcome;
-  return {
-    ...outcome,
-    shape: call.readOnly ? undefined : shapeOf(gist),
-    lines: onlyLooks(call) ? linesOf(text) : undefined,
-  };
+  const shaped = !call.readOnly && !COUNTDOWN.test(gist);
+  const shape = shaped ? shortHash(gist.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? "#" : word))) : undefined;
+  return { ...outcome, shape, lines: onlyLooks(call) ? linesOf(text) : undefined };
 }
 
 const ERROR_WORDS =
@@ -64,12 +62,6 @@ function isMiss(call: ObservedCall, { text }: ToolResult): boolean {
 const HARNESS_LINE =
   /^(?:chunk id|original token count): |^\W{0,3}(?:command|process)\b.{0,40}\b(?:code|status)[ :]{1,2}\d{1,3}\W{0,3}$/i;
 const COUNTDOWN = /\d ?(?:of|\/|out of) ?\d|\d ?%|\b(?:remaining|left|to go)\b/i;
-
-function shapeOf(text: string): string | undefined {
-  return COUNTDOWN.test(text)
-    ? undefined
-    : shortHash(text.replace(/[\w-]+/g, (word) => (/\d/.test(word) ? "#" : word)));
-}
 
 const shortHash = (text: string): string => hash(text).slice(0, 8);
 /** Shorter results are alike by chance. */

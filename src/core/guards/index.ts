@@ -31,27 +31,22 @@ export function initialGuards(): GuardState {
  * `result`. So a recording can be replayed from its results alone.
  */
 export function guard(state: GuardState, event: GuardEvent, limits: Limits, rules: Rules = CURRENT_RULES): Guarded {
+  const go = (changes: Partial<GuardState>): Guarded => ({ state: { ...state, ...changes }, verdict: GO });
   switch (event.type) {
     case "call":
       return beforeCall(state, event.call, limits, rules);
     case "result": {
       const { excused = 0 } = state;
       if ((event.result.excused || wasInterrupted(event.result)) && excused < rules.excusedInterruptions)
-        return { state: { ...state, excused: excused + 1 }, verdict: GO };
+        return go({ excused: excused + 1 });
       return afterCall(state, event, limits, rules);
     }
     case "reply":
-      return {
-        state: { ...state, repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } },
-        verdict: GO,
-      };
+      return go({ repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } });
     case "runaway":
       return afterCall(state, RUNAWAY, limits, rules);
     case "compacted":
-      return {
-        state: { ...state, repeats: afterCompaction(state.repeats, !!rules.seesThroughSummaries) },
-        verdict: GO,
-      };
+      return go({ repeats: afterCompaction(state.repeats, !!rules.seesThroughSummaries) });
     case "user":
       return { state: initialGuards(), verdict: GO };
   }

@@ -116,21 +116,20 @@ function withDeadEnds(next: Progress, again: boolean, { outcome: { ended }, talk
   return { ...next, deadEnds: next.deadEnds + 1, hunt, relapses, circling: relapses >= FEWEST_RELAPSES };
 }
 
-function advance(before: Progress, step: CountedCall): Progress {
-  const next = withLines(withChange(before, step), before, step.outcome);
-  return withDeadEnds({ ...next, acted: !step.readOnly }, isKnown(before, step.outcome), step);
-}
-
-function findings(progress: Progress, { outcome, inRow }: CountedCall, limits: Limits): LoopSign[] {
-  const slowly = (by: { warn: number; stop: number }) => ({
-    warnAt: limits.warn_repeats * by.warn,
-    stopAt: limits.max_repeats * by.stop,
-  });
-  const creeping: LoopSign = { kind: "creeping", count: inRow > 1 ? (progress.creeping ?? 0) : 0, ...slowly(CREEP) };
-  if (outcome.ended === "ok" || outcome.ended === "denied") return [creeping];
-  if (progress.circling) return [creeping, deadEnds(progress, limits)];
-  if (progress.hunt < FEWEST_DEAD_ENDS) return [creeping];
-  return [creeping, { kind: "dead ends", count: progress.deadEnds, ...slowly(HUNT) }];
-}
-
-export const PROGRESS: ProgressRule = { advance, findings };
+export const PROGRESS: ProgressRule = {
+  advance(before, step) {
+    const next = withLines(withChange(before, step), before, step.outcome);
+    return withDeadEnds({ ...next, acted: !step.readOnly }, isKnown(before, step.outcome), step);
+  },
+  findings(progress, { outcome, inRow }, limits) {
+    const slowly = (by: { warn: number; stop: number }) => ({
+      warnAt: limits.warn_repeats * by.warn,
+      stopAt: limits.max_repeats * by.stop,
+    });
+    const creeping: LoopSign = { kind: "creeping", count: inRow > 1 ? (progress.creeping ?? 0) : 0, ...slowly(CREEP) };
+    if (outcome.ended === "ok" || outcome.ended === "denied") return [creeping];
+    if (progress.circling) return [creeping, deadEnds(progress, limits)];
+    if (progress.hunt < FEWEST_DEAD_ENDS) return [creeping];
+    return [creeping, { kind: "dead ends", count: progress.deadEnds, ...slowly(HUNT) }];
+  },
+};

@@ -138,19 +138,14 @@ function unwrap({ text, error = false }: ToolResult): { text: string; error: boo
   const body = brace === 0 || (brace > 0 && error) ? tryParseJson(text.slice(brace)) : undefined;
   if (!isObject(body)) return { text, error };
   const outcome = isObject(body.metadata) ? body.metadata : body;
-  const failed = error || Boolean(outcome.exit_code ?? outcome.exitCode ?? outcome.returncode) || isErrorBody(body);
-  if (!failed) return { text, error };
-  const messages = messagesIn(body, 3);
+  // A record that has an `error` among other fields describes something else's failure.
+  const isError = body.error && Object.keys(body).every((key) => [...MESSAGE_KEYS, "ok", "success"].includes(key));
+  const failed = error || (outcome.exit_code ?? outcome.exitCode ?? outcome.returncode) || isError;
+  const messages = failed ? messagesIn(body, 3) : [];
   // The parts of a service's error make one statement; a command's output keeps its lines.
   const separator = "stdout" in body || "stderr" in body ? "\n" : ": ";
-  return messages.length === 0
-    ? { text, error }
-    : { text: text.slice(0, brace) + messages.join(separator), error: true };
-}
-
-/** A record that has an `error` among other fields describes something else's failure. */
-function isErrorBody(body: Record<string, unknown>): boolean {
-  return Boolean(body.error) && Object.keys(body).every((key) => [...MESSAGE_KEYS, "ok", "success"].includes(key));
+  if (messages.length === 0) return { text, error };
+  return { text: text.slice(0, brace) + messages.join(separator), error: true };
 }
 
 function messagesIn(value: unknown, depth: number): string[] {

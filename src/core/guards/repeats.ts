@@ -59,7 +59,15 @@ function advanced({ progress, summarised }: RepeatState, attempt: TriedCall, ste
 export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Limits): Judged<RepeatState> {
   if (limits.repeat_detection === "off") return { state: NO_REPEATS, verdict: GO };
   if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: GO };
-  const step = stepOf(before, attempt);
+  const { call, outcome } = attempt;
+  const inRow = before.calls.at(-1)?.key === outcome.key ? before.inRow + 1 : 1;
+  const step = {
+    outcome,
+    readOnly: call.readOnly,
+    talks: onlyTalks(call),
+    inRow,
+    last: lastOutcome(before, outcome.key),
+  };
   const state = note(before, attempt, step, limits);
   const sibling = !attempt.v1 && !step.last && state.progress.known > 0 && limits.repeat_detection === "progress";
   // New calls in one reply are one try, however many they are: the model has read none of their results.
@@ -82,11 +90,6 @@ export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Lim
 }
 
 const ruleOf = ({ v1 }: TriedCall): ProgressRule => (v1 ? PROGRESS_V1 : PROGRESS);
-
-function stepOf(state: RepeatState, { call, outcome }: TriedCall): CountedCall {
-  const inRow = state.calls.at(-1)?.key === outcome.key ? state.inRow + 1 : 1;
-  return { outcome, readOnly: call.readOnly, talks: onlyTalks(call), inRow, last: lastOutcome(state, outcome.key) };
-}
 
 function isPoll({ call, outcome }: TriedCall, limits: Limits): boolean {
   if (!succeeded(outcome.ended)) return false;

@@ -44,7 +44,13 @@ export function checkVariables(root: Cursor, isRoot: boolean, ownModels: boolean
     const replaced = (provider && load.override !== undefined) || (model && load.options.model !== undefined);
     if (replaced || (!isRoot && servers) || (!ownModels && (provider || model))) continue;
     // The provider's name shapes the plan, so it must be known wherever the file is loaded.
-    reportUnset(text, isHeld(path) && !PROVIDER_NAME.test(path) ? heldSeverity(load) : "error", load);
+    const severity = isHeld(path) && !PROVIDER_NAME.test(path) ? heldSeverity(load) : "error";
+    if (severity === undefined) continue;
+    for (const name of text.expansion?.unset ?? []) {
+      const hint = `Set it, give it a fallback as in \${NAME:-text}, or write $\${NAME} for the text itself.`;
+      const message = `The environment variable ${quote(name)} is not set.`;
+      load.report.add(severity, placeOfVariable(text, name), message, hint);
+    }
   }
 }
 
@@ -59,14 +65,6 @@ export function refuseHeld({ tree, place }: Cursor, load: Load, message: string,
 function heldSeverity({ options, checking }: Load): Severity | undefined {
   if (options.remote) return undefined;
   return checking ? "warning" : "error";
-}
-
-function reportUnset(text: TextNode, severity: Severity | undefined, { report }: Load): void {
-  if (severity === undefined) return;
-  for (const name of text.expansion?.unset ?? []) {
-    const hint = `Set it, give it a fallback as in \${NAME:-text}, or write $\${NAME} for the text itself.`;
-    report.add(severity, placeOfVariable(text, name), `The environment variable ${quote(name)} is not set.`, hint);
-  }
 }
 
 function refuseSecrets(text: TextNode, { options, report }: Load): void {

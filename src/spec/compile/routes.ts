@@ -1,4 +1,4 @@
-import { END, type Route } from "../../core/stored/index.js";
+import { END } from "../../core/stored/index.js";
 import type { Cursor } from "../read/tree.js";
 import { quote, suggest } from "../report.js";
 import type { RouteData } from "../schema/nodes.js";
@@ -16,11 +16,7 @@ export function target(at: Cursor, node: string, { names, misrouted }: FileScope
 }
 
 /** Where a run goes after the top-level step or group at `at`. */
-export function exits(
-  { name, routes: parsed }: { name: string; routes?: RouteData[] },
-  at: Cursor,
-  scope: FileScope,
-): { routes: Route[]; onError?: string } {
+export function exits({ name, routes: parsed }: { name: string; routes?: RouteData[] }, at: Cursor, scope: FileScope) {
   if (!parsed && at.has("routes")) scope.misrouted.add(name);
   const routes = parsed ?? [];
   const always = routes.findIndex(({ when }) => when === undefined);

@@ -155,19 +155,15 @@ export class TreeReader {
         );
       } else own.set(name, { keyPlace, tree: this.build(pair.value, inside(scope, name), keyPlace) });
     }
-    return { kind: "mapping", place, entries: merged.length > 0 ? this.merge(merged, own) : own };
-  }
-
-  /** A mapping's own keys come first and win, then those of each merged mapping in turn. */
-  private merge(merged: Tree[], entries: Map<string, MapEntry>): Map<string, MapEntry> {
+    // A mapping's own keys come first and win, then those of each merged mapping in turn.
     for (const tree of merged) {
       if (tree.kind === "mapping") {
-        for (const [key, entry] of tree.entries) if (!entries.has(key)) entries.set(key, entry);
+        for (const [key, entry] of tree.entries) if (!own.has(key)) own.set(key, entry);
       } else if (tree.kind !== "broken") {
         this.report.error(tree.place, 'Only mappings can be merged with "<<".', "Write <<: *name or <<: [*one, *two].");
       }
     }
-    return entries;
+    return { kind: "mapping", place, entries: own };
   }
 
   private include(tag: string, written: string, scope: BuildState, place: FilePlace): Tree {

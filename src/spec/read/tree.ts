@@ -3,7 +3,7 @@
 import { clip } from "../../core/text.js";
 import type { Diagnostics } from "../report.js";
 import type { FilePlace, Problem } from "./source.js";
-import type { Expansion } from "./variables.js";
+import type { expandVariables } from "./variables.js";
 
 export interface TextNode {
   kind: "text";
@@ -11,7 +11,7 @@ export interface TextNode {
   value: string;
   /** Before variables were expanded. */
   written: string;
-  expansion?: Expansion;
+  expansion?: ReturnType<typeof expandVariables>;
   /** How the source spells it. `file` is a whole file that `!file` brought in. */
   style: "plain" | "single" | "double" | "block" | "file";
   /** Why an included file was not taken for YAML. */

@@ -2,24 +2,15 @@ import { BOUNDS } from "./bounds.js";
 
 export type Env = Record<string, string | undefined>;
 
-export interface Expansion {
-  /** A variable that is not set is left as written. */
-  text: string;
-  /** What each variable stood for, fallbacks included. */
-  used: Map<string, string>;
-  unset: Set<string>;
-  /** The variables refer to each other without end, or grow past all bounds. */
-  runaway: boolean;
-}
-
 // The cap on the name keeps the search linear in a text full of "${".
 const VARIABLE = /(\$?)\$\{([^}:]{1,256})(?::-([^}]*))?\}/g;
 /** Stands for a "$" that later passes must leave alone. Unicode reserves it for such private use. */
 const KEPT = "\ufdd0";
 
-/** Expands `${NAME}` and `${NAME:-fallback}` until none is left. Undefined if `written` holds none. */
-export function expandVariables(written: string, env: Env): Expansion | undefined {
+/** Expands `${NAME}` and `${NAME:-fallback}` until none is left but those unset. Undefined if `written` holds none. */
+export function expandVariables(written: string, env: Env) {
   if (!written.includes("${")) return undefined;
+  /** What each variable stood for, fallbacks included. */
   const used = new Map<string, string>();
   const unset = new Set<string>();
   let count = 0;
@@ -33,6 +24,7 @@ export function expandVariables(written: string, env: Env): Expansion | undefine
     else used.set(name, value);
     return value ?? KEPT + match.slice(1);
   };
+  /** For variables that refer to each other without end, or grow past all bounds. */
   const runaway = { text: written, used, unset, runaway: true };
   let text = written;
   for (let pass = 0; pass <= BOUNDS.variablePasses; pass++) {

@@ -42,6 +42,7 @@ export function parseYaml(source: SourceFile): ParsedYaml {
   const [document, ...others] = new Composer(OPTIONS).compose(tokens, true, source.text.length);
   const errors = document?.errors ?? [];
   if (errors.length > 0) return { targets, problems: explain(source, errors) };
+  const isNothing = (node: Node | null) => node === null || (isScalar(node) && node.value === null);
   const second = others.find(({ contents }) => !isNothing(contents));
   if (second) return failed(second.range[0], "A second YAML document starts here.", "A file holds one workflow.");
   if (!document?.contents || isNothing(document.contents)) return { targets, problems: [] };
@@ -54,10 +55,6 @@ function withoutComments({ path, text }: SourceFile): string {
   if (!/\.jsonc?$/.test(path) || !/^\s*[{/]/.test(text)) return text;
   const blanked = (part: string) => (part.startsWith('"') ? part : part.replace(/./g, " "));
   return text.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|\/\/.*|\/\*[\s\S]*?(?:\*\/|$)/g, blanked);
-}
-
-function isNothing(node: Node | null): boolean {
-  return node === null || (isScalar(node) && node.value === null);
 }
 
 /** The tokens up to the first stray one, or where the text grew too deep or too dense for the steps that follow. */

@@ -89,11 +89,9 @@ function describe(issue: Issue, at: Cursor): [message: string, hint?: string] {
       const kinds = issue.errors.flatMap(([each]) => (each?.code === "invalid_type" && KINDS[each.expected]) || []);
       return [`${label} cannot be ${shown(at, "")}.`, kinds.length > 1 ? `It is ${kinds.join(", or ")}.` : undefined];
     }
-    case "custom":
-      if (!issue.params) return [issue.message];
-      return [`${label} is not ${issue.params.wants}.`, `Write such as ${issue.params.example}.`];
     default:
-      return [issue.message];
+      if (issue.code !== "custom" || !issue.params) return [issue.message];
+      return [`${label} is not ${issue.params.wants}.`, `Write such as ${issue.params.example}.`];
   }
 }
 

@@ -5,10 +5,12 @@ import { GLOBALS } from "../builtins/globals.js";
 import { Library, type Unit } from "../render/library.js";
 import type { ByKind, Expr, Macro, Statement, StatementOf, Target } from "../syntax/ast.js";
 import { BODY, textOf } from "../syntax/ast.js";
-import type { Position } from "../syntax/source.js";
+import type { Source } from "../syntax/source.js";
 import { TestedPaths } from "./guards.js";
 import { Locals, namesIn } from "./locals.js";
 import { type Findings, visit } from "./reads.js";
+
+type Position = ReturnType<Source["position"]>;
 
 export interface TemplateProblem extends Position {
   message: string;

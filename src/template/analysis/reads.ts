@@ -2,7 +2,7 @@
 import type { Path } from "../../core/stored/index.js";
 import { nested, placed, spend, TemplateError } from "../bounds.js";
 import { builtin } from "../builtins/filters.js";
-import { type Arguments, type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.js";
+import { type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.js";
 import type { TestedPaths } from "./guards.js";
 
 export interface Findings {
@@ -64,17 +64,16 @@ function visitParts(expr: Expr, guards: TestedPaths, found: Findings, forgiven: 
 
 /** The parts that `visitParts` does not treat specially. */
 function operandsOf(expr: Expr): (Expr | undefined)[] {
-  if ("args" in expr) return argumentsOf(expr.args);
+  if ("args" in expr) {
+    const { positional, named, spread, spreadNamed } = expr.args;
+    return [...positional, ...named.map(([, value]) => value), spread, spreadNamed];
+  }
   if ("operand" in expr) return [expr.operand];
   if ("items" in expr) return expr.items;
   if (expr.kind === "slice") return expr.bounds;
   if (expr.kind === "dict") return expr.pairs.flat();
   if (expr.kind === "arithmetic") return [expr.left, expr.right];
   return expr.kind === "compare" ? [expr.first, ...expr.rest.map(([, operand]) => operand)] : [];
-}
-
-function argumentsOf({ positional, named, spread, spreadNamed }: Arguments): (Expr | undefined)[] {
-  return [...positional, ...named.map(([, value]) => value), spread, spreadNamed];
 }
 
 function visitChain(expr: Expr, guards: TestedPaths, found: Findings, forgiven: boolean): void {

@@ -27,13 +27,10 @@ export function builtin(kind: "filter" | "test", name: string): Builtin {
 }
 
 /** The filter or test that the first argument names, with the other arguments bound. */
-function byName(
-  kind: "filter" | "test",
-  { positional: [first = null, ...positional], named }: Args,
-): (value: Obj) => Obj {
+function byName(kind: "filter" | "test", { positional: [first = null, ...positional], named }: Args) {
   const name = asText(first);
   const apply = builtin(kind, name);
-  return (value) => {
+  return (value: Obj): Obj => {
     spend(2 + positional.length + named.size);
     return apply(value, { positional, named }, name);
   };

@@ -4,7 +4,7 @@ import { truthy } from "../python/compare.js";
 import { float } from "../python/numbers.js";
 import { type Args, kindOf, Markup, Namespace, type Obj, PyRange, Thing } from "../python/objects.js";
 import { str } from "../python/print.js";
-import { capitalize, joinAll, joinEach } from "../python/strings.js";
+import { capitalize, joinAll } from "../python/strings.js";
 import { entriesOfCall } from "./container-methods.js";
 import { type Builtin, takes } from "./define.js";
 import { doubleOf, integerOf } from "./number-filters.js";
@@ -35,11 +35,6 @@ function cycler(items: Obj[]): Thing {
   });
 }
 
-function joiner(separator: Obj): Thing {
-  let calls = 0;
-  return parameterless("joiner", () => (calls++ === 0 ? "" : separator));
-}
-
 function range(_: null, { positional, named }: Args): PyRange {
   const numbers = positional.map(asIndex);
   const [start = 0, stop, step = 1] = numbers.length === 1 ? [0, ...numbers] : numbers;
@@ -61,14 +56,18 @@ function lipsum(_: null, count: Obj = 5, html: Obj = true, least: Obj = 20, most
     return `${capitalize(chosen.join(" "))}.`;
   });
   if (!truthy(html)) return joinAll(paragraphs, "\n\n");
-  return new Markup(joinEach(paragraphs, "\n", (text) => `<p>${text}</p>`));
+  const tagged = paragraphs.map((text) => `<p>${text}</p>`);
+  return new Markup(joinAll(tagged, "\n"));
 }
 
 /** What every template can call. */
 export const GLOBALS = functions({
   cycler: (_, { positional }) => cycler(positional),
   dict: (_, args, name) => mappingOf(entriesOfCall(args, name)),
-  joiner: takes("sep?", (_, separator = ", ") => joiner(separator)),
+  joiner: takes("sep?", (_, separator = ", ") => {
+    let calls = 0;
+    return parameterless("joiner", () => (calls++ === 0 ? "" : separator));
+  }),
   lipsum: takes("n? html? min? max?", lipsum),
   namespace: (_, args, name) => new Namespace(mappingOf(entriesOfCall(args, name))),
   range,

@@ -29,7 +29,8 @@ function indentation(width: Obj): string {
 function indent(text: string, width: Obj = 4, first: Obj = false, blank: Obj = false): string {
   const [margin, indentsFirst, indentsBlank] = [indentation(width), truthy(first), truthy(blank)];
   const indents = (line: string, index: number) => (index === 0 ? indentsFirst : indentsBlank || line !== "");
-  return py.joinEach(py.splitLines(`${text}\n`), "\n", (line, index) => (indents(line, index) ? margin + line : line));
+  const lines = py.splitLines(`${text}\n`).map((line, index) => (indents(line, index) ? margin + line : line));
+  return py.joinAll(lines, "\n");
 }
 
 function truncateText(value: Obj, size: Obj = 255, killWords: Obj = false, end: Obj = "...", leeway: Obj = null): Obj {
@@ -98,7 +99,8 @@ export const TEXT_FILTERS: Record<string, Builtin> = {
     (value, width = 79, breakWords = true, lineEnd = null, breakHyphens = true) => {
       const how = [asIndex(width), truthy(breakWords), truthy(breakHyphens)] as const;
       const separator = asText(lineEnd ?? "\n");
-      return py.joinEach(py.splitLines(asText(value)), separator, (line) => py.joinAll(wrap(line, ...how), separator));
+      const lines = py.splitLines(asText(value)).map((line) => py.joinAll(wrap(line, ...how), separator));
+      return py.joinAll(lines, separator);
     },
   ),
 };

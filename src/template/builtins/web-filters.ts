@@ -5,7 +5,7 @@ import { truthy } from "../python/compare.js";
 import { escapeHtml, unescapeHtml } from "../python/html.js";
 import { Markup, type Obj, plain, Undefined } from "../python/objects.js";
 import { str } from "../python/print.js";
-import { countPoints, joinAll, joinEach, replace, search, substitute, substring, WORDS } from "../python/strings.js";
+import { countPoints, joinAll, replace, search, substitute, substring, WORDS } from "../python/strings.js";
 import { asText, type Builtin, optional, takes } from "./define.js";
 import { splitWords } from "./string-methods.js";
 
@@ -19,11 +19,6 @@ function without(text: string, open: string, close: string): string {
     if (end < 0) return out.text();
     from = end + close.length;
   }
-}
-
-function stripTags(value: Obj): string {
-  const bare = without(without(str(value), "<!--", "-->"), "<", ">");
-  return unescapeHtml(joinAll(splitWords(bare), " "));
 }
 
 function percentEncode(value: Obj, inQuery: boolean): string {
@@ -41,7 +36,8 @@ function percentEncode(value: Obj, inQuery: boolean): string {
 
 function urlEncode(value: Obj): string {
   if (typeof plain(value) === "string" || !isIterable(value)) return percentEncode(value, false);
-  return joinEach(pairsOf(value), "&", ([key, item]) => `${percentEncode(key, true)}=${percentEncode(item, true)}`);
+  const fields = pairsOf(value).map(([key, item]) => `${percentEncode(key, true)}=${percentEncode(item, true)}`);
+  return joinAll(fields, "&");
 }
 
 function xmlAttributes(value: Obj, spaced: Obj = true): string {
@@ -124,7 +120,10 @@ export const WEB_FILTERS: Record<string, Builtin> = {
   escape: takes("", escapeHtml),
   forceescape: takes("", (value) => escapeHtml(str(value))),
   safe: takes("", (value) => new Markup(str(value))),
-  striptags: takes("", stripTags),
+  striptags: takes("", (value) => {
+    const bare = without(without(str(value), "<!--", "-->"), "<", ">");
+    return unescapeHtml(joinAll(splitWords(bare), " "));
+  }),
   urlencode: takes("", urlEncode),
   urlize: takes("trim_url_limit? nofollow? target? rel? extra_schemes?", urlize),
   xmlattr: takes("autospace?", xmlAttributes),

@@ -70,8 +70,7 @@ export function contains(given: Obj, wanted: Obj): boolean {
     return search(container, item) >= 0;
   }
   if (!isIterable(container)) fail(`Nothing can be in ${py.kindOf(container)}.`);
-  const next = reader(container);
-  for (let other = next(); other !== undefined; other = next()) if (equals(other, item)) return true;
+  for (const other of each(container)) if (equals(other, item)) return true;
   return false;
 }
 

@@ -20,7 +20,10 @@ export function truthy(value: Obj): boolean {
 export function equals(left: Obj, right: Obj): boolean {
   spend(0.5);
   const [a, b] = [plain(left), plain(right)];
-  if (a instanceof Undefined || b instanceof Undefined) return bothLenient(a, b);
+  if (a instanceof Undefined || b instanceof Undefined) {
+    for (const value of [a, b]) if (value instanceof Undefined && !value.lenient) value.fail();
+    return a instanceof Undefined && b instanceof Undefined;
+  }
   if (typeof a === "string") {
     if (typeof b !== "string" || a.length !== b.length) return false;
     scan(a);
@@ -32,11 +35,6 @@ export function equals(left: Obj, right: Obj): boolean {
   const same = sameContents(a, b);
   leave();
   return same;
-}
-
-function bothLenient(a: Obj, b: Obj): boolean {
-  for (const value of [a, b]) if (value instanceof Undefined && !value.lenient) value.fail();
-  return a instanceof Undefined && b instanceof Undefined;
 }
 
 function sameContents(a: Obj, b: Obj): boolean {

@@ -148,15 +148,6 @@ export function joinAll(parts: readonly string[], separator: string): string {
   return parts.join(separator);
 }
 
-/** Joins the text that `textOf` gives for each item. */
-export function joinEach<T>(
-  items: readonly T[],
-  separator: string,
-  textOf: (item: T, index: number) => string,
-): string {
-  return joinAll(items.map(textOf), separator);
-}
-
 export function replace(text: string, old: string, fresh: string, limit = -1): string {
   if (old !== "") return joinAll(split(text, old, limit), fresh);
   const gaps = ["", ...characters(text), ""];

@@ -1,7 +1,6 @@
 import { getOrAdd } from "../../core/cached.js";
 import type { Template } from "../../core/stored/index.js";
 import { spend, TemplateError } from "../bounds.js";
-import type { Program } from "../syntax/ast.js";
 import { type Source, sourceOf } from "../syntax/source.js";
 
 /** The template that is rendered, or one that it carries. */
@@ -12,7 +11,7 @@ export class Unit {
     readonly name?: string,
   ) {}
 
-  program(): Program {
+  program() {
     return this.running(() => this.source.program());
   }
 

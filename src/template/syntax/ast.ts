@@ -77,11 +77,6 @@ export type StatementOf<Kind extends Statement["kind"]> = Statement & { kind: Ki
 /** What to do with each kind of statement. */
 export type ByKind<Where> = { [Kind in Statement["kind"]]: (statement: StatementOf<Kind>, where: Where) => void };
 
-export interface Program {
-  body: Statement[];
-  blocks: Map<string, StatementOf<"block">>;
-}
-
 /** The keys that follow a name, such as `b` and `c` in `a.b["c"]`: this one's, if it is a constant. */
 export function keyOf(expr: Expr): string | undefined {
   if (expr.kind === "attribute") return expr.name;

@@ -7,11 +7,6 @@ const MAX_SOURCE = 8 * 1024 * 1024;
 const CACHED_SOURCES = 500;
 const CACHED_CHARACTERS = 2_000_000;
 
-export interface Position {
-  line: number;
-  column: number;
-}
-
 /** The text of a template or a condition, parsed when first needed. */
 export class Source {
   private readonly text: string;
@@ -26,7 +21,7 @@ export class Source {
     this.text = written.replace(/\r\n?/g, "\n");
   }
 
-  position(at: number): Position {
+  position(at: number) {
     const starts = this.lineStarts();
     let [low, high] = [0, starts.length - 1];
     while (low < high) {

@@ -1,6 +1,6 @@
 import { didYouMean } from "../../core/text.js";
 import { failAt } from "../bounds.js";
-import { BODY, type Expr, type Macro, type Program, type Statement, type StatementOf, type Target } from "./ast.js";
+import { BODY, type Expr, type Macro, type Statement, type StatementOf, type Target } from "./ast.js";
 import { ExpressionParser } from "./expressions.js";
 
 const BLOCK_TAGS = ["if", "for", "set", "filter", "with", "macro", "call", "block", "raw"];
@@ -24,7 +24,7 @@ export class TemplateParser extends ExpressionParser {
   private readonly blocks = new Map<string, StatementOf<"block">>();
   private readonly open: string[] = [];
 
-  program(): Program {
+  program() {
     return { body: this.statements([]), blocks: this.blocks };
   }
 
@@ -75,6 +75,7 @@ export class TemplateParser extends ExpressionParser {
       case "with":
       case "call":
       case "block":
+      case "include":
         return this[tag](opened);
       case "filter":
         return this.capture(opened, this.filter({ kind: "name", name: BODY, at }));
@@ -83,8 +84,6 @@ export class TemplateParser extends ExpressionParser {
       case "extends":
         if (this.open.some((outer) => outer !== "if")) failAt(at, "{% extends %} must be at the top level.");
         return { kind: "extends", template: this.expression(), at };
-      case "include":
-        return this.include(at);
       case "import":
       case "from":
         return this.import(opened);
@@ -198,7 +197,7 @@ export class TemplateParser extends ExpressionParser {
     return block;
   }
 
-  private include(at: number): Statement {
+  private include({ at }: Opened): Statement {
     const [template, optional] = [this.expression(), this.skip("ignore", "missing")];
     return { kind: "include", template, optional, withContext: this.withContext() ?? true, at };
   }

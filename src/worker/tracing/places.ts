@@ -1,18 +1,16 @@
-import { createHash } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import { optionalTsToDate } from "@temporalio/common";
+import type { WorkflowInfo } from "@temporalio/workflow";
 import { LRUCache } from "lru-cache";
 import { getOrTry } from "../../core/cached.js";
 import { HistoryReader } from "../../history/reader.js";
+import { sha256 } from "../../store/format.js";
 
 const KEPT = 10_000;
 const TIME_ALLOWED_MS = 3000;
 const TRACEPARENT = /"traceparent":\s*"[\da-f]{2}-(?!0+-)([\da-f]{32})-(?!0+-)([\da-f]{16})-/;
 
-export interface WorkflowRun {
-  workflowId: string;
-  runId: string;
-}
+type WorkflowRun = Pick<WorkflowInfo, "workflowId" | "runId">;
 
 /** A workflow's span: where it lies in its trace, and when it began. */
 export interface SpanPlace {
@@ -22,8 +20,7 @@ export interface SpanPlace {
   startTime?: Date;
 }
 
-const digest = (runId: string, digits: number): string =>
-  createHash("sha256").update(`${digits}:${runId}`).digest("hex").slice(0, digits);
+const digest = (runId: string, digits: number): string => sha256(`${digits}:${runId}`).slice(0, digits);
 
 const rootAt = (runId: string): SpanPlace => ({ traceId: digest(runId, 32), spanId: digest(runId, 16) });
 

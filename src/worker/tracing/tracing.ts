@@ -3,8 +3,7 @@ import { type Attributes, context, type Span, SpanKind, SpanStatusCode, trace } 
 import { activityInfo } from "@temporalio/activity";
 import type { Client } from "@temporalio/client";
 import type { WorkflowInfo } from "@temporalio/workflow";
-import type { ModelFault } from "../../../activities/model/faults.js";
-import type { Model, ModelReply } from "../../../activities/model/types.js";
+import type { Model } from "../../../activities/model/types.js";
 import type { Tracer } from "../../../activities/worker/resources.js";
 import type { Memos, ToolCall, Usage } from "../../core/stored/index.js";
 import type { WorkflowClosing } from "../../core/tracing.js";
@@ -49,7 +48,11 @@ export class Tracing implements Tracer {
       this.around("chat", name, { ...which, "gen_ai.request.stream": true }, async (span, place) => {
         this.models.set(place, which);
         const reply = await model.call(request);
-        describeReply(span, reply);
+        if (reply.kind === "fault") markFailed(span, reply.fault);
+        else {
+          const finish = reply.finish === "complete" && reply.message.calls[0] ? "tool_call" : FINISHES[reply.finish];
+          span.setAttributes({ ...usageAttributes(reply.usage), "gen_ai.response.finish_reasons": [finish] });
+        }
         return reply;
       });
     // The model's getters load the price table, so they are inherited and not copied.
@@ -128,15 +131,6 @@ function describeWorkflow(info: WorkflowInfo, closing: WorkflowClosing): { name:
       ? ["invoke_agent", { "gen_ai.agent.name": name, "gen_ai.conversation.id": info.workflowId }]
       : ["invoke_workflow", { "gen_ai.workflow.name": name }];
   return { name: titled(operation), attributes: { "gen_ai.operation.name": operation, ...own } };
-}
-
-function describeReply(span: Span, reply: ModelReply | ModelFault): void {
-  if (reply.kind === "fault") {
-    markFailed(span, reply.fault);
-    return;
-  }
-  const finish = reply.finish === "complete" && reply.message.calls.length > 0 ? "tool_call" : FINISHES[reply.finish];
-  span.setAttributes({ ...usageAttributes(reply.usage), "gen_ai.response.finish_reasons": [finish] });
 }
 
 function usageAttributes(usage: Usage): Attributes {
