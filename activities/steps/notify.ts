@@ -143,20 +143,15 @@ const PLAIN: NoticeMarkup = {
 /** The body that each `format` of `notify` sends. */
 export function bodyFor(target: Notify, delivery: Delivery, commandLine: Layout["commandLine"]): string {
   const chat = (most: number) => textFor(delivery, { markup: CHAT, commandLine, fits: ({ length }) => length <= most });
-  switch (target.format) {
-    case "json":
-      return JSON.stringify(fieldsOf(delivery, chat(Number.POSITIVE_INFINITY)));
-    case "slack": {
-      // Slack may split a text of over 4,000 characters. Discord takes this format at `/slack`, up to its own limit.
-      const most = "url" in target && /\/slack\/?(\?|$)/.test(target.url) ? 2000 : 4000;
-      return JSON.stringify({ text: chat(most).replace(LINK, "\uff1c") });
-    }
-    case "discord":
-      return JSON.stringify({ content: chat(2000), allowed_mentions: { parse: [] } });
-    case "text":
-      // ntfy makes an attachment of 4,096 bytes or more.
-      return textFor(delivery, { markup: PLAIN, commandLine, fits: (text) => Buffer.byteLength(text) < 4096 });
-  }
+  // Slack may split a text of over 4,000 characters. Discord takes this format at `/slack`, up to its own limit.
+  const slackMost = "url" in target && /\/slack\/?(\?|$)/.test(target.url) ? 2000 : 4000;
+  return {
+    json: () => JSON.stringify(fieldsOf(delivery, chat(Number.POSITIVE_INFINITY))),
+    slack: () => JSON.stringify({ text: chat(slackMost).replace(LINK, "\uff1c") }),
+    discord: () => JSON.stringify({ content: chat(2000), allowed_mentions: { parse: [] } }),
+    // ntfy makes an attachment of 4,096 bytes or more.
+    text: () => textFor(delivery, { markup: PLAIN, commandLine, fits: (text) => Buffer.byteLength(text) < 4096 }),
+  }[target.format]();
 }
 
 function fieldsOf({ root, notices, count }: Delivery, text: string): object {

@@ -6,23 +6,18 @@ import { resultText, unflaggedResult } from "./results.js";
 import type { LogStep, Memory, RecordedCall } from "./steps.js";
 import { callFieldIn, callOf, isPersons, resultFor, suspectsIn, unread, unreadIfCall } from "./steps.js";
 
+const BY_ROLE = new Map<unknown, (message: Fields, memory: Memory) => LogStep[]>([
+  ["user", userSteps],
+  ["assistant", (message, memory) => uiSteps(message, memory) ?? replySteps(message)],
+  ["tool", toolSteps],
+  ["function", toolSteps],
+  ["compaction", () => [{ kind: "compaction" }]],
+  ["system", () => []],
+  ["developer", () => []],
+]);
+
 export function chatSteps(message: Fields, memory: Memory): LogStep[] | undefined {
-  switch (message.role) {
-    case "user":
-      return userSteps(message);
-    case "assistant":
-      return uiSteps(message, memory) ?? replySteps(message);
-    case "tool":
-    case "function":
-      return toolSteps(message);
-    case "compaction":
-      return [{ kind: "compaction" }];
-    case "system":
-    case "developer":
-      return [];
-    default:
-      return undefined;
-  }
+  return BY_ROLE.get(message.role)?.(message, memory);
 }
 
 export function partsOf(message: Fields): Fields[] {

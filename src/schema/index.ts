@@ -121,25 +121,18 @@ function describe({ keyword, keywordLocation, error }: OutputUnit, found: unknow
     const size = (typeof found === "string" ? [...found] : Object.values(Object(found))).length;
     return `must have at ${keyword.startsWith("min") ? "least" : "most"} ${plural(Number(rule), noun)}, not ${size}`;
   }
-  switch (keyword) {
-    case "type":
-      return `must be of type ${[rule].flat().join(" or ")}, not ${shown(found)}`;
-    case "required":
-      return `the required field ${error.slice(error.indexOf('"'), -1)} is missing`;
-    case "enum":
-      return `must be one of ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`;
-    case "const":
-      return `must be ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`;
-    case "pattern":
-      return `must match the pattern ${prepared.patterns.get(String(rule))}, which ${shown(found)} does not`;
-    case "format":
-      return `must be a valid ${rule}, not ${shown(found)}`;
-    case "anyOf":
-    case "oneOf":
-      return `must fit ${keyword === "oneOf" ? "exactly " : ""}one of ${plural((rule as unknown[]).length, "alternative")}`;
-    default:
-      return error.replace(/^Instance\b/, "The value");
-  }
+  const alternatives = () => `one of ${plural((rule as unknown[]).length, "alternative")}`;
+  const words: Record<string, () => string> = {
+    type: () => `must be of type ${[rule].flat().join(" or ")}, not ${shown(found)}`,
+    required: () => `the required field ${error.slice(error.indexOf('"'), -1)} is missing`,
+    enum: () => `must be one of ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`,
+    const: () => `must be ${clip(JSON.stringify(rule), 600)}, not ${shown(found)}`,
+    pattern: () => `must match the pattern ${prepared.patterns.get(String(rule))}, which ${shown(found)} does not`,
+    format: () => `must be a valid ${rule}, not ${shown(found)}`,
+    anyOf: () => `must fit ${alternatives()}`,
+    oneOf: () => `must fit exactly ${alternatives()}`,
+  };
+  return words[keyword]?.() ?? error.replace(/^Instance\b/, "The value");
 }
 
 function shown(value: unknown): string {

@@ -45,7 +45,7 @@ export function mappedValue(text: string): Value {
 
 /** The value of a `set` step with that `output_type`. */
 export function setValue(text: string, as: SetType): Value {
-  const value = converted(text, as);
+  const value = CONVERT[as](text);
   if (value === undefined) fail(`"${oneLine(text, 80)}" does not fit output_type: ${as}.`);
   return value;
 }
@@ -58,28 +58,22 @@ export function spelledValue(text: string): Value {
   return isCut || typeof value === "string" || /^\d+e\d+$/.test(bare) ? bare : value;
 }
 
-function converted(text: string, as: SetType): Value | undefined {
-  switch (as) {
-    case "string":
-      return text;
-    case "integer":
-      return parseInteger(text);
-    case "number":
-      return parseInteger(text) ?? floatIn(text);
-    case "boolean":
-      if (/^(true|1|yes|y|on)$/i.test(text.trim())) return true;
-      return /^(false|0|no|n|off)$/i.test(text.trim()) ? false : undefined;
-    case "list":
-    case "dict": {
-      const value = readYaml(text);
-      return (as === "list" ? Array.isArray(value) : isDict(value)) ? value : undefined;
-    }
-    case "auto": {
-      const value = text.trim() === "" ? "" : readYaml(text);
-      return value === undefined ? text : value;
-    }
-  }
-}
+const TRUE = /^(true|1|yes|y|on)$/i;
+const FALSE = /^(false|0|no|n|off)$/i;
+
+/** Each gives undefined for a text that does not fit the type. */
+const CONVERT: Record<SetType, (text: string) => Value | undefined> = {
+  string: (text) => text,
+  integer: (text) => parseInteger(text),
+  number: (text) => parseInteger(text) ?? floatIn(text),
+  boolean: (text) => (TRUE.test(text.trim()) ? true : FALSE.test(text.trim()) ? false : undefined),
+  list: (text) => [readYaml(text)].find(Array.isArray),
+  dict: (text) => [readYaml(text)].find(isDict),
+  auto(text) {
+    const value = text.trim() === "" ? "" : readYaml(text);
+    return value === undefined ? text : value;
+  },
+};
 
 /** Well-formed YAML that no value corresponds to, such as a repeated key or an unknown tag. */
 class NotData extends TemplateError {}

@@ -1,3 +1,4 @@
+import { match } from "../../src/core/match.js";
 import { hasScripts, membersOf } from "../../src/core/nodes.js";
 import type { ForEachGroup, Held, Member, ParallelGroup, Path, Template } from "../../src/core/stored/plan.js";
 import type { Setting } from "../../src/core/stored/run.js";
@@ -47,14 +48,12 @@ function scopeOf(member: Member, context: TemplateContext, worktree?: Held): Mem
 export function readsOf(step: Member): Path[] {
   const inTemplates = (templates: (Template | undefined)[]): Path[] =>
     templates.flatMap((template) => (template === undefined ? [] : inspect(template).reads.map(({ path }) => path)));
-  switch (step.type) {
-    case "agent":
-      return [...inTemplates([step.prompt, step.system, step.model, step.effort]), ...(step.workingDir?.reads ?? [])];
-    case "script":
-      return step.script.reads;
-    case "set":
-      return inTemplates("values" in step.set ? step.set.values.map(([, value]) => value) : [step.set.value]);
-    case "workflow":
-      return step.inputMapping ? inTemplates(step.inputMapping.map(([, value]) => value)) : [["workflow", "input"]];
-  }
+  return match(step, "type", {
+    agent: (step) =>
+      inTemplates([step.prompt, step.system, step.model, step.effort]).concat(step.workingDir?.reads ?? []),
+    script: ({ script }) => script.reads,
+    set: ({ set }) => inTemplates("values" in set ? set.values.map(([, value]) => value) : [set.value]),
+    workflow: ({ inputMapping: mapping }) =>
+      mapping ? inTemplates(mapping.map(([, value]) => value)) : [["workflow", "input"]],
+  });
 }

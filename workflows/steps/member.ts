@@ -1,4 +1,5 @@
 // The kinds of step that a group may hold. Each is prepared from its scope, and then runs without it.
+import { match } from "../../src/core/match.js";
 import type { Member, Prepared, Setting } from "../../src/core/stored/index.js";
 import { type Dict, dumpJson, parseJson, type Value } from "../../src/template/index.js";
 import { heldCall } from "../common/templates.js";
@@ -9,29 +10,21 @@ import { renderAgent } from "./session-job.js";
 import { checkSet, renderSet } from "./set.js";
 import { inputsFor, subworkflowJob } from "./subworkflow.js";
 
-export async function prepare(setting: Setting, step: Member, scope: Dict): Promise<Prepared> {
-  switch (step.type) {
-    case "agent":
-      return { agent: await renderAgent(setting, step, scope) };
-    case "script":
-      return { script: heldCall(step.script, scope) };
-    case "set":
-      return { value: dumpJson(await renderSet(setting, step, scope)) };
-    case "workflow":
-      return { value: await inputsFor(setting, step, scope) };
-  }
+export function prepare(setting: Setting, step: Member, scope: Dict): Promise<Prepared> {
+  return match(step, "type", {
+    agent: async (step): Promise<Prepared> => ({ agent: await renderAgent(setting, step, scope) }),
+    script: async (step) => ({ script: heldCall(step.script, scope) }),
+    set: async (step) => ({ value: dumpJson(await renderSet(setting, step, scope)) }),
+    workflow: async (step) => ({ value: await inputsFor(setting, step, scope) }),
+  });
 }
 
-export async function runMember(visit: Visit, step: Member, prepared: Prepared): Promise<Value> {
+export function runMember(visit: Visit, step: Member, prepared: Prepared): Promise<Value> {
   const { agent, script, value } = prepared as Required<Prepared>;
-  switch (step.type) {
-    case "agent":
-      return parseJson(await answerOf(visit, step, agent));
-    case "script":
-      return runScript(visit, step, script);
-    case "set":
-      return checkSet(step, parseJson(value));
-    case "workflow":
-      return parseJson(await visit.child(subworkflowJob(visit.setting, step, value)));
-  }
+  return match(step, "type", {
+    agent: async (step) => parseJson(await answerOf(visit, step, agent)),
+    script: async (step) => runScript(visit, step, script),
+    set: async (step) => checkSet(step, parseJson(value)),
+    workflow: async (step) => parseJson(await visit.child(subworkflowJob(visit.setting, step, value))),
+  });
 }

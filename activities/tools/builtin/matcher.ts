@@ -1,11 +1,12 @@
 // A model's regular expression may backtrack for years, so it runs on a thread that can be ended.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
+import pLimit from "p-limit";
 import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
 
 const BATCH_LIMIT_MS = 5000;
 /** A thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */
-const MAX_THREADS = 4;
+const withinThreadLimit = pLimit(4);
 
 const THREAD = `
 const { parentPort, workerData: { regex, most } } = require("node:worker_threads");
@@ -35,29 +36,17 @@ export interface Hit {
 
 export type Match = (texts: string[]) => Promise<Hit[]>;
 
-let threads = 0;
-const waiting: (() => void)[] = [];
-
 /** Lends out a function that finds up to `most` lines that match `regex`. */
-export async function withMatcher<T>(
+export function withMatcher<T>(
   { regex, most, signal }: { regex: RegExp; most: number; signal: AbortSignal },
   use: (match: Match) => Promise<T>,
 ): Promise<T> {
-  if (threads < MAX_THREADS) threads++;
-  else await new Promise<void>((turn) => waiting.push(turn));
-  let thread: Worker | undefined;
-  try {
+  return withinThreadLimit(() => {
     signal.throwIfAborted();
-    const started = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
-    thread = started;
-    await once(started, "online");
-    return await use((texts) => match(started, texts, signal));
-  } finally {
-    void thread?.on("error", () => {}).terminate();
-    const next = waiting.shift();
-    if (next) next();
-    else threads--;
-  }
+    const thread = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
+    const used = once(thread, "online").then(() => use((texts) => match(thread, texts, signal)));
+    return used.finally(() => void thread.on("error", () => {}).terminate());
+  });
 }
 
 async function match(thread: Worker, texts: string[], signal: AbortSignal): Promise<Hit[]> {

@@ -1,5 +1,6 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../../src/core/json.js";
+import { match } from "../../../src/core/match.js";
 import { didYouMean, duration } from "../../../src/core/text.js";
 import type { McpServer } from "../../../src/settings/shared.js";
 import type { RunnableTool, RunResult } from "../../../src/tools/types.js";
@@ -71,20 +72,16 @@ function resultOf(outcome: McpOutcome, name: string, server: McpServer, once: bo
     error: true,
     denied: false,
   });
-  switch (outcome.kind) {
-    case "answered":
-      return outcome.result;
-    case "reset":
-      return { ...failed(`This call to the MCP server "${name}" was not made.`, false), excused: true };
-    case "timed out":
-      return failed(`The call timed out: the MCP server "${name}" did not answer within ${server.timeoutMs} ms.`, true);
-    case "interrupted": {
-      const result = failed(`The call was interrupted: the MCP server "${name}" was lost (${outcome.why}).`, true);
+  const it = `the MCP server "${name}"`;
+  return match(outcome, "kind", {
+    answered: ({ result }): RunResult => result,
+    reset: () => ({ ...failed(`This call to ${it} was not made.`, false), excused: true }),
+    "timed out": () => failed(`The call timed out: ${it} did not answer within ${server.timeoutMs} ms.`, true),
+    interrupted({ why }) {
+      const result = failed(`The call was interrupted: ${it} was lost (${why}).`, true);
       return once && waitMs > 0 ? { ...result, excused: true } : result;
-    }
-    case "undelivered":
-      return failed(`The call was not made: the MCP server "${name}" is not available (${outcome.why}).`, false);
-    case "refused":
-      return { ...failed(`The MCP server "${name}" refused the call: ${outcome.why}`, false), denied: outcome.denied };
-  }
+    },
+    undelivered: ({ why }) => failed(`The call was not made: ${it} is not available (${why}).`, false),
+    refused: ({ why, denied }) => ({ ...failed(`The MCP server "${name}" refused the call: ${why}`, false), denied }),
+  });
 }

@@ -1,3 +1,4 @@
+import { match } from "../match.js";
 import { CURRENT_RULES, type Rules } from "../rules/index.js";
 import type { GuardState, Limits } from "../stored/index.js";
 import { wasInterrupted } from "../transcript.js";
@@ -32,24 +33,19 @@ export function initialGuards(): GuardState {
  */
 export function guard(state: GuardState, event: GuardEvent, limits: Limits, rules: Rules = CURRENT_RULES): Guarded {
   const go = (changes: Partial<GuardState>): Guarded => ({ state: { ...state, ...changes }, verdict: GO });
-  switch (event.type) {
-    case "call":
-      return beforeCall(state, event.call, limits, rules);
-    case "result": {
+  return match(event, "type", {
+    call: ({ call }) => beforeCall(state, call, limits, rules),
+    result(event) {
       const { excused = 0 } = state;
       if ((event.result.excused || wasInterrupted(event.result)) && excused < rules.excusedInterruptions)
         return go({ excused: excused + 1 });
       return afterCall(state, event, limits, rules);
-    }
-    case "reply":
-      return go({ repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } });
-    case "runaway":
-      return afterCall(state, RUNAWAY, limits, rules);
-    case "compacted":
-      return go({ repeats: afterCompaction(state.repeats, !!rules.seesThroughSummaries) });
-    case "user":
-      return { state: initialGuards(), verdict: GO };
-  }
+    },
+    reply: () => go({ repeats: afterReply(state.repeats), denials: { ...state.denials, inReply: undefined } }),
+    runaway: () => afterCall(state, RUNAWAY, limits, rules),
+    compacted: () => go({ repeats: afterCompaction(state.repeats, !!rules.seesThroughSummaries) }),
+    user: () => ({ state: initialGuards(), verdict: GO }),
+  });
 }
 
 /** The numbers to show beside `max_repeats` and `max_consecutive_denials`. */

@@ -1,13 +1,12 @@
 // Parses YAML 1.2, and says in plain words what is wrong with a text that is not.
-import type { YAMLError } from "yaml";
-import { type Alias, Composer, type CST, isAlias, isMap, isScalar, isSeq, Lexer, type Node, Parser } from "yaml";
+import { type Alias, Composer, type CST, isScalar, Lexer, type Node, Parser, visit, type YAMLError } from "yaml";
 import { BOUNDS } from "./bounds.js";
 import type { Problem, SourceFile } from "./source.js";
 
 export interface ParsedYaml {
   /** Absent if the text is empty or has problems. */
   root?: Node;
-  targets: Map<Alias, Node>;
+  targets: Map<Alias, Node | undefined>;
   problems: Problem[];
 }
 
@@ -32,7 +31,7 @@ const HINTS: Record<string, string> = {
 const OPTIONS = { schema: "core", uniqueKeys: false, merge: false, resolveKnownTags: false } as const;
 
 export function parseYaml(source: SourceFile): ParsedYaml {
-  const targets = new Map<Alias, Node>();
+  const targets: ParsedYaml["targets"] = new Map();
   const failed = (offset: number, message: string, hint?: string): ParsedYaml => ({
     targets,
     problems: [{ place: { source, offset }, message, hint }],
@@ -46,7 +45,11 @@ export function parseYaml(source: SourceFile): ParsedYaml {
   const second = others.find(({ contents }) => !isNothing(contents));
   if (second) return failed(second.range[0], "A second YAML document starts here.", "A file holds one workflow.");
   if (!document?.contents || isNothing(document.contents)) return { targets, problems: [] };
-  findTargets(document.contents, new Map(), targets);
+  const anchors = new Map<string, Node>();
+  visit(document, {
+    Value: (_, node) => void (node.anchor && anchors.set(node.anchor, node)),
+    Alias: (_, alias) => void targets.set(alias, anchors.get(alias.source)),
+  });
   return { root: document.contents, targets, problems: [] };
 }
 
@@ -71,17 +74,6 @@ function tokenize(text: string): CST.Token[] | { offset: number; message: string
       return { offset, message: `The file is over the limit of ${BOUNDS.tokens} YAML tokens.` };
   }
   return [...tokens, ...parser.end()];
-}
-
-function findTargets(node: unknown, anchors: Map<string, Node>, targets: Map<Alias, Node>): void {
-  if (isAlias(node)) {
-    const target = anchors.get(node.source);
-    if (target) targets.set(node, target);
-    return;
-  }
-  if ((isScalar(node) || isMap(node) || isSeq(node)) && node.anchor) anchors.set(node.anchor, node);
-  const children = isMap(node) ? node.items.flatMap(({ key, value }) => [key, value]) : isSeq(node) ? node.items : [];
-  for (const child of children) findTargets(child, anchors, targets);
 }
 
 /** One slip makes the parser stumble many times, so only a plain cause is given, or else the first stumble. */

@@ -17,11 +17,11 @@ const NO_ARGS: Args = { positional: [], named: NO_NAMES };
 const NO_ELSE = new Undefined(() => 'The condition of an inline "if" is false, and it has no "else".', true);
 
 /** With `forgiving`, a key of something undefined is undefined too, instead of a fault. */
-export function evaluate(expr: Expr, scope: Scope, forgiving = false): Obj {
+export function evaluate<Kind extends Expr["kind"]>(expr: ExprOf<Kind>, scope: Scope, forgiving = false): Obj {
   try {
     spend(1);
     enter();
-    const value = valueOfExpr(expr, scope, forgiving);
+    const value = VALUE[expr.kind as Kind](expr, scope, forgiving);
     leave();
     return value;
   } catch (error) {
@@ -38,60 +38,49 @@ export function holds(expr: Expr, scope: Scope): boolean {
   }
 }
 
-function valueOfExpr(expr: Expr, scope: Scope, forgiving: boolean): Obj {
-  switch (expr.kind) {
-    case "constant":
-      return expr.value;
-    case "name": {
-      const value = scope.get(expr.name);
-      return value === undefined ? new Undefined(() => `"${expr.name}" is undefined.`) : value;
-    }
-    case "attribute":
-    case "item":
-      return link(expr, scope, forgiving);
-    case "slice": {
-      const target = evaluate(expr.target, scope, forgiving);
-      if (forgiving && target instanceof Undefined) return target;
-      return slice(
-        target,
-        expr.bounds.map((bound) => (bound ? evaluate(bound, scope) : null)),
-      );
-    }
-    case "list":
-      spend(1);
-      return expr.items.map((each) => evaluate(each, scope));
-    case "tuple":
-      return tuple(expr.items.map((each) => evaluate(each, scope)));
-    case "dict":
-      return mappingOf(expr.pairs.map(([key, value]) => [evaluate(key, scope), evaluate(value, scope)]));
-    case "not":
-      return !holds(expr.operand, scope);
-    case "negative":
-    case "positive":
-      return signed(evaluate(expr.operand, scope), expr.kind === "negative");
-    case "arithmetic":
-      return arithmetic(expr.operator, evaluate(expr.left, scope), evaluate(expr.right, scope));
-    case "and":
-    case "or": {
-      const left = evaluate(expr.left, scope);
-      return truthy(left) === (expr.kind === "or") ? left : evaluate(expr.right, scope);
-    }
-    case "compare":
-      return chain(expr, scope);
-    case "conditional":
-      if (holds(expr.test, scope)) return evaluate(expr.yes, scope);
-      return expr.no ? evaluate(expr.no, scope) : NO_ELSE;
-    case "call":
-      return call(evaluate(expr.target, scope), argumentsOf(expr.args, scope));
-    case "filter":
-    case "test":
-      spend(1);
-      return builtin(expr.kind, expr.name)(
-        evaluate(expr.target, scope, forgives(expr)),
-        argumentsOf(expr.args, scope),
-        expr.name,
-      );
-  }
+const VALUE: { [Kind in Expr["kind"]]: (expr: ExprOf<Kind>, scope: Scope, forgiving: boolean) => Obj } = {
+  constant: ({ value }) => value,
+  name({ name }, scope) {
+    const value = scope.get(name);
+    return value === undefined ? new Undefined(() => `"${name}" is undefined.`) : value;
+  },
+  attribute: link,
+  item: link,
+  slice(expr, scope, forgiving) {
+    const target = evaluate(expr.target, scope, forgiving);
+    if (forgiving && target instanceof Undefined) return target;
+    const bounds = expr.bounds.map((bound) => (bound ? evaluate(bound, scope) : null));
+    return slice(target, bounds);
+  },
+  list({ items }, scope) {
+    spend(1);
+    return items.map((each) => evaluate(each, scope));
+  },
+  tuple: ({ items }, scope) => tuple(items.map((each) => evaluate(each, scope))),
+  dict: ({ pairs }, scope) => mappingOf(pairs.map(([key, value]) => [evaluate(key, scope), evaluate(value, scope)])),
+  not: ({ operand }, scope) => !holds(operand, scope),
+  negative: ({ operand }, scope) => signed(evaluate(operand, scope), true),
+  positive: ({ operand }, scope) => signed(evaluate(operand, scope), false),
+  arithmetic: ({ operator, left, right }, scope) => arithmetic(operator, evaluate(left, scope), evaluate(right, scope)),
+  and: either,
+  or: either,
+  compare: chain,
+  conditional: ({ test, yes, no }, scope) =>
+    holds(test, scope) ? evaluate(yes, scope) : no ? evaluate(no, scope) : NO_ELSE,
+  call: ({ target, args }, scope) => call(evaluate(target, scope), argumentsOf(args, scope)),
+  filter: apply,
+  test: apply,
+};
+
+function either(expr: ExprOf<"and" | "or">, scope: Scope): Obj {
+  const left = evaluate(expr.left, scope);
+  return truthy(left) === (expr.kind === "or") ? left : evaluate(expr.right, scope);
+}
+
+function apply(expr: ExprOf<"filter" | "test">, scope: Scope): Obj {
+  const { kind, name, target, args } = expr;
+  spend(1);
+  return builtin(kind, name)(evaluate(target, scope, forgives(expr)), argumentsOf(args, scope), name);
 }
 
 function link(expr: ExprOf<"attribute" | "item">, scope: Scope, forgiving: boolean): Obj {

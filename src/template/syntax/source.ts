@@ -1,3 +1,4 @@
+import { LineCounter } from "yaml";
 import { lazily } from "../../core/cached.js";
 import { fail, TemplateError } from "../bounds.js";
 import { ExpressionParser } from "./expressions.js";
@@ -13,7 +14,7 @@ export class Source {
   readonly program = lazily(() => new TemplateParser(this.text).program());
   /** The text as one expression in Python's syntax. */
   readonly expression = lazily(() => new ExpressionParser(this.text, true).alone());
-  private readonly lineStarts = lazily(() => lineStartsOf(this.text));
+  private readonly lines = lazily(() => linesOf(this.text));
 
   constructor(written: string) {
     if (written.length > MAX_SOURCE)
@@ -22,14 +23,8 @@ export class Source {
   }
 
   position(at: number) {
-    const starts = this.lineStarts();
-    let [low, high] = [0, starts.length - 1];
-    while (low < high) {
-      const middle = (low + high + 1) >> 1;
-      if ((starts[middle] ?? 0) <= at) low = middle;
-      else high = middle - 1;
-    }
-    return { line: low + 1, column: at - (starts[low] ?? 0) + 1 };
+    const { line, col } = this.lines().linePos(at);
+    return { line, column: col };
   }
 
   /** Runs `work`, and gives its fault a line and a column in this source. */
@@ -44,10 +39,11 @@ export class Source {
   }
 }
 
-function lineStartsOf(text: string): number[] {
-  const starts = [0];
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) starts.push(at + 1);
-  return starts;
+function linesOf(text: string): LineCounter {
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines.addNewLine(at + 1);
+  return lines;
 }
 
 // Parsing spends no steps, so a render ends the same way whether or not its source was here.

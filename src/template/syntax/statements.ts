@@ -5,6 +5,8 @@ import { ExpressionParser } from "./expressions.js";
 
 const BLOCK_TAGS = ["if", "for", "set", "filter", "with", "macro", "call", "block", "raw"];
 const TAGS = [...BLOCK_TAGS, "include", "import", "from", "extends", "print"];
+/** The tags that the parser's method of the same name reads. */
+const OWN_METHOD = ["if", "for", "set", "with", "call", "block", "include", "import", "print"] as const;
 const INNER_TAGS = ["elif", "else", ...BLOCK_TAGS.map((tag) => `end${tag}`)];
 const LEAVE_LOOP = "Filter the loop instead: {% for x in items if condition %}.";
 const UNSUPPORTED = new Map([
@@ -68,30 +70,14 @@ export class TemplateParser extends ExpressionParser {
   private statement(at: number, enders: string[]): Statement {
     const tag = this.name();
     const opened = { tag, at };
-    switch (tag) {
-      case "if":
-      case "for":
-      case "set":
-      case "with":
-      case "call":
-      case "block":
-      case "include":
-        return this[tag](opened);
-      case "filter":
-        return this.capture(opened, this.filter({ kind: "name", name: BODY, at }));
-      case "macro":
-        return { kind: "macro", macro: this.macro(opened, this.variableName(), this.params()), at };
-      case "extends":
-        if (this.open.some((outer) => outer !== "if")) failAt(at, "{% extends %} must be at the top level.");
-        return { kind: "extends", template: this.expression(), at };
-      case "import":
-      case "from":
-        return this.import(opened);
-      case "print":
-        return this.print();
-      default:
-        return unknownTag(opened, enders);
-    }
+    const own = OWN_METHOD.find((each) => each === tag);
+    if (own) return this[own](opened);
+    if (tag === "from") return this.import(opened);
+    if (tag === "filter") return this.capture(opened, this.filter({ kind: "name", name: BODY, at }));
+    if (tag === "macro") return { kind: "macro", macro: this.macro(opened, this.variableName(), this.params()), at };
+    if (tag !== "extends") return unknownTag(opened, enders);
+    if (this.open.some((outer) => outer !== "if")) failAt(at, "{% extends %} must be at the top level.");
+    return { kind: "extends", template: this.expression(), at };
   }
 
   private print(): Statement {
