@@ -1,6 +1,7 @@
 import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
+import { failAfter } from "../../src/core/errors.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import { Capture } from "./capture.js";
 import { type Command, type ProcessGroup, startGroup } from "./groups.js";
@@ -63,14 +64,9 @@ export class Running {
 
   /** Waits for `work`. If `signal` aborts first, the program is ended. */
   async during<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
-    try {
-      const result = await untilAborted(work, signal);
-      if (this.options.onLeft && this.group.alive) this.options.onLeft(this.group.end);
-      return result;
-    } catch (error) {
-      void this.group.end();
-      throw error;
-    }
+    const result = await untilAborted(work, signal).catch(failAfter(() => void this.group.end()));
+    if (this.options.onLeft && this.group.alive) this.options.onLeft(this.group.end);
+    return result;
   }
 
   private async finish(closed: Promise<unknown>): Promise<number> {

@@ -1,5 +1,5 @@
 import { crowdedOut, keeping, NO_ROOM } from "../../src/core/attachments.js";
-import { CurfewError } from "../../src/core/errors.js";
+import { CurfewError, passOver } from "../../src/core/errors.js";
 import type { Entry, Execution, OutputOf, SessionInput } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
 import { addUsd } from "../../src/core/usage.js";
@@ -12,14 +12,10 @@ type Loaded = OutputOf<"curfewLoadTranscript">;
 
 /** Copies a closed session's transcript, so that its follow-up does not depend on how long that history is kept. */
 export async function loadTranscript(reader: HistoryReader, id: string, optional = false): Promise<Loaded> {
-  try {
-    const loaded = await load(reader, id);
-    // A step whose model never replied has nothing to go on from, and starts again.
-    return optional && !loaded.entries.some(({ role }) => role === "assistant") ? { entries: [] } : loaded;
-  } catch (error) {
-    if (optional && error instanceof CurfewError) return { entries: [] };
-    throw error;
-  }
+  if (!optional) return load(reader, id);
+  const loaded = await load(reader, id).catch(passOver(CurfewError));
+  // A step whose model never replied has nothing to go on from, and starts again.
+  return loaded?.entries.some(({ role }) => role === "assistant") ? loaded : { entries: [] };
 }
 
 /** The transcript, with those attachments that a model would still be sent. */

@@ -26,16 +26,26 @@ export function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code ?? "");
 }
 
+/** A system error's code, or a class of errors. */
+type Expected = string | (new (...args: never[]) => Error);
+
+/** For a promise's `catch`: gives undefined for an error that is `expected`, and throws any other on. */
+export function passOver(...expected: Expected[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!expected.some((each) => (typeof each === "string" ? codeOf(error) === each : error instanceof each)))
+      throw error;
+  };
+}
+
 /**
- * What `work` gives, or undefined if it throws, as when a process has ended or a file is not ours to read. With a `code`,
+ * What `work` gives, or undefined if it throws, as when a process has ended or a file is not ours to read. With `expected`,
  * any other error is thrown on.
  */
-export function attempt<T>(work: () => T, code?: string): T | undefined {
+export function attempt<T>(work: () => T, expected?: Expected): T | undefined {
   try {
     return work();
   } catch (error) {
-    if (code && codeOf(error) !== code) throw error;
-    return undefined;
+    return expected ? passOver(expected)(error) : undefined;
   }
 }
 
@@ -51,4 +61,9 @@ export function orFail<T>(problem: string, work: () => T, end = ""): T {
 /** For a promise's `catch`: tells the user `lead`, and then why. */
 export function failAs(lead: string): (cause: unknown) => Promise<never> {
   return (cause) => Promise.reject(new CurfewError(`${lead} ${messageOf(cause)}`, { cause }));
+}
+
+/** For a promise's `catch`: waits for `undo`, and then throws the error on. */
+export function failAfter(undo: () => unknown): (error: unknown) => Promise<never> {
+  return (error) => Promise.resolve(undo()).then(() => Promise.reject(error));
 }

@@ -1,7 +1,7 @@
 import { connect, type Link } from "../client/connection.js";
 import { DEFAULT_TASK_QUEUE } from "../client/request.js";
 import { SERVER_OPTIONS } from "../client/server-options.js";
-import { CurfewError } from "../core/errors.js";
+import { CurfewError, failAfter } from "../core/errors.js";
 import { defined } from "../core/json.js";
 import type { Limits } from "../core/stored/index.js";
 import { amount, checkOptions, pick } from "../settings/options.js";
@@ -67,23 +67,15 @@ export async function startOn(
   // A failure to load shows again below.
   loading.catch(() => undefined);
   const link = await open(options);
-  try {
-    const worker = await (await loading).CurfewWorker.start(link, {
-      ...held,
-      taskQueue,
-      deployment,
-      interceptors,
-      slots,
-    });
-    const connection = new SharedConnection(link, taskQueue, worker, defaults);
-    worker.failed.catch((error: Error) => {
-      held.warn(error.message);
-      connection.end(error);
-      options.onWorkerFailure?.(error);
-    });
-    return curfewOn(connection);
-  } catch (error) {
-    await link.close();
-    throw error;
-  }
+  const settings = { ...held, taskQueue, deployment, interceptors, slots };
+  const worker = await loading
+    .then(({ CurfewWorker }) => CurfewWorker.start(link, settings))
+    .catch(failAfter(link.close));
+  const connection = new SharedConnection(link, taskQueue, worker, defaults);
+  worker.failed.catch((error: Error) => {
+    held.warn(error.message);
+    connection.end(error);
+    options.onWorkerFailure?.(error);
+  });
+  return curfewOn(connection);
 }

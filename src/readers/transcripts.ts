@@ -2,7 +2,8 @@ import type { Client } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
 import type { Transcript, TranscriptMessage } from "../core/events.js";
 import { defined } from "../core/json.js";
-import type { Entry } from "../core/stored/index.js";
+import { match } from "../core/match.js";
+import type { Entry, PlannedCall } from "../core/stored/index.js";
 import { readTranscript } from "../history/entries.js";
 import { unlessMissing } from "../history/reader.js";
 import { type ChildNode, treeOf } from "../history/tree.js";
@@ -10,28 +11,21 @@ import { mapSome } from "../system/wait.js";
 
 /** An entry as people read it. A setup and a warning are no messages of their own. */
 export function messageIn(entry: Entry): TranscriptMessage | undefined {
-  switch (entry.role) {
-    case "user":
-      return { role: "user", text: entry.text, ...defined({ by: entry.by }) };
-    case "tool": {
-      const { n: _n, id: _id, given: _given, attachments: _attachments, ...message } = entry;
-      return message;
-    }
-    case "assistant": {
-      const calls = entry.calls.map(({ id, tool, args, effect }) => ({
-        id,
-        tool,
-        args,
-        ...(effect === "read" && { readOnly: true }),
-      }));
-      return { role: "assistant", text: entry.text, calls, ...defined({ model: entry.model }) };
-    }
-    case "compaction":
-      return { role: "compaction", text: entry.text };
-    default:
-      return undefined;
-  }
+  if (entry.role === "setup" || entry.role === "warning") return undefined;
+  return match(entry, "role", {
+    user: ({ role, text, by }): TranscriptMessage => ({ role, text, ...defined({ by }) }),
+    tool: ({ n: _n, id: _id, given: _given, attachments: _attachments, ...message }) => message,
+    assistant: ({ role, text, calls, model }) => ({ role, text, calls: calls.map(callIn), ...defined({ model }) }),
+    compaction: ({ role, text }) => ({ role, text }),
+  });
 }
+
+const callIn = ({ id, tool, args, effect }: PlannedCall) => ({
+  id,
+  tool,
+  args,
+  ...(effect === "read" && { readOnly: true }),
+});
 
 function transcriptFrom(id: string, entries: Entry[]): Transcript {
   const messages: TranscriptMessage[] = [];

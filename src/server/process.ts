@@ -4,7 +4,7 @@ import { get } from "node:http";
 import type { Socket } from "node:net";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { CurfewError, failAfter, messageOf } from "../core/errors.js";
 import { freePort, LOOPBACK } from "./ports.js";
 import { GO_SETTINGS, HTTP_HOST, type ServerSettings, serverArguments, serverEnvironment } from "./settings.js";
 
@@ -82,10 +82,7 @@ async function startOnce(program: string, settings: ServerSettings, log?: (text:
     await ended;
     clearTimeout(timer);
   };
-  await untilReady(child, ended, httpPort).catch(async (error) => {
-    await stop(0);
-    throw error;
-  });
+  await untilReady(child, ended, httpPort).catch(failAfter(() => stop(0)));
   if (log) child.stderr.on("data", log);
   for (const handle of handles) handle.unref();
   return { ...settings, address: `${LOOPBACK}:${settings.port}`, pid: child.pid as number, ended, stop };

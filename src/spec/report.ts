@@ -1,7 +1,9 @@
 // Gathers what a load finds. Lines are quoted only at the end, when all of the file's secrets are known.
 
 import { getOrAdd } from "../core/cached.js";
+import { attempt } from "../core/errors.js";
 import { clip, nearest } from "../core/text.js";
+import { lineCounterFor } from "../template/syntax/source.js";
 import { type Diagnostic, LEAD } from "./diagnostic.js";
 import { maskLine, stars } from "./mask.js";
 import { BOUNDS } from "./read/bounds.js";
@@ -44,13 +46,8 @@ export class Diagnostics {
 
   /** What `work` gives, unless it reports an error or aborts. */
   attempt<T>(work: () => T): T | undefined {
-    try {
-      const result = work();
-      return this.errors === 0 ? result : undefined;
-    } catch (error) {
-      if (error instanceof Aborted) return undefined;
-      throw error;
-    }
+    const result = attempt(work, Aborted);
+    return this.errors === 0 ? result : undefined;
   }
 
   /** File by file, from top to bottom. */
@@ -74,24 +71,19 @@ export class Diagnostics {
 
 function locate(source: SourceFile, findings: Reported[], clean: (text: string) => string): Diagnostic[] {
   const lines = source.text.split("\n");
-  let index = 0;
-  let start = 0;
-  let quoted: string | undefined;
+  const starts = lineCounterFor(source.text);
+  const quotes = new Map<number, string>();
   return findings
     .sort((a, b) => a.place.offset - b.place.offset)
     .map(({ severity, place, message, hint }) => {
-      while (index < lines.length - 1 && start + (lines[index]?.length ?? 0) < place.offset) {
-        start += (lines[index++]?.length ?? 0) + 1;
-        quoted = undefined;
-      }
-      quoted ??= clean(maskLine(lines, index)).trimEnd();
-      const column = place.offset - start + 1;
+      const { line, col: column } = starts.linePos(place.offset);
+      const quoted = getOrAdd(quotes, line, () => clean(maskLine(lines, line - 1)).trimEnd());
       const shown = column > WIDTH - LEAD && quoted.length > WIDTH ? `…${quoted.slice(column - LEAD)}` : quoted;
       return {
         severity,
         message: clean(message),
         file: source.name.replace(UNPRINTABLE, " "),
-        line: index + 1,
+        line,
         column,
         ...(shown !== "" && { source: clip(shown, WIDTH) }),
         ...(hint !== undefined && { hint: clean(hint) }),

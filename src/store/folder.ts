@@ -1,11 +1,10 @@
 import { mkdir, open, readdir, readFile, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { codeOf } from "../core/errors.js";
+import { passOver } from "../core/errors.js";
 import { writeWhole } from "../system/whole-file.js";
 import { type Blobs, dayIn, dayOf } from "./format.js";
 
-const unlessMissing = <T>(work: Promise<T>): Promise<T | undefined> =>
-  work.catch((error) => (codeOf(error) === "ENOENT" ? undefined : Promise.reject(error)));
+const unlessMissing = <T>(work: Promise<T>): Promise<T | undefined> => work.catch(passOver("ENOENT"));
 
 /** A new name is only safe from a power cut once its folder has been flushed too. */
 async function flushFolder(folder: string): Promise<void> {

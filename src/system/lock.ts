@@ -1,13 +1,14 @@
 // A lock between processes that cannot go stale. Its holder listens on a socket, which the system closes when the
 // holder dies, so no process id is ever trusted. Each holder publishes its socket in a file numbered one above the last
 // holder's. Only one process can create that file, and so nobody has to delete a lock in order to take it.
+
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { attempt, codeOf } from "../core/errors.js";
+import { attempt, codeOf, passOver } from "../core/errors.js";
 
 /** macOS allows a socket's path 103 bytes and Linux 107. A longer one is cut short without an error. */
 const LONGEST_SOCKET_PATH = 100;
@@ -33,14 +34,8 @@ export async function reachHolder(folder: string, generation = latest(folder)): 
   const path = socketOf(folder, generation);
   if (!path) return undefined;
   const socket = connect({ path });
-  try {
-    await once(socket, "connect");
-    // A broken connection also closes, and that is what callers watch.
-    return socket.on("error", () => {});
-  } catch (error) {
-    if (NOBODY_THERE.includes(codeOf(error))) return undefined;
-    throw error;
-  }
+  // A broken connection also closes, and that is what callers watch.
+  return once(socket, "connect").then(() => socket.on("error", () => {}), passOver(...NOBODY_THERE));
 }
 
 async function listen(server: Server, folder: string, name: string): Promise<string> {

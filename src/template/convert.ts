@@ -1,5 +1,7 @@
 // Rendered text to values. Each place in a workflow file has rules of its own.
+
 import { Composer, CST, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Scalar, type YAMLMap } from "yaml";
+import { attempt } from "../core/errors.js";
 import type { SetType } from "../core/stored/index.js";
 import { oneLine } from "../core/text.js";
 import { BoundError, bounded, fail, spend, TemplateError } from "./bounds.js";
@@ -91,12 +93,7 @@ function readYaml(text: string): Value | undefined {
     if (!document || second || document.errors.length > 0) return undefined;
     const root = document.contents;
     if (root === null || (isScalar(root) && root.type === "PLAIN" && root.source === "")) return undefined;
-    try {
-      return new Builder().build(root);
-    } catch (error) {
-      if (error instanceof NotData) return undefined;
-      throw error;
-    }
+    return attempt(() => new Builder().build(root), NotData);
   });
 }
 

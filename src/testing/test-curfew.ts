@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Link, openLink } from "../client/connection.js";
+import { failAfter } from "../core/errors.js";
 import { startOn } from "../library/curfew.js";
 import type { Curfew } from "../library/types.js";
 import { type ScratchServer, startScratchServer } from "../server/scratch.js";
@@ -38,13 +39,8 @@ async function scratchLink({ address }: TestOptions): Promise<Link> {
     await server?.stop();
     await rm(home, { recursive: true, force: true });
   };
-  try {
-    if (!address) server = await startScratchServer();
-    const target = { address: address ?? server?.address ?? "", namespace: "default" };
-    const link = await openLink(target, { home, payloadStore: join(home, "payloads") });
-    return { ...link, close: () => link.close().finally(clear) };
-  } catch (error) {
-    await clear();
-    throw error;
-  }
+  if (!address) server = await startScratchServer().catch(failAfter(clear));
+  const target = { address: address ?? server?.address ?? "", namespace: "default" };
+  const link = await openLink(target, { home, payloadStore: join(home, "payloads") }).catch(failAfter(clear));
+  return { ...link, close: () => link.close().finally(clear) };
 }

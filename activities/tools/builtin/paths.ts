@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, constants, existsSync, lstatSync, mkdirSync, openSync, readdirSync, type Stats } from "node:fs";
 import { type FileHandle, lstat, open, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { attempt, codeOf } from "../../../src/core/errors.js";
+import { attempt, passOver } from "../../../src/core/errors.js";
 import { clip } from "../../../src/core/text.js";
 import { ToolDenied } from "../../../src/tools/define.js";
 import { accessTo, isWithin } from "../../process/fence.js";
@@ -12,6 +12,7 @@ import type { Workplace } from "../../process/shell.js";
 const MAX_LINKS = 40;
 /** Linux names each open file here. Node has no `openat`, and no name for O_PATH, which needs no right to list a folder. */
 const [OPEN_FILES, O_PATH] = ["/proc/self/fd", 0o10000000];
+const absent = passOver("ENOENT", "ENOTDIR");
 const CAN_PIN = existsSync(OPEN_FILES);
 /** The largest file that a tool takes in whole. */
 export const MAX_FILE_BYTES = 16 * 2 ** 20;
@@ -79,10 +80,6 @@ export async function follow(path: string, seen = { links: 0 }): Promise<string>
   if (target === undefined) return here;
   if (++seen.links > MAX_LINKS) throw new Error(`${basename(path)} leads through too many links.`);
   return follow(resolve(parent, target), seen);
-}
-
-function absent(error: unknown): undefined {
-  if (!["ENOENT", "ENOTDIR"].includes(codeOf(error))) throw error;
 }
 
 export const statOf = ({ real }: ResolvedPath) => pinned(real, (path) => lstat(path)).catch(absent);

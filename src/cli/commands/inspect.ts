@@ -1,6 +1,8 @@
 // The commands that only read. None needs a worker.
+
 import type { Link } from "../../client/connection.js";
 import type { Transcript, TranscriptMessage } from "../../core/events.js";
+import { match } from "../../core/match.js";
 import { tallyWords } from "../../core/tally.js";
 import { type Listed, type ListOptions, listRuns } from "../../readers/list.js";
 import { locate } from "../../readers/locate.js";
@@ -70,21 +72,18 @@ function block(style: Style, heading: string, text: string): string {
 }
 
 function blocksOf(message: TranscriptMessage): string[] {
-  switch (message.role) {
-    case "user":
-      return [block("green", message.by ?? "user", message.text)];
-    case "compaction":
-      return [block("dim", "summary, which the model read in place of earlier messages", message.text)];
-    case "assistant": {
-      const who = message.model ? `assistant (${cell(message.model, 100)})` : "assistant";
-      const calls = message.calls.map(({ tool, args }) => block("cyan", `${who} calls ${cell(tool, 100)}`, args));
-      return message.text.trim() || calls.length === 0 ? [block("cyan", who, message.text), ...calls] : calls;
-    }
-    case "tool": {
-      const { tool, text, error, denied, withheld, warning } = message;
+  return match(message, "role", {
+    user: ({ by = "user", text }) => [block("green", by, text)],
+    compaction: ({ text }) => [block("dim", "summary, which the model read in place of earlier messages", text)],
+    assistant({ model, text, calls }) {
+      const who = model ? `assistant (${cell(model, 100)})` : "assistant";
+      const made = calls.map(({ tool, args }) => block("cyan", `${who} calls ${cell(tool, 100)}`, args));
+      return text.trim() || made.length === 0 ? [block("cyan", who, text), ...made] : made;
+    },
+    tool({ tool, text, error, denied, withheld, warning }) {
       const outcome = (withheld && "was not run") || (denied && "was denied") || (error ? "failed" : "gives");
       const result = block(error || denied ? "red" : "dim", `tool ${cell(tool, 100)} ${outcome}`, text);
       return warning ? [result, block("yellow", "warning", warning)] : [result];
-    }
-  }
+    },
+  });
 }

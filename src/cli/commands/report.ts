@@ -1,5 +1,5 @@
 import type { Link } from "../../client/connection.js";
-import { CurfewError, orFail } from "../../core/errors.js";
+import { CurfewError, orFail, passOver } from "../../core/errors.js";
 import { addUsage } from "../../core/usage.js";
 import { itemsNamed, splitId } from "../../readers/locate.js";
 import { type Report, reportOf } from "../../readers/report.js";
@@ -37,9 +37,8 @@ async function writePage(client: Link["client"], path: string, report: Shown): P
   const parents = new Set(ids.flatMap((id) => [...id.matchAll(/\//g)].map(({ index }) => id.slice(0, index))));
   const conversations = await mapSome(rows, async (row) => {
     const own = row.attempts.filter(({ id }) => !parents.has(id));
-    const read = (id: string) =>
-      transcriptsOf(client, id).catch((error) => (error instanceof CurfewError ? [] : Promise.reject(error)));
-    return [row, (await mapSome(own, ({ id }) => read(id))).flat()] as const;
+    const read = await mapSome(own, ({ id }) => transcriptsOf(client, id).catch(passOver(CurfewError)));
+    return [row, read.flatMap((transcripts) => transcripts ?? [])] as const;
   });
   orFail(`Cannot write ${path}`, () => writeUserFile(path, reportAsHtml(report, new Map(conversations))));
   say(`Wrote ${path}`);

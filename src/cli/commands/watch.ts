@@ -1,4 +1,4 @@
-import { CurfewError } from "../../core/errors.js";
+import { CurfewError, failAfter } from "../../core/errors.js";
 import type { LaunchFlags } from "../flags.js";
 import { connected, inContext, loadStart } from "../running/context.js";
 import { commandLine } from "../running/hints.js";
@@ -21,10 +21,7 @@ export function watch(given: string, flags: LaunchFlags): Promise<number> {
     if (unattended) reporter.warn(`No worker is taking up its work. See: ${commandLine(["status", id], flags)}`);
 
     const view = new View(here, { asks: false });
-    const first = await Promise.race([endingOf(here, { id }), signals.first]).catch(async (error) => {
-      await view.close();
-      throw error;
-    });
+    const first = await Promise.race([endingOf(here, { id }), signals.first]).catch(failAfter(() => view.close()));
     const ending = typeof first === "string" ? undefined : first;
     const run = ending && (await (await loadStart()).recorded(link.client, id));
     await view.close(ending, run?.summary);

@@ -25,19 +25,11 @@ export function prepare(schema: z.core.$ZodType, at: Cursor): unknown {
     const [single, list] = schema.options;
     if (single && list instanceof z.ZodArray) return prepare(tree?.kind === "list" ? list : single, at);
   }
-  switch (tree?.kind) {
-    case "mapping":
-      if (schema instanceof z.ZodObject) return prepareObject(schema, at);
-      return schema instanceof z.ZodRecord ? prepareRecord(schema, at) : {};
-    case "list":
-      return schema instanceof z.ZodArray ? at.items().map((item) => prepare(schema.element, item)) : [];
-    case "text":
-    case "number":
-    case "boolean":
-      return coerce(schema, tree.value);
-    default:
-      return null;
-  }
+  if (tree?.kind === "list")
+    return schema instanceof z.ZodArray ? at.items().map((item) => prepare(schema.element, item)) : [];
+  if (tree?.kind !== "mapping") return tree && "value" in tree ? coerce(schema, tree.value) : null;
+  if (schema instanceof z.ZodObject) return prepareObject(schema, at);
+  return schema instanceof z.ZodRecord ? prepareRecord(schema, at) : {};
 }
 
 export function coerce(schema: z.core.$ZodType, value: string | number | boolean): unknown {

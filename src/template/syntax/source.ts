@@ -14,7 +14,7 @@ export class Source {
   readonly program = lazily(() => new TemplateParser(this.text).program());
   /** The text as one expression in Python's syntax. */
   readonly expression = lazily(() => new ExpressionParser(this.text, true).alone());
-  private readonly lines = lazily(() => linesOf(this.text));
+  private readonly lines = lazily(() => lineCounterFor(this.text));
 
   constructor(written: string) {
     if (written.length > MAX_SOURCE)
@@ -39,7 +39,7 @@ export class Source {
   }
 }
 
-function linesOf(text: string): LineCounter {
+export function lineCounterFor(text: string): LineCounter {
   const lines = new LineCounter();
   lines.addNewLine(0);
   for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines.addNewLine(at + 1);
