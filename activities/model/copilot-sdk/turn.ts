@@ -3,6 +3,7 @@
 
 import type { SessionEvent } from "@github/copilot-sdk";
 import type { ToolCall } from "../../../src/core/stored/index.js";
+import { settlesWithin } from "../../../src/system/wait.js";
 import { finishOf, type WireReply, type WireRequest } from "../connection.js";
 import { endedEarly, KnownFault } from "../faults.js";
 import { relay } from "../http.js";
@@ -26,6 +27,8 @@ function errorOf(message: string | undefined, data: DataOf<"model.call_failure" 
 /** These headers describe the runtime's own connection, and its body as it wrote it. */
 const HOP_HEADERS = ["accept-encoding", "connection", "content-length", "transfer-encoding"];
 
+const START_MS = 2000;
+
 export class SdkTurn {
   readonly reply: Promise<WireReply>;
   fail: (error: unknown) => void = () => {};
@@ -38,6 +41,10 @@ export class SdkTurn {
   /** By call id, as the model wrote them. The runtime's own copy is emptied if they are not JSON. */
   readonly #args = new Map<string, string>();
   #streamed = "";
+  #start = () => {};
+  readonly #started = new Promise<void>((resolve) => {
+    this.#start = resolve;
+  });
 
   constructor(
     readonly id: string,
@@ -55,6 +62,8 @@ export class SdkTurn {
   }
 
   async gate(request: Request): Promise<Response> {
+    // The event that tells of a truncation comes before that of the call's start, but the request can overtake both.
+    await settlesWithin(this.#started, START_MS);
     if (!this.#mayRequest) {
       // A request can overtake the events of the reply before it. So the turn ends on the event that tells of this refusal.
       this.#refused = true;
@@ -73,6 +82,8 @@ export class SdkTurn {
   }
 
   onEvent({ type, data }: SessionEvent): void {
+    // The SDK's types lack this one.
+    if (String(type) === "model.call_start") this.#start();
     switch (type) {
       case "user.message": {
         const sent = data.transformedContent ?? "";
