@@ -11,6 +11,7 @@ import { mapSome } from "../src/system/wait.js";
 import { parseJson, toPlain } from "../src/template/json.js";
 import { callerId } from "./common/lifetimes.js";
 import { runCheck } from "./session/check-activity.js";
+import { endAgent } from "./session/coding-agent.js";
 import { loadTranscript } from "./session/load-transcript.js";
 import { callModel } from "./session/model-activity.js";
 import { runTool } from "./session/tool-activity.js";
@@ -54,6 +55,7 @@ export function createActivities(resources: Resources): Activities {
     curfewSaveWorktree: activity((saving) => saveWorktree(resources, saving)),
     curfewOpenRun: activity((input) => openRun(resources, input)),
     curfewUnmeasured: activity((setup) => unmeasured(resources.registry.of(setup.file), setup, [setup.model])),
+    curfewEndAgent: activity((input) => endAgent(resources, input)),
     curfewLocate: activity(() => resources.facts()),
     curfewLoadTranscript: activity(({ id, optional }) => loadTranscript(reader(), id, optional)),
     curfewReadJournal: activity(async ({ anyHost, ...previous }) => {

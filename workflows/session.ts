@@ -14,7 +14,8 @@ import { initialState, Session } from "../src/core/session/session.js";
 import { SESSION_ENDING, SET_LIMITS } from "../src/core/status.js";
 import type { Limits, StoredSessionInput, Terms, Unmeasured } from "../src/core/stored/index.js";
 import { withState } from "../src/core/transcript.js";
-import { shortActivity } from "./common/dispatch.js";
+import { addUsage, totalTokens } from "../src/core/usage.js";
+import { patienceMs, shortActivity } from "./common/dispatch.js";
 import { fail, raise } from "./common/failures.js";
 import { Lifecycle, rawJson } from "./common/lifecycle.js";
 import { changeCap, onLimitsChange } from "./common/limits.js";
@@ -40,17 +41,12 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     };
     life.place = () => effects.lastDoing;
     life.onFailure = async (failure) => {
+      if (session.rules.countsAgents && state.agent?.queue) await endAgent(session, state.agent.queue);
       const { counters } = session;
       await finish(failure.message);
       if (!options.depth && failure.reason !== "cancelled") await postStop(state.lineage, failure);
-      return {
-        ...failure,
-        counters,
-        usage: state.usage,
-        last_text: state.lastText,
-        last_calls: state.lastCalls,
-        ...wrote(),
-      };
+      const { usage, lastText: last_text, lastCalls: last_calls } = state;
+      return { ...failure, counters, usage, last_text, last_calls, ...wrote() };
     };
     listen(session, effects, () => life.ending || finishing);
     effects.time.deadline().then(
@@ -128,24 +124,11 @@ async function beginTranscript(session: Session): Promise<void> {
   state.earlierUsd = usd || undefined;
   // An earlier session's system prompt is kept in the input, for sub-agents.
   input.system ??= entries.findLast((entry) => entry.role === "setup")?.system;
-  const tools = options.allTools ? "all" : (input.tools ?? []);
-  log.write({
-    role: "setup",
-    system: input.system,
-    model,
-    fallbacks,
-    tools,
-    output,
-    check,
-    mayGiveUp: session.mayGiveUp || undefined,
-    earlierUsd: state.earlierUsd,
-    file,
-    folder,
-    branch: state.lineage.branch,
-    depth,
-    provider,
-    effort,
-  });
+  const tools = options.allTools ? ("all" as const) : (input.tools ?? []);
+  const asked = { system: input.system, model, fallbacks, tools, output, check };
+  const scope = { file, folder, branch: state.lineage.branch, depth, provider, effort };
+  const mayGiveUp = session.mayGiveUp || undefined;
+  log.write({ role: "setup", ...asked, mayGiveUp, earlierUsd: state.earlierUsd, ...scope });
   const resumed = resume && entries.length > 0;
   // A session that had finished was not stopped, and needs only the advice.
   const lead = resumed ? (ending !== undefined || !advice) && resumption(ending) : input.prompt;
@@ -157,6 +140,14 @@ async function beginTranscript(session: Session): Promise<void> {
 function resumption(ending: string | undefined): string {
   const why = ending === undefined ? "." : `: ${ending}`;
   return `This session was stopped${why}\n\nA person has now resumed it, with fresh limits. Go on from where you were.`;
+}
+
+/** A stop may come between a coding agent's model calls and the outcome that would have told of them. */
+async function endAgent({ state, log }: Session, taskQueue: string): Promise<void> {
+  const input = { key: log.ref.key, tokens: totalTokens(state.usage), budgets: state.lineage.budgets };
+  const once = { taskQueue, scheduleToStartTimeout: patienceMs(state.lineage), retry: { maximumAttempts: 1 } };
+  const used = await shortActivity("curfewEndAgent", input, "end the coding agent", once).catch(ignoreLoss);
+  if (used) [state.usage, state.iterations] = [addUsage(state.usage, used.usage), state.iterations + used.modelCalls];
 }
 
 /** Puts what is unsent in the history, for a follow-up to find, and tells the parent session what was spent. */

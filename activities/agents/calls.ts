@@ -1,21 +1,24 @@
 // An agent's tool call, put together from its updates and said in curfew's terms.
-import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
+import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { dig, type Quirks } from "../../src/agents/quirks.js";
 import { hash } from "../../src/core/hash.js";
 import { isObject } from "../../src/core/json.js";
 import type { ToolResult } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
+import type { Call, CallResult } from "../../src/guards/guards.js";
 import { exitNote } from "../process/shell.js";
 
-/** The built-in tool for each kind of call, so that `needs_approval` and `polling_tools` name an agent's tools alike. */
-const TOOLS: Record<string, string> = {
-  execute: "shell",
-  read: "read_file",
-  search: "search_files",
-  edit: "edit_file",
-  delete: "edit_file",
-  move: "edit_file",
-};
+/**
+ * Each kind of call: its built-in tool, so that `needs_approval` and `polling_tools` name an agent's tools alike, and the
+ * names that hooks give to such tools.
+ */
+const KINDS: [ToolKind, tool: string | undefined, names: RegExp][] = [
+  ["execute", "shell", /^(bash|shell|powershell|monitor)$/i],
+  ["read", "read_file", /^(read|view_image)$/i],
+  ["search", "search_files", /^(grep|glob|list)$/i],
+  ["edit", "edit_file", /^((multi|notebook)?edit|write|(apply_)?patch)$/i],
+  ["fetch", undefined, /^web(fetch|search)$/i],
+];
 const MAX_OUTPUT = 4 * 2 ** 20;
 
 export class AgentCall {
@@ -24,12 +27,19 @@ export class AgentCall {
   /** When the call's arguments were first known to be whole. */
   firmAt?: number;
   endedAt?: number;
-  /** The agent's request for permission, while that is open. */
-  asking?: { options: PermissionOption[]; answer(option?: PermissionOption): void };
+  /** What the call waits for: its hook's answer, or permission, which it may offer to give `always`. */
+  asking?: { by: "hook" | "request"; always?: boolean; answer(refusal?: string): void };
+  /** What its hook has told. `from` is the sub-agent that made it. */
+  hooked?: Call & { from?: string; log?: string };
+  /** The protocol has told of it, and so will tell of its end. */
+  announced = false;
+  /** It may go on after the turn has ended. */
+  excused = false;
   readonly startedAt = performance.now();
   private fields: ToolCallUpdate;
   private readonly firstTitle: string;
   private output = "";
+  private toldAt = -Infinity;
 
   /** `lead` is what the model wrote before the call. */
   constructor(
@@ -59,26 +69,40 @@ export class AgentCall {
     if (ends || update.status === "in_progress" || (!first && update.rawInput)) this.firmAt ??= performance.now();
   }
 
-  get kind(): string {
-    return this.fields.kind ?? "other";
+  takeHook({ tool, args }: Call, from?: string, log?: string): void {
+    const [kind] = KINDS.find(([, , names]) => names.test(tool)) ?? [];
+    this.hooked = { tool, args, from, log };
+    this.take({ toolCallId: this.fields.toolCallId, rawInput: args, kind, status: "in_progress" }, false);
   }
 
-  get readOnly(): boolean {
-    return ["read", "search", "fetch"].includes(this.kind);
+  /** For a call whose end the protocol will not tell of. */
+  endWith({ text, error }: CallResult): void {
+    this.toldAt = performance.now();
+    if (this.announced || this.endedAt) return;
+    this.take({ toolCallId: this.fields.toolCallId, status: error ? "failed" : "completed", rawOutput: text }, false);
+  }
+
+  /** Whether a hook has told of its end within `ms`, and the workflow has yet to hear. */
+  settles = (ms: number): boolean => this.stage !== "done" && performance.now() - this.toldAt < ms;
+
+  get kind(): string {
+    return this.fields.kind?.replace(/delete|move/, "edit") ?? "other";
   }
 
   /** `servers` are the MCP servers that the agent was given. Each agent has its own way to spell their tools. */
   tool(servers: Iterable<string>): string {
-    const own = String(this.quirks.toolName?.(this.fields) || this.fields.name || this.firstTitle);
+    const own = String(this.hooked?.tool || this.quirks.toolName?.(this.fields) || this.fields.name || this.firstTitle);
     for (const server of servers) {
       const rest = [own, own.replace(/^mcp[._]+/, "")].find((name) => name.startsWith(server))?.slice(server.length);
       if (rest && /^[._/]/.test(rest)) return `${server}__${rest.replace(/^[._/]{1,2}/, "")}`;
     }
-    return TOOLS[this.kind] ?? (clip(own, 100) || "tool");
+    return KINDS.find(([kind]) => kind === this.kind)?.[1] ?? (clip(own, 100) || "tool");
   }
 
   get args(): Record<string, unknown> {
-    const { rawInput, title, content, toolCallId } = this.fields;
+    const { title, content, toolCallId } = this.fields;
+    // A request for permission may ask for more than the call shows, such as to leave a sandbox.
+    const rawInput = (this.asking?.by !== "request" && this.hooked?.args) || this.fields.rawInput;
     // A model words its description of one command anew each time.
     const { description: _, ...command } = isObject(rawInput) ? rawInput : {};
     const input = this.kind === "execute" || !isObject(rawInput) ? command : rawInput;
@@ -106,12 +130,10 @@ export class AgentCall {
     return status === "failed" ? { text, error: true } : { text };
   }
 
-  /** Answers the request for permission. With no option of that kind, the request is cancelled. */
-  answer(kind?: "allow" | "reject"): void {
-    const { options = [], answer } = this.asking ?? {};
+  /** With no `refusal`, the call may go. */
+  answer(refusal?: string): void {
+    if (refusal && this.asking) this.endedAt ??= performance.now();
+    this.asking?.answer(refusal);
     this.asking = undefined;
-    answer?.(
-      options.find((each) => each.kind === `${kind}_once`) ?? options.find((each) => each.kind === `${kind}_always`),
-    );
   }
 }

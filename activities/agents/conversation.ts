@@ -1,30 +1,44 @@
 // One conversation with a running agent. The protocol's stream becomes calls, and the ends of turns.
 import { EventEmitter, once } from "node:events";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import * as acp from "@agentclientprotocol/sdk";
-import { CurfewError, messageOf } from "../../src/core/errors.js";
+import type { HookMessage } from "../../src/agents/hook.js";
+import { dig, type Start } from "../../src/agents/quirks.js";
+import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
+import { GO, type Verdict } from "../../src/core/guards/index.js";
+import { objectsIn } from "../../src/core/json.js";
 import { oneLine } from "../../src/core/text.js";
+import { unflaggedResult } from "../../src/formats/results.js";
 import type { McpServer } from "../../src/settings/shared.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import { RunawayWatch } from "../model/runaway.js";
 import { AgentCall } from "./calls.js";
+import type { HookSocket } from "./hook-socket.js";
 import type { Agent } from "./launch.js";
-import { Meter } from "./meter.js";
+import { Logs } from "./logs.js";
+import type { Meter } from "./meter.js";
 import type { AgentProcess } from "./process.js";
 
 /** A call that has neither ended nor asked by then is reported as it runs. */
 const QUICK_MS = 500;
-const LOOK_MS = 100;
+const LOOK_MS = 50;
 const CANCEL_MS = 10_000;
+/** How long an agent may take to load its hook, and to log its last model call. */
+const HOOK_MS = 15_000;
+const LOG_MS = { least: 150, most: 1000 };
+const ENDING = "This call was not run, since the turn has ended.";
 
 export type TurnEnd = { text: string } & ({ stop: acp.StopReason } | { error: unknown } | { repeated: string });
 
 export interface ConversationOptions {
   folder: string;
   servers: ReadonlyMap<string, McpServer>;
-  asking: boolean;
-  withoutTools: boolean;
-  cutsRunaway: boolean;
+  start: Start;
+  meter: Meter;
+  socket?: HookSocket;
+  /** A tool needs approval, which only the hook can hold. */
+  needsHook: boolean;
+  cutsRunaway?: boolean;
   effort?: string;
   warn(message: string): void;
 }
@@ -42,6 +56,13 @@ export class Conversation {
   turn?: Promise<void>;
   /** How the last turn ended, until that is taken. */
   end?: TurnEnd;
+  /** What the model is to read before its next reply. */
+  note?: string;
+  /** Whether the hook has been heard. */
+  hooked = false;
+  /** The hooks that wait for the session to catch up. With `replies`, a model call comes next. */
+  readonly holds: { replies: boolean; release(verdict: Verdict): void }[] = [];
+  private readonly logs: Logs;
   private readonly connection: acp.ClientConnection;
   private readonly changes = new EventEmitter();
   private writing = nothingWritten();
@@ -51,7 +72,8 @@ export class Conversation {
     readonly options: ConversationOptions,
     readonly process: AgentProcess,
   ) {
-    this.meter = new Meter(agent.quirks.reportsTokens === true);
+    [this.meter, this.logs] = [options.meter, new Logs(agent.quirks.useIn)];
+    options.socket?.serve((message) => new Promise((answer) => this.onHook(message, answer)));
     this.connection = acp
       .client({ name: "curfew" })
       .onNotification("session/update", ({ params }) => this.onUpdate(params))
@@ -65,45 +87,49 @@ export class Conversation {
 
   /** `error` in words, with the agent's last ones if it has died. */
   explain(error: unknown): string {
-    if (!this.alive) return `Its program ended. ${oneLine(this.process.stderr.slice(-600), 600)}`.trim();
+    if (!this.alive) return `Its program ended. ${oneLine(this.process.stderr, 600)}`.trim();
     const data = error instanceof acp.RequestError && error.data ? ` ${JSON.stringify(error.data)}` : "";
     return oneLine(messageOf(error).replace(/^Internal error:? ?/, "") + data, 1000);
   }
 
   /** Goes on with the conversation `earlier` if the agent still has that, and else begins one. */
-  async open(earlier: string | undefined): Promise<string> {
+  async open(earlier: string | undefined, earlierUsd: number): Promise<string> {
     const { agent } = this.connection;
     const hello = await agent.request("initialize", { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {} });
     const canLoad = hello.agentCapabilities?.loadSession === true;
-    const { folder: cwd, servers, withoutTools } = this.options;
-    const request = {
-      cwd,
-      mcpServers: withoutTools ? [] : [...servers].map(([name, server]) => described(name, server)),
-      ...(withoutTools && { _meta: this.agent.quirks.withoutTools }),
-    };
-    const load = (sessionId: string) =>
-      agent.request("session/load", { ...request, sessionId }).then(
-        (loaded) => ({ ...loaded, sessionId }),
-        () => undefined,
-      );
-    const loaded = earlier && canLoad ? await load(earlier) : undefined;
+    const { folder: cwd, servers, start } = this.options;
+    const mcpServers = [...servers].map(([name, server]) => described(name, server));
+    const request = { cwd, mcpServers, _meta: start.meta };
+    const loading = earlier && canLoad ? agent.request("session/load", { ...request, sessionId: earlier }) : undefined;
+    const loaded = await loading?.then((session) => ({ ...session, sessionId: earlier ?? "" })).catch(() => undefined);
     const session: acp.NewSessionResponse = loaded ?? (await agent.request("session/new", request));
     await this.configure(session);
+    if (loaded) this.meter.earlierUsd = earlierUsd;
+    const advice = "Update it, and see that its settings do not turn hooks or plugins off.";
+    if (this.options.needsHook && !(await this.runsHook()))
+      throw new CurfewError(`needs_approval cannot hold, since the agent has not loaded curfew's hook. ${advice}`);
     this.id = session.sessionId;
     return this.id;
+  }
+
+  private async runsHook(): Promise<boolean> {
+    const { hookList } = this.agent.quirks;
+    if (!hookList) return this.hooked || settlesWithin(once(this.changes, "hooked"), HOOK_MS);
+    const list = await this.connection.agent.request(hookList, { cwd: this.options.folder }).catch(String);
+    const hook = objectsIn(dig(list, "hooks")).find(({ eventName }) => eventName === "preToolUse");
+    return hook?.enabled === true && hook.trustStatus === "trusted";
   }
 
   private async configure({ sessionId, modes, configOptions }: acp.NewSessionResponse): Promise<void> {
     const { agent } = this.connection;
     const { quirks, model } = this.agent;
-    const { asking, effort, warn } = this.options;
+    const { start, effort, warn } = this.options;
     const set = (category: string, value: string) => {
       const option = configOptions?.find((each) => each.category === category);
       return option && agent.request("session/set_config_option", { sessionId, configId: option.id, value });
     };
-    const modeId = quirks.askingMode;
-    if (asking && modeId && modes?.currentModeId !== modeId)
-      await agent.request("session/set_mode", { sessionId, modeId });
+    if (start.mode && modes?.currentModeId !== start.mode)
+      await agent.request("session/set_mode", { sessionId, modeId: start.mode });
     if (model && !quirks.modelVariable) {
       const setting = set("model", model) ?? agent.request("session/set_model", { sessionId, modelId: model });
       await setting.catch((error) => {
@@ -123,7 +149,7 @@ export class Conversation {
       const response = await this.connection.agent.request("session/prompt", request);
       // The turn's last updates may still be on their way to the handler.
       await setImmediate();
-      this.meter.endTurn("usage" in response ? response.usage : undefined);
+      if (response.stopReason !== "cancelled" && !writing.failed) await this.countLastReply(response);
       if (writing.repeated) return { repeated: writing.repeated };
       return writing.failed ? { error: new Error(writing.aside) } : { stop: response.stopReason };
     };
@@ -131,24 +157,62 @@ export class Conversation {
       .catch((error) => ({ error }))
       .then((end) => {
         [this.end, this.turn] = [{ ...end, text: writing.text } as TurnEnd, undefined];
-        for (const call of this.calls.values()) call.answer();
+        this.refuseAll();
         this.changes.emit("change");
       });
   }
 
+  private async countLastReply(response: acp.PromptResponse): Promise<void> {
+    this.meter.endTurn(dig(response, "usage"));
+    const since = performance.now();
+    do await sleep(this.agent.quirks.hook ? LOG_MS.least : 0);
+    while (this.count().lags && performance.now() - since < LOG_MS.most);
+  }
+
+  /** Gives the meter, once it has what the logs have gained. */
+  count(told?: string): Meter {
+    const { logs, id = "", agent, options } = this;
+    const where = { id, told, folder: options.folder, env: { ...process.env, ...agent.env } };
+    for (const place of attempt(() => agent.quirks.logs?.(where)) ?? []) logs.places.add(place);
+    for (const { path, result, ...use } of logs.read()) {
+      if (result === undefined) this.meter.record(use);
+      // A patch that does not apply, or a command that a rule forbids, ends only in the log.
+      else
+        for (const call of this.calls.values())
+          if (call.hooked?.log === path && !call.asking) call.endWith(unflaggedResult(result));
+    }
+    return this.meter;
+  }
+
+  /** The calls whose commands still run, though the turn has ended. */
+  inBackground(): AgentCall[] {
+    return [...this.calls.values()].filter((call) => {
+      if (call.kind !== "execute" || call.excused || !call.announced) return false;
+      const runs = this.agent.quirks.background?.({ open: !call.endedAt, text: call.result.text });
+      return runs === true || (runs && this.process.hasStarted(runs));
+    });
+  }
+
   /** Ends the turn that is under way, if any. False if the agent takes no notice. */
   async cancel(): Promise<boolean> {
-    if (!this.turn) return true;
     const { turn } = this;
+    if (!turn) return true;
     // The notice is sent while the agent is paused, so that it reads that first.
     const told = this.connection.agent.notify("session/cancel", { sessionId: this.id ?? "" }).catch(() => undefined);
     await settlesWithin(told, LOOK_MS);
-    this.process.setPaused(false);
-    const timer = setInterval(() => this.process.setPaused(false), LOOK_MS);
-    // Answered at once, a request for permission would have the agent call its model again before the cancel took hold.
-    await settlesWithin(turn, QUICK_MS);
-    for (const call of this.calls.values()) call.answer();
-    return settlesWithin(turn, CANCEL_MS).finally(() => clearInterval(timer));
+    for (const call of this.calls.values()) call.excused = true;
+    for (let ms = 0; ms < CANCEL_MS; ms += LOOK_MS) {
+      this.process.setPaused(false);
+      // Answered at once, a request for permission would have the agent call its model again before the cancel took hold.
+      if (ms >= QUICK_MS) this.refuseAll();
+      if (await settlesWithin(turn, LOOK_MS)) return true;
+    }
+    return false;
+  }
+
+  private refuseAll(): void {
+    for (const call of this.calls.values()) call.answer(ENDING);
+    for (const { release } of this.holds.splice(0)) release(GO);
   }
 
   /** The call that the workflow should hear of next, if there is one yet. */
@@ -164,9 +228,19 @@ export class Conversation {
 
   /** Lets the agent work until `found` gives something. */
   async until<Found>(found: () => Found | undefined, signal: AbortSignal): Promise<Found> {
-    for (;;) {
+    for (let countedAt = 0; ; ) {
+      if (performance.now() - countedAt >= LOOK_MS / 2) {
+        this.count();
+        countedAt = performance.now();
+      }
       const value = found();
       if (value !== undefined) return value;
+      // The protocol may tell of a result later than the hook, and the guards must see it before the model does.
+      const settling = [...this.calls.values()].some((call) => call.settles(QUICK_MS));
+      for (const { release } of settling && this.holds.some(({ replies }) => replies) ? [] : this.holds.splice(0)) {
+        release(this.note ? { kind: "warn", text: this.note } : GO);
+        this.note = undefined;
+      }
       this.process.setPaused(false);
       await untilAborted(once(this.changes, "change", { signal: AbortSignal.timeout(LOOK_MS) }).catch(String), signal);
     }
@@ -177,18 +251,49 @@ export class Conversation {
     if (process.platform !== "linux") await settlesWithin(this.cancel(), 1000);
     await this.process.end();
     this.connection.close();
+    this.options.socket?.close();
+  }
+
+  private onHook({ from, events, log, used, asks }: HookMessage, answer: (verdict: Verdict) => void): void {
+    const event = events.findLast(({ type }) => type !== "user" && type !== "compacted");
+    const refuse = (text?: string) => answer(text === undefined ? GO : { kind: "warn", text });
+    this.hooked = true;
+    if (used) this.meter.record(used);
+    this.count(log);
+    if (asks) this.hold(this.callOf({ toolCallId: asks }), { by: "request", answer: refuse });
+    else if (event?.type === "call") {
+      const call = this.callOf({ toolCallId: event.id ?? "" }, (found) => found.hooked !== undefined);
+      call.takeHook(event.call, from === this.id ? undefined : from, log);
+      this.hold(call, { by: "hook", answer: refuse });
+    } else if (event && this.turn) {
+      if (event.type === "result") this.calls.get(event.id ?? "")?.endWith(event.result);
+      else this.meter.called = true;
+      this.holds.push({ replies: event.type === "reply", release: answer });
+    } else answer(GO);
+    for (const name of ["hooked", "change"]) this.changes.emit(name);
+  }
+
+  private hold(call: AgentCall, asking: AgentCall["asking"]): void {
+    call.answer(ENDING);
+    if (call.stage === "done") call.stage = "left";
+    call.asking = asking;
   }
 
   private onUpdate({ update }: acp.SessionNotification): void {
     const { quirks } = this.agent;
     const { writing } = this;
-    if (update.sessionUpdate === "usage_update") this.meter.note(update, this.turn !== undefined);
-    // Outside a turn, the agent is playing an earlier conversation back.
-    if (!this.turn) return;
+    const ends = update.sessionUpdate === "tool_call_update" && this.calls.has(update.toolCallId);
+    // Outside a turn, the agent is playing an earlier conversation back, or a command ends in the background.
+    if (!this.turn && !ends) return;
+    if (update.sessionUpdate === "usage_update") this.meter.note(update);
     writing.failed ||= quirks.isFailure?.(update) === true;
     this.resetsAt = Number(quirks.resetsAt?.(update)) * 1000 || this.resetsAt;
     if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
-      if (this.callOf(update).endedAt) this.process.setPaused(true);
+      // Some models give every call the same id.
+      const begins = update.sessionUpdate === "tool_call";
+      const call = this.callOf(update, ({ stage, hooked }) => begins && stage === "done" && !hooked);
+      call.announced = true;
+      if (call.endedAt && call.stage !== "done") this.process.setPaused(true);
     } else if (update.sessionUpdate === "agent_message_chunk" || update.sessionUpdate === "agent_thought_chunk") {
       const piece = update.content.type === "text" ? update.content.text : "";
       if (update.sessionUpdate === "agent_message_chunk") {
@@ -205,23 +310,25 @@ export class Conversation {
 
   private onRequest({ toolCall, options }: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
     return new Promise((resolve) => {
-      const call = this.callOf(toolCall);
-      call.answer();
-      const answer = (option?: acp.PermissionOption) =>
-        resolve({ outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } });
-      if (call.stage === "done") call.stage = "left";
-      call.asking = { options, answer };
+      // To allow a call "always" would add a rule to the user's settings.
+      const { optionId } = options.find(({ kind }) => kind === "allow_once") ?? {};
+      const answer = (refusal?: string) =>
+        resolve({ outcome: !refusal && optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } });
+      const always = options.some(({ kind }) => kind === "allow_always");
+      this.hold(this.callOf(toolCall), { by: "request", always, answer });
       this.changes.emit("change");
     });
   }
 
-  private callOf(update: acp.ToolCallUpdate & { sessionUpdate?: string }): AgentCall {
-    const found = this.calls.get(update.toolCallId);
-    // Some models give every call the same id.
-    const known = update.sessionUpdate === "tool_call" && found?.stage === "done" ? undefined : found;
-    const call = known ?? new AgentCall(update, this.writing.text, this.agent.quirks);
+  private callOf(update: acp.ToolCallUpdate, isEarlier = (_: AgentCall) => false): AgentCall {
+    const { quirks } = this.agent;
+    const id = quirks.callId?.(update.toolCallId) ?? update.toolCallId;
+    const found = this.calls.get(id);
+    const known = found && !isEarlier(found) ? found : undefined;
+    const call = known ?? new AgentCall(update, this.writing.text, quirks);
     if (!known) this.writing.text = "";
-    this.calls.set(update.toolCallId, call);
+    if (found && !known && found.stage !== "done") this.calls.set(crypto.randomUUID(), found);
+    this.calls.set(id, call);
     call.take(update, !known);
     return call;
   }

@@ -1,65 +1,108 @@
-// What an agent has consumed, from the little that it reports.
+// What an agent has consumed: by each model call that it has told of, or else by the little that the protocol reports.
 import type { UsageUpdate } from "@agentclientprotocol/sdk";
-import { dig } from "../../src/agents/quirks.js";
-import type { Usage } from "../../src/core/stored/index.js";
+import { dig, type ModelUse } from "../../src/agents/quirks.js";
+import type { AgentUsage, Usage } from "../../src/core/stored/index.js";
 import { addUsage, addUsd, NO_USAGE, totalTokens } from "../../src/core/usage.js";
-import { count } from "../model/usage.js";
+import type { Tariff } from "../model/types.js";
+import { count, type Tokens, tokensFrom } from "../model/usage.js";
+
+export interface MeterOptions {
+  /** The agent is known to tell of each model call. */
+  itemised: boolean;
+  /** With no name, that of the session's own model. */
+  tariff(model?: string): Tariff;
+}
+
+/** What `a` has more than `b`. */
+function beyond(a: Usage, b: Usage): Usage {
+  const keys = Object.keys(NO_USAGE) as Exclude<keyof Usage, "estimated" | "models">[];
+  return { ...NO_USAGE, ...Object.fromEntries(keys.map((key) => [key, Math.max(0, addUsd(a[key], -b[key]))])) };
+}
 
 export class Meter {
-  /** Whether a model call has been reported since `take`, if the agent reports any. */
+  /** Whether the model has been called since its last reply was seen, if anything shows that. */
   called?: boolean;
-  private untaken: Usage = NO_USAGE;
-  /** The size of the context after the latest model call, which is what that call consumed. */
-  private context = 0;
-  /** The sum of `context` over this turn, until its end gives the true figures. */
-  private provisional = 0;
-  private cost = 0;
-  private lastContext = 0;
+  /** A model whose calls have been counted at no cost, for want of a price. */
+  unpriced?: string;
+  /** What the conversation had cost when it was loaded. The cost that an agent reports may include that. */
+  earlierUsd = 0;
+  /** What was last taken, and the tokens that the session had counted until then. */
+  last?: AgentUsage & { after: number };
+  private readonly calls = new Map<unknown, Usage>();
+  private itemised: Usage = NO_USAGE;
+  /** The replies that the protocol has shown, and the tokens of its finished turns and of this one. */
+  private readonly shown = { replies: 0, finished: NO_USAGE, turn: 0, context: 0, usd: 0 };
+  private taken: AgentUsage = { usage: NO_USAGE, modelCalls: 0 };
+  private ownPrices = false;
 
-  constructor(private readonly exact: boolean) {}
+  constructor(private readonly options: MeterOptions) {}
 
-  /** Without `counts`, the agent is only telling of an earlier conversation. */
-  note({ used, cost }: UsageUpdate, counts: boolean): void {
-    const amount = cost?.currency === "USD" ? count(cost.amount) : this.cost;
-    if (counts)
-      this.untaken = addUsage(this.untaken, { ...NO_USAGE, cost_usd: Math.max(0, addUsd(amount, -this.cost)) });
-    this.cost = amount;
-    if (!counts || cost) return;
-    this.context = count(used);
-    this.lastContext = this.context;
-    this.called = true;
+  /** An agent may tell of one call several times, as its reply grows. */
+  record(use: ModelUse): void {
+    const [before = NO_USAGE, tokens] = [this.calls.get(use.id), tokensFrom(use)];
+    if (totalTokens({ ...tokens, cost_usd: 0 }) <= totalTokens(before)) return;
+    const usage = this.priced(tokens, use.model, count(use.usd));
+    this.itemised = addUsage(this.itemised, beyond(usage, before));
+    this.called ||= before === NO_USAGE;
+    this.calls.set(use.id, usage);
   }
 
-  /** There has been a model call. If none was reported, it consumed as much as the one before. */
-  assumeCall(): void {
-    this.context ||= this.lastContext;
+  /** The size of the context after a model call is what that call consumed. */
+  note({ used, cost }: UsageUpdate): void {
+    if (cost?.currency === "USD" && count(cost.amount) < this.earlierUsd) this.earlierUsd = 0;
+    if (cost?.currency === "USD") this.shown.usd = addUsd(count(cost.amount), -this.earlierUsd);
+    if (!cost) this.shown.context = count(used);
+    if (!cost && this.calls.size === 0) this.called = true;
+  }
+
+  replied(): void {
+    this.shown.replies++;
+    this.shown.turn += this.shown.context;
+    this.called &&= false;
   }
 
   /** `reported` is the `usage` of a turn's end, which the protocol has not settled yet. */
   endTurn(reported: unknown): void {
-    this.settle();
+    const { shown } = this;
+    this.replied();
     const figure = (key: string) => count(dig(reported, key));
-    const output_tokens = figure("outputTokens") + figure("thoughtTokens");
-    const [cache_read_tokens, cache_write_tokens] = [figure("cachedReadTokens"), figure("cachedWriteTokens")];
-    const input_tokens = Math.max(figure("totalTokens") - output_tokens, figure("inputTokens"));
-    const turn = { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd: 0 };
-    if (totalTokens(turn) >= this.provisional)
-      this.untaken = addUsage(this.untaken, { ...turn, input_tokens: input_tokens - this.provisional });
-    this.provisional = 0;
+    const output = figure("outputTokens") + figure("thoughtTokens");
+    const input = Math.max(figure("totalTokens") - output, figure("inputTokens"), shown.turn - output);
+    const [read, written] = [figure("cachedReadTokens"), figure("cachedWriteTokens")];
+    const tokens = tokensFrom({ input, output, read, written });
+    Object.assign(shown, { finished: addUsage(shown.finished, { ...tokens, cost_usd: 0 }), turn: 0 });
   }
 
-  /** What has been consumed since this was last called. */
-  take(): Usage {
-    this.settle();
-    const usage = this.untaken;
-    this.untaken = NO_USAGE;
-    this.called &&= false;
-    return this.exact ? usage : { ...usage, estimated: true };
+  /** Whether a reply has been seen of which the agent has yet to tell. */
+  get lags(): boolean {
+    return this.options.itemised && this.calls.size < this.shown.replies;
   }
 
-  private settle(): void {
-    this.untaken = addUsage(this.untaken, { ...NO_USAGE, input_tokens: this.context });
-    this.provisional += this.context;
-    this.context = 0;
+  /** What has been consumed and not yet taken. */
+  get untaken(): AgentUsage {
+    const { shown, calls, taken } = this;
+    const blind = calls.size === 0 && (!this.options.itemised || shown.replies > 2 || shown.finished !== NO_USAGE);
+    const { finished, turn } = shown;
+    const total = blind ? this.priced({ ...finished, input_tokens: finished.input_tokens + turn }) : this.itemised;
+    // The agent's own total comes only as a turn ends, but it has its side requests, such as for a title.
+    const cost_usd = Math.max(total.cost_usd, this.ownPrices ? 0 : shown.usd);
+    const usage = { ...beyond({ ...total, cost_usd }, taken.usage), ...(blind && { estimated: true as const }) };
+    return { usage, modelCalls: Math.max(calls.size, shown.replies) - taken.modelCalls };
+  }
+
+  /** `leave` is how many of the model calls are left for later. */
+  take(leave = 0): AgentUsage {
+    const { usage, modelCalls } = this.untaken;
+    const taken = { usage, modelCalls: modelCalls - leave };
+    this.taken = { usage: addUsage(this.taken.usage, usage), modelCalls: this.taken.modelCalls + taken.modelCalls };
+    return taken;
+  }
+
+  /** `usd` is the agent's own figure. */
+  private priced(tokens: Tokens, model?: unknown, usd = 0): Usage {
+    const tariff = this.options.tariff(typeof model === "string" ? model : undefined);
+    this.ownPrices ||= tariff.given === true;
+    if (!tariff.priced && !usd && tokens.input_tokens > 0) this.unpriced ??= String(model ?? "");
+    return { ...tokens, cost_usd: tariff.given ? tariff.costOf(tokens) : tariff.costOf(tokens) || usd };
   }
 }

@@ -11,8 +11,6 @@ import type { Refusals } from "../process/proxy.js";
 import { inSandbox, type Workplace } from "../process/shell.js";
 import { type Agent, programOf, widened } from "./launch.js";
 
-const LAST_WORDS = 2000;
-
 export class AgentProcess {
   readonly stream: Stream;
   /** The end of the agent's standard error. */
@@ -28,7 +26,7 @@ export class AgentProcess {
     const { stdin, stdout, stderr } = group.leader;
     stdin?.on("error", () => {});
     stderr?.setEncoding("utf8").on("data", (text) => {
-      this.stderr = (this.stderr + text).slice(-LAST_WORDS);
+      this.stderr = (this.stderr + text).slice(-600);
     });
     // What the agent has started may hold its output open.
     group.leader.once("exit", () => setTimeout(() => stdout?.destroy(), 200));
@@ -41,16 +39,16 @@ export class AgentProcess {
   /** `mark` tells this conversation's processes from all others. Any that an earlier worker left are ended first. */
   static async start(
     agent: Agent,
-    terms: Workplace & EnvironmentRules,
+    terms: Workplace & EnvironmentRules & { needed: string[] },
     owner: Owner,
     mark: string,
-  ): Promise<AgentProcess> {
+  ) {
     const { folder, fence } = terms;
     endMarked(mark);
     const program = programOf(agent);
     const env = { ...commandEnvironment(terms), ...agent.env, [AGENT_VARIABLE]: mark };
     const { refusals, ...command } = fence
-      ? await inSandbox([realpathSync(program), ...agent.args], env, folder, widened(fence, agent), owner)
+      ? await inSandbox([realpathSync(program), ...agent.args], env, folder, widened(fence, agent, terms.needed), owner)
       : { command: program, args: agent.args, env, refusals: undefined };
     return new AgentProcess(await startGroup({ ...command, cwd: folder }, "pipe"), mark, refusals);
   }
@@ -63,6 +61,12 @@ export class AgentProcess {
     this.paused = paused;
   }
 
+  /** Whether the process is there that the agent knows by `pid`, which within a sandbox is not the host's. */
+  hasStarted(pid: number): boolean {
+    if (process.platform !== "linux") return attempt(() => process.kill(pid, 0)) ?? false;
+    return marked(this.mark).some((each) => new RegExp(`^NSpid:.*\\s${pid}$`, "m").test(procFile(each, "status")));
+  }
+
   end(): Promise<void> {
     this.ending ??= this.group.end().then(() => endMarked(this.mark));
     this.setPaused(false);
@@ -70,11 +74,14 @@ export class AgentProcess {
   }
 }
 
+const procFile = (pid: string, name: string) => attempt(() => readFileSync(`/proc/${pid}/${name}`, "latin1")) ?? "";
+
 /** A command runs in a session of its own, out of its agent's group, but its environment tells whose it is. */
-function endMarked(mark: string): void {
+function marked(mark: string): string[] {
   const pids = attempt(() => readdirSync("/proc"))?.filter((name) => /^\d+$/.test(name)) ?? [];
-  for (const pid of pids) {
-    const environment = attempt(() => readFileSync(`/proc/${pid}/environ`, "latin1"));
-    if (environment?.includes(`${AGENT_VARIABLE}=${mark}\0`)) attempt(() => process.kill(Number(pid), "SIGKILL"));
-  }
+  return pids.filter((pid) => procFile(pid, "environ").includes(`${AGENT_VARIABLE}=${mark}\0`));
+}
+
+function endMarked(mark: string): void {
+  for (const pid of marked(mark)) attempt(() => process.kill(Number(pid), "SIGKILL"));
 }

@@ -2,13 +2,15 @@
 import { RequestError } from "@agentclientprotocol/sdk";
 import { CurfewError } from "../../src/core/errors.js";
 import { defined } from "../../src/core/json.js";
-import type { Entry, ModelCall, ModelOutcome, Setup, Usage } from "../../src/core/stored/index.js";
+import type { Entry, ModelCall, ModelOutcome, Setup } from "../../src/core/stored/index.js";
+import { oneLine } from "../../src/core/text.js";
 import { INTERRUPTED_RESULT } from "../../src/core/transcript.js";
+import { totalTokens } from "../../src/core/usage.js";
 import { untilAborted } from "../../src/system/wait.js";
 import type { RunResult } from "../../src/tools/types.js";
 import type { Secrets } from "../common/secrets.js";
 import type { Availability } from "../model/availability.js";
-import { AgentError, readFault } from "../model/faults.js";
+import { AgentError, anyOf, readFault } from "../model/faults.js";
 import { withRefusals } from "../process/shell.js";
 import type { AgentCall } from "./calls.js";
 import type { Conversation, TurnEnd } from "./conversation.js";
@@ -20,14 +22,24 @@ const OVERTAKE_MS = 1000;
 const CALLS_PER_WARNING = 6;
 /** However an agent reports them, no more calls than this count as one reply. */
 const MOST_IN_REPLY = 16;
+/** How long a command that runs on after the turn is waited for, before the agent is told. It may be a server. */
+const BACKGROUND_MS = 30_000;
+/** How the agents say that a deny rule has refused a call. That is a person's denial, and no tool's. */
+const USERS_RULE = anyOf(
+  /^The user has specified a rule|^Permission denied: (\w+$|Permission to use)/,
+  /^Tool execution .{0,100}denied by policy|rejected: policy forbids/,
+);
 const STILL_RUNNING = "[still running, while the agent goes on. Its result follows when it ends.]";
 
 export type AgentEvent =
   /** The agent has begun a conversation, and is yet to be prompted. */
   | { kind: "began"; conversation: string }
   /** `text` is what its model wrote before the call. `beside`: it wrote the call together with the last one. */
-  | { kind: "called"; id: string; call: AgentCall; text: string; beside: boolean; usage: Usage }
-  | { kind: "ended"; end: Exclude<TurnEnd, { error: unknown }>; usage: Usage }
+  | { kind: "called"; id: string; call: AgentCall; text: string; beside: boolean }
+  /** `unfinished` tells the model of the commands that it left running. */
+  | { kind: "ended"; end: Exclude<TurnEnd, { error: unknown }>; unfinished?: string }
+  /** Its model has been called, with no tool call to show for it. The last `leave` of those calls may yet get one. */
+  | { kind: "counted"; leave: number }
   | { kind: "failed"; outcome: ModelOutcome };
 
 export class RunningAgent {
@@ -48,6 +60,7 @@ export class RunningAgent {
     private readonly availability: Availability,
     /** Told when the agent or one of its calls fails. */
     readonly failed: () => void,
+    readonly standIn?: Setup["standIn"],
   ) {}
 
   async next(call: ModelCall, setup: Setup, entries: Entry[], signal: AbortSignal): Promise<AgentEvent> {
@@ -55,9 +68,11 @@ export class RunningAgent {
     try {
       if (conversation.id === undefined) {
         const earlier = entries.findLast((entry) => entry.role === "setup" && entry.conversation) as Setup | undefined;
-        const id = await untilAborted(conversation.open(earlier?.conversation), signal);
+        const own = earlier?.standIn?.name === this.standIn?.name ? earlier?.conversation : undefined;
+        const spent = (setup.earlierUsd ?? 0) + call.progress.usage.cost_usd;
+        const id = await untilAborted(conversation.open(own, spent), signal);
         // The history must hold the id before the agent does anything.
-        if (id !== earlier?.conversation) return { kind: "began", conversation: id };
+        if (id !== own) return { kind: "began", conversation: id };
       }
       await this.deliver(setup, entries);
     } catch (error) {
@@ -66,52 +81,84 @@ export class RunningAgent {
       if (!outcome) throw error;
       return { kind: "failed", outcome };
     }
-    const event = await conversation.until(() => conversation.nextCall() ?? conversation.end, signal);
+    const found = () => conversation.nextCall() ?? conversation.end ?? this.counted(call);
+    const event = await conversation.until(found, signal);
+    conversation.count();
+    if ("leave" in event) conversation.process.setPaused(true);
+    if ("leave" in event) return event;
+    const unfinished = "stop" in event && event.stop === "end_turn" ? await this.awaitBackground(signal) : undefined;
     if ("text" in event) conversation.end = undefined;
     if ("error" in event) return { kind: "failed", outcome: this.failure(event.error, call) };
     this.failing = undefined;
     this.availability.replied();
-    return "text" in event ? this.ended(event) : this.called(event, `call_${call.transcript.count}`);
+    if (!("text" in event)) return this.called(event, `call_${call.transcript.count}`);
+    this.current = undefined;
+    for (const [id, { stage }] of conversation.calls) if (stage !== "left") conversation.calls.delete(id);
+    return { kind: "ended", end: event, unfinished };
   }
 
-  /** An agent reads only between its turns, so one that is at work is interrupted. */
+  /** What the limits must see before the agent goes on, if there is any such thing. */
+  private counted({ priced, metered }: Partial<ModelCall>): (AgentEvent & { kind: "counted" }) | undefined {
+    const { meter, holds } = this.conversation;
+    const { usage, modelCalls } = meter.untaken;
+    const waits = holds.some(({ replies }) => replies);
+    const [leave, limited] = [waits ? 0 : 1, waits && (priced || metered) && totalTokens(usage) > 0];
+    return modelCalls > leave || limited ? { kind: "counted", leave } : undefined;
+  }
+
+  private async awaitBackground(signal: AbortSignal): Promise<string | undefined> {
+    const { conversation } = this;
+    const [calls, until] = [conversation.inBackground(), performance.now() + BACKGROUND_MS];
+    if (calls.length === 0) return undefined;
+    const ended = () => conversation.inBackground().length === 0;
+    await conversation.until(() => ended() || performance.now() > until || undefined, signal);
+    const advice = ended()
+      ? "It has now ended. Look at its result, and go on."
+      : "It is still running. Wait for it, unless it is meant to stay as a server is, and then answer again.";
+    for (const call of calls) call.excused = true;
+    const commands = calls.map(({ args }) => oneLine(String(args.command), 200)).join("; ");
+    return `Your turn ended while a command ran in the background, so that is no answer yet: ${commands}\n${advice}`;
+  }
+
+  /** Without a hook, an agent reads only between its turns, so one that is at work is interrupted. */
   private async deliver(setup: Setup, entries: Entry[]): Promise<void> {
     const { conversation } = this;
     const unread = entries.slice(this.unread ?? firstUnread(entries));
     this.unread = entries.length;
     const last = this.current?.call;
     const open = last?.stage === "reported";
-    const refused = open && last.asking !== undefined;
+    const refused = open ? last.asking?.by : undefined;
     if (open) last.stage = refused ? "done" : "left";
-    const warned = unread.some(({ role }) => role === "warning") && this.sinceWarning >= CALLS_PER_WARNING;
+    const steered = unread.some((entry) => entry.role === "user" && entry.by !== "curfew");
+    // To refuse the agent's own request would end its turn with no word of why.
+    const answerable = refused !== "request" || last?.hooked?.from;
+    if (conversation.hooked && conversation.turn && !steered && answerable) {
+      const said = unread.filter(({ role }) => role === "warning" || role === "user" || (refused && role === "tool"));
+      const text = said.flatMap((entry) => ("text" in entry && entry.text) || []).join("\n\n");
+      if (refused) last?.answer(text || "This call was denied.");
+      else conversation.note = [conversation.note, text].filter(Boolean).join("\n\n");
+      return;
+    }
+    const warned = unread.some(({ role }) => role === "warning" || role === "user");
     const idle = !conversation.turn && !conversation.end;
-    if (!idle && !refused && !warned && !unread.some(({ role }) => role === "user")) return;
-    if (unread.some(({ role }) => role === "warning")) this.sinceWarning = 0;
+    if (!idle && !refused && !steered && !(warned && this.sinceWarning >= CALLS_PER_WARNING)) return;
+    if (warned && !idle) this.sinceWarning = 0;
     if (!(await conversation.cancel())) throw new Error("It took no notice of a cancel: timed out.");
     conversation.prompt(promptFor(setup, entries, unread, idle && this.cutShort));
-    [this.cutShort, this.current] = [false, undefined];
+    [this.cutShort, this.current, conversation.note] = [false, undefined, undefined];
   }
 
   private called(call: AgentCall, id: string): AgentEvent {
-    const { meter, agent } = this.conversation;
-    const { skipsEqualUsage } = agent.quirks;
-    const uncalled = meter.called === false && !skipsEqualUsage;
+    const { meter } = this.conversation;
     const previous = this.current?.call;
-    const together = call.stage === "left" || call.startedAt < (previous?.endedAt ?? Infinity) || uncalled;
-    const beside = previous !== undefined && together && this.inReply < MOST_IN_REPLY;
+    const together = call.stage === "left" || call.startedAt < (previous?.endedAt ?? Infinity);
+    const beside = previous !== undefined && (together || meter.called === false) && this.inReply < MOST_IN_REPLY;
     this.inReply = beside ? this.inReply + 1 : 1;
-    if (skipsEqualUsage && !beside) meter.assumeCall();
+    if (!beside) meter.replied();
     this.sinceWarning++;
     const text = call.lead;
     [call.stage, call.lead, this.current] = ["reported", "", { call, id }];
-    return { kind: "called", id, call, text, beside, usage: meter.take() };
-  }
-
-  private ended(end: Exclude<TurnEnd, { error: unknown }>): AgentEvent {
-    const { meter, calls } = this.conversation;
-    this.current = undefined;
-    for (const [id, { stage }] of calls) if (stage !== "left") calls.delete(id);
-    return { kind: "ended", end, usage: meter.take() };
+    return { kind: "called", id, call, text, beside };
   }
 
   private failure(error: unknown, { outage }: ModelCall): ModelOutcome {
@@ -142,21 +189,24 @@ export class RunningAgent {
     let laterSince: number | undefined;
     const overtaken = () => {
       laterSince = conversation.nextCall() && (laterSince ?? performance.now());
-      return laterSince !== undefined && performance.now() - laterSince > OVERTAKE_MS;
+      return performance.now() - (laterSince ?? Infinity) > OVERTAKE_MS || conversation.meter.untaken.modelCalls > 1;
     };
     const ready = () => call.asking || call.endedAt || !conversation.turn || overtaken() || undefined;
     for (;;) {
       await conversation.until(ready, signal);
       if (!call.asking) break;
       const question = questionFor(call);
+      if (question) conversation.process.setPaused(true);
       if (question) return question;
-      call.answer("allow");
+      call.answer();
     }
     call.stage = call.endedAt || !conversation.alive ? "done" : "left";
     // The agent's own requests, such as its telemetry, are refused too. So a call is denied only hosts that it names,
     // and what was let through is no sign that it worked.
     const names = (host: string) => JSON.stringify([call.args, call.result]).includes(host.replace(/:(80|443)$/, ""));
     const refusals = ["execute", "fetch"].includes(call.kind) ? conversation.process.refusals : undefined;
+    if (call.result.error && USERS_RULE.test(call.result.text))
+      return { ...call.result, denied: true, unapproved: true };
     if (call.endedAt) return { ...withRefusals(call.result, refusals, names), worked: undefined };
     return conversation.alive ? { text: STILL_RUNNING, pending: true, denied: false } : INTERRUPTED_RESULT;
   }
@@ -186,19 +236,15 @@ export function outcomeOfFailure(failure: TurnFailure, outage: ModelCall["outage
   const limited = fault === "rate_limit" || (away === "quota" && retryAfterMs !== undefined);
   const down = away === "outage" || ((away === "unreachable" || away === "erring") && outage?.proven);
   if (limited || (down && outage?.waits)) {
-    const namedMs = retryAfterMs ?? resetsAt - now;
+    const namedMs = resetsAt > now ? resetsAt - now : (retryAfterMs ?? 0);
     const ms = namedMs > 0 ? namedMs : Math.min(Math.max((now - since) / 3, PAUSE_MS.least), PAUSE_MS.most);
-    const more = defined({
-      named: namedMs > 0 || undefined,
-      erred: away === "erring" && servesOthers ? ("alone" as const) : undefined,
-    });
+    const erred = away === "erring" && servesOthers ? ("alone" as const) : undefined;
+    const more = defined({ named: namedMs > 0 || undefined, erred });
     return { kind: "wait", ms: Math.ceil(ms), away: { cause: limited ? "rate_limit" : "outage", message, ...more } };
   }
-  if (away === "quota") return { kind: "fault", fault: "fatal", message, halts: true };
-  if (away === "key" || code === SIGNED_OUT) {
-    const advice = "Sign in to it as the user that the worker runs as.";
-    return { kind: "fault", fault: "fatal", message: `${message} ${advice}`, halts: true };
-  }
+  const advice = away === "quota" ? "" : " Sign in to it as the user that the worker runs as.";
+  if (away === "quota" || away === "key" || code === SIGNED_OUT)
+    return { kind: "fault", fault: "fatal", message: message + advice, halts: true };
   // The agent compacts its own conversation, so an overflow that it reports is final.
   return { kind: "fault", fault: fault === "transient" || fault === "timeout" ? fault : "fatal", message };
 }

@@ -83,6 +83,7 @@ const OUTPUT_LIMIT = /max_?(completion_|output_|new_)?tokens|(output|completion)
 const SPENT = anyOf(
   /billing_hard_limit|billing_not_active|billing_error|spend_limit|credit_balance_exhausted/,
   /reached your specified .{0,20}usage limits|credit balance is too low|credits are depleted|spend(ing)? (cap|limit)/,
+  /out of (extra )?usage|free usage exceeded|exhausted your daily quota|quota exceeded\. check your plan/,
   /out of credits|key limit exceeded|budget_exceeded|budget has been exceeded/,
   /insufficient[ _](balance|credits?|funds)|"quotaId":\s*"[^"]*PerDay|quota exceeded for metric[^"]{0,200}limit: 0\b/,
 );
@@ -94,7 +95,7 @@ const PASSING = anyOf(
 );
 /** A quota that is back within this time was a throttle. */
 const THROTTLE_MS = 300_000;
-const THROTTLED = /rate[ _-]?limit|throttl|too[ _]many[ _]requests/i;
+const THROTTLED = /(rate|usage)[ _-]?limit|throttl|too[ _]many[ _]requests/i;
 /** Google and Anthropic refuse a key or an account with a 400 or a 403. */
 const KEY_REFUSED = anyOf(
   /API_KEY_INVALID|(invalid|incorrect) (x-)?api.?key|api.?key.{0,30}(not valid|not found|expired|revoked|leaked|disabled)/,
@@ -117,7 +118,7 @@ const OVER_ALLOWANCE = /request too large for/i;
 /** An error within a stream has no status of its own, so its type or code stands in. */
 const STATUS_BY_CODE: [RegExp, number][] = [
   [
-    /(rate|usage).?limit|too.many.requests|RESOURCE_EXHAUSTED|\bquota\b|hit your .{0,30}limit|(?<!context )limit reached/i,
+    /(rate|usage).?limit|too.many.requests|RESOURCE_EXHAUSTED|\bquota\b|(hit|reached) your .{0,30}limit|(?<!context )limit reached/i,
     429,
   ],
   [/authenticat|invalid_api_key|unauthorized|not logged in|\/login/i, 401],
@@ -125,7 +126,7 @@ const STATUS_BY_CODE: [RegExp, number][] = [
   [/not_found/i, 404],
   [/invalid_(request|prompt|argument)|content_(filter|policy)/i, 400],
   [/timed? ?out|DEADLINE_EXCEEDED/i, 408],
-  [/overloaded|UNAVAILABLE|bad.gateway|high demand|at capacity/i, 503],
+  [/overloaded|UNAVAILABLE|bad.gateway|high (demand|load)|(at|no) capacity/i, 503],
   [/\bapi_error|server.error|\bINTERNAL\b/i, 500],
 ];
 /** A number is a status only where it opens the words or is named as one, so "131,502 tokens" is none. */

@@ -10,13 +10,14 @@ import type { Provider } from "./connection.js";
 import { firstSet, secretsIn } from "./endpoint.js";
 import { createModel } from "./model.js";
 import { Pace } from "./pace.js";
+import { type PriceListing, tariffOf } from "./prices.js";
 import { azure } from "./providers/azure.js";
 import { claude } from "./providers/claude.js";
 import { createCopilot } from "./providers/copilot.js";
 import { connectCustom } from "./providers/custom.js";
 import { google } from "./providers/google.js";
 import { openai } from "./providers/openai.js";
-import type { Model } from "./types.js";
+import type { Model, Tariff } from "./types.js";
 
 /** The providers that a key alone sets up, in the order in which a key is looked for. */
 const KEYED = { openai, claude, google, azure };
@@ -68,6 +69,7 @@ function knownProvider(word: string): ProviderName {
 export class Models {
   readonly #models = new Map<string, Promise<Model>>();
   readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
+  readonly #listings = new Map<string, PriceListing>();
   readonly #warned = new Set<string>();
   readonly #traffic: Traffic;
   readonly #env: NodeJS.ProcessEnv;
@@ -109,6 +111,18 @@ export class Models {
     return named ? { provider: named, name: rest } : { provider, name };
   }
 
+  /** The prices of a model that a coding agent has called. `asked` is the session's own name for its model. */
+  tariff(called: string | undefined, asked?: string): Tariff {
+    const written = called ?? asked ?? "";
+    // Agents add a window's size, and clouds a region and a version.
+    const name = written.replace(/^.*\/|^(\w+\.)*anthropic\.|\[\w+]$|(-v\d+:\d+|@\d+)$/g, "");
+    const names = [asked?.includes(name) ? asked : "", written, name];
+    const tables = [this.settings.prices, this.options.prices];
+    const price = tables.flatMap((each) => names.map((key) => each?.get(key))).find(Boolean);
+    const listing = getOrAdd(this.#listings, name, () => ({ name, sellers: [] }));
+    return tariffOf(listing, price);
+  }
+
   /** What the worker has seen of a model, or of a coding agent. */
   availabilityOf(id: string, endpoint?: ProviderSettings): Availability {
     const { requestsPerMinute } = this.settings;
@@ -129,14 +143,8 @@ export class Models {
       options.onSecret?.(secret);
     };
     const endpoint = (provider !== "custom" && settings.providers[provider]) || {};
-    const target = {
-      id,
-      name,
-      settings: endpoint,
-      env: this.#env,
-      hide,
-      warn: (text: string) => warn(`${id}: ${text}`),
-    };
+    const warnOfIt = (text: string) => warn(`${id}: ${text}`);
+    const target = { id, name, settings: endpoint, env: this.#env, hide, warn: warnOfIt };
     const connection =
       provider === "custom" ? connectCustom(choice.model, target) : await this.#providers[provider].connect(target);
     const availability = this.availabilityOf(id, endpoint);

@@ -41,6 +41,7 @@ const lookUp = cached(({ name, sellers }: PriceListing) => {
 /** What the user has given wins over the table, since a server may give a model less room than its maker does. */
 export function tariffOf(listing: PriceListing, price?: Price, contextWindow?: number): Tariff {
   return {
+    given: price !== undefined,
     // Getters, because the first of them to be read loads the table.
     get priced() {
       return price !== undefined || lookUp(listing) !== null;

@@ -36,6 +36,8 @@ export interface ModelReply {
 /** What one model costs and how much it can read. */
 export interface Tariff {
   readonly priced: boolean;
+  /** The user has set the price. */
+  readonly given?: boolean;
   /** In tokens, if known. */
   readonly contextWindow?: number;
   /** In US dollars. */

@@ -20,6 +20,8 @@ const NOBODY = "65534";
 const DEVICES = [
   ...["--tmpfs", "/dev", "--dir", "/dev/shm", "--symlink", "/proc/self/fd", "/dev/fd"],
   ...["null", "zero", "full", "random", "urandom"].flatMap((name) => ["--dev-bind", `/dev/${name}`, `/dev/${name}`]),
+  // Codex's own sandbox does not start without a /dev/tty.
+  ...["--dev-bind", "/dev/null", "/dev/tty"],
   ...["stdin", "stdout", "stderr"].flatMap((name, fd) => ["--symlink", `/proc/self/fd/${fd}`, `/dev/${name}`]),
 ];
 

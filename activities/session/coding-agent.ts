@@ -3,18 +3,27 @@
 
 import { CurfewError } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
-import type { Entry, ModelOutcome, Reply, Setup, ToolRun } from "../../src/core/stored/index.js";
+import { AGENT_UNMETERED } from "../../src/core/limits/stops.js";
+import type { AgentUsage, Entry, InputOf, ModelOutcome, Reply, Setup, ToolRun } from "../../src/core/stored/index.js";
 import { INTERRUPTED_RESULT } from "../../src/core/transcript.js";
+import { addUsage, NO_USAGE, totalTokens } from "../../src/core/usage.js";
 import type { AgentCall } from "../agents/calls.js";
-import { checkDemands } from "../agents/launch.js";
+import { checkDemands, isMetered } from "../agents/launch.js";
 import { ANSWER_AS_JSON, firstUnread } from "../agents/prompts.js";
 import type { AgentEvent, RunningAgent } from "../agents/running-agent.js";
+import { callerId } from "../common/lifetimes.js";
 import type { Secrets } from "../common/secrets.js";
 import { judge } from "../model/answers.js";
+import { tariffOf } from "../model/prices.js";
+import { noPrice } from "../worker/budgets.js";
 import type { Resources } from "../worker/resources.js";
 import { newEntry } from "../worker/transcripts.js";
+import { counted } from "./metrics.js";
 import type { ToolAttempt } from "./policy.js";
 import type { AgentTurn } from "./start-agent.js";
+
+/** What a budget sets aside for an agent's call, until it has seen one. */
+const LIKELY = { tariff: tariffOf({ name: "", sellers: [] }, { input: 3, output: 15 }, 200_000), tokens: () => 20_000 };
 
 /** Lets the agent work until it makes a call or ends its turn. */
 export async function askAgent(resources: Resources, turn: AgentTurn): Promise<ModelOutcome> {
@@ -22,9 +31,7 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
   const { key } = call.transcript;
   // A session with no file has no tools unless it lists some, which says nothing of an agent's own.
   const tools = setup.tools === "all" || (!setup.file && setup.tools.length === 0) ? undefined : setup.tools;
-  const { mcpServers: servers } = integrations.settings.tools;
-  const { confine } = integrations;
-  checkDemands(agent, { limitsDollars: call.priced, limitsTokens: call.metered, tools, servers, confine });
+  checkDemands(agent, { limits: call.priced || call.metered, tools }, integrations);
   if (entries.slice(firstUnread(entries)).some((entry) => entry.role === "user" && entry.attachments)) {
     const advice = "Put the files in its working folder, and name them in the prompt.";
     throw new CurfewError(`curfew cannot pass "attachments" to ${agent.quirks.title}. ${advice}`);
@@ -35,11 +42,41 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
     const { startAgent } = await import("./start-agent.js");
     running = await startAgent(resources, turn, tools !== undefined);
   }
-  const next = running.next(call, setup, entries, signal).then((event) => outcomeOf(resources, turn, running, event));
-  const [outcome, queue] = await Promise.all([next, resources.ownQueue()]);
+  const model = { ...LIKELY.tariff, id: agent.id };
+  const paid = { budgets: call.budgets, session: callerId(), model, inputTokens: LIKELY.tokens, signal };
+  const work = () => counted(resources, agent.quirks.title, step(resources, turn, running));
+  const [outcome, queue] = await Promise.all([resources.budgets.spend(paid, work), resources.ownQueue()]);
   if ("entry" in outcome) resources.transcripts.put(key, outcome.entry);
-  const worker = call.first ? { ...(await resources.facts()), hostBound: true, priced: false } : undefined;
-  return { ...outcome, worker, agent: { queue, metered: agent.quirks.reportsTokens === true } };
+  const worker = call.first ? { ...(await resources.facts()), hostBound: true, priced: isMetered(agent) } : undefined;
+  return { ...outcome, worker, agent: { queue, metered: isMetered(agent) } };
+}
+
+async function step(resources: Resources, turn: AgentTurn, running: RunningAgent): Promise<ModelOutcome> {
+  const { agent, integrations, call, setup, entries, signal } = turn;
+  const { meter } = running.conversation;
+  const event = await running.next(call, setup, entries, signal);
+  const used = meter.take(event.kind === "counted" ? event.leave : 0);
+  meter.last = { ...used, after: totalTokens(call.progress.usage) };
+  const silent = event.kind === "called" && !event.beside && used.usage.estimated && totalTokens(used.usage) === 0;
+  // A `budget_usd` is looked at between steps, by when some agents have reported a cost of their own.
+  const budgeted = !agent.quirks.reportsCost && integrations.served?.plan.files.some(({ budget }) => budget?.enforce);
+  const unpriced = (call.priced || budgeted) && meter.unpriced !== undefined && noPrice(meter.unpriced || agent.id);
+  const message = silent && (call.priced || call.metered) ? AGENT_UNMETERED : unpriced;
+  if (message) return { kind: "fault", fault: "fatal", message, halts: true, ...used };
+  return { ...outcomeOf(resources, turn, running, event), ...used };
+}
+
+/** Ends a session's agent, and gives what it had consumed since the session last heard. */
+export async function endAgent(resources: Resources, input: InputOf<"curfewEndAgent">): Promise<AgentUsage> {
+  const { conversation } = resources.agents.get(input.key) ?? {};
+  if (!conversation) return { usage: NO_USAGE, modelCalls: 0 };
+  await conversation.close();
+  const used = await counted(resources, conversation.agent.quirks.title, Promise.resolve(conversation.count().take()));
+  await resources.budgets.charge(input.budgets ?? [], used.usage.cost_usd);
+  // The stop may have overtaken the last outcome.
+  const { last } = conversation.meter;
+  if (last?.after !== input.tokens || totalTokens(last.usage) === 0) return used;
+  return { usage: addUsage(used.usage, last.usage), modelCalls: used.modelCalls + last.modelCalls };
 }
 
 function outcomeOf({ secrets }: Resources, turn: AgentTurn, running: RunningAgent, event: AgentEvent): ModelOutcome {
@@ -47,28 +84,38 @@ function outcomeOf({ secrets }: Resources, turn: AgentTurn, running: RunningAgen
   switch (event.kind) {
     case "began": {
       const { n: _n, id: _id, ...setup } = turn.setup as Entry<Setup>;
-      return { kind: "opened", entry: newEntry(n, { ...setup, conversation: event.conversation }) };
+      return {
+        kind: "opened",
+        entry: newEntry(n, { ...setup, conversation: event.conversation, standIn: running.standIn }),
+      };
     }
     case "called": {
-      const { id, call, text, beside, usage } = event;
+      const { id, call, text, beside } = event;
       const planned = {
         id,
         tool: call.tool(running.conversation.options.servers.keys()),
-        args: JSON.stringify(call.args),
-        effect: call.readOnly ? ("read" as const) : ("once" as const),
+        // Sub-agents do not see each other's results, so one's call is no repeat of another's.
+        args: JSON.stringify({ ...call.args, sub_agent: call.hooked?.from?.slice(-8) }),
+        effect: ["read", "search", "fetch"].includes(call.kind) ? ("read" as const) : ("once" as const),
         ...(!call.asking && { watched: true as const }),
       };
       const content: Reply = secrets.hideWhole({ role: "assistant", text, calls: [planned] });
-      return { kind: "reply", entry: newEntry(n, content), usage, ...(beside && { sameReply: true }) };
+      return { kind: "reply", entry: newEntry(n, content), usage: NO_USAGE, ...(beside && { sameReply: true }) };
     }
     case "ended":
       return answerOf(secrets, turn, event);
+    case "counted":
+      return { kind: "counted" };
     case "failed":
       return event.outcome;
   }
 }
 
-function answerOf(secrets: Secrets, turn: AgentTurn, { end, usage }: AgentEvent & { kind: "ended" }): ModelOutcome {
+function answerOf(
+  secrets: Secrets,
+  turn: AgentTurn,
+  { end, unfinished }: AgentEvent & { kind: "ended" },
+): ModelOutcome {
   const { agent, call, setup, entries } = turn;
   const { text, repeated } = secrets.hideWhole({ repeated: undefined, ...end });
   const stop = "stop" in end ? end.stop : "runaway";
@@ -76,14 +123,16 @@ function answerOf(secrets: Secrets, turn: AgentTurn, { end, usage }: AgentEvent 
   if (!finish) {
     const words = text.trim() && ` It said: ${text.slice(-600)}`;
     const message = `${agent.quirks.title} gave up by itself (${stop}).${words}`.toWellFormed();
-    return { kind: "fault", fault: "fatal", message, usage };
+    return { kind: "fault", fault: "fatal", message };
   }
   const message = { role: "assistant" as const, text: repeated ? "…" : text, calls: [] };
+  const reply = { kind: "reply", entry: newEntry<Reply>(call.transcript.count, message), usage: NO_USAGE } as const;
+  if (unfinished) return { ...reply, fault: { kind: "no_answer", text: secrets.hide(unfinished) } };
   // Some agents end in silence after their work.
   const worked = entries.some((entry) => entry.role === "tool");
   const { answer, fault } = judge({ message, finish, reason: repeated }, new Map(), setup.output, worked);
   if (fault) fault.text = fault.text.replace(/(Give your answer by calling|Call) final_result.*/, ANSWER_AS_JSON);
-  return { kind: "reply", entry: newEntry<Reply>(call.transcript.count, message), usage, answer, fault };
+  return { ...reply, answer, fault };
 }
 
 /** For a call that an agent runs itself, and no other: its result, or the question that a person must answer first. */
@@ -103,12 +152,17 @@ export async function awaitAgentCall({ resources, run, signal }: ToolAttempt) {
 function questionFor({ registry, secrets }: Resources, run: ToolRun, running: RunningAgent, call: AgentCall) {
   const { tool } = run.call;
   const command = tool === "shell" ? String(call.args.command) : undefined;
-  // A call that says nothing of what it does may be any of those that are listed.
-  const unknown = call.kind === "other" && !tool.includes("__") && running.conversation.options.asking;
+  const { start, servers } = running.conversation.options;
+  const args = secrets.hide(JSON.stringify(call.args));
+  const { by, always = false } = call.asking ?? {};
+  // An unknown agent's call that says nothing of what it does may be any of those that are listed.
+  const unknown = call.kind === "other" && !tool.includes("__") && registry.held(servers.keys()).length > 0;
+  const routine = by === "hook" || (start.isRoutine?.({ tool: call.tool(servers.keys()), args, always }) ?? !unknown);
+  // What its hook has let through needs no second approval.
+  if (routine && by === "request" && call.hooked) return undefined;
   const names = tool === "edit_file" ? [tool, "write_file"] : [tool];
   const listings = names.map((name) => registry.approval(name, run.file, command));
-  const listing = listings.find(({ listed }) => listed) ?? (unknown ? listings[0] : undefined);
-  const args = secrets.hide(JSON.stringify(call.args));
+  const listing = listings.find(({ listed }) => listed) ?? (routine ? undefined : listings[0]);
   if (!listing || (run.approved && run.shown === hash(args))) return undefined;
   return { kind: "needs_approval" as const, args, seconds: listing.seconds };
 }

@@ -41,7 +41,7 @@ export async function askInOrder(models: Model[], requests: Requests): Promise<M
   for (const model of models) {
     const isLast = model === models.at(-1);
     const { problem, now, ...tried } = await tryModel(model, requests, isLast);
-    const outcome = models.length > 1 ? credited(tried.outcome, model, passed[0]?.problem) : tried.outcome;
+    const outcome = models.length > 1 ? credited(tried.outcome, model.id, passed[0]?.problem.message) : tried.outcome;
     if (!problem) return withProbes(outcome, passed);
     passed.push({ outcome, problem });
     const bearable = problem.cause === "rate_limit" && !requests.call.outage?.waits ? Number.POSITIVE_INFINITY : leftMs;
@@ -131,9 +131,9 @@ function bestOf(passed: Passed[], tookMs: number): ModelOutcome {
 }
 
 /** Says which model did the work, and for a fallback why. */
-function credited(outcome: ModelOutcome, { id }: Model, first: ProviderProblem | undefined): ModelOutcome {
+export function credited(outcome: ModelOutcome, id: string, passedOver?: string): ModelOutcome {
   if (!outcome.usage) return outcome;
   const usage = { ...outcome.usage, models: { [id]: outcome.usage } };
   if (outcome.kind !== "reply") return { ...outcome, usage };
-  return { ...outcome, usage, entry: { ...outcome.entry, model: id }, passedOver: first?.message };
+  return { ...outcome, usage, entry: { ...outcome.entry, model: id }, passedOver };
 }

@@ -19,7 +19,6 @@ import { DELEGATE, type Toolbox } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
 import { newEntry } from "../worker/transcripts.js";
-import { askAgent } from "./coding-agent.js";
 import { type CompactedRange, compact, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
 import { askInOrder, type Refused } from "./fallbacks.js";
@@ -28,6 +27,7 @@ import { withOwnProvider } from "./older-plans.js";
 import { newCeilings, requireAllowed } from "./policy.js";
 import { passOn } from "./rollout.js";
 import { missingServer, notesOn } from "./servers.js";
+import { askAgents } from "./stand-ins.js";
 
 const PROBE = "Reply with OK.";
 
@@ -65,7 +65,6 @@ export async function callModel(
   const agent = integrations.agent(setup);
   const need = { fresh: true, first: call.first, deadline: call.deadline };
   if (agent) {
-    requireAllowed(policy, agent.id, agent.id);
     if (policy.guards?.length)
       throw new CurfewError("A coding agent makes calls without asking, so this worker's guards cannot hold for it.");
     // The agent connects to the servers by itself, and would go on in silence without one that fails.
@@ -73,8 +72,7 @@ export async function callModel(
       call.first && missingServer(await integrations.tools(await integrations.workplace(setup), "all", need), call);
     if (missing) return secrets.hide(missing);
     await confirmTask(resources.client(), signal);
-    const turn = { agent, integrations, call, setup, entries, signal };
-    return counted(resources, agent.quirks.title, askAgent(resources, turn));
+    return askAgents(resources, { agent, integrations, call, setup, entries, signal });
   }
   const fallbacks = (setup.fallbacks ?? []).map((name) => integrations.fallback(setup.provider, name));
   const [named, toolbox] = await Promise.all([

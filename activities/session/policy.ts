@@ -49,13 +49,8 @@ export function requireAllowed({ allowedModels }: Policy, id: string, bare = id.
 export async function judgeCall({ resources, run, signal }: ToolAttempt, args: JsonObject): Promise<Ruling> {
   const { policy, secrets, warn } = resources;
   const earlier = await earlierCalls(resources, run);
-  const seen = {
-    session: callerId(),
-    context: run.context ?? {},
-    call: { tool: run.call.tool, args },
-    earlier,
-    signal,
-  };
+  const call = { tool: run.call.tool, args };
+  const seen = { session: callerId(), context: run.context ?? {}, call, earlier, signal };
   const asks: string[] = [];
   for (const [index, guard] of (policy.guards ?? []).entries()) {
     try {

@@ -1,8 +1,10 @@
 // Starts a session's coding agent on this worker. This loads the protocol's SDK, so import it only when it is needed.
-import { env } from "node:process";
+import { CurfewError } from "../../src/core/errors.js";
 import type { Entry, ModelCall, Setup } from "../../src/core/stored/index.js";
 import { Conversation } from "../agents/conversation.js";
-import type { Agent } from "../agents/launch.js";
+import { openHookSocket } from "../agents/hook-socket.js";
+import { type Agent, checkProgram, isMetered, settingsOf } from "../agents/launch.js";
+import { Meter } from "../agents/meter.js";
 import { AgentProcess } from "../agents/process.js";
 import { RunningAgent } from "../agents/running-agent.js";
 import { callerId } from "../common/lifetimes.js";
@@ -12,6 +14,7 @@ import type { Resources } from "../worker/resources.js";
 
 export interface AgentTurn {
   agent: Agent & { id: string };
+  standIn?: Setup["standIn"];
   integrations: Integrations;
   call: ModelCall;
   setup: Setup;
@@ -19,7 +22,7 @@ export interface AgentTurn {
   signal: AbortSignal;
 }
 
-export async function startAgent(resources: Resources, turn: AgentTurn, withoutTools: boolean): Promise<RunningAgent> {
+export async function startAgent(resources: Resources, turn: AgentTurn, toolless: boolean): Promise<RunningAgent> {
   const { agents, registry, lifetimes, envFiles } = resources;
   const { agent, integrations, call, setup, signal } = turn;
   const { quirks, model } = agent;
@@ -27,30 +30,34 @@ export async function startAgent(resources: Resources, turn: AgentTurn, withoutT
   await agents.get(key)?.conversation.close();
   if (integrations.confine) await requireSandbox();
   if (setup.check !== undefined) await registry.check(setup.check, setup);
-  if (setup.fallbacks) registry.warnOnce(`fallback_models does not apply to ${quirks.title}.`);
   const place = await integrations.workplace(setup);
   await envFiles.learn(place.folder);
-  const reach = { ...place, secrets: resources.secrets.all, own: quirks.keys?.(model, { ...env, ...agent.env }) };
-  const asking = registry.needsApprovals;
-  const own = {
-    ...quirks.environment?.({ asking, confined: place.fence !== undefined }),
-    ...(model && quirks.modelVariable && { [quirks.modelVariable]: model }),
-  };
+  const env = { ...process.env, ...agent.env };
+  const reach = { ...place, secrets: resources.secrets.all, own: quirks.keys?.(model, env) };
+  const servers: Conversation["options"]["servers"] = toolless ? new Map() : integrations.settings.tools.mcpServers;
+  const held = toolless ? [] : registry.held(servers.keys());
+  checkProgram(agent, { approvals: held.length > 0, limits: call.priced || call.metered });
   const owner = lifetimes.ownerOf(call);
+  const socket = quirks.hook && (await openHookSocket(quirks.hook));
+  if (socket) lifetimes.whenClosed(callerId(), socket.close);
+  const [user, hook] = [settingsOf(agent, place.folder, env), socket?.terms ?? { settings: {}, plugin: "" }];
+  const start = quirks.start?.({ user, held, confined: place.fence !== undefined, toolless, env, hook }) ?? {};
+  const why = "It can use that tool without asking. See Permissions in docs/agents.md.";
+  if (start.unheld) throw new CurfewError(`needs_approval cannot hold for ${start.unheld} on ${quirks.title}. ${why}`);
+  const warn = (message: string) => registry.warnOnce(message);
+  if (call.priced && !Object.keys(env).some((name) => /_API_KEY$/.test(name) && reach.own?.test(name)))
+    warn(`${quirks.title} has no API key. Its cost is counted at list prices, though a subscription may cover it.`);
+  const own = { ...start.env, ...(model && quirks.modelVariable && { [quirks.modelVariable]: model }) };
   signal.throwIfAborted();
-  const process = await AgentProcess.start({ ...agent, env: { ...agent.env, ...own } }, reach, owner, key);
-  const options = {
-    asking,
-    withoutTools,
-    folder: place.folder,
-    servers: integrations.settings.tools.mcpServers,
-    cutsRunaway: call.cutsRunaway === true,
-    effort: setup.effort,
-    warn: (message: string) => registry.warnOnce(message),
-  };
-  const conversation = new Conversation(agent, options, process);
+  const terms = { ...reach, needed: socket?.paths ?? [] };
+  const started = await AgentProcess.start({ ...agent, env: { ...agent.env, ...own } }, terms, owner, key);
+  const meter = new Meter({ itemised: isMetered(agent), tariff: (name) => integrations.models.tariff(name, model) });
+  const holds = { meter, socket, needsHook: socket !== undefined && held.length > 0, cutsRunaway: call.cutsRunaway };
+  const options = { ...holds, start, servers, warn, folder: place.folder, effort: setup.effort };
+  const conversation = new Conversation(agent, options, started);
   const availability = integrations.models.availabilityOf(agent.id);
-  const running = new RunningAgent(conversation, resources.secrets, availability, () => registry.warnOfWithheld(reach));
+  const failed = () => registry.warnOfWithheld(reach);
+  const running = new RunningAgent(conversation, resources.secrets, availability, failed, turn.standIn);
   agents.set(key, running);
   const end = async () => {
     await conversation.close();

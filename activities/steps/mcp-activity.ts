@@ -90,14 +90,8 @@ async function callTool(
       answer = result;
     };
     const marked = parseWithDigits(dumpJson(args, { strict: true }), INTEGER_MARK) as JsonObject;
-    const { wait, text } = await tool.run(marked, {
-      signal,
-      context: {},
-      idempotencyKey: once,
-      deadline,
-      waitedMs,
-      onAnswer,
-    });
+    const terms = { signal, context: {}, idempotencyKey: once, deadline, waitedMs, onAnswer };
+    const { wait, text } = await tool.run(marked, terms);
     if (answer) return { answer, text };
     if (!wait) throw stepFailure(call, `failed. ${text}`);
     waitedMs += await sleep(wait.ms, wait.ms, { signal });

@@ -4,7 +4,7 @@ import { layerLimits } from "../../src/core/limits/settings.js";
 import { agentsIn } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Activities, FilePlan, Node, Plan, RunLimits, Template, Terms } from "../../src/core/stored/index.js";
-import { checkDemands, programOf } from "../agents/launch.js";
+import { checkDemands, checkProgram } from "../agents/launch.js";
 import { callerRun } from "../common/lifetimes.js";
 import { requirePrice } from "../worker/budgets.js";
 import { type Integrations, unmeasured } from "../worker/integrations.js";
@@ -38,6 +38,7 @@ export async function openRun(resources: Resources, input: Parameters<OpenRun>[0
 async function checkModels(integrations: Integrations, plan: Plan, overrides: RunLimits): Promise<Terms["agents"]> {
   const agents: Terms["agents"] = [];
   const [root] = plan.files;
+  const approvals = integrations.settings.tools.needsApproval.length > 0;
   const certain = new Set(certainNodes(root).flatMap(agentsIn));
   for (const file of plan.files) {
     for (const step of file.nodes.flatMap(agentsIn)) {
@@ -57,17 +58,11 @@ async function checkModels(integrations: Integrations, plan: Plan, overrides: Ru
       agents.push({ step: step.name, digest: step.digest, max_repeats, ...unsure, ...known });
       const agent = integrations.agent({ provider });
       if (agent) {
-        const { confine, settings } = integrations;
-        // `budget_usd` is looked at between steps, when a cost may have been reported.
-        const enforced = budgeted && !agent.quirks.reportsCost;
-        checkDemands(agent, {
-          limitsDollars: priced || enforced,
-          limitsTokens: max_session_tokens !== null,
-          tools: step.tools,
-          servers: settings.tools.mcpServers,
-          confine,
-        });
-        if (certain.has(step) && plan.affinity === "run") programOf(agent);
+        const demands = { approvals, limits: priced || budgeted || max_session_tokens !== null, tools: step.tools };
+        for (const each of [agent, ...(step.fallbacks ?? []).flatMap((name) => integrations.agentNamed(name) ?? [])]) {
+          checkDemands(each, demands, integrations);
+          if (certain.has(step) && plan.affinity === "run") checkProgram(each, demands);
+        }
         continue;
       }
       if (!priced && !budgeted && !certain.has(step)) continue;

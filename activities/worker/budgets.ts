@@ -9,12 +9,12 @@ import { throughOutage } from "../../src/system/outage.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import type { Model } from "../model/types.js";
 
+export const noPrice = (model: string): string =>
+  `The model "${model}" has no known price, so a limit in dollars (max_session_usd, max_run_usd, budget_usd) cannot hold. ` +
+  "Give its price under workflow.cost.pricing or the library's prices, or use max_session_tokens.";
+
 export function requirePrice(model: Model): void {
-  if (model.priced) return;
-  throw new CurfewError(
-    `The model "${model.id}" has no known price, so a limit in dollars (max_session_usd, max_run_usd, budget_usd) cannot hold. ` +
-      "Give its price under workflow.cost.pricing or the library's prices, or use max_session_tokens.",
-  );
+  if (!model.priced) throw new CurfewError(noPrice(model.id));
 }
 
 /** For a model with no `max_tokens`, or no known window. */
@@ -31,7 +31,7 @@ type StepCost = { since: number; dearest?: number };
 export interface PaidCall {
   budgets?: readonly Budget[];
   session: string;
-  model: Model;
+  model: Pick<Model, "id" | "costOf" | "maxTokens" | "contextWindow">;
   inputTokens(): number;
   signal: AbortSignal;
 }
@@ -77,6 +77,13 @@ export class Budgets {
     } finally {
       await Promise.all(accounts.map((account) => account.settle(call, cost)));
     }
+  }
+
+  /** Charges what has been spent already, whether or not there is room. */
+  async charge(budgets: readonly Budget[], usd: number): Promise<void> {
+    const tell = ({ id, opened }: Budget) =>
+      this.client().workflow.getHandle(id).signal(BUDGET.settle, randomUUID(), usd, { calls: [], opened });
+    await Promise.allSettled(usd > 0 ? budgets.map(tell) : []);
   }
 
   private estimator({ model, inputTokens }: PaidCall, step: StepCost): () => number {

@@ -9,7 +9,7 @@ import type { AiSdkModel, ModelSettings, Served, ToolSettings } from "../../src/
 import { providerNamed } from "../../src/settings/served.js";
 import type { Confine } from "../../src/settings/shared.js";
 import type { RunnableTool } from "../../src/tools/types.js";
-import { type Agent, agentOf } from "../agents/launch.js";
+import { type Agent, agentOf, isMetered } from "../agents/launch.js";
 import { callerId, type Lifetimes } from "../common/lifetimes.js";
 import type { Secrets } from "../common/secrets.js";
 import { Models, type Traffic } from "../model/index.js";
@@ -101,19 +101,19 @@ export class Integrations {
 
   /** The coding agent that a session names, if it names one. */
   agent({ provider, model }: Pick<Setup, "provider" | "model">): (Agent & { id: string }) | undefined {
-    const { agents } = this.settings.models;
     const { defaultAgent, defaultModel } = this.sourceOf(provider).settings;
-    if (!agents) return undefined;
-    const dir = this.served?.plan.files[0].dir ?? this.options.cwd;
-    if (!this.served) {
-      const [, name = "", own] = /^([^/]*)(?:\/(.+))?$/s.exec(model ?? defaultModel ?? "") ?? [];
-      const launch = agents.get(name);
-      return launch && { ...agentOf(launch, dir, own), id: model ?? defaultModel ?? "" };
-    }
+    if (!this.served) return this.agentNamed(model ?? defaultModel ?? "");
     const name = provider ?? defaultAgent ?? "";
-    const launch = agents.get(name);
     const own = model ?? (name === defaultAgent ? defaultModel : undefined);
-    return launch && { ...agentOf(launch, dir, own), id: own ? `${launch.name}/${own}` : launch.name };
+    return this.agentNamed(own ? `${name}/${own}` : name);
+  }
+
+  /** The coding agent that is written as `NAME` or `NAME/MODEL`, if there is one. */
+  agentNamed(written: string): (Agent & { id: string }) | undefined {
+    const [, name = "", own] = /^([^/]*)(?:\/(.+))?$/s.exec(written) ?? [];
+    const launch = this.settings.models.agents?.get(name);
+    const dir = this.served?.plan.files[0].dir ?? this.options.cwd;
+    return launch && { ...agentOf(launch, dir, own), id: this.served ? written.replace(name, launch.name) : written };
   }
 
   /** A fallback may be another provider's, so its name is read for one, in a file too. */
@@ -222,7 +222,7 @@ export async function unmeasured(
   names: (string | undefined)[],
 ): Promise<Unmeasured> {
   const agent = integrations.agent({ provider, model: names[0] });
-  if (agent) return { dollars: "agent", tokens: !agent.quirks.reportsTokens || undefined };
+  if (agent) return isMetered(agent) ? {} : { dollars: "agent", tokens: true };
   const models = await Promise.allSettled([
     ...names.map((model) => integrations.model({ provider, model })),
     ...fallbacks.map((name) => integrations.fallback(provider, name)),

@@ -134,8 +134,12 @@ export class Registry {
     };
   }
 
-  get needsApprovals(): boolean {
-    return [this.own, ...this.files].some(({ settings }) => settings.tools.needsApproval.length > 0);
+  /** Which of a coding agent's own tools need approval, and which of `servers` or their tools. */
+  held([...servers]: Iterable<string>): string[] {
+    const names = [this.own, ...this.files].flatMap(({ settings }) => settings.tools.needsApproval);
+    const listed = (tool: string) => names.some((name) => covers(name.replace("write_file", "edit_file"), tool));
+    const mcp = names.filter((name) => servers.includes(name) || serverOf(name, servers));
+    return [...["shell", "read_file", "edit_file"].filter(listed), ...mcp];
   }
 
   /** Starts the MCP servers whose tools `integrations` wants approved, and throws if a name matches no tool. */

@@ -109,16 +109,8 @@ export async function cloneInto(folder: string, store: string, source: Repositor
 }
 
 async function fetchSubmodule(git: Git, path: string, into: string): Promise<void> {
-  const named = await git([
-    "config",
-    "-f",
-    ".gitmodules",
-    "--fixed-value",
-    "--name-only",
-    "--get-regexp",
-    "path$",
-    path,
-  ]);
+  const keyOf = ["--fixed-value", "--name-only", "--get-regexp", "path$"];
+  const named = await git(["config", "-f", ".gitmodules", ...keyOf, path]);
   await git(["submodule", "init", "--", path]);
   const url = await git(["config", named.replace(/path$/, "url")]);
   await git(["clone", "--quiet", "--no-checkout", "--", url, into], { env: { GIT_PROTOCOL_FROM_USER: "0" } });

@@ -44,19 +44,11 @@ export class Trees {
     await this.git(["read-tree", onto]);
     const [whole, kept] = [wanted.filter(({ path }) => !own.has(path)), [] as TreeChange[]];
     const patch = join(this.scratch, "patch");
+    const diff = ["diff-tree", "-p", "--full-index", `--output=${patch}`, from, to];
     for (const change of wanted) {
       const other = own.get(change.path);
       if (!other || other.after === change.after) continue;
-      await this.git([
-        "diff-tree",
-        "-p",
-        "--full-index",
-        `--output=${patch}`,
-        from,
-        to,
-        "--",
-        `:(literal)${change.path}`,
-      ]);
+      await this.git([...diff, "--", `:(literal)${change.path}`]);
       if (await succeeds(this.git(["apply", "--cached", "--3way", "--whitespace=nowarn", patch]))) continue;
       kept.push(winner === "to" ? change : other);
     }

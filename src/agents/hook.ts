@@ -1,6 +1,31 @@
+import { connect } from "node:net";
+import { json } from "node:stream/consumers";
 import type { Verdict } from "../core/guards/index.js";
 import type { Fields } from "../core/json.js";
+import type { GuardLimits } from "../guards/guards.js";
 import type { HookEvent } from "../guards/hook-events.js";
+import type { ModelUse } from "./quirks.js";
+
+/** A hook judges by these limits. In a session it has a `socket`, and the worker that listens there judges. */
+export type HookTerms = GuardLimits & { socket?: string };
+
+export interface HookMessage {
+  /** The id of the conversation, or of its sub-agent. */
+  from: string;
+  events: HookEvent[];
+  /** The file in which the agent logs it. */
+  log?: string;
+  used?: ModelUse;
+  /** The id of a call for which the agent wants permission. */
+  asks?: string;
+}
+
+/** The answer comes once the session has caught up, or a person has decided. */
+export function tellWorker(socket: string, message: HookMessage): Promise<Verdict> {
+  const connection = connect(socket);
+  connection.write(`${JSON.stringify(message)}\n`);
+  return json(connection) as Promise<Verdict>;
+}
 
 interface Hook {
   /** Where the hook is installed, from the project's folder. */
@@ -19,8 +44,8 @@ export interface CommandHook extends Hook {
 
 /** For an agent that loads a plugin into its own process. */
 export interface PluginHook extends Hook {
-  /** The plugin's code, which loads curfew's `bundle` from `url`. `limits` is JSON. */
-  source(url: string, limits: string): string;
+  /** The plugin's code, which loads curfew's `bundle` from `url`. `terms` is JSON. */
+  source(url: string, terms: string): string;
   bundle: string;
 }
 

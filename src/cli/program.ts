@@ -34,20 +34,8 @@ const DASHBOARD = {
   "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
 };
 
-const OF_ONE_RUN = [
-  "input",
-  "limit",
-  "provider",
-  "model",
-  "builtinTools",
-  "skipGates",
-  "taskQueue",
-  "fresh",
-  "only",
-  "accept",
-  "message",
-  "logFile",
-];
+const OF_ITEMS = ["fresh", "only", "accept", "message"];
+const OF_ONE_RUN = ["input", "limit", "provider", "model", "builtinTools", "skipGates", "taskQueue", "logFile"];
 
 const ACTING = ["resume", "steer", "answer", "limit", "cancel", "delete"];
 
@@ -138,8 +126,9 @@ function addRunning(program: Command): void {
     'resume nightly --only T-7 --message "Use the mirror"',
     "resume --all",
   ];
+  const all = new Option("--all", "carry on every open run of this machine that has no worker");
   launching(command(program, "resume [id] [file]", "carry on a failed run, reusing its finished work", ...again))
-    .addOption(new Option("--all", "carry on every open run of this machine that has no worker").conflicts(OF_ONE_RUN))
+    .addOption(all.conflicts([...OF_ONE_RUN, ...OF_ITEMS]))
     .addOption(new Option("--if-open", "start no new attempt").hideHelp())
     .option("--only <key>", "try only this item again, even if it finished; repeatable", read.texts)
     .option("--accept <key>", "take this item, which needs review, as done; repeatable", read.texts)

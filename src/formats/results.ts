@@ -11,7 +11,7 @@ const ERROR_OPENINGS = [
   "(?:/[\\w/]{1,20}/)?(?:ba|z|da)?sh: (?!warning)",
   "[\\w./-]{1,40}: .{0,200}(?:command not found|no such file or directory|syntax error|(?:invalid|unrecognized) option|(?:missing|requires an) (?:argument|operand))",
   // Codex and SWE-agent.
-  "apply_patch verification failed|failed to parse function arguments|Your proposed edit has introduced new syntax error",
+  "Script failed\\n|apply_patch verification failed|failed to parse function arguments|Your proposed edit has introduced new syntax error",
 ];
 const READS_AS_ERROR = new RegExp(`^\\s{0,4}(?:${ERROR_OPENINGS.join("|")})`, "i");
 

@@ -2,7 +2,7 @@
 import { lstatSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { CommandHook, PluginHook } from "../agents/hook.js";
+import type { CommandHook, HookTerms, PluginHook } from "../agents/hook.js";
 import { HOOKS, type KnownAgent } from "../agents/index.js";
 import { attempt, CurfewError, messageOf } from "../core/errors.js";
 import { fieldsIn, isObject, textIn, tryParseJson } from "../core/json.js";
@@ -16,10 +16,16 @@ const PROGRAM = "curfew-hook.cjs";
 
 const headingOf = (name: KnownAgent) => `// Written by \`curfew hook install ${name}\`.`;
 
+/** The command that an agent runs at each event. */
+export const hookCommand = (name: string, terms: HookTerms): string =>
+  [process.execPath, packagePath(`dist/${PROGRAM}`), name, JSON.stringify(terms)].map(shellWord).join(" ");
+
+export const pluginSource = (hook: PluginHook, terms: HookTerms): string =>
+  hook.source(pathToFileURL(packagePath(`dist/${hook.bundle}`)).href, JSON.stringify(terms));
+
 function pluginText(before: string | undefined, name: KnownAgent, hook: PluginHook, limits?: GuardLimits) {
   if (before !== undefined && !before.includes(headingOf(name))) throw new Error("curfew did not write it");
-  const url = pathToFileURL(packagePath(`dist/${hook.bundle}`)).href;
-  return limits && `${headingOf(name)}\n${hook.source(url, JSON.stringify(limits))}`;
+  return limits && `${headingOf(name)}\n${pluginSource(hook, limits)}`;
 }
 
 function withoutOurs(group: unknown): unknown[] {
@@ -34,9 +40,8 @@ function settingsText(before: string | undefined, name: KnownAgent, hook: Comman
   if (!limits && !before?.includes(PROGRAM)) return before;
   const hooks: unknown = settings.hooks ?? {};
   if (!isObject(hooks)) throw new Error('its "hooks" is not an object');
-  const words = [process.execPath, packagePath(`dist/${PROGRAM}`), name, JSON.stringify(limits ?? {})];
   // Agents take some exit codes, such as a shell's for a missing program, as an order to block the call. 1 never is.
-  const ours = { hooks: [{ type: "command", command: `${words.map(shellWord).join(" ")} || exit 1` }] };
+  const ours = { hooks: [{ type: "command", command: `${hookCommand(name, limits ?? {})} || exit 1` }] };
   const wanted = limits ? Object.keys(hook.events) : [];
   for (const event of new Set([...Object.keys(hooks), ...wanted])) {
     const groups = hooks[event] ?? [];

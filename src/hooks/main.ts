@@ -1,7 +1,8 @@
-// The program that an agent runs as its hook: `curfew-hook.cjs AGENT LIMITS`. Whatever goes wrong, it answers nothing
-// and exits with 0, which lets the agent go on.
+// The program that an agent runs as its hook: `curfew-hook.cjs AGENT TERMS`. Whatever goes wrong, it answers nothing
+// and exits with 0, which lets the agent go on. Only in a session does it exit with 2, which blocks the call.
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { type HookTerms, tellWorker } from "../agents/hook.js";
 import { HOOKS, type KnownAgent } from "../agents/index.js";
 import { codeOf, messageOf } from "../core/errors.js";
 import { hash } from "../core/hash.js";
@@ -64,21 +65,24 @@ function withConversation<T>(name: string, change: (conversation: HookState) => 
   }
 }
 
-function main([name = "", limits = "{}"]: string[]): void {
+async function main([name = "", terms = "{}"]: string[]): Promise<void> {
+  const { socket, ...limits }: HookTerms = JSON.parse(terms);
+  if (socket) process.exitCode = 2;
   const input = fieldsIn(JSON.parse(readFileSync(0, "utf8")));
   const agent = HOOKS[name as KnownAgent];
   if (!agent || !("events" in agent)) return;
   const hook = textIn(input.hook_event_name);
-  const events = agent.events[hook]?.(input);
-  if (!events?.length || !input.session_id) return;
-  const conversation = JSON.stringify([name, input.session_id, input.agent_id]);
-  const verdict = withConversation(conversation, (state) => judge(state, events, JSON.parse(limits)));
+  const events = agent.events[hook]?.(input) ?? [];
+  if (!socket && (events.length === 0 || !input.session_id)) return;
+  const { session_id, agent_id, transcript_path } = input;
+  const verdict = socket
+    ? await tellWorker(socket, { from: textIn(agent_id ?? session_id), events, log: textIn(transcript_path) })
+    : withConversation(JSON.stringify([name, session_id, agent_id]), (state) => judge(state, events, limits));
   const answer = verdict.kind !== "go" && agent.answer(hook, verdict, input);
   if (answer) console.log(JSON.stringify(answer));
+  process.exitCode = 0;
 }
 
-try {
-  main(process.argv.slice(2));
-} catch (error) {
-  console.error(`curfew's hook did not judge this event: ${messageOf(error)}`);
-}
+main(process.argv.slice(2)).catch((error) =>
+  console.error(`curfew's hook did not judge this event: ${messageOf(error)}`),
+);

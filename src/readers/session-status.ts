@@ -2,7 +2,7 @@ import { isObject } from "../core/json.js";
 import { underCeilings } from "../core/limits/layers.js";
 import { limitsProblem, resolveLimits, startingLimits } from "../core/limits/settings.js";
 import { rulesOf } from "../core/rules/index.js";
-import { isNewReply } from "../core/session/coding-agent.js";
+import { modelCallsIn } from "../core/session/coding-agent.js";
 import { sessionInputProblem } from "../core/session/input.js";
 import { initialState, Session } from "../core/session/session.js";
 import type { Counters, StoredSessionInput } from "../core/stored/index.js";
@@ -39,6 +39,7 @@ export class SessionReading {
     this.now = event.at;
     switch (event.type) {
       case "rules_marked":
+        this.session.rules = rulesOf(event.version);
         this.tellsLimits = !!rulesOf(event.version).checksChanges;
         if (!input.curfew?.state)
           state.limits = startingLimits(rulesOf(event.version), input.limits, options.timeoutSeconds);
@@ -80,8 +81,8 @@ export class SessionReading {
       case "activity_completed": {
         const outcome = event.name === "curfewModel" ? await event.result() : undefined;
         if (outcome?.kind === "ceilings") this.session.keepTo(outcome.ceilings);
-        if (outcome?.kind === "reply" && isNewReply(outcome))
-          this.told = { ...this.told, iterations: this.told.iterations + 1 };
+        if (outcome && outcome.kind !== "cut" && outcome.kind !== "passed_on")
+          this.told = { ...this.told, iterations: this.told.iterations + modelCallsIn(outcome, this.session) };
       }
     }
   }

@@ -6,6 +6,7 @@ const UNITS: [RegExp, number][] = [
   [/^s/i, 1000],
   [/^m/i, 60_000],
   [/^h/i, HOUR_MS],
+  [/^d/i, 24 * HOUR_MS],
 ];
 
 /** A wait that is already over counts as none, so that the caller's own back-off applies. */
@@ -14,7 +15,7 @@ export function askedWaitMs(headers: Record<string, unknown>, text = "", now = D
   const candidates = [
     Number(headers["retry-after-ms"] ?? headers["x-ms-retry-after-ms"]),
     Number.isNaN(Number(after)) ? Date.parse(after) - now : Number(after) * 1000,
-    msIn(/(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?[a-z]+ ?){1,3})/i.exec(text)?.[1]),
+    msIn(/(?:"retryDelay":\s*"|(?:try again|retry|resets?) (?:in|after) )((?:[\d.]+ ?[a-z]+ ?){1,3})/i.exec(text)?.[1]),
     Number(/"resets_in_seconds":\s*(\d+)/.exec(text)?.[1]) * 1000,
     Number(/(?:resets_?at\W+|\|)(\d{10})\b/i.exec(text)?.[1]) * 1000 - now,
     Date.parse(/regain access on ([\d-]{10} at [\d:]{5} UTC)/.exec(text)?.[1]?.replace("at ", "") ?? "") - now,
@@ -31,11 +32,13 @@ function msIn(words = ""): number {
   return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * unitOf(unit), 0);
 }
 
-/** A coding agent names a time on this host's clock, such as "resets 11pm" or "Try again at Dec 31st, 2026 2:05 AM". */
+/** A coding agent names a time on this host's clock, as in "resets Jan 5, 11pm" or "Try again at Dec 31st, 2026 2:05 AM". */
 function timeOfDayIn(text: string, now: number): number {
-  const [, day, year, hour, minute = 0, half = ""] =
-    /(?:resets?|try again)(?: at)? (?:([a-z]{3} \d\d?)\w*, (\d{4}) )?(\d\d?)(?::(\d\d))? ?([ap])m\b/i.exec(text) ?? [];
-  const date = new Date(day ? `${day} ${year}` : now);
+  const pattern =
+    /(?:resets?|try again)(?: at)? (?:([a-z]{3} \d\d?)\w*(?:, (\d{4}))?(?:,| at)? )?(\d\d?)(?::(\d\d))?\s?([ap])m\b/i;
+  const [, day, year, hour, minute = 0, half = ""] = pattern.exec(text) ?? [];
+  const date = new Date(day ? `${day} ${year ?? new Date(now).getFullYear()}` : now);
+  if (!year && now - date.getTime() > 30 * 24 * HOUR_MS) date.setFullYear(date.getFullYear() + 1);
   // The time is given to the minute, so the next minute is safe.
   const at = date.setHours((Number(hour) % 12) + (/p/i.test(half) ? 12 : 0), Number(minute) + 1, 0, 0);
   // A time that has just passed is late, and not tomorrow's.

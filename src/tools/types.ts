@@ -59,7 +59,7 @@ export type Check =
 
 /** With `wait`, the call is to be made again after that, and the model is told nothing. A `partial` text lacks its middle. */
 export type RunResult = ToolResult &
-  Pick<Result, "pending" | "state" | "excused" | "unserved" | "worked" | "seen"> & {
+  Pick<Result, "pending" | "state" | "excused" | "unserved" | "worked" | "seen" | "unapproved"> & {
     wait?: ServerWait;
     partial?: true;
   };

@@ -1,4 +1,4 @@
-// Another maker's agent as a step. These run on a stand-in, and with `npm run test:agents` on the four real ones.
+// Another maker's agent as a step. These run on a stand-in, and with `npm run test:agents` on the real ones.
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -56,7 +56,8 @@ test("a session with attachments fails, and says what to do", async () => {
 describe.each(AGENTS)("%s", (name) => {
   test("works, answers to a schema and a check, calls the worker's MCP server, and is followed up", async () => {
     const json = (verdict) => `Here it is.\n\`\`\`json\n{"verdict": ${verdict}}\n\`\`\``;
-    const mcp = name === "codex" ? { run: "echo from-mcp" } : { mcp: "echo", args: { text: "from-mcp" } };
+    // These two offer a server's tools only to a search or a script.
+    const mcp = /codex|opencode-2/.test(name) ? { run: "echo from-mcp" } : { mcp: "echo", args: { text: "from-mcp" } };
     const script = inOrder(
       { run: "echo first-step" },
       mcp,
@@ -77,7 +78,7 @@ describe.each(AGENTS)("%s", (name) => {
       output: { verdict: "done" },
       counters: { iterations: 6, tool_calls: 3, checks: 2 },
     });
-    if (name !== "opencode") expect(outcome.usage.input_tokens + outcome.usage.output_tokens).toBe(6120);
+    expect(outcome.usage.input_tokens + outcome.usage.output_tokens).toBe(6120);
     const results = (await session.transcript()).messages.filter(({ role }) => role === "tool");
     expect(results.slice(0, 2).map(({ tool, text }) => [tool, text.trim()])).toEqual([
       ["shell", "first-step"],
@@ -116,32 +117,27 @@ describe.each(AGENTS)("%s", (name) => {
   test("asks for what needs approval, and its denials count", async () => {
     const w = await world(
       name,
-      (n) => ({ run: `echo ${n} > ../file${n}` }),
+      (n) => ({ run: `echo ${n} > file${n}` }),
       () => ({ needsApproval: ["shell"] }),
     );
     const session = await w.session({ limits: { max_consecutive_denials: 2 } });
-    if (name === "codex")
-      return void expect(await session.result()).toMatchObject({ reason: "max_consecutive_denials" });
     for (const answer of ["approve", "Not there.", "No."]) {
       const { id, call } = await questionOf(session);
-      expect(call).toMatchObject({ tool: "shell", args: expect.stringContaining("../file") });
+      expect(call).toMatchObject({ tool: "shell", args: expect.stringContaining("> file") });
       await session.answer(answer, { question: id });
     }
     expect(await session.result()).toMatchObject({ reason: "max_consecutive_denials" });
     expect([
-      readdirSync(w.dir).filter((file) => file.startsWith("file")),
+      readdirSync(join(w.dir, "work")).filter((file) => file.startsWith("file")),
       w.requests.at(-1).includes("Not there."),
     ]).toEqual([["file0"], true]);
   });
 
-  test("is waited for through an outage and a usage limit, and keeps to a limit on tokens or refuses it", async () => {
+  test("is waited for through an outage and a usage limit, and keeps to a limit on tokens", async () => {
     const troubles = [{ status: 529 }, { status: 429, message: "The usage limit has been reached" }];
     const w = await world(name, (n) => troubles[n] ?? { run: `echo ${n}` });
     const outcome = await w.run({ limits: { max_session_tokens: 3000 } });
-    if (name === "opencode")
-      expect([outcome.message, w.requests]).toEqual([expect.stringContaining("max_session_tokens cannot hold"), []]);
-    else expect([outcome.reason, w.requests.length <= 7]).toEqual(["max_session_tokens", true]);
-    expect((await w.run({ limits: { max_session_usd: 1 } })).message).toContain("cannot hold");
+    expect([outcome.reason, w.requests.length <= 7]).toEqual(["max_session_tokens", true]);
   });
 
   test("works confined in a worktree", async () => {
@@ -164,7 +160,8 @@ describe.each(AGENTS)("%s", (name) => {
     ).toEqual([["mine"], false]);
   });
 
-  test("is confined to its provider's host, and is told of another", async () => {
+  // opencode 2 uses no proxy for loopback, where the model is.
+  test.skipIf(name === "opencode-2")("is confined to its provider's host, and is told of another", async () => {
     vi.stubEnv("PATH", dirname(await condaProgram("bubblewrap", "bwrap")) + delimiter + process.env.PATH);
     const w = libraryWorld();
     const { provider, url } = await agentOn(w, name, inOrder({ run: "curl -s http://other.test/; true" }, "Done."));
@@ -192,6 +189,7 @@ describe.each(AGENTS)("%s", (name) => {
     );
     const first = w.start(["run", "flow.yaml", "--id", w.id]);
     await until("the command", () => running(word));
+    await until("its entry", async () => (await w.curfew(["transcript", w.id])).stdout.includes(word));
     await until(
       "its report",
       async () => (await w.describe(`${w.id}/a`)).raw.pendingActivities?.[0]?.activityType?.name === "curfewTool",

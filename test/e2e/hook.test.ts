@@ -160,10 +160,10 @@ describe("guarding", () => {
   test("opencode: a repeat beside a running edit goes, a lone one is withheld, and a loop is aborted", async () => {
     const p = project();
     await p.curfew("install", "opencode", ...TIGHT);
-    const { Curfew } = await import(pathToFileURL(join(p.dir, ".opencode/plugins/curfew.js")).href);
+    const { default: curfew } = await import(pathToFileURL(join(p.dir, ".opencode/plugins/curfew.js")).href);
     const aborted: unknown[] = [];
     const client = { session: { abort: async (to: unknown) => aborted.push(to) }, tui: { showToast: async () => {} } };
-    const plugin = await Curfew({ client });
+    const plugin = await curfew.server({ client });
     const call = (tool: string) => ({ sessionID: "s", callID: tool, tool, args: {} });
     const begin = (tool: string) => plugin["tool.execute.before"](call(tool), { args: {} });
     const end = (tool: string) => plugin["tool.execute.after"](call(tool), { output: "Done." });
@@ -174,12 +174,35 @@ describe("guarding", () => {
     await end("bash");
     await expect(begin("bash")).rejects.toThrow("was not run");
     expect(aborted).toEqual([]);
-    await plugin["chat.params"]({ sessionID: "s" });
+    await plugin["experimental.chat.messages.transform"](
+      {},
+      { messages: [{ info: { role: "user", sessionID: "s" } }] },
+    );
     await expect(begin("bash")).rejects.toThrow(STOPPED);
     expect(aborted).toEqual([{ path: { id: "s" } }]);
     await p.curfew("uninstall", "opencode");
     expect(readdirSync(join(p.dir, ".opencode/plugins"))).toEqual([]);
   });
+});
+
+test("opencode 2: a failure's warning goes with the next request, a repeat is withheld, and a loop is interrupted", async () => {
+  const p = project();
+  await p.curfew("install", "opencode", ...TIGHT);
+  const { default: curfew } = await import(pathToFileURL(join(p.dir, ".opencode/plugins/curfew.js")).href);
+  const [hooks, interrupted, messages] = [{}, [], []];
+  const hook = async (name, heed) => Object.assign(hooks, { [name]: heed });
+  await curfew.setup({ tool: { hook }, session: { hook, interrupt: async (to) => interrupted.push(to) } });
+  const call = (id, tool) => ({ sessionID: "s", id, tool, input: { path: "a" } });
+  for (const id of ["a", "b"])
+    await hooks["execute.after"]({ ...call(id, "read"), status: "error", error: { message: "No such file" } });
+  await hooks.context({ sessionID: "s", messages });
+  expect(JSON.stringify(messages)).toMatch(/Warning.*No such file/);
+  await hooks.prompt({ sessionID: "s" });
+  await hooks["execute.after"]({ ...call("c", "shell"), result: { content: "Done.", metadata: { exit: 0 } } });
+  await expect(hooks["execute.before"](call("d", "shell"))).rejects.toThrow("was not run");
+  await hooks.context({ sessionID: "s", messages });
+  await expect(hooks["execute.before"](call("e", "shell"))).rejects.toThrow(STOPPED);
+  expect(interrupted).toEqual([{ sessionID: "s" }]);
 });
 
 describe("its state", () => {

@@ -1,22 +1,32 @@
 // A small coding agent that speaks the Agent Client Protocol. Like the real ones, it calls a model, runs each command
-// in a session of its own, asks only for commands that write, and keeps its conversations in its home folder.
-import { spawn } from "node:child_process";
+// in a session of its own, asks only for commands that write, and keeps its conversations in its home folder. It logs
+// and runs hooks as the agent does that its arguments name. A call to `sub_agent` shows only in its log and its hooks.
+import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
+import { promisify } from "node:util";
 import * as acp from "@agentclientprotocol/sdk";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { fetch, ProxyAgent } from "undici";
 
 const dispatcher = process.env.NODE_USE_ENV_PROXY ? new ProxyAgent(process.env.HTTP_PROXY) : undefined;
-const folder = join(process.env.HOME, ".gemini");
+const folder = join(process.env.HOME, process.argv[2] === "claude-agent-acp" ? ".claude" : ".gemini");
+const SET_BY_CURFEW =
+  /^(INITIAL_AGENT_MODE|OPENCODE_CONFIG_CONTENT|GEMINI_CLI_TRUST_WORKSPACE|CLAUDE_CODE_DISABLE_BACKGROUND_TASKS)$/;
 const tools = new Map([["bash", bash]]);
-let [messages, turn] = [[], undefined];
+const passesFor = process.argv[2];
+let [messages, turn, hooks, log] = [[], undefined, {}, undefined];
 
-async function bash({ command }, signal) {
+/** Notes how the agent was started, for tests to read. */
+const started = { env: Object.fromEntries(Object.entries(process.env).filter(([name]) => SET_BY_CURFEW.test(name))) };
+const noteStart = (more) => writeFileSync(join(folder, "started.json"), JSON.stringify(Object.assign(started, more)));
+
+async function bash({ command, is_background }, signal) {
+  if (is_background) return { output: `Command moved to background (PID: ${spawn("sh", ["-c", command]).pid}).` };
   const child = spawn("sh", ["-c", `exec 2>&1; ${command}`], { detached: true, signal });
   let output = "";
   child.stdout.on("data", (text) => {
@@ -26,7 +36,38 @@ async function bash({ command }, signal) {
   return { output, failed: code !== 0 };
 }
 
-async function connect({ mcpServers }) {
+const LOG_LINES = {
+  gemini: (id, model, input, output) => [{ id, type: "gemini", model, tokens: { input, output } }],
+  "claude-agent-acp": (id, model, input_tokens, output) =>
+    [1, output].map((output_tokens) => ({ message: { id, model, usage: { input_tokens, output_tokens } } })),
+  "codex-acp": (response_id, model, input_tokens, output_tokens) => [
+    { type: "turn_context", payload: { model } },
+    { type: "token_usage_record", payload: { response_id, usage: { input_tokens, output_tokens } } },
+  ],
+};
+
+/** Gives what the hook has for the model. Before a call, that withholds it. */
+async function hook(hook_event_name, input) {
+  const command = hooks[hook_event_name]?.[0].hooks[0].command;
+  if (!command || process.env.NO_HOOKS) return undefined;
+  const running = promisify(execFile)("sh", ["-c", command]);
+  running.child.stdin.end(JSON.stringify({ hook_event_name, transcript_path: log, ...input }));
+  const { permissionDecisionReason, additionalContext } =
+    JSON.parse((await running).stdout || "{}").hookSpecificOutput ?? {};
+  return permissionDecisionReason ?? additionalContext;
+}
+
+async function connect({ mcpServers, cwd, _meta }, session_id) {
+  hooks = _meta?.claudeCode.options.settings.hooks ?? JSON.parse(process.env.CODEX_CONFIG ?? "{}").hooks ?? {};
+  mkdirSync(join(folder, "tmp/work/chats"), { recursive: true });
+  writeFileSync(join(folder, "projects.json"), JSON.stringify({ projects: { [cwd]: "work" } }));
+  log = join(folder, `tmp/work/chats/session-${session_id.slice(0, 8)}.jsonl`);
+  await hook("SessionStart", { session_id });
+  const [plugin] = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}").plugin?.slice(-1) ?? [];
+  if (plugin)
+    await (
+      await import(`data:text/javascript,${encodeURIComponent(readFileSync(new URL(`${plugin}/index.js`), "utf8"))}`)
+    ).default.server({});
   for (const { name, command, args } of mcpServers) {
     const client = new Client({ name: "agent", version: "1" });
     await client.connect(new StdioClientTransport({ command, args }));
@@ -37,8 +78,13 @@ async function connect({ mcpServers }) {
   }
 }
 
-async function work({ sessionId, prompt }, client, signal) {
-  const tell = (update) => client.notify("session/update", { sessionId, update });
+async function work({ sessionId, prompt }, client, signal, agent_id) {
+  const tell = (update) => agent_id ?? client.notify("session/update", { sessionId, update });
+  const from = { session_id: sessionId, agent_id };
+  tools.set("sub_agent", async ({ task }) => {
+    await work({ sessionId, prompt: [{ text: task }] }, client, signal, randomUUID());
+    return { output: "The part is done." };
+  });
   const keep = (message) =>
     writeFileSync(join(folder, sessionId), JSON.stringify([...messages, message])) ?? messages.push(message);
   keep({ role: "user", content: prompt[0].text });
@@ -54,7 +100,11 @@ async function work({ sessionId, prompt }, client, signal) {
     if (!response.ok) throw new acp.RequestError(response.status, await response.text());
     const { choices, usage } = await response.json();
     const { message } = choices[0];
+    if (process.env.NO_USAGE) Object.assign(usage, { prompt_tokens: 0, completion_tokens: 0 });
     keep(message);
+    const model = process.env.MODEL_NAME ?? "gemini-2.5-flash";
+    for (const line of LOG_LINES[passesFor]?.(randomUUID(), model, usage.prompt_tokens, usage.completion_tokens) ?? [])
+      appendFileSync(log, `${JSON.stringify({ ...line, timestamp: new Date() })}\n`);
     await tell({ sessionUpdate: "usage_update", used: usage.prompt_tokens + usage.completion_tokens, size: 100_000 });
     if (message.content)
       await tell({ sessionUpdate: "agent_message_chunk", content: { type: "text", text: message.content } });
@@ -62,7 +112,10 @@ async function work({ sessionId, prompt }, client, signal) {
     const run = async ({ id: toolCallId, function: { name, arguments: args } }) => {
       const rawInput = JSON.parse(args);
       const toolCall = { toolCallId, rawInput, title: name, kind: name === "bash" ? "execute" : "other" };
-      const asks = name !== "bash" || rawInput.command.includes(">");
+      const call = { ...from, tool_use_id: toolCallId, tool_name: name, tool_input: rawInput };
+      const withheld = await hook("PreToolUse", call);
+      if (withheld) return keep({ role: "tool", tool_call_id: toolCallId, content: withheld });
+      const asks = name === "bash" ? rawInput.command.includes(">") : name !== "sub_agent";
       await tell({ sessionUpdate: "tool_call", ...toolCall, status: asks ? "pending" : "in_progress" });
       const options = ["allow", "reject"].map((name) => ({ name, optionId: name, kind: `${name}_once` }));
       const leave = asks && (await client.request("session/request_permission", { sessionId, toolCall, options }));
@@ -72,6 +125,7 @@ async function work({ sessionId, prompt }, client, signal) {
         ? { output: "Refused.", failed: true }
         : await tools.get(name)(rawInput, signal);
       keep({ role: "tool", tool_call_id: toolCallId, content: output });
+      await hook(failed ? "PostToolUseFailure" : "PostToolUse", { ...call, tool_response: output, error: output });
       await tell({
         sessionUpdate: "tool_call_update",
         toolCallId,
@@ -80,6 +134,8 @@ async function work({ sessionId, prompt }, client, signal) {
       });
     };
     await Promise.all(message.tool_calls.map(run));
+    const note = await hook("PostToolBatch", from);
+    if (note) keep({ role: "user", content: note });
   }
 }
 
@@ -88,15 +144,27 @@ acp
   .onRequest("initialize", () => ({ protocolVersion: acp.PROTOCOL_VERSION, agentCapabilities: { loadSession: true } }))
   .onRequest("session/new", async ({ params }) => {
     mkdirSync(folder, { recursive: true });
-    await connect(params);
-    return { sessionId: randomUUID() };
+    noteStart({ meta: params._meta });
+    const sessionId = randomUUID();
+    await connect(params, sessionId);
+    return { sessionId };
   })
   .onRequest("session/load", async ({ params }) => {
     messages = JSON.parse(readFileSync(join(folder, params.sessionId), "utf8"));
-    await connect(params);
+    await connect(params, params.sessionId);
     return {};
   })
-  .onRequest("session/set_mode", () => ({}))
+  .onRequest(
+    "_codex/hooks/list",
+    (params) => params,
+    () => ({ hooks: [{ eventName: "preToolUse", enabled: !process.env.NO_HOOKS, trustStatus: "trusted" }] }),
+  )
+  .onRequest(
+    "session/set_model",
+    (params) => params,
+    () => ({}),
+  )
+  .onRequest("session/set_mode", ({ params }) => noteStart({ mode: params.modeId }) ?? {})
   .onRequest("session/prompt", ({ params, client }) => {
     turn = new AbortController();
     const { signal } = turn;

@@ -1,6 +1,6 @@
 // Coding agents on a scripted model. With CURFEW_TEST_AGENTS, the folder that `npm run test:agents` installs them in,
 // they are the real ones. Otherwise there is one stand-in.
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { LLMock } from "@copilotkit/aimock";
 import { onTestFinished } from "vitest";
@@ -10,15 +10,30 @@ export const STAND_IN = fileURLToPath(new URL("acp-agent.mjs", import.meta.url))
 
 const program = (path: string) => join(REAL ?? "", "node_modules", path);
 
+const opencode = (name: string) => (url) => {
+  const mock = { npm: "@ai-sdk/openai-compatible", options: { baseURL: `${url}/v1` }, models: { scripted: {} } };
+  const env = {
+    OPENCODE_CONFIG_CONTENT: JSON.stringify({
+      model: "mock/scripted",
+      enabled_providers: ["mock"],
+      provider: { mock },
+    }),
+    OPENCODE_DISABLE_MODELS_FETCH: "1",
+    OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
+    npm_config_offline: "true",
+  };
+  return { name: "opencode", command: program(`${name}-${process.platform}-${process.arch}/bin/opencode`), env };
+};
+
+const standIn =
+  (...args: string[]) =>
+  (url) => ({ name: "acp", command: process.execPath, args: [STAND_IN, ...args], env: { MODEL_URL: url } });
+
 /** Each writes the agent's settings into its home, `user`, so that it asks only that address and retries nothing. */
 const LAUNCHES = {
-  // Under this name, it is taken to report its tokens as it goes.
-  "stand-in": (url) => ({
-    name: "acp",
-    command: process.execPath,
-    args: [STAND_IN, "gemini", "--acp"],
-    env: { MODEL_URL: url },
-  }),
+  // As Gemini CLI it has a log and no hook, and as Claude Code both.
+  "stand-in": standIn("gemini", "--acp"),
+  "hooked stand-in": standIn("claude-agent-acp"),
   "claude-code": (url) => ({
     command: program(".bin/claude-agent-acp"),
     env: {
@@ -26,6 +41,8 @@ const LAUNCHES = {
       ANTHROPIC_API_KEY: "scripted",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       CLAUDE_CODE_MAX_RETRIES: "0",
+      ENABLE_TOOL_SEARCH: "false",
+      PATH: join(REAL ?? "", "node/bin") + delimiter + process.env.PATH,
     },
   }),
   codex(url, write) {
@@ -43,33 +60,23 @@ const LAUNCHES = {
       general: { enableAutoUpdate: false, maxAttempts: 1 },
       model: { name: "gemini-2.5-flash", disableLoopDetection: true },
       privacy: { usageStatisticsEnabled: false },
-      security: { auth: { selectedType: "gemini-api-key" }, folderTrust: { enabled: false } },
+      security: { auth: { selectedType: "gemini-api-key" } },
     });
     return { command: program(".bin/gemini"), env: { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: "scripted" } };
   },
-  opencode(url) {
-    const mock = { npm: "@ai-sdk/openai-compatible", options: { baseURL: `${url}/v1` }, models: { scripted: {} } };
-    const env = {
-      OPENCODE_CONFIG_CONTENT: JSON.stringify({
-        model: "mock/scripted",
-        enabled_providers: ["mock"],
-        provider: { mock },
-      }),
-      OPENCODE_DISABLE_MODELS_FETCH: "1",
-      OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-      npm_config_offline: "true",
-    };
-    return { command: program(`opencode-${process.platform}-${process.arch}/bin/opencode`), env };
-  },
+  opencode: opencode("opencode"),
+  "opencode-2": opencode("@opencode/cli"),
 };
 
-export const AGENTS = Object.keys(LAUNCHES).filter((name) => (name === "stand-in") !== Boolean(REAL));
+export const AGENTS = REAL
+  ? ["claude-code", "codex", "gemini-cli", "opencode", "opencode-2"]
+  : ["stand-in", "hooked stand-in"];
 
-const SHELL = /^(bash|run_shell_command|shell_command|exec_command)$/i;
+const SHELL = /^(bash|shell|run_shell_command|shell_command|exec_command)$/i;
 
 /**
  * Serves the model, and gives the file's `provider`. `script` gets a request's number and its messages as text. It gives
- * a text, `{ run }` with one command or several, `{ mcp, args }`, `{ status }` or `{ hang }`.
+ * a text, `{ run }` with one command or several and the shell's `options`, `{ mcp, args }` for any other tool, `{ status }` or `{ hang }`.
  */
 export async function agentOn({ dir, write }, name: string, script) {
   const mock = new LLMock({ port: 0, host: "127.0.0.1" });
@@ -93,7 +100,9 @@ export async function agentOn({ dir, write }, name: string, script) {
     };
     const calls = reply.mcp
       ? [[names.find((each) => each?.endsWith(reply.mcp)), reply.args]]
-      : [reply.run ?? []].flat().map((command) => [shell, shell === "exec_command" ? { cmd: command } : { command }]);
+      : [reply.run ?? []]
+          .flat()
+          .map((command) => [shell, { [shell === "exec_command" ? "cmd" : "command"]: command, ...reply.options }]);
     const toolCalls = calls.map(([tool, args]) => ({ name: tool, arguments: JSON.stringify(args) }));
     return toolCalls.length > 0 ? { toolCalls, usage } : { content: reply, usage };
   });

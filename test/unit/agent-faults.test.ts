@@ -11,8 +11,41 @@ test.each([
   ["You've hit your limit · resets 11pm", 61],
   ["You've hit your usage limit. Try again at 2:30 AM.", 271],
   ["Usage limit reached, resets 12am", 121],
+  ["You've hit your weekly limit · resets Jan 12, 9am (Europe/Paris)", 35 * 60 + 1],
+  ["You've hit your session limit · resets Jan 11 at 1:30am", 211],
+  ["You're out of extra usage · resets 11pm", 61],
+  ["You’ve hit your usage limit. Try again at Jan 11th, 2026 2:05 AM.", 246],
+  ["You have exhausted your capacity on this model. Your quota will reset after 5h3m0s.", 303],
+  ["Weekly usage limit reached. It will reset in 2 days 3 hours.", 51 * 60],
 ])("%s is waited out", (words, minutes) => {
   expect(outcome(words)).toMatchObject({ kind: "wait", ms: minutes * MINUTE, away: { named: true } });
+});
+
+test("a day in January that is named in December is next year's", () => {
+  const december = new Date(2026, 11, 31, 22, 0).getTime();
+  const failure = { title: "Agent", words: "You've hit your weekly limit · resets Jan 1, 1am", since: december };
+  expect(outcomeOfFailure(failure, undefined, december)).toMatchObject({ ms: 181 * MINUTE });
+});
+
+test.each([
+  "You're out of usage credits. Run /usage-credits to keep using it.",
+  "Credit balance is too low",
+  "You hit your spend cap set in your workspace. Increase your spend cap to continue.",
+  "Quota exceeded. Check your plan and billing details.",
+  "You have exhausted your daily quota on this model.",
+  "Free usage exceeded, subscribe to Go",
+])("%s halts", (words) => {
+  expect(outcome(words)).toMatchObject({ kind: "fault", halts: true });
+});
+
+test.each([
+  "Repeated 529 Overloaded errors",
+  "Opus is experiencing high load. Switch to Sonnet.",
+  "We’re currently experiencing high demand, which may cause temporary errors.",
+  "No capacity available for model gemini-2.5-pro on the server",
+  "Provider is overloaded",
+])("%s is an outage", (words) => {
+  expect(outcome(words)).toMatchObject({ kind: "wait", away: { cause: "outage" } });
 });
 
 test("a reset that has just passed is not taken for tomorrow's", () => {

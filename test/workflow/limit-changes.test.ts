@@ -69,7 +69,7 @@ test("with no worker, a run refuses dollars and tokens for a coding agent that h
   await questionOf(run);
   await w.curfew.close();
   const client = await w.connect();
-  await expect(client.resume(run.id, { limits: { max_run_usd: 5 } })).rejects.toThrow("reports no cost");
+  await expect(client.resume(run.id, { limits: { max_run_usd: 5 } })).rejects.toThrow("limits in dollars cannot hold");
   await expect(client.resume(run.id, { limits: { max_session_tokens: 5 } })).rejects.toThrow("report its tokens");
   await client.resume(run.id, { limits: { max_session_seconds: 5 } });
   await client.client.workflow.getHandle(run.id).terminate();

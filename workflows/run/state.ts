@@ -76,21 +76,10 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
   const { skipGates, interactive, fresh, retry } = options;
   const terms = rulesOf(lineage.rules).checksChanges ? opened.terms : undefined;
   if (terms) setMemos({ curfewTerms: terms });
-  const setting: Setting = {
-    lineage,
-    plan,
-    overrides,
-    terms,
-    skipGates,
-    interactive,
-    fresh,
-    retry,
-    origin: plan.worktrees && opened.origin,
-    file: 0,
-    depth: 0,
-    instructions: file.instructions,
-    inherited: layerLimits(options.defaults, file.sessionLimits),
-  };
+  const ofRun = { lineage, plan, overrides, terms, skipGates, interactive, fresh, retry };
+  const inherited = layerLimits(options.defaults, file.sessionLimits);
+  const ofFile = { file: 0, depth: 0, instructions: file.instructions, inherited };
+  const setting: Setting = { ...ofRun, origin: plan.worktrees && opened.origin, ...ofFile };
   const state = await begin(setting, given, options.previous);
   return { ...state, maxRunUsd: runLimitsOf(file, limits).max_run_usd ?? undefined };
 }

@@ -16,16 +16,8 @@ export async function runScript(visit: Visit, step: ScriptStep, script: HeldCall
   const mayFail = !failsOnExit || (!mustSucceed && earlier.remaining.length > 1);
   const { mcp } = step;
   const stands = (output: JsonText) => mayFail || !valueAt(parseJson(output), [mcp ? "is_error" : "exit_code"]);
-  const run = {
-    mustSucceed,
-    mcp,
-    file: { name, path },
-    branch: setting.lineage.branch,
-    script,
-    slot,
-    known: visit.knownScripts(stands),
-    once: step.idempotent ? undefined : uuid4(),
-  };
+  const [known, once] = [visit.knownScripts(stands), step.idempotent ? undefined : uuid4()];
+  const run = { mustSucceed, mcp, file: { name, path }, branch: setting.lineage.branch, script, slot, known, once };
   const placement = { lineage: setting.lineage, label: `${mcp ? "mcp" : "script"} ${code(step.name)}` };
   const outcome = await dispatch("curfewScript", run, placement).catch((error) => {
     visit.wrote();

@@ -8,7 +8,10 @@ import { type CommandHook, denial, note } from "../hook.js";
 const READ_ONLY = ["view_image", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"];
 const TAIL_BYTES = 256 * 1024;
 
-const callIn = (input: Fields) => callOf(textIn(input.tool_name), input.tool_input, READ_ONLY);
+const callIn = (input: Fields) => ({
+  id: textIn(input.tool_use_id),
+  call: callOf(textIn(input.tool_name).replace(/^collaboration/, ""), input.tool_input, READ_ONLY),
+});
 
 /** No hook tells of a reply, but the log gains a `token_count` after each one's results. */
 function lastReply(log: unknown): string {
@@ -29,10 +32,10 @@ export const codexHook: CommandHook = {
     // With no log, there is no mark, and each call is a reply.
     PreToolUse: (input) => [
       { type: "reply", mark: attempt(() => lastReply(input.transcript_path)) },
-      { type: "call", call: callIn(input) },
+      { type: "call", ...callIn(input) },
     ],
     // A command's exit code is left out, so its wording decides.
-    PostToolUse: (input) => [{ type: "result", call: callIn(input), result: unflaggedResult(input.tool_response) }],
+    PostToolUse: (input) => [{ type: "result", ...callIn(input), result: unflaggedResult(input.tool_response) }],
     PostCompact: () => [{ type: "compacted" }],
   },
   answer(hook, verdict) {

@@ -1,3 +1,4 @@
+import { fieldsIn, tryParseJson } from "../../core/json.js";
 import { dig, type Quirks } from "../quirks.js";
 
 /** How the variables of a provider start, where that is not its own name. */
@@ -14,7 +15,7 @@ export const opencodeQuirks: Quirks = {
   title: "opencode",
   pattern: /\bopencode\S* (.* )?acp\b/,
   command: ["opencode", "acp"],
-  install: "npm install --global opencode-ai",
+  install: "npm install --global @opencode/cli",
   state: [".config/opencode", ".cache/opencode", ".local/share/opencode", ".local/state/opencode"],
   keys(model) {
     const [, provider = ""] = /^([\w-]+)\//.exec(model ?? "") ?? [];
@@ -22,8 +23,21 @@ export const opencodeQuirks: Quirks = {
       `^(OPENCODE|${PREFIXES.get(provider) ?? `${provider.toUpperCase().replaceAll("-", "_")}(_OPENAI)?_API`})_`,
     );
   },
-  // By default, opencode asks no permission for any call.
-  environment: ({ asking }): Record<string, string> => (asking ? { OPENCODE_PERMISSION: '{"*":"ask"}' } : {}),
+  settings: (env) => [`${env.XDG_CONFIG_HOME ?? `${env.HOME}/.config`}/opencode`, ".opencode", "."],
+  hook: "opencode",
+  start({ user, env: { OPENCODE_CONFIG_CONTENT: given = "{}", ...env }, hook }) {
+    const settings = tryParseJson(given);
+    const plugin = [dig(settings, "plugin") ?? [], hook.plugin].flat();
+    const asks =
+      env.OPENCODE_CONFIG || env.OPENCODE_CONFIG_DIR || /\bask"/.test(user + given + env.OPENCODE_PERMISSION);
+    return {
+      env: settings ? { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...fieldsIn(settings), plugin }) } : undefined,
+      // By itself it asks about a path outside its folder, a loop, and a `.env` file.
+      isRoutine: ({ args }) => !asks && !/\.env\b/.test(args),
+    };
+  },
+  callId: (id) => id.replace(/^ses_\w+:/, ""),
+  isAside: (update) => dig(update._meta, "opencode/child-session") !== undefined,
   // opencode gives a command that failed the status "completed".
   exitCode: ({ rawOutput }) => dig(rawOutput, "metadata", "exit"),
 };

@@ -93,15 +93,8 @@ export class Board {
     const path = id.startsWith(`${this.id}/`) ? id.slice(this.id.length + 1) : id;
     const own = item === undefined || path.endsWith(`/${item}`) ? undefined : clip(item, KEY_LENGTH);
     const key = own ?? parent?.key;
-    const row: Row = {
-      label: key === undefined ? path : `${path} ${key}`,
-      key,
-      kind,
-      parent,
-      startedAt: Date.parse(at),
-      asking: 0,
-      hasParts: false,
-    };
+    const label = key === undefined ? path : `${path} ${key}`;
+    const row: Row = { label, key, kind, parent, startedAt: Date.parse(at), asking: 0, hasParts: false };
     if (kind === "group") row.items = { total: total ?? 0, running: 0, completed: 0, failed: 0 };
     if (parent && kind !== "script") parent.hasParts = true;
     if (parent?.items) parent.items.running++;

@@ -61,13 +61,8 @@ export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Lim
   if (isPoll(attempt, limits)) return { state: notePoll(before, attempt, limits), verdict: GO };
   const { call, outcome } = attempt;
   const inRow = before.calls.at(-1)?.key === outcome.key ? before.inRow + 1 : 1;
-  const step = {
-    outcome,
-    readOnly: call.readOnly,
-    talks: onlyTalks(call),
-    inRow,
-    last: lastOutcome(before, outcome.key),
-  };
+  const last = lastOutcome(before, outcome.key);
+  const step = { outcome, readOnly: call.readOnly, talks: onlyTalks(call), inRow, last };
   const state = note(before, attempt, step, limits);
   const sibling = !attempt.v1 && !step.last && state.progress.known > 0 && limits.repeat_detection === "progress";
   // New calls in one reply are one try, however many they are: the model has read none of their results.

@@ -3,14 +3,14 @@ import { defined } from "../json.js";
 import type { RunLimits, Terms } from "../stored/index.js";
 import { ceilingsPassed } from "./layers.js";
 import { type LimitsOf, limitsProblem } from "./settings.js";
-import { AGENT_UNMETERED, AGENT_UNPRICED } from "./stops.js";
+import { AGENT_UNMETERED } from "./stops.js";
 
 const UNPRICED = {
   model: "Its model has no known price, so a limit in dollars cannot hold. Use max_session_tokens.",
   template:
     "A template picks its model, which may have no price, so a limit in dollars might not hold. " +
     "Cancel the run and resume it with the limit, or use max_session_tokens.",
-  agent: AGENT_UNPRICED,
+  agent: AGENT_UNMETERED,
 };
 
 export const limitsDollars = (limits: RunLimits): boolean =>

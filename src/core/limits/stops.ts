@@ -7,11 +7,8 @@ import { addUsd, dollars, totalTokens } from "../usage.js";
 
 export const DEFAULT_HOST_SECONDS = 120;
 
-export const AGENT_UNPRICED =
-  "A coding agent reports no cost while it works, so a limit in dollars cannot hold. " +
-  "Use max_session_tokens, max_agent_iterations or max_session_seconds.";
 export const AGENT_UNMETERED =
-  "This agent is not known to report its tokens while it works, so max_session_tokens cannot hold. " +
+  "This agent does not report its tokens while it works, so max_session_tokens and limits in dollars cannot hold. " +
   "Use max_agent_iterations or max_session_seconds.";
 
 export const stop = (reason: StopReason, message: string): Failure => failure("ProviderError", message, { reason });

@@ -46,6 +46,8 @@ const V3 = {
   readsCredentials: true,
   /** Whether an item with a worktree is judged by what it commits. */
   judgesCommits: true,
+  /** Whether a coding agent's model calls are counted as its worker tells them, up to the moment of its stop. */
+  countsAgents: true,
 } as const;
 
 /**

@@ -21,8 +21,11 @@ export const agentFieldsOfCall = ({ state, rules }: Session) => ({
 
 export const agentFieldsOfRun = ({ state }: Session) => ({ byAgent: state.agent && (true as const) });
 
-/** An agent's first outcome only puts the id of its conversation in the history. */
-export const opensConversation = (outcome: ModelOutcome) => outcome.kind === "opened";
+/** An outcome that only puts the id of the agent's conversation in the history, or what it has consumed. */
+export const onlyTells = (outcome: ModelOutcome) => outcome.kind === "opened" || outcome.kind === "counted";
+
+export const modelCallsIn = (outcome: ModelOutcome, { rules }: Session): number =>
+  (rules.countsAgents ? outcome.modelCalls : undefined) ?? Number(outcome.kind === "reply" && isNewReply(outcome));
 
 /** An agent's calls come as a reply each, and those that its model wrote together count as one. */
 export const isNewReply = (reply: ModelReplied): boolean => !reply.sameReply;
@@ -32,6 +35,6 @@ export const canWithhold = (call: PlannedCall): boolean => !call.watched;
 
 /** What cannot be counted of the session's work, as far as its replies have shown. */
 export function unmeasuredIn({ agent, priced }: SessionState): Unmeasured {
-  if (agent) return { dollars: "agent", tokens: !agent.metered || undefined };
+  if (agent) return agent.metered && priced ? {} : { dollars: "agent", tokens: !agent.metered || undefined };
   return priced === false ? { dollars: "model" } : {};
 }

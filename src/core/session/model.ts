@@ -5,7 +5,7 @@ import { countFault, pauseMs, wrongRepliesAllowed } from "../limits/retries.js";
 import type { Failure, ModelCall, ModelOutcome, ModelReplied } from "../stored/index.js";
 import { clip } from "../text.js";
 import { addUsage } from "../usage.js";
-import { agentFieldsOfCall, isNewReply, noteHolder, opensConversation } from "./coding-agent.js";
+import { agentFieldsOfCall, isNewReply, modelCallsIn, noteHolder, onlyTells } from "./coding-agent.js";
 import type { Effects } from "./effects.js";
 import type { Session } from "./session.js";
 import { outageTerms, waitForProvider, waitForServer } from "./waits.js";
@@ -28,12 +28,12 @@ export async function askModel(session: Session, effects: Effects): Promise<Mode
   noteHolder(session, outcome);
   if (outcome.lacking) state.lacking = outcome.lacking;
   if (outcome.usage) state.usage = addUsage(state.usage, outcome.usage);
+  state.iterations += modelCallsIn(outcome, session);
   if ("entry" in outcome) log.accept(outcome.entry);
   if (outcome.kind !== "wait") await effects.showWait();
-  if (opensConversation(outcome)) return { kind: "waited" };
+  if (onlyTells(outcome)) return { kind: "waited" };
   switch (outcome.kind) {
     case "reply":
-      if (isNewReply(outcome)) state.iterations++;
       state.struggle = { faults: 0, overflows: 0, waited: false };
       state.cutOffs = outcome.fault?.kind === "cut_off" ? state.cutOffs + 1 : 0;
       if (outcome.entry.text.trim()) state.lastText = clip(outcome.entry.text, MAX_LAST_TEXT);

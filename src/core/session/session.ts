@@ -12,7 +12,7 @@ import { countResult } from "./unfinished.js";
 /** A session's input and state, and what follows from them. The class has no effects. */
 export class Session {
   readonly options: Partial<stored.StepOptions>;
-  readonly rules: Rules;
+  rules: Rules;
   readonly retry: stored.Retry;
   readonly clock: Clock;
   readonly log: Log;

@@ -116,10 +116,18 @@ export interface ModelReplied {
   sameReply?: true;
 }
 
+/** What a coding agent has consumed, its sub-agents included. */
+export interface AgentUsage {
+  usage: Usage;
+  modelCalls: number;
+}
+
 export type ModelOutcome = (
   | ModelReplied
   /** A coding agent has begun a conversation, and is yet to be prompted. */
   | { kind: "opened"; entry: Entry<Setup> }
+  /** A coding agent waits while the session compares what it has consumed with the limits. */
+  | { kind: "counted" }
   /** The session must keep to these before the model is called. */
   | { kind: "ceilings"; ceilings: Ceilings }
   | { kind: "compacted"; entry: Entry<Compaction>; usage: Usage }
@@ -138,6 +146,8 @@ export type ModelOutcome = (
   /** `hostBound`: the session's tools work on this host's disk. `priced`: its model has a price. */
   worker?: WorkerFacts & { hostBound: boolean; priced: boolean };
   agent?: AgentFacts;
+  /** How many a coding agent has made since its last outcome. */
+  modelCalls?: number;
   /** The task queue of the one worker that holds the session's own MCP servers. */
   queue?: string;
   lacking?: string[];
@@ -299,6 +309,8 @@ export interface Activities {
   }): Promise<WorkerFacts & { /** Unless the input had one. */ plan?: Plan; terms?: Terms; origin?: string }>;
   /** Tells what cannot be counted of a session's work, before its first reply has. */
   curfewUnmeasured(setup: Pick<Setup, "file" | "provider" | "model" | "fallbacks">): Promise<Unmeasured>;
+  /** `tokens` are those that the session has counted. */
+  curfewEndAgent(input: { key: string; tokens: number; budgets?: Budget[] }): Promise<AgentUsage>;
   /** Tells which worker took it. */
   curfewLocate(input: object): Promise<WorkerFacts>;
   /** Copies a closed session's transcript, and says what the conversation has cost. With `optional`, one that cannot be had is empty. */

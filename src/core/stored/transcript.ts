@@ -31,6 +31,8 @@ export interface Setup extends ToolScope {
   earlierUsd?: number;
   /** A coding agent's own id for the conversation, which it keeps on its host. */
   conversation?: string;
+  /** The fallback whose conversation that is, and what was wrong with the session's own agent. */
+  standIn?: { name: string; why: string };
 }
 
 /** A call, with what the worker knows of its tool. */

@@ -3,7 +3,7 @@ import { BUILTIN_TOOLS } from "../../core/builtin-tools.js";
 import { LIMIT_KEYS, limitsProblem } from "../../core/limits/settings.js";
 import type { AgentStep, Limits, Retry, Template } from "../../core/stored/index.js";
 import { DEFAULT_RETRY, EFFORTS } from "../../core/stored/index.js";
-import { agentNamed, providerNamed } from "../../settings/served.js";
+import { type AgentName, agentNamed, CODING_AGENTS, providerNamed } from "../../settings/served.js";
 import { inspect } from "../../template/index.js";
 import type { Cursor } from "../read/tree.js";
 import { quote, suggest } from "../report.js";
@@ -77,16 +77,22 @@ function model(scope: StepScope): Template | undefined {
   return undefined;
 }
 
-function fallbacks(data: StepData, { settings, models, step, at }: StepScope): string[] | undefined {
+function fallbacks(data: StepData, scope: StepScope): string[] | undefined {
+  const { settings, models, step, at } = scope;
   const lists = [step.get("fallback_models"), runtimeAt({ at }).get("fallback_models")];
   for (const item of lists.flatMap((list) => list.items()))
     if (isTemplated(item.text ?? "")) item.error("fallback_models takes names, and no templates.");
   const names = data.fallback_models ?? settings.runtime?.fallback_models ?? models.settings.runtime?.fallback_models;
+  for (const written of names ?? []) {
+    const name = CODING_AGENTS.find((each) => each === written.trim().split("/")[0]);
+    if (name) noteAgent(name, step, scope);
+  }
   return names?.length ? names.map((name) => name.trim()) : undefined;
 }
 
 /** The name by which the worker knows the step's own provider or coding agent. */
-function ownProvider({ provider }: StepData, { load, step, models }: StepScope): string | undefined {
+function ownProvider({ provider }: StepData, scope: StepScope): string | undefined {
+  const { load, step, models } = scope;
   const at = step.get("provider");
   if (typeof provider === "object") {
     const key = `${provider.name}-${digest(asWritten(at.tree)).slice(0, 8)}`;
@@ -97,10 +103,15 @@ function ownProvider({ provider }: StepData, { load, step, models }: StepScope):
   if (models.suffix && (!name || name === providerOf(models)))
     return (providerNamed(provider ?? "") ?? providerOf(models)) + models.suffix;
   if (!name) return provider && providerNamed(provider);
+  noteAgent(name, at, scope);
+  return name;
+}
+
+/** An agent that is named alone starts as `runtime.provider` says, if that is the same one. */
+function noteAgent(name: AgentName, at: Cursor, { load }: StepScope): void {
   const runtime = load.root?.settings.runtime?.provider;
   if (typeof runtime !== "object" || agentNamed(runtime.name ?? "") !== name)
     load.agents.set(name, launchOf({ name }, at));
-  return name;
 }
 
 /** The provider that the step was written for. */
