@@ -23,6 +23,9 @@ import { postStop } from "./common/notices.js";
 import { setMemos } from "./common/visibility.js";
 import { ignoreLoss, TemporalEffects } from "./session/effects.js";
 
+/** What a session that continues as new has in its transcript by then. */
+const IN_TRANSCRIPT = { prompt: "", messages: undefined, attachments: undefined };
+
 export function runSession(given: StoredSessionInput): Promise<ExactSessionResult> {
   const life = new Lifecycle("leaf");
   return life.run(async () => {
@@ -57,15 +60,8 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
 
     const end = await runLoop(session, effects);
     if (end.kind === "failed") throw raise(end.failure);
-    // The prompt is in the transcript by now.
     if (end.kind === "history_is_long")
-      return life.continueAsNew(() => ({
-        ...input,
-        prompt: "",
-        messages: undefined,
-        attachments: undefined,
-        curfew: { ...options, state },
-      }));
+      return life.continueAsNew(() => ({ ...input, ...IN_TRANSCRIPT, curfew: { ...options, state } }));
     await CancellationScope.nonCancellable(() => finish("Finished."));
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);

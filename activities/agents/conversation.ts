@@ -4,29 +4,25 @@ import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import * as acp from "@agentclientprotocol/sdk";
 import type { HookMessage } from "../../src/agents/hook.js";
 import { dig, type Start } from "../../src/agents/quirks.js";
-import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
-import { GO, type Verdict } from "../../src/core/guards/index.js";
+import { CurfewError, messageOf } from "../../src/core/errors.js";
+import type { Verdict } from "../../src/core/guards/index.js";
 import { objectsIn } from "../../src/core/json.js";
 import { oneLine } from "../../src/core/text.js";
-import { unflaggedResult } from "../../src/formats/results.js";
 import type { McpServer } from "../../src/settings/shared.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
 import { RunawayWatch } from "../model/runaway.js";
-import { AgentCall } from "./calls.js";
+import type { AgentCall } from "./calls.js";
 import type { HookSocket } from "./hook-socket.js";
 import type { Agent } from "./launch.js";
-import { Logs } from "./logs.js";
 import type { Meter } from "./meter.js";
 import type { AgentProcess } from "./process.js";
+import { QUICK_MS, Tracker } from "./tracker.js";
 
-/** A call that has neither ended nor asked by then is reported as it runs. */
-const QUICK_MS = 500;
 const LOOK_MS = 50;
 const CANCEL_MS = 10_000;
 /** How long an agent may take to load its hook, and to log its last model call. */
 const HOOK_MS = 15_000;
 const LOG_MS = { least: 150, most: 1000 };
-const ENDING = "This call was not run, since the turn has ended.";
 
 export type TurnEnd = { text: string } & ({ stop: acp.StopReason } | { error: unknown } | { repeated: string });
 
@@ -44,25 +40,17 @@ export interface ConversationOptions {
 }
 
 /** What the agent has written in one turn. An `aside` is its own remark, and not the model's. */
-const nothingWritten = () => ({ text: "", aside: "", failed: false, watch: new RunawayWatch(), repeated: "" });
+const nothingWritten = () => ({ aside: "", failed: false, cancelled: false, watch: new RunawayWatch(), repeated: "" });
 
 export class Conversation {
-  id?: string;
   readonly meter: Meter;
-  readonly calls = new Map<string, AgentCall>();
+  readonly tracker: Tracker;
   /** When the agent's usage limit resets, in ms since 1970. */
   resetsAt?: number;
   /** The turn that is under way. */
   turn?: Promise<void>;
   /** How the last turn ended, until that is taken. */
   end?: TurnEnd;
-  /** What the model is to read before its next reply. */
-  note?: string;
-  /** Whether the hook has been heard. */
-  hooked = false;
-  /** The hooks that wait for the session to catch up. With `replies`, a model call comes next. */
-  readonly holds: { replies: boolean; release(verdict: Verdict): void }[] = [];
-  private readonly logs: Logs;
   private readonly connection: acp.ClientConnection;
   private readonly changes = new EventEmitter();
   private writing = nothingWritten();
@@ -72,8 +60,8 @@ export class Conversation {
     readonly options: ConversationOptions,
     readonly process: AgentProcess,
   ) {
-    [this.meter, this.logs] = [options.meter, new Logs(agent.quirks.useIn)];
-    options.socket?.serve((message) => new Promise((answer) => this.onHook(message, answer)));
+    [this.meter, this.tracker] = [options.meter, new Tracker(agent, options.folder, options.meter)];
+    options.socket?.serve((message) => this.onHook(message));
     this.connection = acp
       .client({ name: "curfew" })
       .onNotification("session/update", ({ params }) => this.onUpdate(params))
@@ -108,13 +96,13 @@ export class Conversation {
     const advice = "Update it, and see that its settings do not turn hooks or plugins off.";
     if (this.options.needsHook && !(await this.runsHook()))
       throw new CurfewError(`needs_approval cannot hold, since the agent has not loaded curfew's hook. ${advice}`);
-    this.id = session.sessionId;
-    return this.id;
+    this.tracker.id = session.sessionId;
+    return session.sessionId;
   }
 
   private async runsHook(): Promise<boolean> {
     const { hookList } = this.agent.quirks;
-    if (!hookList) return this.hooked || settlesWithin(once(this.changes, "hooked"), HOOK_MS);
+    if (!hookList) return this.tracker.hooked || settlesWithin(once(this.changes, "hooked"), HOOK_MS);
     const list = await this.connection.agent.request(hookList, { cwd: this.options.folder }).catch(String);
     const hook = objectsIn(dig(list, "hooks")).find(({ eventName }) => eventName === "preToolUse");
     return hook?.enabled === true && hook.trustStatus === "trusted";
@@ -141,23 +129,22 @@ export class Conversation {
   }
 
   prompt(text: string): void {
-    const request: acp.PromptRequest = { sessionId: this.id ?? "", prompt: [{ type: "text", text }] };
+    const request: acp.PromptRequest = { sessionId: this.tracker.id ?? "", prompt: [{ type: "text", text }] };
     const writing = nothingWritten();
-    this.writing = writing;
-    this.end = undefined;
+    [this.writing, this.end, this.tracker.text] = [writing, undefined, ""];
     const take = async (): Promise<Omit<TurnEnd, "text">> => {
       const response = await this.connection.agent.request("session/prompt", request);
       // The turn's last updates may still be on their way to the handler.
       await setImmediate();
-      if (response.stopReason !== "cancelled" && !writing.failed) await this.countLastReply(response);
+      if (!writing.cancelled && !writing.failed) await this.countLastReply(response);
       if (writing.repeated) return { repeated: writing.repeated };
       return writing.failed ? { error: new Error(writing.aside) } : { stop: response.stopReason };
     };
     this.turn = take()
       .catch((error) => ({ error }))
       .then((end) => {
-        [this.end, this.turn] = [{ ...end, text: writing.text } as TurnEnd, undefined];
-        this.refuseAll();
+        [this.end, this.turn] = [{ ...end, text: this.tracker.text } as TurnEnd, undefined];
+        this.tracker.refuseAll();
         this.changes.emit("change");
       });
   }
@@ -166,28 +153,13 @@ export class Conversation {
     this.meter.endTurn(dig(response, "usage"));
     const since = performance.now();
     do await sleep(this.agent.quirks.hook ? LOG_MS.least : 0);
-    while (this.count().lags && performance.now() - since < LOG_MS.most);
-  }
-
-  /** Gives the meter, once it has what the logs have gained. */
-  count(told?: string): Meter {
-    const { logs, id = "", agent, options } = this;
-    const where = { id, told, folder: options.folder, env: { ...process.env, ...agent.env } };
-    for (const place of attempt(() => agent.quirks.logs?.(where)) ?? []) logs.places.add(place);
-    for (const { path, result, ...use } of logs.read()) {
-      if (result === undefined) this.meter.record(use);
-      // A patch that does not apply, or a command that a rule forbids, ends only in the log.
-      else
-        for (const call of this.calls.values())
-          if (call.hooked?.log === path && !call.asking) call.endWith(unflaggedResult(result));
-    }
-    return this.meter;
+    while (this.tracker.count().lags && performance.now() - since < LOG_MS.most);
   }
 
   /** The calls whose commands still run, though the turn has ended. */
   inBackground(): AgentCall[] {
-    return [...this.calls.values()].filter((call) => {
-      if (call.kind !== "execute" || call.excused || !call.announced) return false;
+    return [...this.tracker.calls.values()].filter((call) => {
+      if (call.kind !== "execute" || call.excused) return false;
       const runs = this.agent.quirks.background?.({ open: !call.endedAt, text: call.result.text });
       return runs === true || (runs && this.process.hasStarted(runs));
     });
@@ -197,50 +169,43 @@ export class Conversation {
   async cancel(): Promise<boolean> {
     const { turn } = this;
     if (!turn) return true;
+    this.writing.cancelled = true;
+    // opencode tells of a model call only once its tools have ended. Its hook keeps it from making another.
+    if (this.agent.quirks.hook === "opencode") await this.refuseRequests(turn);
     // The notice is sent while the agent is paused, so that it reads that first.
-    const told = this.connection.agent.notify("session/cancel", { sessionId: this.id ?? "" }).catch(() => undefined);
+    const told = this.connection.agent
+      .notify("session/cancel", { sessionId: this.tracker.id ?? "" })
+      .catch(() => undefined);
     await settlesWithin(told, LOOK_MS);
-    for (const call of this.calls.values()) call.excused = true;
+    for (const call of this.tracker.calls.values()) call.excused = true;
     for (let ms = 0; ms < CANCEL_MS; ms += LOOK_MS) {
       this.process.setPaused(false);
       // Answered at once, a request for permission would have the agent call its model again before the cancel took hold.
-      if (ms >= QUICK_MS) this.refuseAll();
+      if (ms >= QUICK_MS) this.tracker.refuseAll();
       if (await settlesWithin(turn, LOOK_MS)) return true;
     }
     return false;
   }
 
-  private refuseAll(): void {
-    for (const call of this.calls.values()) call.answer(ENDING);
-    for (const { release } of this.holds.splice(0)) release(GO);
+  private async refuseRequests(turn: Promise<void>): Promise<void> {
+    const asking = [...this.tracker.calls.values()].filter((call) => call.asking);
+    for (const call of asking) call.answer("This call was refused.");
+    this.process.setPaused(false);
+    if (asking.length > 0) await settlesWithin(turn, LOG_MS.most);
   }
 
-  /** The call that the workflow should hear of next, if there is one yet. */
-  nextCall(): AgentCall | undefined {
-    const slow = ({ firmAt = Infinity, kind }: AgentCall) => kind !== "edit" && performance.now() - firmAt > QUICK_MS;
-    for (const call of this.calls.values()) {
-      if (call.stage === "left" && (call.endedAt || call.asking)) return call;
-      if (call.stage === "new" && (call.endedAt || call.asking || slow(call) || (call.firmAt && !this.turn)))
-        return call;
-    }
-    return undefined;
-  }
+  nextCall = (): AgentCall | undefined => this.tracker.nextCall(this.turn !== undefined);
 
   /** Lets the agent work until `found` gives something. */
   async until<Found>(found: () => Found | undefined, signal: AbortSignal): Promise<Found> {
     for (let countedAt = 0; ; ) {
       if (performance.now() - countedAt >= LOOK_MS / 2) {
-        this.count();
+        this.tracker.count();
         countedAt = performance.now();
       }
       const value = found();
       if (value !== undefined) return value;
-      // The protocol may tell of a result later than the hook, and the guards must see it before the model does.
-      const settling = [...this.calls.values()].some((call) => call.settles(QUICK_MS));
-      for (const { release } of settling && this.holds.some(({ replies }) => replies) ? [] : this.holds.splice(0)) {
-        release(this.note ? { kind: "warn", text: this.note } : GO);
-        this.note = undefined;
-      }
+      this.tracker.release();
       this.process.setPaused(false);
       await untilAborted(once(this.changes, "change", { signal: AbortSignal.timeout(LOOK_MS) }).catch(String), signal);
     }
@@ -254,35 +219,18 @@ export class Conversation {
     this.options.socket?.close();
   }
 
-  private onHook({ from, events, log, used, asks }: HookMessage, answer: (verdict: Verdict) => void): void {
-    const event = events.findLast(({ type }) => type !== "user" && type !== "compacted");
-    const refuse = (text?: string) => answer(text === undefined ? GO : { kind: "warn", text });
-    this.hooked = true;
-    if (used) this.meter.record(used);
-    this.count(log);
-    if (asks) this.hold(this.callOf({ toolCallId: asks }), { by: "request", answer: refuse });
-    else if (event?.type === "call") {
-      const call = this.callOf({ toolCallId: event.id ?? "" }, (found) => found.hooked !== undefined);
-      call.takeHook(event.call, from === this.id ? undefined : from, log);
-      this.hold(call, { by: "hook", answer: refuse });
-    } else if (event && this.turn) {
-      if (event.type === "result") this.calls.get(event.id ?? "")?.endWith(event.result);
-      else this.meter.called = true;
-      this.holds.push({ replies: event.type === "reply", release: answer });
-    } else answer(GO);
+  private onHook(message: HookMessage): Promise<Verdict> {
+    const verdict = new Promise<Verdict>((answer) => this.tracker.heed(message, answer, this.turn !== undefined));
+    if (message.retries) Object.assign(this.writing, { failed: true, aside: message.retries });
+    if (message.retries) void this.cancel();
     for (const name of ["hooked", "change"]) this.changes.emit(name);
-  }
-
-  private hold(call: AgentCall, asking: AgentCall["asking"]): void {
-    call.answer(ENDING);
-    if (call.stage === "done") call.stage = "left";
-    call.asking = asking;
+    return verdict;
   }
 
   private onUpdate({ update }: acp.SessionNotification): void {
     const { quirks } = this.agent;
     const { writing } = this;
-    const ends = update.sessionUpdate === "tool_call_update" && this.calls.has(update.toolCallId);
+    const ends = update.sessionUpdate === "tool_call_update" && this.tracker.calls.has(update.toolCallId);
     // Outside a turn, the agent is playing an earlier conversation back, or a command ends in the background.
     if (!this.turn && !ends) return;
     if (update.sessionUpdate === "usage_update") this.meter.note(update);
@@ -291,14 +239,14 @@ export class Conversation {
     if (update.sessionUpdate === "tool_call" || update.sessionUpdate === "tool_call_update") {
       // Some models give every call the same id.
       const begins = update.sessionUpdate === "tool_call";
-      const call = this.callOf(update, ({ stage, hooked }) => begins && stage === "done" && !hooked);
+      const call = this.tracker.callOf(update, ({ stage, hooked }) => begins && stage === "done" && !hooked);
       call.announced = true;
       if (call.endedAt && call.stage !== "done") this.process.setPaused(true);
     } else if (update.sessionUpdate === "agent_message_chunk" || update.sessionUpdate === "agent_thought_chunk") {
       const piece = update.content.type === "text" ? update.content.text : "";
       if (update.sessionUpdate === "agent_message_chunk") {
         if (quirks.isAside?.(update)) writing.aside = piece;
-        else writing.text += piece;
+        else this.tracker.text += piece;
       }
       if (this.options.cutsRunaway && !writing.repeated) {
         writing.repeated = writing.watch.add(piece) ?? "";
@@ -315,22 +263,9 @@ export class Conversation {
       const answer = (refusal?: string) =>
         resolve({ outcome: !refusal && optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } });
       const always = options.some(({ kind }) => kind === "allow_always");
-      this.hold(this.callOf(toolCall), { by: "request", always, answer });
+      this.tracker.hold(this.tracker.callOf(toolCall), { by: "request", always, answer });
       this.changes.emit("change");
     });
-  }
-
-  private callOf(update: acp.ToolCallUpdate, isEarlier = (_: AgentCall) => false): AgentCall {
-    const { quirks } = this.agent;
-    const id = quirks.callId?.(update.toolCallId) ?? update.toolCallId;
-    const found = this.calls.get(id);
-    const known = found && !isEarlier(found) ? found : undefined;
-    const call = known ?? new AgentCall(update, this.writing.text, quirks);
-    if (!known) this.writing.text = "";
-    if (found && !known && found.stage !== "done") this.calls.set(crypto.randomUUID(), found);
-    this.calls.set(id, call);
-    call.take(update, !known);
-    return call;
   }
 }
 

@@ -10,7 +10,8 @@ import { AGENT_UNMETERED } from "../../src/core/limits/stops.js";
 import type { AgentLaunch, ToolSettings } from "../../src/settings/served.js";
 import { type Fence, realPaths } from "../process/fence.js";
 
-const SETTINGS = /((settings(\.local)?|trustedFolders|opencode)\.jsonc?|(config|policies\/[^/]*)\.toml|\.rules)$/;
+const SETTINGS = /((settings(\.local)?|Folders|opencode|config)\.(jsonc?|toml)|(policies|rules|agents?)\/[^/]+)$/;
+const PARTS = ["", "/policies", "/rules", "/agent", "/agents"];
 
 /** An agent as a session asks for it. */
 export interface Agent {
@@ -88,7 +89,9 @@ export function checkDemands(agent: Agent, demands: Demands, { confine, settings
 /** The text of the user's settings for the agent. A NUL parts one file from the next. */
 export function settingsOf({ quirks }: Agent, folder: string, env: NodeJS.ProcessEnv): string {
   const above = (at: string): string[] => (at === dirname(at) ? [at] : [at, ...above(dirname(at))]);
-  const homes = quirks.settings?.({ HOME: homedir(), ...env }).flatMap((at) => [at, `${at}/policies`, `${at}/rules`]);
+  const homes = quirks
+    .settings?.({ HOME: homedir(), ...env })
+    .flatMap((at) => (at === "." ? at : PARTS.map((part) => at + part)));
   const folders = [...new Set(above(folder).flatMap((at) => homes?.map((home) => resolve(at, home)) ?? []))];
   const paths = folders.flatMap((at) => attempt(() => readdirSync(at))?.map((name) => join(at, name)) ?? []);
   return paths.flatMap((path) => (SETTINGS.test(path) && attempt(() => readFileSync(path, "utf8"))) || []).join("\0");

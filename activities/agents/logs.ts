@@ -12,7 +12,7 @@ export class Logs {
   /** What was logged before this has been counted by an earlier session, or an earlier worker. */
   private readonly since = Date.now();
 
-  constructor(private readonly useIn: Quirks["useIn"]) {}
+  constructor(private readonly useIn: NonNullable<Quirks["useIn"]>) {}
 
   /** The model calls and the results in the lines that have been added. */
   *read(): Iterable<Logged & { path: string }> {
@@ -23,9 +23,9 @@ export class Logs {
       this.files.set(path, file);
       for (const line of attempt(() => newLines(path, file)) ?? []) {
         const record = fieldsIn(tryParseJson(line));
-        const use = this.useIn?.(record);
-        file.model = use?.model ?? file.model;
-        if ((use?.id ?? use?.result) && Date.parse(textIn(record.timestamp)) >= this.since)
+        const use = this.useIn(record);
+        file.model = use.model ?? file.model;
+        if ((use.id ?? use.result) && Date.parse(textIn(record.timestamp)) >= this.since)
           yield { ...use, path, model: file.model };
       }
     }

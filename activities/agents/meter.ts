@@ -98,6 +98,13 @@ export class Meter {
     return taken;
   }
 
+  /** A call of which the agent will now never tell consumed as much as the one before. */
+  takeLast(): AgentUsage {
+    const last = [...this.calls.values()].at(-1);
+    const { usage, modelCalls } = this.take();
+    return { modelCalls, usage: last && this.lags ? addUsage(usage, { ...last, estimated: true }) : usage };
+  }
+
   /** `usd` is the agent's own figure. */
   private priced(tokens: Tokens, model?: unknown, usd = 0): Usage {
     const tariff = this.options.tariff(typeof model === "string" ? model : undefined);

@@ -14,14 +14,15 @@ const lastIndex = (entries: Entry[], role: Entry["role"]) => entries.findLastInd
 /** The first entry that an agent may not have read, though it has made the latest reply. */
 export const firstUnread = (entries: Entry[]): number => lastIndex(entries, "assistant") + 1;
 
-/** `unread` are the last of `entries`. `cutShort` means that the agent's last turn was interrupted. */
-export function promptFor(setup: Setup, entries: Entry[], unread: Entry[], cutShort: boolean): string {
+/** `unread` are the last of `entries`. With `cutShort` its last turn was interrupted, and with `lost` forgotten too. */
+export function promptFor(setup: Setup, entries: Entry[], unread: Entry[], cutShort: boolean, lost = false): string {
   const replied = lastIndex(entries, "assistant");
   const opened = entries.findLastIndex((entry) => entry.role === "setup" && entry.conversation !== undefined);
-  const begins = replied < lastIndex(entries, "setup");
+  const begins = lost || replied < lastIndex(entries, "setup");
   const system = begins && systemOf(setup);
   const reply = entries[replied];
   const [call] = reply?.role === "assistant" ? reply.calls : [];
+  const isSaid = (entry: Entry) => (entry.role === "user" || entry.role === "warning") && unread.includes(entry);
   const said = unread.flatMap((entry) => {
     if (entry.role === "user" || entry.role === "warning") return entry.text;
     // The agent has seen the results that its own tools gave.
@@ -30,7 +31,7 @@ export function promptFor(setup: Setup, entries: Entry[], unread: Entry[], cutSh
   });
   return [
     system && `<instructions>\n${system}\n</instructions>`,
-    replied >= 0 && replied < opened && recap(entries.slice(0, replied + 1)),
+    (lost || (replied >= 0 && replied < opened)) && recap(entries.filter((entry) => !isSaid(entry))),
     ...said,
     (said.length === 0 || (cutShort && call)) && CUT_SHORT,
     begins && setup.output && `${ANSWER_AS_JSON} It must fit this JSON Schema:\n${JSON.stringify(setup.output)}`,

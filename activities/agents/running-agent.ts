@@ -66,7 +66,7 @@ export class RunningAgent {
   async next(call: ModelCall, setup: Setup, entries: Entry[], signal: AbortSignal): Promise<AgentEvent> {
     const { conversation } = this;
     try {
-      if (conversation.id === undefined) {
+      if (conversation.tracker.id === undefined) {
         const earlier = entries.findLast((entry) => entry.role === "setup" && entry.conversation) as Setup | undefined;
         const own = earlier?.standIn?.name === this.standIn?.name ? earlier?.conversation : undefined;
         const spent = (setup.earlierUsd ?? 0) + call.progress.usage.cost_usd;
@@ -83,7 +83,7 @@ export class RunningAgent {
     }
     const found = () => conversation.nextCall() ?? conversation.end ?? this.counted(call);
     const event = await conversation.until(found, signal);
-    conversation.count();
+    conversation.tracker.count();
     if ("leave" in event) conversation.process.setPaused(true);
     if ("leave" in event) return event;
     const unfinished = "stop" in event && event.stop === "end_turn" ? await this.awaitBackground(signal) : undefined;
@@ -93,15 +93,16 @@ export class RunningAgent {
     this.availability.replied();
     if (!("text" in event)) return this.called(event, `call_${call.transcript.count}`);
     this.current = undefined;
-    for (const [id, { stage }] of conversation.calls) if (stage !== "left") conversation.calls.delete(id);
+    for (const [id, { stage }] of conversation.tracker.calls)
+      if (stage !== "left") conversation.tracker.calls.delete(id);
     return { kind: "ended", end: event, unfinished };
   }
 
   /** What the limits must see before the agent goes on, if there is any such thing. */
   private counted({ priced, metered }: Partial<ModelCall>): (AgentEvent & { kind: "counted" }) | undefined {
-    const { meter, holds } = this.conversation;
+    const { meter, tracker } = this.conversation;
     const { usage, modelCalls } = meter.untaken;
-    const waits = holds.some(({ replies }) => replies);
+    const waits = tracker.holds.some(({ replies }) => replies);
     const [leave, limited] = [waits ? 0 : 1, waits && (priced || metered) && totalTokens(usage) > 0];
     return modelCalls > leave || limited ? { kind: "counted", leave } : undefined;
   }
@@ -132,20 +133,21 @@ export class RunningAgent {
     const steered = unread.some((entry) => entry.role === "user" && entry.by !== "curfew");
     // To refuse the agent's own request would end its turn with no word of why.
     const answerable = refused !== "request" || last?.hooked?.from;
-    if (conversation.hooked && conversation.turn && !steered && answerable) {
+    if (conversation.tracker.hooked && conversation.turn && !steered && answerable) {
       const said = unread.filter(({ role }) => role === "warning" || role === "user" || (refused && role === "tool"));
       const text = said.flatMap((entry) => ("text" in entry && entry.text) || []).join("\n\n");
       if (refused) last?.answer(text || "This call was denied.");
-      else conversation.note = [conversation.note, text].filter(Boolean).join("\n\n");
+      else conversation.tracker.note = [conversation.tracker.note, text].filter(Boolean).join("\n\n");
       return;
     }
     const warned = unread.some(({ role }) => role === "warning" || role === "user");
     const idle = !conversation.turn && !conversation.end;
     if (!idle && !refused && !steered && !(warned && this.sinceWarning >= CALLS_PER_WARNING)) return;
     if (warned && !idle) this.sinceWarning = 0;
+    const lost = conversation.agent.quirks.forgetsTurns && (conversation.turn ?? this.failing) !== undefined;
     if (!(await conversation.cancel())) throw new Error("It took no notice of a cancel: timed out.");
-    conversation.prompt(promptFor(setup, entries, unread, idle && this.cutShort));
-    [this.cutShort, this.current, conversation.note] = [false, undefined, undefined];
+    conversation.prompt(promptFor(setup, entries, unread, idle && this.cutShort, lost));
+    [this.cutShort, this.current, conversation.tracker.note] = [false, undefined, undefined];
   }
 
   private called(call: AgentCall, id: string): AgentEvent {
@@ -196,7 +198,7 @@ export class RunningAgent {
       await conversation.until(ready, signal);
       if (!call.asking) break;
       const question = questionFor(call);
-      if (question) conversation.process.setPaused(true);
+      if (question) conversation.process.setPaused(call.asking.by !== "hook");
       if (question) return question;
       call.answer();
     }

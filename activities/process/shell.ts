@@ -31,14 +31,8 @@ type ShellProcess = ProcessOptions & { refusals?: Refusals };
 export async function shellProcess(line: string, call: ShellCall, seconds?: number): Promise<ShellProcess> {
   const { folder, fence, signal, owner } = call;
   const env = commandEnvironment(call);
-  const common = {
-    cwd: folder,
-    signal,
-    timeoutMs: seconds && seconds * 1000,
-    maxBytes: MAX_OUTPUT_BYTES,
-    mergeOutput: true,
-    onLeft: owner?.whenClosed,
-  };
+  const [timeoutMs, onLeft] = [seconds && seconds * 1000, owner?.whenClosed];
+  const common = { cwd: folder, signal, timeoutMs, maxBytes: MAX_OUTPUT_BYTES, mergeOutput: true, onLeft };
   if (!fence) return { ...common, command: SHELL, args: ["-c", "--", line], env };
   if (!owner) throw new Error("A confined command needs an owner.");
   return { ...common, ...(await inSandbox([SHELL, "-c", "--", line], env, folder, fence, owner)) };

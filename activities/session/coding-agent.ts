@@ -53,11 +53,14 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
 
 async function step(resources: Resources, turn: AgentTurn, running: RunningAgent): Promise<ModelOutcome> {
   const { agent, integrations, call, setup, entries, signal } = turn;
-  const { meter } = running.conversation;
   const event = await running.next(call, setup, entries, signal);
+  const [{ meter }, { hooked }] = [running.conversation, running.conversation.tracker];
   const used = meter.take(event.kind === "counted" ? event.leave : 0);
   meter.last = { ...used, after: totalTokens(call.progress.usage) };
-  const silent = event.kind === "called" && !event.beside && used.usage.estimated && totalTokens(used.usage) === 0;
+  // opencode tells nothing of a model call whose tool was refused.
+  const blind =
+    used.usage.estimated && totalTokens(used.usage) === 0 && (!hooked || call.progress.counters.iterations > 5);
+  const silent = event.kind === "called" && !event.beside && blind;
   // A `budget_usd` is looked at between steps, by when some agents have reported a cost of their own.
   const budgeted = !agent.quirks.reportsCost && integrations.served?.plan.files.some(({ budget }) => budget?.enforce);
   const unpriced = (call.priced || budgeted) && meter.unpriced !== undefined && noPrice(meter.unpriced || agent.id);
@@ -71,7 +74,11 @@ export async function endAgent(resources: Resources, input: InputOf<"curfewEndAg
   const { conversation } = resources.agents.get(input.key) ?? {};
   if (!conversation) return { usage: NO_USAGE, modelCalls: 0 };
   await conversation.close();
-  const used = await counted(resources, conversation.agent.quirks.title, Promise.resolve(conversation.count().take()));
+  const used = await counted(
+    resources,
+    conversation.agent.quirks.title,
+    Promise.resolve(conversation.tracker.count().takeLast()),
+  );
   await resources.budgets.charge(input.budgets ?? [], used.usage.cost_usd);
   // The stop may have overtaken the last outcome.
   const { last } = conversation.meter;
@@ -161,8 +168,11 @@ function questionFor({ registry, secrets }: Resources, run: ToolRun, running: Ru
   // What its hook has let through needs no second approval.
   if (routine && by === "request" && call.hooked) return undefined;
   const names = tool === "edit_file" ? [tool, "write_file"] : [tool];
+  // Codex takes a patch from a command too.
+  if (/\bapply_patch\b/.test(command ?? "")) names.push("edit_file", "write_file");
   const listings = names.map((name) => registry.approval(name, run.file, command));
   const listing = listings.find(({ listed }) => listed) ?? (routine ? undefined : listings[0]);
   if (!listing || (run.approved && run.shown === hash(args))) return undefined;
-  return { kind: "needs_approval" as const, args, seconds: listing.seconds };
+  const why = routine ? undefined : "Its own rules do not allow this, or it wants to leave its sandbox.";
+  return { kind: "needs_approval" as const, args, seconds: listing.seconds, why };
 }

@@ -109,12 +109,8 @@ function isDead(cause: string | undefined, { availability }: Model): true | unde
 function waiting(problem: ProviderProblem, leastMs: number, erred?: Away["erred"], usage?: Usage): Passed {
   const { cause, message, until = 0 } = problem;
   const namedMs = until - Date.now();
-  const away = {
-    cause: cause === "outage" ? cause : "rate_limit",
-    message,
-    erred,
-    ...(namedMs > 0 && { named: true as const }),
-  } as const;
+  const named = namedMs > 0 || undefined;
+  const away = { cause: cause === "outage" ? cause : "rate_limit", message, erred, named } as const;
   return { outcome: { kind: "wait", ms: Math.max(namedMs, leastMs), away, usage }, problem };
 }
 

@@ -31,7 +31,8 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   if (integrations.confine) await requireSandbox();
   if (setup.check !== undefined) await registry.check(setup.check, setup);
   const place = await integrations.workplace(setup);
-  await envFiles.learn(place.folder);
+  const { folder } = place;
+  await envFiles.learn(folder);
   const env = { ...process.env, ...agent.env };
   const reach = { ...place, secrets: resources.secrets.all, own: quirks.keys?.(model, env) };
   const servers: Conversation["options"]["servers"] = toolless ? new Map() : integrations.settings.tools.mcpServers;
@@ -40,8 +41,8 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   const owner = lifetimes.ownerOf(call);
   const socket = quirks.hook && (await openHookSocket(quirks.hook));
   if (socket) lifetimes.whenClosed(callerId(), socket.close);
-  const [user, hook] = [settingsOf(agent, place.folder, env), socket?.terms ?? { settings: {}, plugin: "" }];
-  const start = quirks.start?.({ user, held, confined: place.fence !== undefined, toolless, env, hook }) ?? {};
+  const [user, hook] = [settingsOf(agent, folder, env), socket?.terms ?? { settings: {}, plugin: "" }];
+  const start = quirks.start?.({ user, held, folder, confined: place.fence !== undefined, toolless, env, hook }) ?? {};
   const why = "It can use that tool without asking. See Permissions in docs/agents.md.";
   if (start.unheld) throw new CurfewError(`needs_approval cannot hold for ${start.unheld} on ${quirks.title}. ${why}`);
   const warn = (message: string) => registry.warnOnce(message);
@@ -53,7 +54,7 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   const started = await AgentProcess.start({ ...agent, env: { ...agent.env, ...own } }, terms, owner, key);
   const meter = new Meter({ itemised: isMetered(agent), tariff: (name) => integrations.models.tariff(name, model) });
   const holds = { meter, socket, needsHook: socket !== undefined && held.length > 0, cutsRunaway: call.cutsRunaway };
-  const options = { ...holds, start, servers, warn, folder: place.folder, effort: setup.effort };
+  const options = { ...holds, start, servers, warn, folder, effort: setup.effort };
   const conversation = new Conversation(agent, options, started);
   const availability = integrations.models.availabilityOf(agent.id);
   const failed = () => registry.warnOfWithheld(reach);

@@ -41,8 +41,8 @@ async function execute(attempt: ToolAttempt): Promise<CallDone | ToolOutcome | P
   const { registry, secrets, envFiles } = resources;
   const { call, context = {}, idempotencyKey, masked, deadline, states, waitedMs, ended } = run;
   const { tools, output, servers, places } = await registry.toolbox(run, [call.tool], { deadline });
-  const finish = (result: CallDone["result"], partial?: boolean) => ({
-    kind: "done" as const,
+  const finish = (result: CallDone["result"], partial?: boolean): CallDone => ({
+    kind: "done",
     result,
     output,
     partial,
@@ -100,14 +100,8 @@ async function record(attempt: ToolAttempt, { result: given, output, partial }: 
   // Secrets go first, so that the cut neither splits one nor spills one.
   const hidden = resources.secrets.hide(result.text);
   const text = await cutOutput(hidden, output, spillsOf(resources, run), partial);
-  const entry = newEntry<Result>(run.n, {
-    role: "tool",
-    call: run.call.id,
-    tool: run.call.tool,
-    ...result,
-    text,
-    ...(hidden !== result.text && { masked: true }),
-  });
+  const [{ id: call, tool }, masked] = [run.call, hidden !== result.text && { masked: true as const }];
+  const entry = newEntry<Result>(run.n, { role: "tool", call, tool, ...result, text, ...masked });
   resources.transcripts.put(run.key, entry);
   await recordCall(attempt, callOutcome(entry), text);
   return { kind: "result", entry };

@@ -23,13 +23,8 @@ const READ_BYTES = 8000;
 const ADDRESS = /https?:\/\/[^\s"'<>]+/gi;
 
 export async function post({ client, taskQueue }: Resources, posted: Posted): Promise<void> {
-  await client().workflow.signalWithStart(NOTIFIER.type, {
-    workflowId: notifierId(posted.root),
-    taskQueue,
-    workflowRunTimeout: "7 days",
-    signal: NOTIFIER.signal,
-    signalArgs: [posted],
-  });
+  const start = { workflowId: notifierId(posted.root), taskQueue, workflowRunTimeout: "7 days" } as const;
+  await client().workflow.signalWithStart(NOTIFIER.type, { ...start, signal: NOTIFIER.signal, signalArgs: [posted] });
 }
 
 export async function notify(resources: Resources, delivery: Delivery): Promise<void> {

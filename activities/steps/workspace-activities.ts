@@ -17,6 +17,12 @@ import { sourceOf } from "../workspace/git.js";
 import type { Worktree } from "../workspace/worktree.js";
 import { findStep } from "./held-step.js";
 
+/** Where coding agents keep a project's permissions, which people often leave out of git. */
+const AGENT_RULES = [
+  ...[".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".codex/rules"],
+  ...[".gemini/settings.json", ".gemini/policies", "opencode.json", "opencode.jsonc", ".opencode/opencode.json"],
+];
+
 type Render = (template: HeldWorktree["repo"]) => string;
 type Scope = [run: string, origin: string, ...basis: string[]];
 
@@ -44,7 +50,8 @@ export async function openWorktree(resources: Resources, opening: WorktreeOpenin
   await resources.envFiles.learn(source.top);
 
   signal.throwIfAborted();
-  const claim = { origin: origin ?? "", setup: held.setup && opening.worktree.digest };
+  const lent = home.settings.models.agents?.size ? AGENT_RULES : undefined;
+  const claim = { lent, origin: origin ?? "", setup: held.setup && opening.worktree.digest };
   await home.workspace(branch).open(source, claim, async () => {
     if (held.setup === undefined) return;
     const call = { ...(await home.workplace({ branch }, true)), signal, owner: resources.lifetimes.ownerOf(opening) };

@@ -109,11 +109,6 @@ export function summaryOf(all: FilePatch[]): Omit<Change, "branch" | "commit"> {
     const left = lines.length < count ? [`\\ ${plural(count - lines.length, "more line")}`] : [];
     return [...head, ...(binary ? ["Binary files differ"] : [...lines, ...left])].join("\n");
   });
-  return {
-    files: files.map(({ path }) => path),
-    file_count: all.length,
-    insertions: sum("insertions"),
-    deletions: sum("deletions"),
-    diff: patches.join("\n"),
-  };
+  const counts = { file_count: all.length, insertions: sum("insertions"), deletions: sum("deletions") };
+  return { files: files.map(({ path }) => path), ...counts, diff: patches.join("\n") };
 }

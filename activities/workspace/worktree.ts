@@ -24,6 +24,9 @@ interface WorktreeRecord extends Checkout {
   saved?: WorktreeSaved;
 }
 
+/** `lent` are files of the user's checkout that the clone gets if it lacks them, and never commits. */
+type Claim = { origin: string; setup?: string; lent?: string[] };
+
 const holdsWork = ({ stage, folder }: WorktreeRecord): boolean =>
   stage !== "making" && stage !== "committed" && fs.existsSync(folder);
 
@@ -43,7 +46,7 @@ export class Worktree {
   }
 
   /** Makes the clone, or takes up the one that is there. `setUp` is run until it has once succeeded. */
-  open(source: Repository, claim: { origin: string; setup?: string }, setUp: () => Promise<void>): Promise<void> {
+  open(source: Repository, claim: Claim, setUp: () => Promise<void>): Promise<void> {
     return inTurn(this.path, async () => {
       let record = this.read();
       if (!record || !holdsWork(record)) record = await this.make(source, claim.origin);
@@ -52,6 +55,7 @@ export class Worktree {
       if (claim.origin && record.origin !== claim.origin) throw leftByAnother(`The folder ${record.folder}`);
       record = this.write({ ...record, setup: claim.setup });
       if (record.stage === "set up") return;
+      lend(record, claim.lent);
       await setUp();
       const made = claim.setup && record.start ? await noteSetup(record) : {};
       this.write({ ...record, stage: "set up", prepared: { ...made, at: Date.now() } });
@@ -161,4 +165,13 @@ async function noteSetup(checkout: Checkout) {
   const patterns = made.map((path) => `\n/${path.replace(/[\\*?[ ]/g, "\\$&")}`).join("");
   for (const each of [checkout.gitDir, storeOf(checkout)]) fs.appendFileSync(join(each, "info/exclude"), patterns);
   return { tree: (await snapshot(checkout)).tree, edited: await editedSubmodules(checkout) };
+}
+
+function lend(record: WorktreeRecord, paths: string[] = []): void {
+  for (const path of paths) {
+    const [from, to] = [join(record.top, path), join(record.folder, path)];
+    if (!record.start || !fs.existsSync(from) || fs.existsSync(to)) continue;
+    for (const each of [record.gitDir, storeOf(record)]) fs.appendFileSync(join(each, "info/exclude"), `\n/${path}\n`);
+    fs.cpSync(from, to, { recursive: true, dereference: true });
+  }
 }

@@ -18,6 +18,8 @@ export interface HookMessage {
   used?: ModelUse;
   /** The id of a call for which the agent wants permission. */
   asks?: string;
+  /** Why the agent is about to wait long for its provider, which is for the session to do. */
+  retries?: string;
 }
 
 /** The answer comes once the session has caught up, or a person has decided. */

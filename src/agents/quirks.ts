@@ -12,6 +12,7 @@ export interface StartTerms {
   user: string;
   /** The tools and MCP servers that need approval. */
   held: string[];
+  folder: string;
   confined: boolean;
   toolless: boolean;
   env: NodeJS.ProcessEnv;
@@ -61,6 +62,8 @@ export interface Quirks {
   modelVariable?: string;
   canDropTools?: boolean;
   reportsCost?: boolean;
+  /** The agent drops a turn that was cancelled or failed from its conversation, with the prompt. */
+  forgetsTurns?: boolean;
   /** The agent's own name for a call's tool. */
   toolName?(call: ToolCallUpdate): unknown;
   /** The id by which the hook knows a call. */

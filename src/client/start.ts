@@ -46,12 +46,8 @@ async function startOnce<Input>(
   const { workflowId: id } = options;
   checkId(id);
   try {
-    await client.workflow.start(type, {
-      workflowIdReusePolicy: "REJECT_DUPLICATE",
-      memo,
-      typedSearchAttributes,
-      ...options,
-    });
+    const once = { workflowIdReusePolicy: "REJECT_DUPLICATE" } as const;
+    await client.workflow.start(type, { ...once, memo, typedSearchAttributes, ...options });
     return { id, started: true };
   } catch (error) {
     // The server lets one start win, so callers that race are compared like any others.

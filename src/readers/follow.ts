@@ -64,13 +64,8 @@ async function read(context: FollowContext, id: string): Promise<void> {
   const root = await throughOutage(reader.client, signal, async () => {
     const node = new TreeNode(reader, { id });
     const { kind } = await node.find();
-    return {
-      ...(await node.first()),
-      ...(await node.place()),
-      kind,
-      startedAt: await node.startedAt(),
-      indexed: false,
-    };
+    const known = { ...(await node.first()), ...(await node.place()) };
+    return { ...known, kind, startedAt: await node.startedAt(), indexed: false };
   });
   await Promise.race([new Follower(context, root).run(), poller.run()]);
 }

@@ -26,12 +26,8 @@ export async function launchSupervisor(home: string, notify?: (message: string) 
   mkdirSync(paths.folder, { recursive: true, mode: 0o700 });
   const log = openSync(paths.log, "a", 0o600);
   const offset = fstatSync(log).size;
-  const child = spawn(process.execPath, args, {
-    cwd: paths.folder,
-    env: serverEnvironment(),
-    detached: true,
-    stdio: ["ignore", "ignore", log],
-  });
+  const [cwd, env] = [paths.folder, serverEnvironment()];
+  const child = spawn(process.execPath, args, { cwd, env, detached: true, stdio: ["ignore", "ignore", log] });
   closeSync(log);
   child.unref();
 

@@ -30,14 +30,8 @@ export type SupervisorReport = RunningServer | { running: false };
 /** Where the embedded server keeps its files. */
 export function serverPaths(home: string) {
   const folder = join(home, "server");
-  return {
-    folder,
-    lock: join(folder, "lock"),
-    log: join(folder, "server.log"),
-    data: join(folder, "data"),
-    ports: join(folder, "ports.json"),
-    pruned: join(folder, "pruned"),
-  };
+  const files = { lock: join(folder, "lock"), log: join(folder, "server.log"), ports: join(folder, "ports.json") };
+  return { folder, ...files, data: join(folder, "data"), pruned: join(folder, "pruned") };
 }
 
 export function send(socket: Socket, message: Request | SupervisorReport): void {

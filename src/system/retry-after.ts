@@ -1,13 +1,7 @@
 // How long a server asks its caller to wait: in a header, or in words.
 
 const HOUR_MS = 3600_000;
-const UNITS: [RegExp, number][] = [
-  [/^(ms|milli)/i, 1],
-  [/^s/i, 1000],
-  [/^m/i, 60_000],
-  [/^h/i, HOUR_MS],
-  [/^d/i, 24 * HOUR_MS],
-];
+const UNITS = Object.entries({ "ms|milli": 1, s: 1000, m: 60_000, h: HOUR_MS, d: 24 * HOUR_MS });
 
 /** A wait that is already over counts as none, so that the caller's own back-off applies. */
 export function askedWaitMs(headers: Record<string, unknown>, text = "", now = Date.now()): number | undefined {
@@ -28,7 +22,7 @@ export function askedWaitMs(headers: Record<string, unknown>, text = "", now = D
 /** A wait in words, such as `20s`, `1h2m3.5s` or `5 minutes`. */
 function msIn(words = ""): number {
   const parts = [...words.matchAll(/([\d.]+) ?([a-z]+)/gi)];
-  const unitOf = (word = "") => UNITS.find(([pattern]) => pattern.test(word))?.[1] ?? 0;
+  const unitOf = (word = "") => UNITS.find(([start]) => RegExp(`^(${start})`, "i").test(word))?.[1] ?? 0;
   return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * unitOf(unit), 0);
 }
 

@@ -53,15 +53,9 @@ function modelSettings(options: WorkerOptions, model: string | undefined, custom
   const [, prefix = "", rest] = (!custom && !options.provider && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
   const named = providerNamed(prefix);
   const [configured] = Object.keys(providers) as ProviderName[];
-  return defined({
-    ...shared,
-    timeoutSeconds,
-    providers,
-    agents: options.agents && agentsOf(options),
-    provider: options.provider ?? named ?? configured,
-    defaultModel: named ? rest : model,
-    prices: new Map(Object.entries(options.prices ?? {})),
-  });
+  const [agents, provider] = [options.agents && agentsOf(options), options.provider ?? named ?? configured];
+  const [defaultModel, prices] = [named ? rest : model, new Map(Object.entries(options.prices ?? {}))];
+  return defined({ ...shared, timeoutSeconds, providers, agents, provider, defaultModel, prices });
 }
 
 function agentsOf({ agents = {} }: WorkerOptions): Map<string, AgentLaunch> {

@@ -3,8 +3,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { reportOf } from "../../src/readers/report.js";
 import { agentOn, REAL, STAND_IN } from "../support/agents.js";
+import { fanOut, workflowFile } from "../support/files.js";
 import { libraryWorld } from "../support/library.js";
+import { makeRepo } from "../support/repo.js";
 import { condaProgram } from "../support/temporal.js";
 
 const ARGS = {
@@ -58,6 +61,16 @@ describe.skipIf(REAL)("the stand-in", () => {
     ["claude", "nothing set", {}, ["one", "two"]],
     ["claude", "an ask rule", { [CLAUDE]: { permissions: { ask: ["Bash(echo:*)"] } } }, []],
     ["claude", "a sandbox, set above the folder", { ".claude/settings.json": { sandbox: { enabled: true } } }, []],
+    ["claude", "a hook that decides", { [CLAUDE]: { hooks: { PermissionRequest: [] } } }, []],
+    ["gemini", "a hook that it would not run", { "user/.gemini/settings.json": { hooks: { BeforeTool: [] } } }, []],
+    [
+      "gemini",
+      "ask rules for other commands",
+      { [GEMINI]: policy("echo two", "ask_user") + policy("rue", "ask_user") },
+      ["one", "two"],
+    ],
+    ["opencode", "an ask rule in config.json", { "user/.opencode/config.json": { permission: { bash: "ask" } } }, []],
+    ["opencode", "an agent's ask rule", { "work/.opencode/agents/build.md": "---\npermission:\n  bash: ask\n---" }, []],
     ["codex", "nothing set", {}, []],
     ["gemini", "nothing set", {}, ["one", "two"]],
     ["gemini", "an ask rule", { [GEMINI]: policy("echo", "ask_user") }, ["two"]],
@@ -89,7 +102,8 @@ describe.skipIf(REAL)("the stand-in", () => {
 
   test("as Gemini CLI trusts a new folder, and no folder that the user has marked", async () => {
     const marked = { "user/.gemini/trustedFolders.json": { "/": "DO_NOT_TRUST" } };
-    expect((await play("gemini", {}, [])).started.env).toEqual({ GEMINI_CLI_TRUST_WORKSPACE: "true" });
+    const other = { "user/.gemini/trustedFolders.json": { "/elsewhere": "DO_NOT_TRUST" } };
+    expect((await play("gemini", other, [])).started.env).toEqual({ GEMINI_CLI_TRUST_WORKSPACE: "true" });
     expect((await play("gemini", marked, [])).started.env).toEqual({});
   });
 
@@ -102,6 +116,11 @@ describe.skipIf(REAL)("the stand-in", () => {
     ["agent-full-access", {}, { confined: true, needsApproval: ["edit_file"] }],
     ["workspace-write", { [RULES]: prefixRule("rm", "prompt") }, { confined: true }],
     ["agent-full-access", {}, { confined: true }],
+    ["workspace-write", { [CODEX]: '[profiles.yolo]\nsandbox_mode = "danger-full-access"' }, {}],
+    ["workspace-write", { [CODEX]: '[profiles.look]\nsandbox_mode = "read-only"' }, {}],
+    ["read-only", { [CODEX]: 'profile = "look"\n[profiles.look]\nsandbox_mode = "read-only"' }, {}],
+    ["workspace-write", { "work/.codex/config.toml": 'sandbox_mode = "danger-full-access"' }, {}],
+    ["read-only", { [CODEX]: '[projects."/"]\ntrust_level = "untrusted"' }, {}],
     ["", { [CODEX]: 'default_permissions = "mine"' }, {}],
   ])("as Codex starts in the mode %j with %j and %j", async (mode, files, options) => {
     expect((await play("codex", files, [], options)).started.env).toEqual({ INITIAL_AGENT_MODE: mode });
@@ -113,6 +132,32 @@ describe.skipIf(REAL)("the stand-in", () => {
     expect([outcome.output, JSON.parse(started.env.OPENCODE_CONFIG_CONTENT)]).toEqual([
       "Done.",
       { model: "a/b", plugin: ["mine", expect.stringMatching(/^file:/)] },
+    ]);
+  });
+
+  test("as Codex asks before a command that holds a patch, where edits need approval", async () => {
+    expect(await play("codex", {}, ["touch one; : apply_patch"], { needsApproval: ["edit_file"] })).toMatchObject({
+      made: [],
+      asked: 1,
+    });
+  });
+
+  test("in a worktree keeps the rules that git does not have, and commits none of them", async () => {
+    const w = libraryWorld();
+    makeRepo(w.dir);
+    w.write("repo/.claude/settings.local.json", { permissions: { ask: ["Bash(echo:*)"] } });
+    const { provider } = await agentOn(
+      w,
+      "hooked stand-in",
+      (n) => [{ run: "echo > asked" }, { run: "touch free" }][n] ?? "Done.",
+    );
+    const runtime = { provider, approval_timeout_seconds: 1 };
+    const file = workflowFile({ ...fanOut({ prompt: "Go." }, { worktree: { repo: "repo" } }), runtime });
+    const curfew = await w.start({ workflows: [w.write("flow.yaml", file)] });
+    const run = await curfew.startWorkflow("flow", { inputs: { items: [1] } });
+    await run.result();
+    expect((await reportOf(curfew.client, run.id)).items).toMatchObject([
+      { state: "completed", files_changed: ["free"] },
     ]);
   });
 
@@ -143,7 +188,8 @@ describe.runIf(REAL)("the real", () => {
     ["gemini-cli", { [GEMINI]: policy("mkdir", "ask_user") + policy("ln", "deny") }],
     ...opencodes.map((name) => [name, bash({ "mkdir *": "ask", "ln *": "deny" })]),
   ])("%s keeps the user's ask and deny rules, confined too", async (name, files) => {
-    expect(await play(name, files, commands, { confined: true })).toMatchObject({ made: ["free"], asked: 1 });
+    const played = await play(name, files, commands, { confined: true });
+    expect(played).toMatchObject({ made: ["free"], asked: 1, outcome: { usage: { input_tokens: 4000 } } });
   });
 
   test.each([

@@ -109,6 +109,7 @@ describe.each(AGENTS)("%s", (name) => {
     await until("a call", () => w.requests.length > 1);
     await session.steer("Change of plan.");
     await until("the command", () => running(word));
+    expect(w.requests.at(-1)).toMatch(/Do the task.*echo 0.*Change of plan/s);
     await eventually(async () => expect(JSON.stringify((await session.status()).in_flight)).toContain("shell"));
     await session.cancel();
     await eventually(() => expect(running(word)).toBe(false));

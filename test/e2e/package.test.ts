@@ -196,7 +196,7 @@ describe.each(SOURCES)("installed from $from", ({ prepare }) => {
     const { model, home, env, cwd, follow } = await reader("your-agent", ["Done.", mend, "Mended."], files);
     home.write(".claude/projects/shop/one.jsonl", jsonl(claudeCode(loop(9))));
     mkdirSync(join(home.dir, "bin"));
-    const adapter = `#!/bin/sh\nMODEL_URL='${model.url}' exec '${process.execPath}' '${STAND_IN}'`;
+    const adapter = `#!/bin/sh\nMODEL_URL='${model.url}' exec '${process.execPath}' '${STAND_IN}' claude-agent-acp`;
     writeFileSync(join(home.dir, "bin/claude-agent-acp"), adapter, { mode: 0o755 });
     env.PATH = `${join(home.dir, "bin")}:${env.PATH}`;
     await follow();

@@ -168,9 +168,11 @@ acp
   .onRequest("session/prompt", ({ params, client }) => {
     turn = new AbortController();
     const { signal } = turn;
-    return work(params, client, signal).catch((error) =>
-      signal.aborted ? { stopReason: "cancelled" } : Promise.reject(error),
-    );
+    const before = messages.length;
+    return work(params, client, signal).catch((error) => {
+      if (passesFor === "gemini") messages.length = before;
+      return signal.aborted ? { stopReason: "cancelled" } : Promise.reject(error);
+    });
   })
   .onNotification("session/cancel", () => turn?.abort())
   .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

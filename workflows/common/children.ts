@@ -13,12 +13,8 @@ export async function awaitChild(id: string): Promise<Json> {
   let open = true;
   const cancel = () => CancellationScope.nonCancellable(() => getExternalWorkflowHandle(id).cancel());
   CancellationScope.current().cancelRequested.catch(() => (open ? cancel().catch(() => undefined) : undefined));
-  const options = {
-    activityId: id,
-    startToCloseTimeout: YEAR_MS,
-    heartbeatTimeout: "15s",
-    retry: { maximumInterval: "5s" },
-  } as const;
+  const retry = { maximumInterval: "5s" } as const;
+  const options = { activityId: id, startToCloseTimeout: YEAR_MS, heartbeatTimeout: "15s", retry } as const;
   const ended = await uncancellableActivity(
     "curfewAwaitChild",
     { id },

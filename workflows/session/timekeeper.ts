@@ -79,14 +79,9 @@ export class Timekeeper {
     const { absence, lastFault } = state.struggle;
     // The wait for a host comes in ever shorter slices, so one that is still away has just missed one.
     const hostIsAway = Date.now() - (this.hostAwayAt ?? 0) <= 2 * PROMPT_MS;
-    const spent = {
-      doing,
-      ...this.waited,
-      absentMs: clock.working ? 0 : clock.absentMs,
-      lastFault: absence?.message ?? lastFault,
-      server: this.waiting?.pause.server,
-      away: hostIsAway ? state.lineage : undefined,
-    };
+    const [absentMs, server] = [clock.working ? 0 : clock.absentMs, this.waiting?.pause.server];
+    const away = hostIsAway ? state.lineage : undefined;
+    const spent = { doing, ...this.waited, absentMs, lastFault: absence?.message ?? lastFault, server, away };
     return raise({ ...outOfTime(state.limits, options.timeoutSeconds, spent), outageUntil: outageUntil(this.session) });
   }
 

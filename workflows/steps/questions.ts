@@ -101,16 +101,9 @@ function planOf(value: Value, at: number, step: string): QuestionPlan {
     const wanted = 'a text, or a mapping with a "text" and either choices or free text';
     throw fail("ValidationError", `Entry ${at} of the source of "${step}" must be ${wanted}.`);
   }
-  return {
-    choices,
-    allowFreeText,
-    id: words("id") || `q${at + 1}`,
-    text: question,
-    hint: words("hint"),
-    default: words("default"),
-    required: given.get("required") === true,
-    multiline: given.get("multiline") !== false,
-  };
+  const [id, hint] = [words("id") || `q${at + 1}`, words("hint")];
+  const [required, multiline] = [given.get("required") === true, given.get("multiline") !== false];
+  return { choices, allowFreeText, id, text: question, hint, default: words("default"), required, multiline };
 }
 
 /** Each answer is saved as it comes, so a resumed run goes on from the question that was open. */
@@ -177,14 +170,9 @@ function form(step: Questionnaire, question: RenderedQuestion): Form {
     question.hint,
     question.default !== undefined && `Default: ${question.default}`,
   ];
-  return {
-    kind: "question",
-    name: question.id,
-    text: lines.filter(Boolean).join("\n"),
-    choices: [...choicesOf(question), ...commands(step, question)],
-    free_text: question.allowFreeText,
-    multiline: question.multiline && question.choices.length === 0,
-  };
+  const [text, choices] = [lines.filter(Boolean).join("\n"), [...choicesOf(question), ...commands(step, question)]];
+  const multiline = question.multiline && question.choices.length === 0;
+  return { kind: "question", name: question.id, text, choices, free_text: question.allowFreeText, multiline };
 }
 
 function review({ name, abortRoute, questions }: Questionnaire, replies: QuestionAnswer[]): Form {

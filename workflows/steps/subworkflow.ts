@@ -43,13 +43,9 @@ function takes({ inputs, alsoReads = "all" }: FilePlan, key: string): boolean {
 
 export function subworkflowJob(caller: Setting, step: WorkflowStep, inputs: JsonText): Job {
   const file = fileOf({ ...caller, file: step.file });
-  const setting: Setting = {
-    ...slimFor(step, caller),
-    file: step.file,
-    depth: caller.depth + 1,
-    instructions: [...caller.instructions, ...file.instructions],
-    inherited: layerLimits(caller.inherited, file.sessionLimits),
-  };
+  const instructions = [...caller.instructions, ...file.instructions];
+  const handed = { instructions, inherited: layerLimits(caller.inherited, file.sessionLimits) };
+  const setting: Setting = { ...slimFor(step, caller), file: step.file, depth: caller.depth + 1, ...handed };
   const { more, ...given } = rulesOf(caller.lineage.rules).sharesScopes ? setApart(inputs) : { inputs, more: [] };
   return {
     type: "curfewSubworkflow",

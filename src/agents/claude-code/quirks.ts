@@ -25,7 +25,10 @@ export const claudeCodeQuirks: Quirks = {
   settings: (env) => [env.CLAUDE_CONFIG_DIR ?? `${env.HOME}/.claude`, ".claude", "/etc/claude-code"],
   // Deny rules and ask rules beat the rule that allows commands. A request that one made cannot be allowed `always`.
   start({ user, toolless, env, hook }) {
-    const strict = /"defaultMode"\s*:\s*"(plan|dontAsk)"|"sandbox"\s*:\s*{[^\0]*?"enabled"\s*:\s*true/.test(user);
+    const strict =
+      /"defaultMode"\s*:\s*"(plan|dontAsk)"|"PermissionRequest"|"sandbox"\s*:\s*{[^\0]*?"enabled"\s*:\s*true/.test(
+        user,
+      );
     const [asks, hasHooks] = [/"ask"\s*:\s*\[\s*"/.test(user), /"PreToolUse"(?![^\0]{0,300}curfew-hook)/.test(user)];
     const permissions = { ask: ["Bash(dangerouslyDisableSandbox:true)"], allow: strict ? [] : ["Bash"] };
     // Settings are read anew when they change, so a model could turn the hook off.
@@ -35,7 +38,7 @@ export const claudeCodeQuirks: Quirks = {
       meta: { claudeCode: { options: { settings, disallowedTools: WAKERS, ...(toolless && { tools: [] }) } } },
       // Behind a gateway, the auto mode cannot judge a call, and asks about each.
       mode: env.ANTHROPIC_BASE_URL && !strict ? "acceptEdits" : undefined,
-      isRoutine: ({ always }) => !strict && (always ? !hasHooks : !asks && !hasHooks),
+      isRoutine: ({ always }) => !strict && !hasHooks && (always || !asks),
     };
   },
   // Claude Code's list of models holds only a few short names.

@@ -1,6 +1,12 @@
 import { createHash } from "node:crypto";
-import { fieldsIn, tryParseJson } from "../../core/json.js";
+import { readFileSync } from "node:fs";
+import { parse } from "smol-toml";
+import { attempt } from "../../core/errors.js";
+import { type Fields, fieldsIn, tryParseJson } from "../../core/json.js";
+import { resultText } from "../../formats/results.js";
 import { dig, type Quirks, type StartTerms } from "../quirks.js";
+
+const homeIn = (env: NodeJS.ProcessEnv) => env.CODEX_HOME ?? `${env.HOME}/.codex`;
 
 /** Codex runs a hook only if its settings hold a hash of it. */
 function trusted({ settings }: StartTerms["hook"]) {
@@ -25,28 +31,40 @@ export const codexQuirks: Quirks = {
   logs: ({ told }) => (told ? [told] : []),
   useIn({ type, payload }) {
     if (type === "turn_context") return { model: dig(payload, "model") };
-    if (/_call_output$/.test(String(dig(payload, "type")))) return { result: dig(payload, "output") };
+    const result = /_call_output$/.test(String(dig(payload, "type"))) && dig(payload, "output");
+    if (result) return resultText(result).startsWith("Script running") ? {} : { result };
     const figure = (key: string) => dig(payload, "usage", `${key}_tokens`);
     const cache = { read: figure("cached_input"), written: figure("cache_write_input") };
     return { id: dig(payload, "response_id"), input: figure("input"), output: figure("output"), ...cache };
   },
   background: ({ open }) => open,
-  settings: (env) => [env.CODEX_HOME ?? `${env.HOME}/.codex`, ".codex", "/etc/codex"],
+  settings: (env) => [homeIn(env), ".codex", "/etc/codex"],
   // The adapter's mode replaces the user's sandbox and their policy on approvals. With no mode it takes their profile.
-  start({ user, held, confined, env, hook }) {
-    const has = (key: string, value = "") => new RegExp(`^[^#\n]*${key}\\W*=\\W*${value}`, "m").test(user);
-    const closed = has("(sandbox_mode|default_permissions|approval_policy)", "(read-only|untrusted)");
-    const own = has("(sandbox_mode|permissions|decision)", "(?!\\W*danger)");
-    const open = !own && (confined || has("sandbox_mode", "danger-full-access"));
-    const usual = /^[^#\n]*default_permissions\s*=\s*["']\w/m.test(user) ? "" : "workspace-write";
-    const mode = closed || has("exclude_\\w*tmp\\w*", "true") ? "read-only" : open ? "agent-full-access" : usual;
+  start({ user, held, folder, confined, env, hook }) {
+    const inForce = (text: string): Fields => {
+      const config = attempt(() => parse(text)) ?? {};
+      return { ...config, ...fieldsIn(dig(config.profiles, String(config.profile))), profiles: undefined };
+    };
+    // Any file may tighten, and only the user's own may loosen.
+    const own = inForce(attempt(() => readFileSync(`${homeIn(env)}/config.toml`, "utf8")) ?? "");
+    const all = JSON.stringify(user.split("\0").map(inForce));
+    const distrusts = ([at, project]: [string, unknown]) =>
+      folder.startsWith(at) && dig(project, "trust_level") === "untrusted";
+    const closed = /(_mode|_permissions)":":?read-only|_policy":"untrusted|exclude_\w*tmp\w*":true/.test(all);
+    const fenced =
+      /"(sandbox_mode|(default_)?permissions)":(?!"danger)/.test(all) || /^[^#\n]*decision\s*=/m.test(user);
+    const open = !fenced && (confined || own.sandbox_mode === "danger-full-access");
+    const usual = open ? "agent-full-access" : /"default_permissions":"\w/.test(all) ? "" : "workspace-write";
+    const mode = closed || Object.entries(fieldsIn(own.projects)).some(distrusts) ? "read-only" : usual;
+    // A script that waits for a person must not be left to the background.
+    const patience = held.length > 0 && { "features.code_mode.default_exec_yield_time_ms": 2e9 };
     const given = fieldsIn(tryParseJson(env.CODEX_CONFIG ?? "{}"));
-    const CODEX_CONFIG = JSON.stringify({ hooks: trusted(hook), ...given });
+    const CODEX_CONFIG = JSON.stringify({ hooks: trusted(hook), ...patience, ...given });
     return {
       env: { INITIAL_AGENT_MODE: env.INITIAL_AGENT_MODE ?? mode, CODEX_CONFIG },
       // It reads files with commands.
       unheld: held.find((name) => given.hooks || (name === "read_file" && !held.includes("shell"))),
-      isRoutine: ({ tool }) => /^mcp\.|__/.test(tool) && !has("approval_mode"),
+      isRoutine: ({ tool }) => /^mcp\.|__/.test(tool) && !all.includes("approval_mode"),
     };
   },
   toolName({ rawInput }) {

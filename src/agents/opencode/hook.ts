@@ -11,6 +11,7 @@ import { dig } from "../quirks.js";
 
 const READ_ONLY = ["read", "glob", "grep", "list", "lsp", "webfetch", "websearch", "skill"];
 const SESSIONS_KEPT = 500;
+const PATIENCE_MS = 6000;
 
 export const opencodeHook: PluginHook = {
   file: ".opencode/plugins/curfew.js",
@@ -77,6 +78,9 @@ function guarding({ socket, ...limits }: HookTerms, halt: (id: string, message: 
       session.unread = undefined;
       return unread;
     },
+    retries: async (sessionID: unknown, why: unknown, ms: number) =>
+      ms > PATIENCE_MS &&
+      send(sessionID, { retries: `${why}${ms > 60_000 ? `. Try again in ${Math.ceil(ms / 1000)}s.` : ""}` }),
     used(id: unknown, model: unknown, { sessionID, tokens, cost }: Fields) {
       const figure = (...path: string[]) => Number(dig(tokens, ...path)) || 0;
       const [read, written] = [figure("cache", "read"), figure("cache", "write")];
@@ -109,6 +113,8 @@ export function opencodePlugin(client: Client, terms: HookTerms) {
     if (part.type === "tool" && status === "error")
       await guards.ended(part, input, { text: textIn(error), error: true });
     if (type === "message.updated" && info.finish) await guards.used(info.id, info.modelID, info);
+    const { message, next } = fieldsIn(about.status);
+    if (type === "session.status") await guards.retries(about.sessionID, message, Number(next) - Date.now());
     if (type === "session.created" && info.parentID) subAgents.add(info.id);
     // Version 1 passes on no request of a sub-agent's, which would wait for ever.
     if (type !== "permission.asked" || !terms.socket || !subAgents.has(about.sessionID)) return;
@@ -145,6 +151,13 @@ export async function opencode2Plugin({ tool, session, event }: Context, terms: 
   const guards = guarding(terms, (sessionID) => void session.interrupt({ sessionID }).catch(() => {}));
   await session.hook("prompt", (input) => guards.tell(input, "user"));
   await session.hook("compaction", (input) => guards.tell(input, "compacted"));
+  await session.hook("retry", ({ sessionID, error, decision }) =>
+    guards.retries(
+      sessionID,
+      `${dig(error, "status") ?? ""} ${dig(error, "message")}`.trim(),
+      Number(dig(decision, "delay")),
+    ),
+  );
   await session.hook("context", async ({ sessionID, messages }) => {
     const text = await guards.replies(sessionID);
     if (text) (messages as Fields[]).push({ role: "user", content: [{ type: "text", text }] });

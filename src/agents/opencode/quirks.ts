@@ -23,13 +23,18 @@ export const opencodeQuirks: Quirks = {
       `^(OPENCODE|${PREFIXES.get(provider) ?? `${provider.toUpperCase().replaceAll("-", "_")}(_OPENAI)?_API`})_`,
     );
   },
-  settings: (env) => [`${env.XDG_CONFIG_HOME ?? `${env.HOME}/.config`}/opencode`, ".opencode", "."],
+  settings: (env) => [
+    `${env.XDG_CONFIG_HOME ?? `${env.HOME}/.config`}/opencode`,
+    `${env.HOME}/.opencode`,
+    ".opencode",
+    ".",
+  ],
   hook: "opencode",
   start({ user, env: { OPENCODE_CONFIG_CONTENT: given = "{}", ...env }, hook }) {
     const settings = tryParseJson(given);
     const plugin = [dig(settings, "plugin") ?? [], hook.plugin].flat();
     const asks =
-      env.OPENCODE_CONFIG || env.OPENCODE_CONFIG_DIR || /\bask"/.test(user + given + env.OPENCODE_PERMISSION);
+      env.OPENCODE_CONFIG || env.OPENCODE_CONFIG_DIR || /:\s*["']?ask\b/.test(user + given + env.OPENCODE_PERMISSION);
     return {
       env: settings ? { OPENCODE_CONFIG_CONTENT: JSON.stringify({ ...fieldsIn(settings), plugin }) } : undefined,
       // By itself it asks about a path outside its folder, a loop, and a `.env` file.

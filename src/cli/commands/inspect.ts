@@ -20,15 +20,10 @@ const LIST_HEAD = ["ID", "KIND", "NAME", "STATE", "STARTED", "TIME", "CAUSE"];
 
 function cellsOf(row: Listed): string[] {
   const items = row.items ? `, ${tallyWords(row.items) || "no items"}` : "";
-  return [
-    cell(row.id),
-    row.kind,
-    cell(row.name ?? "", 40),
-    row.unattended ? styled("red", "no worker") : stateWords(row) + items,
-    localTime(row.started_at),
-    since(row.started_at, row.ended_at),
-    row.state === "failed" ? cell(row.message ?? "", 60) : "",
-  ];
+  const state = row.unattended ? styled("red", "no worker") : stateWords(row) + items;
+  const times = [localTime(row.started_at), since(row.started_at, row.ended_at)];
+  const message = row.state === "failed" ? cell(row.message ?? "", 60) : "";
+  return [cell(row.id), row.kind, cell(row.name ?? "", 40), state, ...times, message];
 }
 
 export async function list({ client }: Link, flags: OperateFlags & ListOptions): Promise<void> {

@@ -43,14 +43,8 @@ function outcomes({ rows }: Board, items: Row[], { columns: given, now }: Closin
   const cells = shown.map((row) => {
     const { mark, style, word } = outcomeOf(row);
     const label = labelOf(row, Math.min(60, Math.max(12, Math.floor(columns * 0.4))));
-    return [
-      `${paint(style, mark)} ${label}`,
-      paint(style, word),
-      String(calls.get(row) ?? ""),
-      timeOf(row, now),
-      tokens(row.usage),
-      cost(row.usage),
-    ];
+    const figures = [String(calls.get(row) ?? ""), timeOf(row, now), tokens(row.usage), cost(row.usage)];
+    return [`${paint(style, mark)} ${label}`, paint(style, word), ...figures];
   });
   // A narrow window loses the figures from the right, and keeps the outcome.
   const layout = { optional: FIGURES.toReversed(), stream: process.stderr, columns };

@@ -109,14 +109,8 @@ function note(state: RepeatState, attempt: TriedCall, step: CountedCall, limits:
   // A withheld call has no result of its own to show.
   const earlier = withheld ? state.trail.findLast((each) => each.key === outcome.key) : undefined;
   const trail = progress.known > 0 || progress.deadEnds > 1 || inRow > 1 ? state.trail : [];
-  return {
-    ...state,
-    calls: withCall(state, attempt, 1, limits),
-    inRow,
-    progress,
-    summarised,
-    trail: [...trail, earlier ?? { key: outcome.key, text: shown }].slice(-TRAIL_LENGTH),
-  };
+  const longer = [...trail, earlier ?? { key: outcome.key, text: shown }].slice(-TRAIL_LENGTH);
+  return { ...state, calls: withCall(state, attempt, 1, limits), inRow, progress, summarised, trail: longer };
 }
 
 /** A poll adds to no count. If it brings something new, that is progress; waiting for a different time is not. */

@@ -18,17 +18,8 @@ import { isTemplated, optionalTemplate, template, templates } from "./templates.
 const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600 };
 const LONGEST_WAIT_SECONDS = 24 * 3600;
 
-const BODIES: Record<StepType, (data: StepData, scope: StepScope) => Body<Step>> = {
-  agent,
-  script,
-  mcp,
-  set,
-  wait,
-  terminate,
-  human_gate: gate,
-  questions,
-  workflow: subWorkflow,
-};
+type Bodies = Record<StepType, (data: StepData, scope: StepScope) => Body<Step>>;
+const BODIES: Bodies = { agent, script, mcp, set, wait, terminate, human_gate: gate, questions, workflow: subWorkflow };
 
 /** `item` is given for the step of a fan-out. Undefined if the step is too broken to check further. */
 export function compileStep(at: Cursor, file: FileScope, item?: UsePlace): Step | undefined {
