@@ -149,19 +149,6 @@ interface Context {
 
 export async function opencode2Plugin({ tool, session, event }: Context, terms: HookTerms): Promise<void> {
   const guards = guarding(terms, (sessionID) => void session.interrupt({ sessionID }).catch(() => {}));
-  await session.hook("prompt", (input) => guards.tell(input, "user"));
-  await session.hook("compaction", (input) => guards.tell(input, "compacted"));
-  await session.hook("retry", ({ sessionID, error, decision }) =>
-    guards.retries(
-      sessionID,
-      `${dig(error, "status") ?? ""} ${dig(error, "message")}`.trim(),
-      Number(dig(decision, "delay")),
-    ),
-  );
-  await session.hook("context", async ({ sessionID, messages }) => {
-    const text = await guards.replies(sessionID);
-    if (text) (messages as Fields[]).push({ role: "user", content: [{ type: "text", text }] });
-  });
   // The calls that a script makes bear its id.
   const scripts = new Set<unknown>();
   const named = ({ id, ...call }: Fields) => {
@@ -178,6 +165,19 @@ export async function opencode2Plugin({ tool, session, event }: Context, terms: 
     const { content, metadata } = fieldsIn(call.result);
     const failed = call.status === "error" && { text: textIn(dig(call.error, "message")), error: true };
     return guards.ended(named(call), call.input, failed || commandResult(resultText(content), dig(metadata, "exit")));
+  });
+  await session.hook("prompt", (input) => guards.tell(input, "user"));
+  await session.hook("compaction", (input) => guards.tell(input, "compacted"));
+  await session.hook("retry", ({ sessionID, error, decision }) =>
+    guards.retries(
+      sessionID,
+      `${dig(error, "status") ?? ""} ${dig(error, "message")}`.trim(),
+      Number(dig(decision, "delay")),
+    ),
+  );
+  await session.hook("context", async ({ sessionID, messages }) => {
+    const text = await guards.replies(sessionID);
+    if (text) (messages as Fields[]).push({ role: "user", content: [{ type: "text", text }] });
   });
   const models = new Map<unknown, unknown>();
   const count = async () => {
