@@ -171,7 +171,7 @@ export class Conversation {
     if (!turn) return true;
     this.writing.cancelled = true;
     // opencode tells of a model call only once its tools have ended. Its hook keeps it from making another.
-    if (this.agent.quirks.hook === "opencode") await this.refuseRequests(turn);
+    if (this.agent.quirks.hook === "opencode" && this.tracker.hooked) await this.refuseRequests(turn);
     // The notice is sent while the agent is paused, so that it reads that first.
     const told = this.connection.agent
       .notify("session/cancel", { sessionId: this.tracker.id ?? "" })

@@ -19,7 +19,7 @@ const SET_BY_CURFEW =
   /^(INITIAL_AGENT_MODE|OPENCODE_CONFIG_CONTENT|GEMINI_CLI_TRUST_WORKSPACE|CLAUDE_CODE_DISABLE_BACKGROUND_TASKS)$/;
 const tools = new Map([["bash", bash]]);
 const passesFor = process.argv[2];
-let [messages, turn, hooks, log] = [[], undefined, {}, undefined];
+let [messages, turn, hooks, log, plugin] = [[], undefined, {}];
 
 /** Notes how the agent was started, for tests to read. */
 const started = { env: Object.fromEntries(Object.entries(process.env).filter(([name]) => SET_BY_CURFEW.test(name))) };
@@ -63,11 +63,9 @@ async function connect({ mcpServers, cwd, _meta }, session_id) {
   writeFileSync(join(folder, "projects.json"), JSON.stringify({ projects: { [cwd]: "work" } }));
   log = join(folder, `tmp/work/chats/session-${session_id.slice(0, 8)}.jsonl`);
   await hook("SessionStart", { session_id });
-  const [plugin] = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}").plugin?.slice(-1) ?? [];
-  if (plugin)
-    await (
-      await import(`data:text/javascript,${encodeURIComponent(readFileSync(new URL(`${plugin}/index.js`), "utf8"))}`)
-    ).default.server({});
+  const [url] = JSON.parse(process.env.OPENCODE_CONFIG_CONTENT ?? "{}").plugin?.slice(-1) ?? [];
+  const source = url && encodeURIComponent(readFileSync(new URL(`${url}/index.js`), "utf8"));
+  if (source) plugin = await (await import(`data:text/javascript,${source}`)).default.server({});
   for (const { name, command, args } of mcpServers) {
     const client = new Client({ name: "agent", version: "1" });
     await client.connect(new StdioClientTransport({ command, args }));
@@ -89,6 +87,8 @@ async function work({ sessionId, prompt }, client, signal, agent_id) {
     writeFileSync(join(folder, sessionId), JSON.stringify([...messages, message])) ?? messages.push(message);
   keep({ role: "user", content: prompt[0].text });
   for (;;) {
+    const info = { role: "user", sessionID: sessionId };
+    await plugin?.["experimental.chat.messages.transform"]({}, { messages: [{ info }] });
     const offered = [...tools.keys()].map((name) => ({ type: "function", function: { name } }));
     const body = JSON.stringify({ model: "scripted", messages, tools: offered });
     const response = await fetch(`${process.env.MODEL_URL}/v1/chat/completions`, {
