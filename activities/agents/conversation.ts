@@ -136,7 +136,8 @@ export class Conversation {
       const response = await this.connection.agent.request("session/prompt", request);
       // The turn's last updates may still be on their way to the handler.
       await setImmediate();
-      if (!writing.cancelled && !writing.failed) await this.countLastReply(response);
+      if (response.stopReason !== "cancelled" && !writing.cancelled && !writing.failed)
+        await this.countLastReply(response);
       if (writing.repeated) return { repeated: writing.repeated };
       return writing.failed ? { error: new Error(writing.aside) } : { stop: response.stopReason };
     };
