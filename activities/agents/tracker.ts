@@ -30,6 +30,7 @@ export class Tracker {
     private readonly agent: Agent,
     private readonly folder: string,
     private readonly meter: Meter,
+    private readonly env = { ...process.env, ...agent.env },
   ) {}
 
   /** `working`: a turn is under way. */
@@ -59,9 +60,8 @@ export class Tracker {
 
   /** Gives the meter, once it has what the logs have gained. */
   count(told?: string): Meter {
-    const { logs, id = "", agent, folder } = this;
-    const where = { id, told, folder, env: { ...process.env, ...agent.env } };
-    for (const place of attempt(() => agent.quirks.logs?.(where)) ?? []) logs.places.add(place);
+    const { logs, id = "", agent, folder, env } = this;
+    for (const place of attempt(() => agent.quirks.logs?.({ id, told, folder, env })) ?? []) logs.places.add(place);
     for (const { path, result, ...use } of logs.read()) {
       if (result === undefined) this.meter.record(use);
       // A patch that does not apply, or a command that a rule forbids, ends only in the log.
@@ -98,11 +98,10 @@ export class Tracker {
   }
 
   callOf(update: ToolCallUpdate, isEarlier = (_: AgentCall) => false): AgentCall {
-    const { quirks } = this.agent;
-    const id = quirks.callId?.(update.toolCallId) ?? update.toolCallId;
+    const id = this.agent.quirks.callId?.(update.toolCallId) ?? update.toolCallId;
     const found = this.calls.get(id);
     const known = found && !isEarlier(found) ? found : undefined;
-    const call = known ?? new AgentCall(update, this.text, quirks);
+    const call = known ?? new AgentCall(update, this.text, this.agent.quirks);
     if (!known) this.text = "";
     if (found && !known && found.stage !== "done") this.calls.set(crypto.randomUUID(), found);
     this.calls.set(id, call);

@@ -74,11 +74,8 @@ export async function endAgent(resources: Resources, input: InputOf<"curfewEndAg
   const { conversation } = resources.agents.get(input.key) ?? {};
   if (!conversation) return { usage: NO_USAGE, modelCalls: 0 };
   await conversation.close();
-  const used = await counted(
-    resources,
-    conversation.agent.quirks.title,
-    Promise.resolve(conversation.tracker.count().takeLast()),
-  );
+  const used = conversation.tracker.count().takeLast();
+  await counted(resources, conversation.agent.quirks.title, Promise.resolve(used));
   await resources.budgets.charge(input.budgets ?? [], used.usage.cost_usd);
   // The stop may have overtaken the last outcome.
   const { last } = conversation.meter;

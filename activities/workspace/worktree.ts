@@ -159,11 +159,15 @@ async function remove(checkout: Checkout): Promise<void> {
   for (const path of [checkout.gitDir, checkout.folder, storeOf(checkout), trialOf(checkout)]) await removeFolder(path);
 }
 
+function ignore(checkout: Checkout, paths: string[]): void {
+  const patterns = paths.map((path) => `\n/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`).join("");
+  for (const each of [checkout.gitDir, storeOf(checkout)]) fs.appendFileSync(join(each, "info/exclude"), patterns);
+}
+
 /** Has git ignore the files that `setup` has made, and notes those that it has rewritten. */
 async function noteSetup(checkout: Checkout) {
   const made = await untracked(gitOf(storeOf(checkout), checkout.folder, "start"), "-zo", 100);
-  const patterns = made.map((path) => `\n/${path.replace(/[\\*?[ ]/g, "\\$&")}`).join("");
-  for (const each of [checkout.gitDir, storeOf(checkout)]) fs.appendFileSync(join(each, "info/exclude"), patterns);
+  ignore(checkout, made);
   return { tree: (await snapshot(checkout)).tree, edited: await editedSubmodules(checkout) };
 }
 
@@ -171,7 +175,7 @@ function lend(record: WorktreeRecord, paths: string[] = []): void {
   for (const path of paths) {
     const [from, to] = [join(record.top, path), join(record.folder, path)];
     if (!record.start || !fs.existsSync(from) || fs.existsSync(to)) continue;
-    for (const each of [record.gitDir, storeOf(record)]) fs.appendFileSync(join(each, "info/exclude"), `\n/${path}\n`);
+    ignore(record, [path]);
     fs.cpSync(from, to, { recursive: true, dereference: true });
   }
 }
