@@ -192,7 +192,7 @@ async function summarise(
 
 async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
   const { call, session, setup, model, tools, signal } = turn;
-  const stream = streams.begin(session, call.root ?? session, call.progress.counters.iterations, call.stream);
+  const stream = streams.begin(session, call.progress.counters.iterations, call.stream);
   const messages = messagesOf(turn.current);
   const written = await model.call({
     conversation: call.transcript.key,

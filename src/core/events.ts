@@ -108,16 +108,9 @@ export type CurfewEvent = {
     ))
 );
 
-/** A piece of the reply that a model is writing, or the mark that what it had written of that reply is void. */
-export type StreamedText = {
-  session: string;
-  root: string;
-  /** How many replies the session has had before this one. */
-  turn: number;
-} & ({ type: "text"; text: string /** The first piece of an attempt. */; first: boolean } | { type: "text_restart" });
-
-/** The heartbeat of a model call with `stream`: the reply so far, from the character `from` on. */
+/** The reply that a model is writing, from the character `from` on. With `stream`, the call's heartbeats carry one. */
 export interface Draft {
+  /** How many replies the session has had before this one. */
   turn: number;
   /** Another one means that the reply is being written again. */
   attempt: string;

@@ -19,7 +19,7 @@ import { fullDisk } from "../system/home.js";
 import { throughOutage } from "../system/outage.js";
 import { untilAborted } from "../system/wait.js";
 import type { CurfewWorker } from "../worker/curfew-worker.js";
-import { Drafts, mergeText, Replies } from "./replies.js";
+import { Replies, withText } from "./replies.js";
 import type { Handle, NoResult } from "./types.js";
 
 /** What a Curfew shares with its handles: the connection, any worker, and the means to end all that waits on it. */
@@ -38,7 +38,7 @@ export class SharedConnection {
   ) {
     setMaxListeners(0, this.ended);
     this.replies = worker && new Replies();
-    worker?.engine.resources.streams.on("piece", (piece) => this.replies?.add(piece));
+    worker?.engine.resources.streams.on("piece", (session, draft) => this.replies?.add(session, draft));
   }
 
   /** Fails what is pending, and all later calls, with `error`. */
@@ -108,7 +108,7 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | NoResu
   }
 
   async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<CurfewEvent, void, undefined> {
-    const { link, ended } = this.#connection;
+    const { link, ended, replies } = this.#connection;
     if (this.#refusal) {
       const ending = unfinishedEvent(failure("ValidationError", this.#refusal));
       yield { id: this.id, at: new Date().toISOString(), type: "ended", ...ending };
@@ -119,16 +119,14 @@ export abstract class BaseHandle<Completed> implements Handle<Completed | NoResu
     const reading = new AbortController();
     const stop = (): void => reading.abort();
     for (const each of [ended, signal]) each?.addEventListener("abort", stop, { signal: reading.signal });
-    const history = follow(link.client, this.id, { signal: reading.signal, detail: "all" });
     try {
-      const replies = (await this.streams()) ? new Drafts(link.client, this.id) : this.#connection.replies;
-      yield* replies ? mergeText(history, replies) : history;
+      const drafted = (await this.streams()) && withText(new Replies(), { client: link.client, id: this.id });
+      yield* follow(link.client, this.id, { signal: reading.signal, weave: drafted || (replies && withText(replies)) });
       if (reading.signal.aborted && !signal?.aborted) ended.throwIfAborted();
     } catch (error) {
       if (!signal?.aborted) throw this.#connection.explain(error);
     } finally {
       stop();
-      await history.return(undefined).catch(() => undefined);
     }
   }
 

@@ -1,22 +1,24 @@
-import { EventEmitter } from "node:events";
+// Streamed text. It is in no history, so it comes from this process's worker, or from a model call's heartbeats.
+import { addAbortListener, EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
-import type { CurfewEvent, Draft, StreamedText } from "../core/events.js";
+import type { CurfewEvent, Draft } from "../core/events.js";
+import { iso } from "../history/executions.js";
 import { HistoryReader } from "../history/reader.js";
+import type { Weave } from "../readers/follow.js";
 
 export type ReplyPiece = { at: number } & ({ type: "text"; text: string } | { type: "text_restart" });
 
 /** About how many bytes of pieces are kept for readers that have yet to come. */
 const KEPT_BYTES = 32 * 2 ** 20;
 const BYTES_A_PIECE = 80;
+const POLL_MS = 100;
 
-/**
- * The pieces of the latest replies that this process's worker has streamed. The oldest replies are dropped whole, so a
- * reader gets a reply's pieces from the first or not at all.
- */
+/** The pieces of the latest replies. The oldest replies are dropped whole, so a reader gets all of a reply's pieces or none. */
 export class Replies extends EventEmitter<{ grew: [session: string] }> {
-  private readonly kept: LRUCache<string, { pieces: ReplyPiece[]; bytes: number }>;
+  /** `length` is that of the latest attempt's text. */
+  private readonly kept: LRUCache<string, { pieces: ReplyPiece[]; bytes: number; attempt: string; length: number }>;
 
   constructor(maxSize = KEPT_BYTES) {
     super();
@@ -24,84 +26,29 @@ export class Replies extends EventEmitter<{ grew: [session: string] }> {
     this.kept = new LRUCache({ maxSize, sizeCalculation: ({ bytes }) => bytes });
   }
 
-  add(piece: StreamedText): void {
-    const key = `${piece.turn}:${piece.session}`;
-    const first = piece.type === "text" && piece.first;
-    const reply = this.kept.get(key) ?? (first ? { pieces: [], bytes: 0 } : undefined);
-    if (!reply) return;
-    const at = Date.now();
-    // A reply that was finished may be asked for again too, if Temporal never got it.
-    if ((first || piece.type === "text_restart") && reply.pieces.at(-1)?.type === "text")
-      reply.pieces.push({ at, type: "text_restart" });
-    if (piece.type === "text") reply.pieces.push({ at, type: "text", text: piece.text });
-    const bytes = BYTES_A_PIECE + (piece.type === "text" ? 2 * piece.text.length : 0);
-    this.kept.set(key, { pieces: reply.pieces, bytes: reply.bytes + bytes });
-    this.emit("grew", piece.session);
+  /** Keeps what is new in a draft, unless there is a gap before it. */
+  add(session: string, { turn, attempt, from, text }: Draft): void {
+    const key = `${turn}:${session}`;
+    const reply = this.kept.get(key);
+    const had = reply?.attempt === attempt ? reply.length : 0;
+    const fresh = had < from ? "" : text.slice(had - from);
+    const { pieces = [], bytes = 0 } = reply ?? {};
+    const restarts = had === 0 && pieces.at(-1)?.type === "text";
+    if (!restarts && !fresh) return;
+    if (restarts) pieces.push({ at: Date.now(), type: "text_restart" });
+    if (fresh) pieces.push({ at: Date.now(), type: "text", text: fresh });
+    this.kept.set(key, {
+      pieces,
+      bytes: bytes + BYTES_A_PIECE + 2 * fresh.length,
+      attempt,
+      length: had + fresh.length,
+    });
+    this.emit("grew", session);
   }
 
   /** The list grows as the reply does. */
   pieces(session: string, turn: number): readonly ReplyPiece[] | undefined {
     return this.kept.peek(`${turn}:${session}`)?.pieces;
-  }
-}
-
-const POLL_MS = 100;
-
-/**
- * The text of a session with `stream`, from any process. It is in the last heartbeat of the model call, and in no
- * history, so this looks at the session's heartbeats for as long as its events show that it waits for a reply.
- */
-export class Drafts extends Replies {
-  private readonly reader: HistoryReader;
-  private polling?: AbortController;
-  private seen = { attempt: "", length: 0 };
-
-  constructor(
-    client: Client,
-    readonly session: string,
-  ) {
-    super();
-    this.reader = new HistoryReader(client);
-  }
-
-  note(event: CurfewEvent): void {
-    if (event.id !== this.session) return;
-    const replied = event.type === "message" && event.message.role === "assistant";
-    if (replied || event.type === "ended") this.stop();
-    if (event.type !== "progress" || this.polling) return;
-    this.polling = new AbortController();
-    void this.poll(this.polling.signal);
-  }
-
-  stop(): void {
-    this.polling?.abort();
-    this.polling = undefined;
-  }
-
-  /** A look that fails loses nothing: the next has the text, or else the reply's message does. */
-  private async poll(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      const draft = await this.reader.client.withAbortSignal(signal, () => this.look()).catch(() => undefined);
-      if (draft && !signal.aborted) this.take(draft);
-      await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
-    }
-  }
-
-  private async look(): Promise<Draft | undefined> {
-    const { session: id, reader } = this;
-    const pending = (await reader.describe(id))?.pending.pendingActivities ?? [];
-    const call = pending.find(({ activityType }) => activityType?.name === "curfewModel");
-    return call && reader.payloads.value(call.heartbeatDetails, { id, activityId: call.activityId ?? undefined });
-  }
-
-  private take({ turn, attempt, from, text }: Draft): void {
-    const first = attempt !== this.seen.attempt;
-    const had = first ? 0 : this.seen.length;
-    // Half of a character waits for its other half.
-    const piece = had < from ? "" : text.slice(had - from).replace(/[\ud800-\udbff]$/, "");
-    if (piece === "") return;
-    this.seen = { attempt, length: had + piece.length };
-    this.add({ type: "text", session: this.session, root: this.session, turn, text: piece, first });
   }
 }
 
@@ -118,80 +65,60 @@ interface ReplyProgress {
 /**
  * Puts streamed text among the events of a history. The history lags behind the text, so a reply's pieces wait for the
  * `progress` that shows its model call, and all come before its `message`. Those since the last restart add up to it.
+ * The text of a `drafted` session is read from its heartbeats.
  */
-export async function* mergeText(
-  history: AsyncIterator<CurfewEvent>,
-  replies: Replies,
-): AsyncGenerator<CurfewEvent, void, undefined> {
-  const drafts = replies instanceof Drafts ? replies : undefined;
-  const positions = new Map<string, ReplyProgress>();
-  const changed = new Set<string>();
-  let wake = (): void => undefined;
-  const onGrew = (session: string): void => {
-    if (!positions.has(session)) return;
-    changed.add(session);
-    wake();
-  };
-  replies.on("grew", onGrew);
-  try {
-    for (;;) {
-      const next = history.next();
-      let settled = false;
-      const settle = (): void => {
-        settled = true;
-        wake();
-      };
-      next.then(settle, settle);
-      while (!settled) {
-        if (changed.size === 0) await new Promise<void>((resolve) => (wake = resolve));
-        const sessions = [...changed];
-        changed.clear();
-        for (const id of sessions) yield* unread(id, positions.get(id), replies);
+export function withText(replies: Replies, drafted?: { client: Client; id: string }): Weave {
+  return (write, signal) => {
+    const awaited = new Map<string, ReplyProgress>();
+    const writeUnread = (id: string): void => {
+      const progress = awaited.get(id);
+      if (!progress) return;
+      progress.pieces ??= replies.pieces(id, progress.turn);
+      for (const piece of progress.pieces?.slice(progress.read) ?? []) {
+        progress.read++;
+        progress.shown = piece.type === "text" ? progress.shown + piece.text : "";
+        write({ id, ...piece, at: iso(piece.at) });
       }
-      const { done, value: event } = await next;
-      if (done) return;
-      drafts?.note(event);
-      yield* before(event, positions, replies, event.id === drafts?.session);
-      yield event;
-      if (event.type === "progress") changed.add(event.id);
-    }
-  } finally {
-    replies.off("grew", onGrew);
-    drafts?.stop();
-  }
+    };
+    /** The end of a reply comes after its last heartbeat. And the attempt that counted may have been another worker's. */
+    const writeRest = ({ id, at }: CurfewEvent, reply: string): void => {
+      const shown = awaited.get(id)?.shown ?? "";
+      if (shown === "" && id !== drafted?.id) return;
+      const goesOn = reply.startsWith(shown);
+      const text = goesOn ? reply.slice(shown.length) : reply;
+      if (!goesOn) write({ id, at, type: "text_restart" });
+      if (text) write({ id, at, type: "text", text });
+    };
+    replies.on("grew", writeUnread);
+    addAbortListener(signal, () => replies.off("grew", writeUnread));
+    if (drafted) void pollDrafts(drafted.client, drafted.id, replies, () => awaited.has(drafted.id), signal);
+
+    return (event) => {
+      const { id } = event;
+      const reply = event.type === "message" && event.message.role === "assistant" ? event.message : undefined;
+      if (reply) writeRest(event, reply.text);
+      if (reply || event.type === "ended") awaited.delete(id);
+      write(event);
+      if (event.type !== "progress" || awaited.get(id)?.turn === event.counters.iterations) return;
+      awaited.set(id, { turn: event.counters.iterations, read: 0, shown: "" });
+      writeUnread(id);
+    };
+  };
 }
 
-/** Moves the progress of the event's session, and gives the pieces that must come first. `drafted`: they come from heartbeats. */
-function* before(
-  event: CurfewEvent,
-  positions: Map<string, ReplyProgress>,
-  replies: Replies,
-  drafted: boolean,
-): Generator<CurfewEvent> {
-  const { id, at } = event;
-  const progress = positions.get(id);
-  if (event.type === "progress") {
-    const turn = event.counters.iterations;
-    if (progress?.turn !== turn) positions.set(id, { turn, read: 0, shown: "" });
-    return;
-  }
-  const reply = event.type === "message" && event.message.role === "assistant" ? event.message : undefined;
-  if (!progress || !(reply || event.type === "ended")) return;
-  yield* unread(id, progress, replies);
-  positions.delete(id);
-  const { shown } = progress;
-  if (!reply || shown === reply.text || (shown === "" && !drafted)) return;
-  // The end of a reply comes after its last heartbeat. Otherwise, the attempt that counted was another worker's.
-  const goesOn = drafted && reply.text.startsWith(shown);
-  if (!goesOn) yield { id, at, type: "text_restart" };
-  if (reply.text) yield { id, at, type: "text", text: reply.text.slice(goesOn ? shown.length : 0) };
-}
-
-function* unread(id: string, progress: ReplyProgress | undefined, replies: Replies): Generator<CurfewEvent> {
-  if (!progress) return;
-  progress.pieces ??= replies.pieces(id, progress.turn);
-  for (let piece = progress.pieces?.[progress.read]; piece; piece = progress.pieces?.[++progress.read]) {
-    progress.shown = piece.type === "text" ? progress.shown + piece.text : "";
-    yield { id, ...piece, at: new Date(piece.at).toISOString() };
+/** Reads the last heartbeat of a session's model call, whenever the session `waits` for a reply. */
+async function pollDrafts(client: Client, id: string, replies: Replies, waits: () => boolean, signal: AbortSignal) {
+  const reader = new HistoryReader(client);
+  const look = async (): Promise<Draft | undefined> => {
+    const pending = (await reader.describe(id))?.pending.pendingActivities ?? [];
+    const call = pending.find(({ activityType }) => activityType?.name === "curfewModel");
+    return call && reader.payloads.value(call.heartbeatDetails, { id, activityId: call.activityId ?? undefined });
+  };
+  while (!signal.aborted) {
+    // A look that fails loses nothing: the next has the text, or else the reply's message does.
+    const draft = waits() && (await client.withAbortSignal(signal, look).catch(() => undefined));
+    // Half of a character waits for its other half.
+    if (draft) replies.add(id, { ...draft, text: draft.text.replace(/[\ud800-\udbff]$/, "") });
+    await sleep(POLL_MS, undefined, { signal }).catch(() => undefined);
   }
 }

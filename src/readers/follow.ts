@@ -9,6 +9,9 @@ import { throughOutage } from "../system/outage.js";
 import { type FollowContext, Follower } from "./follower.js";
 import { Poller, type PollPace } from "./poller.js";
 
+/** Gives the function that takes each event of the histories, and has to `write` it, among any others of its own. */
+export type Weave = (write: (event: CurfewEvent) => void, ended: AbortSignal) => (event: CurfewEvent) => void;
+
 export interface FollowOptions {
   /** Ends the events, with no error. */
   signal?: AbortSignal;
@@ -17,6 +20,7 @@ export interface FollowOptions {
    * session's progress about twice a second, and less often as their number grows.
    */
   detail?: "all" | "glance";
+  weave?: Weave;
 }
 
 const PACES: Record<"all" | "glance", PollPace & { longPolls: number }> = {
@@ -29,12 +33,13 @@ const BACKLOG = 500;
 
 /** The events of a session or a run and of all below it, from its start to its end. It needs no worker. */
 export async function* follow(client: Client, id: string, options: FollowOptions = {}): AsyncGenerator<CurfewEvent> {
-  const { detail = "all", signal: given } = options;
+  const { detail = "all", signal: given, weave = (write) => write } = options;
   const reader = new HistoryReader(client);
   const ended = new AbortController();
   const signal = given ? AbortSignal.any([ended.signal, given]) : ended.signal;
   const events = new PassThrough({ objectMode: true, highWaterMark: BACKLOG, signal });
   setMaxListeners(0, signal, events);
+  const tell = weave((event) => events.write(event), signal);
   const pace = PACES[detail];
   const context: FollowContext = {
     reader,
@@ -44,7 +49,7 @@ export async function* follow(client: Client, id: string, options: FollowOptions
     poller: new Poller(reader, pace, signal),
     async emit(batch) {
       signal.throwIfAborted();
-      for (const event of batch) events.write(event);
+      for (const event of batch) tell(event);
       if (events.writableNeedDrain) await once(events, "drain", { signal });
     },
     fail: (error) => void events.destroy(error as Error),

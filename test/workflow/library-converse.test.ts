@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { type CurfewEvent, defineTool, loadWorkflow, type ToolContext } from "../../src/index.js";
-import { mergeText, Replies } from "../../src/library/replies.js";
+import { Replies, withText } from "../../src/library/replies.js";
+import { follow } from "../../src/readers/follow.js";
 import { scriptedModel } from "../../src/testing.js";
 import { eventsOf, libraryWorld, questionOf } from "../support/library.js";
 import { startModelServer } from "../support/model-server.js";
@@ -209,9 +210,9 @@ test("pieces are taken back if the reply that counts was another worker's", asyn
   const { id } = await (await world.start({ model: scriptedModel(["xyz"]) })).startSession({ prompt: "Go." });
   // What a worker would hold that had begun this reply and lost it.
   const replies = new Replies();
-  replies.add({ type: "text", session: id, root: id, turn: 0, text: "abc", first: true });
-  const history = (await world.connect()).session(id).events();
-  const events = await eventsOf({ events: () => mergeText(history, replies) });
+  replies.add(id, { turn: 0, attempt: "lost", from: 0, text: "abc" });
+  const { client } = await world.connect();
+  const events = await eventsOf({ events: () => follow(client, id, { weave: withText(replies) }) });
   expect(story(events)).toEqual(["user: Go.", "abc", "(again)", "xyz", "assistant: xyz"]);
 });
 
@@ -229,12 +230,12 @@ test("a run's handle streams each item's text under that item's id", async () =>
 
 test("text that nobody reads is bounded, and a reply is kept from its first piece or not at all", () => {
   const replies = new Replies(10_000);
-  const add = (session: string, first: boolean) =>
-    replies.add({ type: "text", session, root: session, turn: 0, text: "x".repeat(1000), first });
+  const add = (session: string, attempt: string, from = 0) =>
+    replies.add(session, { turn: 0, attempt, from, text: "x".repeat(1000) });
   const sessions = Array.from({ length: 50 }, (_, index) => `s${index}`);
-  for (const session of sessions) add(session, true);
-  add("s0", false);
+  for (const session of sessions) add(session, "first");
+  add("s0", "first", 1000);
   expect(sessions.filter((session) => replies.pieces(session, 0))).toEqual(sessions.slice(-4));
-  add("s49", true);
+  add("s49", "second");
   expect(replies.pieces("s49", 0)?.map(({ type }) => type)).toEqual(["text", "text_restart", "text"]);
 });

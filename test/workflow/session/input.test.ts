@@ -146,15 +146,15 @@ describe.concurrent("a key", () => {
     const command = `printf %s%s ${head} ${tail}`;
     const script = [{ text: `It is ${KEY}, I think: sk-`, ...call("shell", { command }) }, `So: ${KEY}`];
     const runtime = { builtin_tools: ["shell"] };
-    const pieces: { root: string; text?: string }[] = [];
+    const pieces: { session: string; text: string }[] = [];
     const { streams } = rig.worker.engine.resources;
-    const keep = (piece: (typeof pieces)[number]) => pieces.push(piece);
+    const keep = (session: string, { text }: { text: string }) => pieces.push({ session, text });
     streams.on("piece", keep);
     const run = await rig.run(script, runtime);
     expect(await run.result()).toEqual({ result: "So: [secret]" });
     streams.off("piece", keep);
     expect(run.requests()[1]?.results).toEqual(["[secret]"]);
-    const streamed = pieces.filter(({ root }) => root === run.id).map(({ text }) => text);
+    const streamed = pieces.filter(({ session }) => session === `${run.id}/a`).map(({ text }) => text);
     expect(streamed.join("")).toBe("It is [secret], I think: sk-So: [secret]");
     const history = await run.below("a").historyText();
     expect(history).toContain("It is [secret]");
