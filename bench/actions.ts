@@ -13,7 +13,7 @@ import { exec, here, side } from "./stage.js";
 export type Actions = Record<string, number>;
 
 async function actionsOf(work: (stage: { address: string; home: string }) => Promise<unknown>): Promise<Actions> {
-  const [program, port, metrics] = [await findTemporal({}), await freePort(), await freePort()];
+  const [program, port, metrics] = [await findTemporal(), await freePort(), await freePort()];
   const [address, home] = [`127.0.0.1:${port}`, mkdtempSync(join(tmpdir(), "curfew-bench-"))];
   const flags = ["--headless", "--ip", "127.0.0.1", "--port", `${port}`, "--metrics-port", `${metrics}`];
   const server = spawnTethered(program, ["server", "start-dev", ...flags]);

@@ -7,7 +7,8 @@ import { WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
 import { type Link, openLink } from "../src/client/connection.js";
 import { HistoryReader } from "../src/history/reader.js";
 import { freePort } from "../src/server/ports.js";
-import { type ScratchOptions, type ScratchServer, startScratchServer } from "../src/server/scratch.js";
+import { type ScratchServer, startScratchServer } from "../src/server/scratch.js";
+import type { ServerSettings } from "../src/server/settings.js";
 
 const BIN = fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
 const TASK_QUEUE = "chaos";
@@ -30,7 +31,7 @@ export class Cluster {
 
   private constructor(
     private readonly folder: string,
-    private readonly settings: ScratchOptions,
+    private readonly settings: ServerSettings,
     private server: ScratchServer,
     private readonly link: Link,
     size: number,
@@ -39,7 +40,7 @@ export class Cluster {
   }
 
   static async start(folder: string, size: number): Promise<Cluster> {
-    const settings = { database: join(folder, "server/temporal.db"), port: await freePort() };
+    const settings = { database: join(folder, "temporal.db"), port: await freePort() };
     const server = await startScratchServer(settings);
     const link = await openLink({ address: server.address, namespace: "default" }, { home: join(folder, "home") });
     return new Cluster(folder, settings, server, link, size);

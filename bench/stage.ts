@@ -25,7 +25,7 @@ export interface Stage {
 /** The server is set as the embedded one is, for every side alike. */
 export async function onStage<Result>(work: (stage: Stage) => Promise<Result>): Promise<Result> {
   const home = mkdtempSync(join(tmpdir(), "curfew-bench-"));
-  const server = await startScratchServer({ database: join(home, "server/temporal.db") });
+  const server = await startScratchServer({ database: join(home, "temporal.db") });
   try {
     return await work({ address: server.address, home, pid: server.pid });
   } finally {

@@ -22,7 +22,7 @@ function idleMs(): number {
 /** Starts a supervisor in a session of its own, holding neither our pipes nor our folder. */
 export async function launchSupervisor(home: string, notify?: (message: string) => void): Promise<SupervisorLaunch> {
   const paths = serverPaths(home);
-  const args = [packagePath(SUPERVISOR), home, await findTemporal({ notify }), String(idleMs())];
+  const args = [packagePath(SUPERVISOR), home, await findTemporal(notify), String(idleMs())];
   mkdirSync(paths.folder, { recursive: true, mode: 0o700 });
   const log = openSync(paths.log, "a", 0o600);
   const offset = fstatSync(log).size;

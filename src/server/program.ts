@@ -1,7 +1,7 @@
 // Finds Temporal's `temporal` program, or installs it.
 
 import { execFile } from "node:child_process";
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { chmod, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -15,16 +15,15 @@ import { isExecutable, onPath } from "../system/paths.js";
 
 /** The release of Temporal's command that curfew installs. It holds server 1.31.0. */
 export const TEMPORAL_VERSION = "1.7.0";
+const TIMEOUT_MS = 10 * 60_000;
 
-export interface FindOptions {
-  /** Is told what is being fetched. */
-  notify?(message: string): void;
-  /** Whether Temporal's own download may be tried when all else fails. Default true. */
-  download?: boolean;
-}
+/** Is told what is being fetched. */
+type Notify = (message: string) => void;
 
 const folder = () => join(cachePath(), `temporal-${TEMPORAL_VERSION}`);
 const condaPrefix = () => join(folder(), "conda");
+/** An environment cannot be moved into place once it is built, so this file says that it is whole. */
+const condaMark = () => join(condaPrefix(), ".installed");
 const downloaded = () => join(folder(), "temporal");
 
 function fromSetting(): string | undefined {
@@ -36,19 +35,25 @@ function fromSetting(): string | undefined {
 }
 
 function fromCache(): string | undefined {
-  return isExecutable(downloaded()) ? downloaded() : inEnvironment(condaPrefix(), "temporal");
+  const installed = existsSync(condaMark()) ? [join(condaPrefix(), "bin", "temporal")] : [];
+  return [downloaded(), ...installed].find(isExecutable);
 }
 
-async function fromCondaForge({ notify }: FindOptions): Promise<void> {
-  const conda = findConda();
+async function fromCondaForge(notify?: Notify): Promise<void> {
+  const conda = onPath("micromamba") ?? onPath("mamba") ?? onPath("conda");
   if (!conda) throw new Error("none of micromamba, mamba and conda is on PATH");
   notify?.(`Installing temporalio-cli ${TEMPORAL_VERSION} from conda-forge into ${folder()} (only this once)`);
-  await installEnvironment(conda, `temporalio-cli=${TEMPORAL_VERSION}`, condaPrefix());
+  const [prefix, spec] = [condaPrefix(), `temporalio-cli=${TEMPORAL_VERSION}`];
+  await rm(prefix, { recursive: true, force: true });
+  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", spec];
+  await promisify(execFile)(conda, args, { timeout: TIMEOUT_MS, maxBuffer: 2 ** 26 }).catch((error) => {
+    throw new Error(oneLine(error.stderr?.slice(-400) || error.message, 400));
+  });
+  await writeFile(condaMark(), `${spec}\n`);
 }
 
 const RELEASES = "https://github.com/temporalio/cli/releases/download";
 const PROCESSORS: Record<string, string> = { x64: "amd64", arm64: "arm64" };
-const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
 
 /** The address of Temporal's release archive for this machine. */
 export function archiveUrl(version: string): URL {
@@ -60,7 +65,7 @@ export function archiveUrl(version: string): URL {
 
 async function fetchChecked(url: URL): Promise<Buffer> {
   const fetchBytes = (from: URL) =>
-    fetchBody(from, { signal: AbortSignal.timeout(DOWNLOAD_TIMEOUT_MS) }).catch(failAs(`${from}:`));
+    fetchBody(from, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(failAs(`${from}:`));
   const name = basename(url.pathname);
   const sums = (await fetchBytes(new URL("checksums.txt", url))).toString().split("\n");
   const expected = sums.map((line) => line.trim().split(/\s+/)).find(([, file]) => file === name)?.[0];
@@ -71,7 +76,7 @@ async function fetchChecked(url: URL): Promise<Buffer> {
 }
 
 /** Fetches the archive and puts its program in the cache, whole or not at all. */
-async function fromTemporal({ notify }: FindOptions): Promise<void> {
+async function fromTemporal(notify?: Notify): Promise<void> {
   const [url, target] = [archiveUrl(TEMPORAL_VERSION), downloaded()];
   notify?.(`Downloading ${url} into ${folder()} (only this once)`);
   const archive = await fetchChecked(url);
@@ -88,12 +93,11 @@ async function fromTemporal({ notify }: FindOptions): Promise<void> {
   }
 }
 
-async function install(options: FindOptions): Promise<string> {
-  const sources = { "conda-forge": fromCondaForge, ...(options.download !== false && { download: fromTemporal }) };
+async function install(notify?: Notify): Promise<string> {
   const failures: string[] = [];
-  for (const [name, source] of Object.entries(sources)) {
+  for (const [name, source] of Object.entries({ "conda-forge": fromCondaForge, download: fromTemporal })) {
     try {
-      await source(options);
+      await source(notify);
       const program = fromCache();
       if (program) return program;
       throw new Error("it held no program named temporal");
@@ -105,12 +109,12 @@ async function install(options: FindOptions): Promise<string> {
 }
 
 /** The path of the `temporal` program: from the setting, PATH or the cache, or else freshly installed. */
-export async function findTemporal(options: FindOptions = {}): Promise<string> {
+export async function findTemporal(notify?: Notify): Promise<string> {
   const found = fromSetting() ?? onPath("temporal") ?? fromCache();
   if (found) return found;
-  const waiting = () => options.notify?.("Waiting for another curfew command, which is installing Temporal");
+  const waiting = () => notify?.("Waiting for another curfew command, which is installing Temporal");
   try {
-    return await withLock(join(folder(), "lock"), async () => fromCache() ?? install(options), waiting);
+    return await withLock(join(folder(), "lock"), async () => fromCache() ?? install(notify), waiting);
   } catch (error) {
     throw new CurfewError(
       `The embedded server needs Temporal's \`temporal\` program, which could not be installed.\n  ${messageOf(error)}\n` +
@@ -118,32 +122,4 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
         "CURFEW_TEMPORAL_BIN. Or set TEMPORAL_ADDRESS to a server of your own.",
     );
   }
-}
-
-const INSTALL_TIMEOUT_MS = 10 * 60_000;
-
-/** The first of micromamba, mamba and conda that is on PATH. */
-export function findConda(): string | undefined {
-  return onPath("micromamba") ?? onPath("mamba") ?? onPath("conda");
-}
-
-// An environment cannot be moved into place once it is built, so this file says that it is whole.
-const doneMark = (prefix: string) => join(prefix, ".installed");
-
-/** A program in an environment that `installEnvironment` has finished. */
-export function inEnvironment(prefix: string, program: string): string | undefined {
-  const path = join(prefix, "bin", program);
-  return existsSync(doneMark(prefix)) && isExecutable(path) ? path : undefined;
-}
-
-/** Installs a package from conda-forge at `prefix`, replacing what is there. The caller holds a lock on it. */
-export async function installEnvironment(conda: string, spec: string, prefix: string): Promise<void> {
-  rmSync(prefix, { recursive: true, force: true });
-  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", spec];
-  await promisify(execFile)(conda, args, { timeout: INSTALL_TIMEOUT_MS, maxBuffer: 2 ** 26 }).catch(
-    (error: Error & { stderr?: string }) => {
-      throw new Error(oneLine(error.stderr?.slice(-400) || error.message, 400));
-    },
-  );
-  writeFileSync(doneMark(prefix), `${spec}\n`);
 }

@@ -1,26 +1,14 @@
-import { mkdirSync } from "node:fs";
-import { dirname, resolve } from "node:path";
 import { freePort } from "./ports.js";
-import { type ServerProcess, startServerProcess } from "./process.js";
+import { startServerProcess } from "./process.js";
 import { findTemporal } from "./program.js";
+import type { ServerSettings } from "./settings.js";
 
-export interface ScratchOptions {
-  /** A SQLite file, so that a second server can carry on from the first. By default nothing is kept. */
-  database?: string;
-  /** By default, any free port. */
-  port?: number;
-}
-
-export type ScratchServer = Pick<ServerProcess, "address" | "pid" | "stop">;
+export type ScratchServer = Awaited<ReturnType<typeof startScratchServer>>;
 
 /** Starts a throw-away server, tuned like the embedded one. It ends with this process at the latest. */
-export async function startScratchServer(options: ScratchOptions = {}): Promise<ScratchServer> {
-  const program = await findTemporal({ notify: (message) => process.stderr.write(`${message}\n`) });
-  if (options.database) mkdirSync(dirname(options.database), { recursive: true });
-  const { address, pid, stop } = await startServerProcess(program, async () => ({
-    port: options.port ?? (await freePort()),
-    database: options.database && resolve(options.database),
-  }));
+export async function startScratchServer(settings: Partial<ServerSettings> = {}) {
+  const program = await findTemporal((message) => process.stderr.write(`${message}\n`));
+  const server = await startServerProcess(program, async () => ({ port: await freePort(), ...settings }));
   // A server that keeps nothing has nothing to put in order.
-  return { address, pid, stop: () => stop(options.database ? undefined : 0) };
+  return { ...server, stop: () => server.stop(settings.database ? undefined : 0) };
 }

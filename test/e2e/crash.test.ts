@@ -130,7 +130,7 @@ test("calls that finish while the server is down are not made again", async () =
     return results[0] ?? call("charge", { text: "card", ms: 3000 });
   });
   world.define(eachOf(["think", "pay"], { prompt: "{{ item }}" }));
-  const settings = { database: join(world.dir, "server/temporal.db"), port: await freePort() };
+  const settings = { database: join(world.dir, "temporal.db"), port: await freePort() };
   let server = await startScratchServer(settings);
   onTestFinished(() => server.stop());
   const running = run(world, { TEMPORAL_ADDRESS: server.address });

@@ -126,7 +126,7 @@ async function onSmallDisk(w: World, bytes: number) {
   const home = String(w.env.CURFEW_HOME);
   mkdirSync(home);
   const disk = ["--dev-bind", "/", "/", "--size", `${bytes}`, "--tmpfs", home, "--unshare-pid", "--die-with-parent"];
-  const env = { ...w.env, TEMPORAL_ADDRESS: undefined, CURFEW_TEMPORAL_BIN: await findTemporal({ download: false }) };
+  const env = { ...w.env, TEMPORAL_ADDRESS: undefined, CURFEW_TEMPORAL_BIN: await findTemporal() };
   const args = [...disk, "--proc", "/proc", process.execPath, BIN, "run", "flow.yaml"];
   return launch(await condaProgram("bubblewrap", "bwrap"), args, { cwd: w.dir, env });
 }

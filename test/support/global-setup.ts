@@ -7,8 +7,9 @@ import { buildIfStale } from "./build.js";
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   buildIfStale();
   project.onTestsRerun(buildIfStale);
-  // The tests inherit this, so none of them looks for the program again or gets as far as the download.
-  process.env.CURFEW_TEMPORAL_BIN = await findTemporal({ download: false, notify: console.error });
+  // The tests inherit these, so none of them looks for the program again, and none can download it.
+  process.env.CURFEW_TEMPORAL_DOWNLOAD_URL = "file:///no-download";
+  process.env.CURFEW_TEMPORAL_BIN = await findTemporal(console.error);
   const server = await startScratchServer();
   project.provide("temporalAddress", server.address);
   return server.stop;

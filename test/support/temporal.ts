@@ -1,8 +1,10 @@
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { Client, Connection } from "@temporalio/client";
 import { inject, onTestFinished } from "vitest";
-import { findConda, inEnvironment, installEnvironment } from "../../src/server/program.js";
 import { cachePath } from "../../src/system/home.js";
 import { withLock } from "../../src/system/lock.js";
 import { onPath } from "../../src/system/paths.js";
@@ -39,11 +41,15 @@ export async function ownNamespace(): Promise<string> {
 export async function condaProgram(name: string, program: string, mayBeOnPath = true): Promise<string> {
   const folder = join(cachePath(), "test-programs", name.replace(/[>=].*/, ""));
   const prefix = join(folder, "conda");
-  const find = () => (mayBeOnPath && onPath(program)) || inEnvironment(prefix, program);
+  const [mark, installed] = [join(prefix, ".installed"), join(prefix, "bin", program)];
+  const find = () => (mayBeOnPath && onPath(program)) || ([mark, installed].every(existsSync) ? installed : undefined);
   const install = async () => {
-    const conda = findConda();
+    const conda = onPath("micromamba") ?? onPath("mamba") ?? onPath("conda");
     if (!conda) throw new Error(`This test needs ${program} on PATH, or micromamba to install ${name}.`);
-    await installEnvironment(conda, name, prefix);
+    rmSync(prefix, { recursive: true, force: true });
+    const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "-c", "conda-forge", name];
+    await promisify(execFile)(conda, args, { maxBuffer: 2 ** 26 });
+    writeFileSync(mark, name);
     return find();
   };
   const path = find() ?? (await withLock(join(folder, "lock"), async () => find() ?? install()));

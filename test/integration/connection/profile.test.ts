@@ -44,7 +44,7 @@ test.each([
       }),
   );
   configure({ ...variables, ADDRESS: `127.0.0.1:${await listen(server)}` }, profile);
-  const program = await findTemporal({});
+  const program = await findTemporal();
   const list = ["workflow", "list", "--client-connect-timeout", "5s"];
   for (const dial of [
     connect,

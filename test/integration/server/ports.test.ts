@@ -26,7 +26,7 @@ test("a port that is chosen for a server goes to nobody else while that server s
 test("a server whose port has been taken is started again on another", async () => {
   const ports = [await listen(createServer()), await freePort()];
   const [, second] = ports;
-  const server = await startServerProcess(await findTemporal({ download: false }), async () => ({
+  const server = await startServerProcess(await findTemporal(), async () => ({
     port: ports.shift() as number,
   }));
   await server.stop(0);

@@ -57,7 +57,7 @@ test("conda-forge comes before the download, and racing commands install once", 
   const calls = join(bin, "calls");
   script(join(bin, "mamba"), `echo "$@" >> ${calls}; mkdir -p "$5/bin"; cp "$0" "$5/bin/temporal"`);
   const notify = vi.fn();
-  const found = await Promise.all([findTemporal({ notify }), findTemporal({ notify }), findTemporal({ notify })]);
+  const found = await Promise.all([findTemporal(notify), findTemporal(notify), findTemporal(notify)]);
   expect(new Set(found).size).toBe(1);
   expect(readFileSync(calls, "utf8")).toMatch(/^create .* --override-channels -c conda-forge temporalio-cli=[\d.]+\n$/);
   expect(notify).toHaveBeenCalledWith(expect.stringMatching(/Installing temporalio-cli .* from conda-forge/));
@@ -68,7 +68,7 @@ test("a half-made environment is not used, and the download is fetched once", as
   script(join(bin, "conda"), 'mkdir -p "$5/bin"; cp "$0" "$5/bin/temporal"; exit 1');
   const name = publish();
   const notify = vi.fn();
-  expect(String(execFileSync(await findTemporal({ notify })))).toBe("downloaded\n");
+  expect(String(execFileSync(await findTemporal(notify)))).toBe("downloaded\n");
   expect(notify).toHaveBeenCalledWith(expect.stringContaining(name));
   await findTemporal();
   expect(requests).toHaveLength(2);
@@ -79,10 +79,4 @@ test("an archive that fails its checksum is refused, with every cause and how to
   await expect(findTemporal()).rejects.toThrow(/none of micromamba.*does not match its checksum.*brew install/s);
   release.clear();
   await expect(findTemporal()).rejects.toThrow(/checksums.txt: HTTP 404/);
-});
-
-test("the download can be ruled out", async () => {
-  publish();
-  await expect(findTemporal({ download: false })).rejects.toThrow(/could not be installed/);
-  expect(requests).toEqual([]);
 });

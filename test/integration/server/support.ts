@@ -20,7 +20,7 @@ export function scratchFolder(): string {
 export function isolate(): void {
   let program: string;
   beforeAll(async () => {
-    program = await findTemporal({ download: false });
+    program = await findTemporal();
     process.env.CURFEW_TEMPORAL_BIN = program;
   }, 600_000);
   beforeEach(() => {
