@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { isObject, type Json, type JsonObject, mapValues } from "../core/json.js";
 import { forEach, parallel, step } from "./schema/nodes.js";
-import { NOTE } from "./schema/prepare.js";
+import { NOTE } from "./schema/parse.js";
 import { root, workflow } from "./schema/settings.js";
 
 /** What an editor sees of `${NAME}`, or of the path after `!file`, which it knows by a dot or a slash. */

@@ -6,7 +6,7 @@ import { fileKeys, MODEL_OPTIONS } from "../../settings/shared.js";
 import type { FileScope } from "../compile/scope.js";
 import { providerAt } from "../compile/settings.js";
 import { quote } from "../report.js";
-import { homeOf } from "../schema/prepare.js";
+import { homeOf } from "../schema/explain.js";
 import type { RuntimeData } from "../schema/settings.js";
 
 /** The keys of `runtime` that hold in a sub-workflow. Every other is read from the root file alone. */

@@ -2,7 +2,7 @@
 
 import { dirname } from "node:path";
 import { agentsIn } from "../../core/nodes.js";
-import type { FilePlan, Node, Step } from "../../core/stored/index.js";
+import type { FilePlan, Node } from "../../core/stored/index.js";
 import { Flow } from "../check/flow.js";
 import { checkReads } from "../check/reads.js";
 import { checkSettings } from "../check/settings.js";
@@ -144,27 +144,21 @@ function nodeNames(at: Cursor): Set<string> {
 }
 
 function compileNodes(scope: FileScope): Node[] {
-  const listed = (list: string) => scope.at.get(list).items();
   const seen = new Set<string | undefined>();
-  /** A second node of the same name never runs, so its reads are not checked. */
-  const scopeOf = (node: Cursor) => {
-    const { text: name } = node.get("name");
-    if (seen.has(name)) return { ...scope, uses: [] };
-    seen.add(name);
-    return scope;
-  };
-  const steps = new Map<string, Step | undefined>();
-  for (const node of listed("agents")) {
-    const [name, step] = [node.get("name").text, compileStep(node, scopeOf(node))];
-    if (name !== undefined && !steps.has(name)) steps.set(name, step);
+  function compileList<Kind>(list: string, compile: (at: Cursor, scope: FileScope) => Kind): Map<string, Kind> {
+    const nodes = new Map<string, Kind>();
+    for (const at of scope.at.get(list).items()) {
+      const { text: name } = at.get("name");
+      // A second node of the same name never runs, so its reads are not checked.
+      const node = compile(at, seen.has(name) ? { ...scope, uses: [] } : scope);
+      if (name !== undefined && !seen.has(name)) nodes.set(name, node);
+      seen.add(name);
+    }
+    return nodes;
   }
-  const groups = [
-    ...listed("parallel").map((node) => compileParallel(node, steps, scopeOf(node))),
-    ...listed("for_each").map((node) => compileForEach(node, scopeOf(node))),
-  ];
-  const nodes = new Map<string, Node>();
-  for (const node of [...steps.values(), ...groups]) if (node && !nodes.has(node.name)) nodes.set(node.name, node);
-  return [...nodes.values()];
+  const steps = compileList("agents", compileStep);
+  const parallel = compileList("parallel", (at, own) => compileParallel(at, steps, own));
+  return [...steps, ...parallel, ...compileList("for_each", compileForEach)].flatMap(([, node]) => node ?? []);
 }
 
 /** Empty if the file names none that exists. */

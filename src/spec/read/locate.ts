@@ -1,9 +1,13 @@
 // Finds where in its file a character of a text was written, through indentation, folding, escapes and variables.
+import { parse } from "yaml";
 import type { FilePlace } from "./source.js";
 import type { TextNode } from "./tree.js";
 
-const BLANK = /\s/;
-const ESCAPE_LENGTHS: Record<string, number> = { x: 4, u: 6, U: 10 };
+/** How each style of quoting spells one visible character, or an escape that may stand for a blank. */
+const SPELLINGS: Partial<Record<TextNode["style"], RegExp>> = {
+  single: /''|\S/g,
+  double: /\\(?:x.{2}|u.{4}|U.{8}|.)|\S/gs,
+};
 
 /** The index in the text's value of a line and a column, both from 1. */
 export function indexAt({ value }: TextNode, { line, column }: { line: number; column: number }): number {
@@ -42,23 +46,9 @@ function placeOfWritten({ place, style, written }: TextNode, index: number): Fil
   if (left < 0) return place;
   let offset = place.offset + (style === "plain" ? 0 : 1);
   if (style === "block") offset = source.text.indexOf("\n", offset) + 1;
-  while (offset < source.text.length) {
-    const { length, units } = characterAt(source.text, offset, style);
-    if (units > 0 && left <= 0) return { source, offset };
-    left -= units;
-    offset += length;
+  for (const { 0: spelled, index } of source.text.slice(offset).matchAll(SPELLINGS[style] ?? /\S/g)) {
+    left -= spelled.length === 1 || spelled === "''" ? 1 : visible(parse(`"${spelled}"`));
+    if (left < 0) return { source, offset: offset + index };
   }
   return place;
-}
-
-/** How long the source's next character is, and how many visible UTF-16 units it gives the value. */
-function characterAt(source: string, offset: number, style: TextNode["style"]): { length: number; units: number } {
-  const character = source.charAt(offset);
-  if (style === "single" && character === "'") return { length: 2, units: 1 };
-  if (style !== "double" || character !== "\\") return { length: 1, units: BLANK.test(character) ? 0 : 1 };
-  const kind = source.charAt(offset + 1);
-  const length = ESCAPE_LENGTHS[kind];
-  if (length === undefined) return { length: 2, units: /[ntrfv_LP\s]/.test(kind) ? 0 : 1 };
-  const code = Number.parseInt(source.slice(offset + 2, offset + length), 16);
-  return { length, units: code > 0xffff ? 2 : BLANK.test(String.fromCharCode(code)) ? 0 : 1 };
 }

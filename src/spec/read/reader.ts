@@ -37,8 +37,6 @@ const STANDARD_TAG = /^(!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|me
 export class TreeReader {
   private readonly sources = new Map<string, SourceFile | Unreadable>();
   private readonly parse = cached(parseYaml);
-  /** The collections being built, to notice one that holds an alias of itself. */
-  private readonly open = new Set<Node>();
   private values = 0;
   private includes = 0;
   private characters = 0;
@@ -79,7 +77,8 @@ export class TreeReader {
       const target = scope.parsed.targets.get(node);
       if (!target)
         return this.broken(place, "This alias has no anchor before it.", 'Quote a text that starts with "*".');
-      if (this.open.has(target)) return this.broken(place, "This alias is inside the value that it names.");
+      const [, end = 0] = target.range ?? [];
+      if (place.offset < end) return this.broken(place, "This alias is inside the value that it names.");
       return this.build(target, scope, place);
     }
     if (!isScalar(node) && !isMap(node) && !isSeq(node)) return { kind: "null", place };
@@ -92,12 +91,12 @@ export class TreeReader {
         'The only tags are !file and !yamlfile. Quote a text that starts with "!".',
       );
     if (isScalar(node)) return this.scalar(node, place);
-    this.open.add(node);
-    const tree: Tree = isMap(node)
-      ? this.mapping(node, scope, place)
-      : { kind: "list", place, items: node.items.map((item, index) => this.build(item, inside(scope, index), place)) };
-    this.open.delete(node);
-    return tree;
+    if (isMap(node)) return this.mapping(node, scope, place);
+    return {
+      kind: "list",
+      place,
+      items: node.items.map((item, index) => this.build(item, inside(scope, index), place)),
+    };
   }
 
   private scalar(node: Scalar, place: FilePlace): Tree {

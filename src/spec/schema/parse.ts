@@ -1,114 +1,86 @@
-// Checks a part of a file against its schema, and words what does not fit.
-import type { z } from "zod";
-import { isObject } from "../../core/json.js";
-import type { Cursor, Key } from "../read/tree.js";
-import { quote, suggest } from "../report.js";
-import { prepare } from "./prepare.js";
+// Reads a part of a file by its schema. One walk goes down both, so zod judges each value where its place is known.
+// It never judges a mapping as a whole: a rule between keys belongs in the compiler.
+import * as z from "zod";
+import type { Cursor } from "../read/tree.js";
+import { explain, reportUnfollowed, reportUnknown } from "./explain.js";
+import { unfollowed } from "./parts.js";
 
-type Issue = z.core.$ZodIssue;
+const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const TRUE = /^(true|t|yes|y|on|1)$/i;
+const FALSE = /^(false|f|no|n|off|0)$/i;
 
-const KINDS: Record<string, string> = {
-  string: "a text",
-  text: "a text",
-  number: "a number",
-  int: "a whole number",
-  boolean: "true or false",
-  array: "a list",
-  list: "a list",
-  object: "a mapping",
-  record: "a mapping",
-  mapping: "a mapping",
-  null: "empty",
-};
+/** The keys of the user's own notes. */
+export const NOTE = /^(description$|x-)/;
 
 /**
  * The data at `at`. What does not fit is reported and left out, so that the rest can still be checked; the result is
  * undefined if a key that the part cannot do without is among it.
  */
-export function parse<Schema extends z.ZodType>(schema: Schema, at: Cursor): z.infer<Schema> | undefined {
-  const data = prepare(schema, at);
-  for (let first = true; ; first = false) {
-    // Compiling zod's fast path takes longer than checking one file without it.
-    const result = schema.safeParse(data, { jitless: true });
-    if (result.success) return result.data;
-    const issues = result.error.issues.flatMap(withinUnion);
-    if (first) for (const issue of issues) explain(issue, at.get(...(issue.path as Key[])));
-    if (!issues.map((issue) => remove(data, issue.path as Key[])).includes(true)) return undefined;
+export function parse<Schema extends z.core.$ZodType>(schema: Schema, at: Cursor): z.infer<Schema> | undefined;
+export function parse(schema: z.core.$ZodType, at: Cursor): unknown {
+  const { tree } = at;
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodLazy) return parse(schema.unwrap(), at);
+  const options = schema instanceof z.ZodUnion ? schema.options : [schema];
+  const mapping = options.find((option) => option instanceof z.ZodObject);
+  const list = options.find((option) => option instanceof z.ZodArray);
+  if (tree?.kind === "mapping") {
+    if (mapping) return parseObject(mapping, at);
+    return schema instanceof z.ZodRecord ? parseRecord(schema, at) : checked(schema, {}, at);
   }
-}
-
-/** The issues of the one branch that the value was meant for, if it is plain which. */
-function withinUnion(issue: Issue): Issue[] {
-  if (issue.code !== "invalid_union") return [issue];
-  const meant =
-    issue.errors.find((branch) => branch.some(({ path }) => path.length > 0)) ??
-    issue.errors.find((branch) => branch.some(({ code }) => code === "invalid_value"));
-  return meant?.flatMap(withinUnion).map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
-}
-
-/** Deletes the deepest key on `path` that is there. */
-function remove(data: unknown, [key, ...rest]: Key[]): boolean {
-  if (key === undefined) return false;
-  if (Array.isArray(data)) return remove(data[Number(key)], rest);
-  if (!isObject(data) || !Object.hasOwn(data, key)) return false;
-  return remove(data[key], rest) || delete data[key];
-}
-
-function explain(issue: Issue, at: Cursor): void {
-  const { tree, label } = at;
-  // An unset variable is reported as such, or is for another worker to fill in.
-  if (tree?.kind === "broken" || (tree?.kind === "text" && tree.expansion?.unset.size)) return;
-  if (tree === undefined) {
-    const choices = issue.code === "invalid_value" ? `It is one of ${issue.values.join(", ")}.` : undefined;
-    at.error(`The key "${label}" is missing.`, choices ?? `Add "${label}:" to this mapping.`);
-  } else if (tree.kind === "text" && tree.notYaml) {
-    at.report.error(tree.notYaml.place, tree.notYaml.message, `This file is included as ${label}.`);
-  } else (tree.kind === "text" && tree.style === "file" ? at.key : at).error(...describe(issue, at));
-}
-
-function describe(issue: Issue, at: Cursor): [message: string, hint?: string] {
-  const { label } = at;
-  switch (issue.code) {
-    case "invalid_type":
-      return [
-        `${label} must be ${KINDS[issue.expected] ?? "given"}, not ${shown(at, issue.expected)}.`,
-        typeHint(issue.expected, at),
-      ];
-    case "invalid_value":
-      return [
-        `${label} cannot be ${shown(at, "word")}.`,
-        suggest(at.text ?? "", issue.values.map(String), "It is one of"),
-      ];
-    case "too_small":
-      if (issue.origin === "string") return [`${label} must not be empty.`];
-      if (issue.origin === "array") return [`${label} needs ${issue.minimum} or more entries.`];
-      return [`${label} must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}.`];
-    case "too_big":
-      return [`${label} must be at most ${issue.maximum}.`];
-    case "invalid_union": {
-      const kinds = issue.errors.flatMap(([each]) => (each?.code === "invalid_type" && KINDS[each.expected]) || []);
-      return [`${label} cannot be ${shown(at, "")}.`, kinds.length > 1 ? `It is ${kinds.join(", or ")}.` : undefined];
-    }
-    default:
-      if (issue.code !== "custom" || !issue.params) return [issue.message];
-      return [`${label} is not ${issue.params.wants}.`, `Write such as ${issue.params.example}.`];
+  if (tree?.kind === "list") {
+    const items = list ? at.items().map((item) => parse(list.element, item)) : [];
+    return items.includes(undefined) ? undefined : checked(list ?? schema, items, at);
   }
+  // A key that takes a list or one value, as `network` does, reads a text as that value.
+  const single = (list && options[0]) ?? schema;
+  return checked(schema, tree && "value" in tree ? coerce(single, tree.value) : null, at);
 }
 
-/** A value is quoted only where a secret has no business, and as it was written. */
-function shown({ tree }: Cursor, expected: string): string {
-  const quotable = ["number", "int", "boolean", "word"].includes(expected);
-  if (quotable && tree?.kind === "text") return quote(tree.written);
-  if (tree?.kind === "boolean" || (quotable && tree?.kind === "number")) return String(tree.value);
-  return KINDS[tree?.kind ?? "null"] ?? "that";
+function checked(schema: z.core.$ZodType, value: unknown, at: Cursor): unknown {
+  const { data, error } = z.safeParse(schema, value);
+  for (const issue of error?.issues ?? []) explain(issue, at);
+  return data;
 }
 
-function typeHint(expected: string, { tree }: Cursor): string | undefined {
-  if (expected === "string")
-    return tree?.kind === "null" ? 'Write "" for an empty text.' : 'Put it in quotes, or start a block with "|".';
-  if (expected === "array") return 'Write [one, two], or one "- " line for each entry.';
-  if (expected === "object" || expected === "record") return 'Write "key: value" lines below it, indented.';
-  return tree?.kind === "text" && tree.value.includes("{{")
-    ? "This key takes no template, but it does take ${NAME}."
-    : undefined;
+export function coerce(schema: z.core.$ZodType, value: string | number | boolean): unknown {
+  if (schema instanceof z.ZodNullable) return coerce(schema.unwrap(), value);
+  if (schema instanceof z.ZodNumber && typeof value === "string") {
+    const digits = value.trim().replace(/(?<=\d)_(?=\d)/g, "");
+    return NUMBER.test(digits) ? Number(digits) : value;
+  }
+  if (!(schema instanceof z.ZodBoolean)) return value;
+  return TRUE.test(String(value)) ? true : FALSE.test(String(value)) ? false : value;
+}
+
+function parseObject(schema: z.ZodObject, at: Cursor): object | undefined {
+  const data: Record<string, unknown> = {};
+  for (const [key, child] of at.entries()) {
+    const wanted: z.ZodType | undefined = Object.hasOwn(schema.shape, key) ? schema.shape[key] : undefined;
+    const keepsNull = wanted instanceof z.ZodOptional && wanted.unwrap() instanceof z.ZodNullable;
+    if (!wanted && NOTE.test(key)) dropNote(key, at);
+    else if (!wanted) reportUnknown(schema, key, child);
+    else if (unfollowed.has(wanted)) reportUnfollowed(wanted, child);
+    else if (child.given || keepsNull) data[key] = parse(wanted, child);
+  }
+  const needed = Object.keys(schema.shape).filter((key) => schema.shape[key].type !== "optional");
+  for (const key of needed) if (!at.has(key)) checked(schema.shape[key].nonoptional(), undefined, at.get(key));
+  return needed.every((key) => data[key] !== undefined) ? fitting(data) : undefined;
+}
+
+const fitting = (data: object) => Object.fromEntries(Object.entries(data).filter(([, value]) => value !== undefined));
+
+function parseRecord(schema: z.ZodRecord, at: Cursor): object {
+  const data: Record<string, unknown> = {};
+  for (const [key, child] of at.entries()) {
+    if (key === "__proto__") child.key.error('"__proto__" cannot be used as a name.', "Rename it.");
+    // Among names, a note is told by its value: a header may be x-api-key, and an input may be description.
+    else if (NOTE.test(key) && schema.valueType instanceof z.ZodObject && child.text !== undefined) dropNote(key, at);
+    else data[key] = parse(schema.valueType, child);
+  }
+  return fitting(data);
+}
+
+/** Takes an `x-` note out of the tree, so that no digest covers it and its variables need not be set. */
+function dropNote(key: string, { tree }: Cursor): void {
+  if (tree?.kind === "mapping" && key !== "description") tree.entries.delete(key);
 }
