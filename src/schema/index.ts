@@ -13,8 +13,8 @@ import { listProblems, pathText } from "./wording.js";
 const TIME_LIMIT_MS = 1000;
 const TIMED_OUT = "ERR_SCRIPT_EXECUTION_TIMEOUT";
 
-/** By JSON text, since each activity brings its own copy of a schema. A string says why it is unusable. */
-const cache = new LRUCache<string, PreparedSchema | string>({ max: 200 });
+/** By JSON text, since each activity brings its own copy of a schema. */
+const cache = new LRUCache<string, PreparedSchema>({ max: 200 });
 
 /** Why `schema` is no usable JSON Schema, or undefined if it is one. */
 export function schemaProblem(schema: unknown): string | undefined {
@@ -42,20 +42,17 @@ export function checkSchema(schema: JsonObject, value: Json): string[] {
   return problems.length > 0 ? problems : ["(top level): does not fit the schema"];
 }
 
+/** A string says why the schema is unusable. */
 function load(schema: unknown): PreparedSchema | string {
   if (!isObject(schema)) return 'a JSON Schema must be an object, such as {"type": "object"}.';
-  let text: string | undefined;
   try {
-    const copy = JSON.stringify(schema);
-    text = copy;
-    const make = () => withinTimeLimit(() => prepare(JSON.parse(copy) as Schema));
-    return getOrAdd<string, PreparedSchema | string>(cache, copy, make);
+    const text = JSON.stringify(schema);
+    return getOrAdd<string, PreparedSchema>(cache, text, () =>
+      withinTimeLimit(() => prepare(JSON.parse(text) as Schema)),
+    );
   } catch (error) {
-    // A starved worker may run out of time on a sound schema, so that verdict is not kept.
     if (codeOf(error) === TIMED_OUT) return "the schema is too large to be checked.";
-    const why = error instanceof RangeError ? "the schema is nested too deeply." : `${oneLine(messageOf(error), 500)}.`;
-    if (text) cache.set(text, why);
-    return why;
+    return error instanceof RangeError ? "the schema is nested too deeply." : `${oneLine(messageOf(error), 500)}.`;
   }
 }
 
