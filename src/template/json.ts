@@ -118,7 +118,7 @@ export function jsonOrNothing(text: string, yamlSafe = false): Value | undefined
   return boundedOrNothing(() => new Reader(text, yamlSafe).document());
 }
 
-export interface DumpOptions {
+interface DumpOptions {
   /** Spaces a level. Absent: compact. */
   indent?: number;
   /** A space after each comma and colon, as Python writes it. */

@@ -1,14 +1,12 @@
 // A route's `when`: a template whose text decides, or one bare expression in Python's syntax.
 import type { Path } from "../core/stored/index.js";
-import { TestedPaths } from "./analysis/guards.js";
-import { type Inspection, inspect, problemOf } from "./analysis/inspect.js";
-import { type Findings, visit } from "./analysis/reads.js";
+import { type Inspection, inspect } from "./analysis/inspect.js";
 import { bounded } from "./bounds.js";
 import { WHEN_FUNCTIONS } from "./builtins/globals.js";
 import { holds } from "./render/evaluate.js";
 import { render } from "./render/execute.js";
+import { Library } from "./render/library.js";
 import { Scope } from "./render/scope.js";
-import { sourceOf } from "./syntax/source.js";
 import { type Dict, isDict } from "./values.js";
 
 const FUNCTIONS = new Scope(undefined, WHEN_FUNCTIONS);
@@ -22,9 +20,9 @@ function isTemplate(when: string): boolean {
 /** Whether a route with this `when` is taken. `scope` includes `output`. */
 export function evaluateWhen(when: string, scope: Dict): boolean {
   if (isTemplate(when)) return !FALSE_TEXT.test(render(when, scope).trim());
-  const source = sourceOf(when);
+  const { root } = new Library(when);
   const names = new Scope(new Scope(FUNCTIONS, scope), flattened(scope));
-  return source.locating(() => bounded(() => holds(source.expression(), names)));
+  return root.running(() => bounded(() => holds(root.source.expression(), names)));
 }
 
 /** `entry_key` for each key of each mapping, and the keys of `output` alone. These hide the scope's own names. */
@@ -38,27 +36,14 @@ function flattened(scope: Dict): Dict {
 }
 
 /** Any other bare name may be a key of the output, which is not known before the run. */
-function certainPath([name = "", ...keys]: Path): Path | undefined {
-  if (name === "workflow" && keys[0] === "input") return [name, ...keys];
+function certainPaths([name = "", ...keys]: Path): Path[] {
+  if (name === "workflow" && keys[0] === "input") return [[name, ...keys]];
   const known = /^(workflow)_(input)$|^(context)_(iteration|history)$/.test(name);
-  return known ? [...name.split("_"), ...keys] : undefined;
+  return known ? [[...name.split("_"), ...keys]] : [];
 }
 
 export function inspectWhen(when: string): Inspection {
   if (isTemplate(when)) return inspect(when);
-  const result: Inspection = { problems: [], reads: [], includes: [] };
-  try {
-    const source = sourceOf(when);
-    const found: Findings = {
-      read(written, at, guarded) {
-        const path = certainPath(written);
-        if (path) result.reads.push({ path, guarded, ...source.position(at) });
-      },
-      problem: (at, message, hint) => result.problems.push({ message, ...source.position(at), ...(hint && { hint }) }),
-    };
-    source.locating(() => bounded(() => visit(source.expression(), new TestedPaths(), found)));
-  } catch (error) {
-    result.problems.push(problemOf(error));
-  }
-  return result;
+  const found = inspect(when, true);
+  return { ...found, reads: found.reads.flatMap((read) => certainPaths(read.path).map((path) => ({ ...read, path }))) };
 }

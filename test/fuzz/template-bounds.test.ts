@@ -68,7 +68,7 @@ describe("a template that passes a bound says which", () => {
 
   test.each(["{% include 'a' %}", "{% extends 'a' %}", "{% import 'a' as a %}"])("%s in itself", (source) => {
     expect(faultOf(() => render({ source, includes: [["a", source]] }, new Map())).message).toMatch(DEEP);
-    expect(inspect({ source, includes: [["a", source]] }).includes).toEqual(["a"]);
+    expect([...inspect({ source, includes: [["a", source]] }).includes.keys()]).toEqual(["a"]);
   });
 
   test("a value that contains itself", () => {

@@ -24,7 +24,7 @@ const oneOf = (words: string) => fc.constantFrom(...words.split(" "));
 /** Any fault is a TemplateError, a bound stopped it before the engine had to, and a pruned scope changes nothing. */
 function behaves(template: string): void {
   const { problems, reads } = inspect(template);
-  for (const { line } of problems) expect(line).toBeLessThanOrEqual(template.split(/\r\n?|\n/).length);
+  for (const { at } of problems) expect(at).toBeLessThanOrEqual(template.length);
   const outcome = outcomeOf(template, scope);
   if ("fault" in outcome) expect(outcome.fault).not.toMatch(/too large to evaluate/);
   if (!template.includes("random")) {

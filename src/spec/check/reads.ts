@@ -56,7 +56,7 @@ export function checkReads(list: Node[], flow: Flow, routed: boolean, scope: Fil
 
 /** Whether every run makes the read, and fails with it. */
 function isCertain({ where, avoidable }: Use, { scope, nodes, groups, flow }: FileFacts): boolean {
-  if (!scope.file.certain || where.sometimes || avoidable?.()) return false;
+  if (!scope.file.certain || where.sometimes || avoidable) return false;
   if (where.node === undefined) return flow.isCertain(undefined);
   const own = nodes.get(where.node);
   const strict = (groups.get(where.node) ?? []).filter(

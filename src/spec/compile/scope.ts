@@ -88,10 +88,10 @@ export interface Use {
   path: Path;
   guarded: boolean;
   where: UsePlace;
-  /** This and `avoidable` are worked out only for a message. */
+  /** Worked out only for a message. */
   place(): FilePlace;
   /** The read lies in a branch or a loop of its template. */
-  avoidable?(): boolean;
+  avoidable?: boolean;
 }
 
 export interface TemplateScope extends FileScope {

@@ -1,7 +1,7 @@
 // Checks each template's syntax, gathers the files that it includes, and notes what it reads.
 import type { Pairs, Path, Template } from "../../core/stored/index.js";
 import { type Inspection, inspect, inspectWhen } from "../../template/index.js";
-import { indexAt, placeAt } from "../read/locate.js";
+import { placeAt } from "../read/locate.js";
 import type { FilePlace } from "../read/source.js";
 import type { Cursor, TextNode } from "../read/tree.js";
 import { quote } from "../report.js";
@@ -13,7 +13,7 @@ export function template(at: Cursor, scope: TemplateScope): Template {
   if (tree?.kind !== "text") return "";
   if (!tree.value.includes("{")) return tree.value;
   const found = inspect(parsable(tree));
-  const [included] = found.includes;
+  const [included] = found.includes.keys();
   if (included !== undefined && tree.style === "file") return withIncludes(tree, found, scope);
   if (included !== undefined) {
     const message = "Only a template that is read with !file can include, import or extend another.";
@@ -58,40 +58,25 @@ export function sourcePath(at: Cursor, scope: TemplateScope): Path {
 
 /** A number stands in for each unset variable, so that the reads around it are found for the worker that has it. */
 function parsable({ value, expansion }: TextNode): string {
-  const unset = expansion?.unset;
-  if (!unset?.size) return value;
-  return value.replace(/\$\{([^}:]{1,256})\}/g, (match, name) => (unset.has(name) ? "1".repeat(match.length) : match));
+  // A template counts "\r\n" as one character, which would shift every offset after it.
+  const text = value.replaceAll("\r\n", " \n");
+  return text.replace(/\$\{([^}:]{1,256})\}/g, (match, name) =>
+    expansion?.unset.has(name) ? "1".repeat(match.length) : match,
+  );
 }
 
 function note({ problems, reads }: Inspection, text: TextNode, { load, uses, where }: TemplateScope): void {
-  for (const { message, hint, ...position } of problems)
-    load.report.error(placeAt(text, indexAt(text, position)), message, hint);
-  for (const read of reads) {
-    const { path, guarded } = read;
-    const place = () => placeAt(text, indexAt(text, read));
-    uses.push({ path, guarded, where, place, avoidable: () => isAvoidable(text.value, indexAt(text, read)) });
-  }
-}
-
-/** Whether rendering may pass over the read at `index`. It goes by the text alone, and says yes when in doubt. */
-function isAvoidable(source: string, index: number): boolean {
-  const before = source.slice(0, index);
-  const count = (tag: RegExp) => before.match(tag)?.length ?? 0;
-  const open = count(/\{%[-+]?\s*(if|for|macro|block)\b/g) - count(/\{%[-+]?\s*end(if|for|macro|block)\b/g);
-  const start = Math.max(0, before.lastIndexOf("{{"), before.lastIndexOf("{%"));
-  const [tag = ""] = source.slice(start).split(/%\}|\}\}/, 1);
-  const inOpening = /^\{%[-+]?\s*(if|for)\b/.exec(tag)?.[0];
-  if (open > (inOpening ? 1 : 0) || /\b(if|include|extends|import)\b/.test(tag.slice(inOpening?.length))) return true;
-  return /\b(and|or)\b/.test(before.slice(start));
+  for (const { at, message, hint } of problems) load.report.error(placeAt(text, at), message, hint);
+  for (const { at, ...read } of reads) uses.push({ ...read, where, place: () => placeAt(text, at) });
 }
 
 function withIncludes(prompt: TextNode, first: Inspection, scope: TemplateScope): Template {
   const includes = new Map<string, TextNode>();
   const pending: [TextNode, Inspection][] = [[prompt, first]];
-  for (const [from, { includes: names, optionalIncludes }] of pending) {
-    for (const name of names) {
+  for (const [from, { includes: names }] of pending) {
+    for (const [name, { optional }] of names) {
       if (includes.has(name)) continue;
-      const text = readInclude(name, prompt, placeOfName(name, from), optionalIncludes?.includes(name) ?? false, scope);
+      const text = readInclude(name, prompt, placeOfName(name, from), optional, scope);
       if (!text) continue;
       includes.set(name, text);
       pending.push([text, inspect(parsable(text))]);

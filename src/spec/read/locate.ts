@@ -9,13 +9,6 @@ const SPELLINGS: Partial<Record<TextNode["style"], RegExp>> = {
   double: /\\(?:x.{2}|u.{4}|U.{8}|.)|\S/gs,
 };
 
-/** The index in the text's value of a line and a column, both from 1. */
-export function indexAt({ value }: TextNode, { line, column }: { line: number; column: number }): number {
-  let start = 0;
-  for (let passed = 1; passed < line; passed++) start = value.indexOf("\n", start) + 1 || start;
-  return start + column - 1;
-}
-
 export function placeAt(text: TextNode, index: number): FilePlace {
   return placeOfWritten(text, writtenIndex(text, index));
 }

@@ -1,11 +1,11 @@
 // Reads a part of a file by its schema. One walk goes down both, so zod judges each value where its place is known.
 // It never judges a mapping as a whole: a rule between keys belongs in the compiler.
 import * as z from "zod";
+import { parseDouble } from "../../template/python/numbers.js";
 import type { Cursor } from "../read/tree.js";
 import { explain, reportUnfollowed, reportUnknown } from "./explain.js";
 import { unfollowed } from "./parts.js";
 
-const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const TRUE = /^(true|t|yes|y|on|1)$/i;
 const FALSE = /^(false|f|no|n|off|0)$/i;
 
@@ -44,10 +44,7 @@ function checked(schema: z.core.$ZodType, value: unknown, at: Cursor): unknown {
 
 export function coerce(schema: z.core.$ZodType, value: string | number | boolean): unknown {
   if (schema instanceof z.ZodNullable) return coerce(schema.unwrap(), value);
-  if (schema instanceof z.ZodNumber && typeof value === "string") {
-    const digits = value.trim().replace(/(?<=\d)_(?=\d)/g, "");
-    return NUMBER.test(digits) ? Number(digits) : value;
-  }
+  if (schema instanceof z.ZodNumber && typeof value === "string") return parseDouble(value) ?? value;
   if (!(schema instanceof z.ZodBoolean)) return value;
   return TRUE.test(String(value)) ? true : FALSE.test(String(value)) ? false : value;
 }

@@ -8,13 +8,19 @@ import { type Expr, type ExprOf, forgives, pathOf, textOf } from "../syntax/ast.
 export class TestedPaths {
   constructor(
     private readonly paths: Path[] = [],
-    private readonly outer?: TestedPaths,
+    /** Absent at a place that every render reaches. */
+    readonly outer?: TestedPaths,
   ) {}
 
   /** These guards and those that hold where `test` came out as `outcome`. */
   given(test: Expr, outcome: boolean): TestedPaths {
     const paths = tested(test, outcome);
-    return paths.length > 0 ? new TestedPaths(paths, this) : this;
+    return paths.length > 0 ? new TestedPaths(paths, this) : this.sometimes();
+  }
+
+  /** The same guards, at a place that a render may pass over. */
+  sometimes(): TestedPaths {
+    return this.outer ? this : new TestedPaths([], this);
   }
 
   cover(path: Path): boolean {

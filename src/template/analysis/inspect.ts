@@ -5,40 +5,32 @@ import { GLOBALS } from "../builtins/globals.js";
 import { Library, type Unit } from "../render/library.js";
 import type { ByKind, Expr, Macro, Statement, StatementOf, Target } from "../syntax/ast.js";
 import { BODY, textOf } from "../syntax/ast.js";
-import type { Source } from "../syntax/source.js";
 import { TestedPaths } from "./guards.js";
 import { Locals, namesIn } from "./locals.js";
 import { type Findings, visit } from "./reads.js";
 
-type Position = ReturnType<Source["position"]>;
-
-export interface TemplateProblem extends Position {
-  message: string;
-  hint?: string;
-}
-
-export interface Read extends Position {
+interface Read {
+  at: number;
   /** A name of the scope, and the constant keys that follow it. */
   path: Path;
   /** The template tests for this value, or gives it a default, so it may be missing. */
   guarded: boolean;
+  /** The read lies in a branch, a loop, a macro or another template, so a render may pass over it. */
+  avoidable: boolean;
 }
 
-/** Positions are in the template itself. What lies in an included one is placed at the tag that leads to it. */
+/** Each `at` is an offset in the template itself. What lies in an included one is placed at the tag that leads to it. */
 export interface Inspection {
-  problems: TemplateProblem[];
+  problems: { at: number; message: string; hint?: string }[];
   reads: Read[];
-  /** The names that the template, and those that it carries, include, import or extend. */
-  includes: string[];
-  /** The names in `includes` that need not exist: `ignore missing`, or one of a list. Absent if there are none. */
-  optionalIncludes?: string[];
+  /** What the template, and those that it carries, include, import or extend, and whether each name must exist. */
+  includes: Map<string, { optional: boolean }>;
 }
 
 interface Site {
-  /** These four are the same throughout one inspection. */
+  /** These three are the same throughout one inspection. */
   library: Library;
   result: Inspection;
-  includes: Map<string, { optional: boolean }>;
   open: Set<Unit>;
   unit: Unit;
   /** The offset, in the inspected template, of the tag that led to this unit. */
@@ -53,31 +45,25 @@ interface Site {
   later: (() => void)[];
 }
 
-export function problemOf(error: unknown): TemplateProblem {
+function problemOf(error: unknown): Inspection["problems"][number] {
   if (!(error instanceof TemplateError)) throw error;
-  const { message, line = 1, column = 1, hint } = error;
-  return { message, line, column, ...(hint && { hint }) };
+  return { at: error.at ?? 0, message: error.message, hint: error.hint };
 }
 
-export function inspect(template: Template): Inspection {
-  const result: Inspection = { problems: [], reads: [], includes: [] };
-  const includes = new Map<string, { optional: boolean }>();
+/** With `bare`, the template is one expression in Python's syntax. */
+export function inspect(template: Template, bare = false): Inspection {
+  const result: Inspection = { problems: [], reads: [], includes: new Map() };
   try {
     const library = new Library(template);
     const [unit, top, guards] = [library.root, new Locals(), new TestedPaths()];
-    const site = { library, result, includes, unit, locals: top, top, guards, seesScope: true, later: [] };
-    unit.running(() => bounded(() => visitUnit({ ...site, open: new Set() })));
+    const site: Site = { library, result, unit, locals: top, top, guards, seesScope: true, later: [], open: new Set() };
+    unit.running(() => bounded(() => (bare ? visitExpression(unit.source.expression(), site) : visitUnit(site))));
   } catch (error) {
     result.problems.push(problemOf(error));
   }
-  const byPosition = (a: Position, b: Position) => a.line - b.line || a.column - b.column;
-  const optionalIncludes = [...includes].flatMap(([name, { optional }]) => (optional ? [name] : []));
-  return {
-    problems: [...new Map(result.problems.map((each) => [JSON.stringify(each), each])).values()].sort(byPosition),
-    reads: result.reads.sort(byPosition),
-    includes: [...includes.keys()],
-    ...(optionalIncludes.length > 0 && { optionalIncludes }),
-  };
+  const byPosition = (a: { at: number }, b: { at: number }) => a.at - b.at;
+  const problems = new Map(result.problems.map((each) => [`${each.at} ${each.message}`, each]));
+  return { ...result, problems: [...problems.values()].sort(byPosition), reads: result.reads.sort(byPosition) };
 }
 
 function visitUnit(site: Site): void {
@@ -131,7 +117,7 @@ const VISIT: ByKind<Site> = {
     visitMacro(caller, site);
   },
   block({ scoped, body }, site) {
-    const outer = scoped ? site : { ...site, locals: site.top };
+    const outer = { ...site, guards: site.guards.sometimes(), locals: scoped ? site.locals : site.top };
     site.later.push(() => visitScope(body, binding(outer, ["super"])));
   },
   extends: visitOther,
@@ -143,20 +129,21 @@ function visitExpression(expr: Expr, site: Site): void {
   visit(expr, site.guards, findings(site));
 }
 
-function findings({ library, result, unit, via, locals, seesScope }: Site): Findings {
-  const position = (at: number) => library.root.source.position(via ?? at);
+function findings({ result, unit, via, locals, seesScope }: Site): Findings {
   return {
-    read: (path, at, guarded, called) => {
+    read: (path, at, guards, use) => {
+      const guarded = use === "forgiven" || guards.cover(path);
       const [name = ""] = path;
       const bound = locals.bound(name);
       spend(10);
       // The scope holds no functions, so it matters to a call only by hiding one.
-      if (bound === "sure" || !seesScope || (called && (bound || GLOBALS.has(name)))) return;
-      result.reads.push({ path, guarded: guarded || bound === "maybe", ...position(at) });
+      if (bound === "sure" || !seesScope || (use === "called" && (bound || GLOBALS.has(name)))) return;
+      const avoidable = guards.outer !== undefined || via !== undefined;
+      result.reads.push({ path, guarded: guarded || bound === "maybe", avoidable, at: via ?? at });
     },
     problem: (at, message, hint) => {
       spend(50);
-      result.problems.push({ message: unit.prefix(at) + message, ...position(at), ...(hint && { hint }) });
+      result.problems.push({ message: unit.prefix(at) + message, at: via ?? at, hint });
     },
   };
 }
@@ -191,11 +178,11 @@ function visitLoop({ target, source, filter, body, otherwise }: StatementOf<"for
   assign(target, inner);
   if (filter) visitExpression(filter, inner);
   visitScope(body, binding(filter ? { ...inner, guards: inner.guards.given(filter, true) } : inner, ["loop"]));
-  visitScope(otherwise, binding(site, []));
+  visitScope(otherwise, binding({ ...site, guards: site.guards.sometimes() }, []));
 }
 
 function visitMacro({ params, body, uses }: Macro, site: Site): void {
-  const inner = binding(site, [...uses]);
+  const inner = binding({ ...site, guards: site.guards.sometimes() }, [...uses]);
   for (const { name, fallback } of params) {
     if (fallback) visitExpression(fallback, inner);
     inner.locals.bind(name);
@@ -214,7 +201,7 @@ function visitOther(statement: StatementOf<"include" | "import" | "extends">, si
       findings(site).problem(template.at, "The name of another template must be a constant string.", hint);
       continue;
     }
-    site.includes.set(name, { optional: optional && (site.includes.get(name)?.optional ?? true) });
+    site.result.includes.set(name, { optional: optional && (site.result.includes.get(name)?.optional ?? true) });
     const seesScope = site.seesScope && (statement.kind === "extends" || statement.withContext);
     const visitIt = () => follow(name, binding({ ...site, via: site.via ?? at, seesScope }, []));
     if (statement.kind === "extends") site.later.push(visitIt);
@@ -233,7 +220,7 @@ function follow(name: string, site: Site): void {
   } catch (error) {
     if (error instanceof BoundError) throw error;
     spend(100_000);
-    site.result.problems.push({ ...problemOf(error), ...site.library.root.source.position(site.via ?? 0) });
+    site.result.problems.push({ ...problemOf(error), at: site.via ?? 0 });
     return;
   }
   site.open.add(unit);

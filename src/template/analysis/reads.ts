@@ -6,8 +6,8 @@ import { type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.j
 import type { TestedPaths } from "./guards.js";
 
 export interface Findings {
-  /** `called`: the name alone is called, as a macro or a global function is. */
-  read(path: Path, at: number, guarded: boolean, called: boolean): void;
+  /** A name is `called` alone, as a macro or a global function is, or `forgiven` by a filter such as `default`. */
+  read(path: Path, at: number, guards: TestedPaths, use?: "called" | "forgiven"): void;
   problem(at: number, message: string, hint?: string): void;
 }
 
@@ -46,7 +46,7 @@ function visitParts(expr: Expr, guards: TestedPaths, found: Findings, forgiven: 
       if (expr.no) visit(expr.no, guards.given(expr.test, false), found);
       break;
     case "call":
-      if (expr.target.kind === "name") found.read([expr.target.name], expr.at, guards.cover([expr.target.name]), true);
+      if (expr.target.kind === "name") found.read([expr.target.name], expr.at, guards, "called");
       // The last name is a method's.
       else visit(expr.target.kind === "attribute" ? expr.target.target : expr.target, guards, found);
       break;
@@ -91,7 +91,7 @@ function visitChain(expr: Expr, guards: TestedPaths, found: Findings, forgiven: 
   }
   if (link.kind === "name") {
     const path = [link.name, ...keys.reverse()];
-    found.read(path, link.at, forgiven || guards.cover(path), false);
+    found.read(path, link.at, guards, forgiven ? "forgiven" : undefined);
   } else visit(link, guards, found, forgiven);
   for (const key of computed.reverse()) visit(key, guards, found);
 }

@@ -12,11 +12,12 @@ export function table<T>(entries: Record<string, T>): ReadonlyMap<string, T> {
 
 /**
  * A built-in with the parameters in `signature`, given by position or by name. One that ends in `?` is optional, and
- * needs a default in `body`.
+ * needs a default in `body`. `aliases` has further names that parameters may be given by.
  */
 export function takes<Self = Obj, Result = Obj>(
   signature: string,
   body: (self: Self, ...args: Obj[]) => Result,
+  aliases?: ReadonlyMap<string, string>,
 ): Builtin<Self, Result> {
   const written = signature === "" ? [] : signature.split(" ");
   const params = written.map((param) => param.replace("?", ""));
@@ -25,7 +26,8 @@ export function takes<Self = Obj, Result = Obj>(
     if (positional.length > params.length)
       fail(`"${name}" takes ${params.length || "no"} argument${params.length === 1 ? "" : "s"} at most.`);
     const values = positional.map(plain);
-    for (const [key, value] of named) {
+    for (const [given, value] of named) {
+      const key = aliases?.get(given) ?? given;
       const index = params.indexOf(key);
       if (index < 0) fail(`"${name}" has no argument "${key}".`);
       if (index < positional.length) fail(`"${name}" got "${key}" twice.`);

@@ -56,23 +56,14 @@ function selecting(keep: boolean, onAttribute: boolean): Builtin {
   return (value, args, name) => new Stream(selected(value, args, name));
 }
 
-/** Conductor's `default` fires on None too. Its alias `d` does not. */
-function orDefault(onNone: boolean): Builtin {
-  return takes("default_value? boolean?", (value, fallback = "", onFalse = false) => {
-    const absent = value instanceof Undefined || (onNone && value === null);
+/** Conductor's `default` fires on None too, and takes its value under two more names. Its alias `d` does neither. */
+function orDefault(asInConductor: boolean): Builtin {
+  const choose = (value: Obj, fallback: Obj = "", onFalse: Obj = false) => {
+    const absent = value instanceof Undefined || (asInConductor && value === null);
     return absent || (truthy(onFalse) && !truthy(value)) ? fallback : value;
-  });
-}
-
-/** Lets `default` take its value under Jinja's name for it, or as `default` or `v`. */
-function anyName(filter: Builtin): Builtin {
-  return (value, { positional, named }, name) => {
-    if (named.size === 0) return filter(value, { positional, named }, name);
-    const renamed = [...named].map(
-      ([key, item]) => [key === "default" || key === "v" ? "default_value" : key, item] as const,
-    );
-    return filter(value, { positional, named: new Map(renamed) }, name);
   };
+  const aliases = table({ default: "default_value", v: "default_value" });
+  return takes("default_value? boolean?", choose, asInConductor ? aliases : undefined);
 }
 
 export const FILTERS: ReadonlyMap<string, Builtin> = table<Builtin>({
@@ -86,7 +77,7 @@ export const FILTERS: ReadonlyMap<string, Builtin> = table<Builtin>({
     return found === undefined ? new Undefined(() => `There is no attribute "${name}".`) : found;
   }),
   d: orDefault(false),
-  default: anyName(orDefault(true)),
+  default: orDefault(true),
   map: (value, args) => new Stream(mapped(value, args)),
   reject: selecting(false, false),
   rejectattr: selecting(false, true),

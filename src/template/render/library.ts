@@ -22,11 +22,12 @@ export class Unit {
 
   /** Runs code of this unit. A fault in a carried one says where it is, and is then placed at the tag that led here. */
   running<T>(work: () => T): T {
-    if (this.name === undefined) return this.source.locating(work);
     try {
       return work();
     } catch (error) {
-      if (error instanceof TemplateError && error.line === undefined && error.at !== undefined) {
+      if (!(error instanceof TemplateError) || error.line !== undefined) throw error;
+      if (this.name === undefined) Object.assign(error, this.source.position(error.at ?? 0));
+      else if (error.at !== undefined) {
         if (!error.message.startsWith('In "')) error.message = this.prefix(error.at) + error.message;
         error.at = undefined;
       }

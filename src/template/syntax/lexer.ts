@@ -14,10 +14,12 @@ export interface Token {
 
 const MAX_TOKENS = 500_000;
 
-const OPENER = /\{([{%#])([-+]?)/g;
-const RAW = /\s*raw\s*(-?)%\}/y;
-const END_RAW = /\{%([-+]?)\s*endraw\s*([-+]?)%\}/g;
-const CLOSERS = { "{{": /(-?)\}\}/y, "{%": /([-+]?)%\}/y };
+// A minus inside a delimiter drops the white space `before` or `after` it.
+const OPENER = /\{([{%#])(?:(?<before>-)|\+)?/g;
+const RAW = /\s*raw\s*(?<after>-)?%\}/y;
+const END_RAW = /\{%(?:(?<before>-)|\+)?\s*endraw\s*(?:(?<after>-)|\+)?%\}/g;
+const END_COMMENT = /(?<after>-)?#\}/g;
+const CLOSERS = { "{{": /(?<after>-)?\}\}/y, "{%": /(?:(?<after>-)|\+)?%\}/y };
 const NAME = /[\p{ID_Start}_]\p{ID_Continue}{0,1000}/uy;
 const FLOAT = /(?<!\.)\d[\d_]*(?:(?:\.\d[\d_]*)?e[+-]?\d[\d_]*|\.\d[\d_]*)/iy;
 const PYTHON_FLOAT = /(?:\d[\d_]*\.[\d_]*|(?<![\w\])])\.\d[\d_]*)(?:e[+-]?\d+)?/iy;
@@ -48,37 +50,25 @@ export class Lexer {
   }
 
   private template(): void {
-    for (let opener = this.find(OPENER); opener; opener = this.find(OPENER)) {
-      this.text(opener.index, opener[2] === "-");
-      this.at = opener.index + opener[0].length;
-      const raw = opener[1] === "%" ? this.take(RAW) : undefined;
-      if (raw) this.raw(opener.index, raw[1] === "-");
-      else if (opener[1] === "#") this.comment(opener.index);
-      else this.tag(opener[1] === "{" ? "{{" : "{%", opener.index);
+    for (let opener = this.textUntil(OPENER); opener; opener = this.textUntil(OPENER)) {
+      const { 1: mark, index } = opener;
+      if (mark === "#") {
+        const hint = "To print {# itself, put it in {% raw %}…{% endraw %}.";
+        if (!this.take(END_COMMENT)) failAt(index, "This comment has no #}.", hint);
+      } else if (mark === "%" && this.take(RAW)) {
+        if (!this.textUntil(END_RAW)) failAt(index, "This {% raw %} has no {% endraw %}.");
+      } else this.tag(mark === "{" ? "{{" : "{%", index);
     }
-    this.text(this.source.length, false);
   }
 
-  private text(until: number, trimmed: boolean): void {
-    let end = until;
-    while (trimmed && end > this.at && isSpace(this.source.charAt(end - 1))) end--;
-    if (end > this.at) this.push("text", this.source.slice(this.at, end), this.at);
-  }
-
-  private raw(start: number, trimmed: boolean): void {
-    if (trimmed) this.skipSpace();
-    const end = this.find(END_RAW) ?? failAt(start, "This {% raw %} has no {% endraw %}.");
-    this.text(end.index, end[1] === "-");
-    this.at = end.index + end[0].length;
-    if (end[2] === "-") this.skipSpace();
-  }
-
-  private comment(start: number): void {
-    const end = this.source.indexOf("#}", this.at);
-    if (end < 0) failAt(start, "This comment has no #}.", "To print {# itself, put it in {% raw %}…{% endraw %}.");
-    const trimmed = end > this.at && this.source[end - 1] === "-";
-    this.at = end + 2;
-    if (trimmed) this.skipSpace();
+  /** Passes the next `delimiter`. What lies before it, or all the rest if there is none, is text. */
+  private textUntil(delimiter: RegExp): RegExpExecArray | null {
+    const { source, at } = this;
+    const found = this.take(delimiter);
+    let end = found?.index ?? source.length;
+    while (found?.groups?.before && end > at && isSpace(source.charAt(end - 1))) end--;
+    if (end > at) this.push("text", source.slice(at, end), at);
+    return found;
   }
 
   private tag(open: "{{" | "{%", start: number): void {
@@ -91,7 +81,6 @@ export class Lexer {
       const closer = braces > 0 ? undefined : this.take(CLOSERS[open]);
       if (closer) {
         this.push("close", close, closer.index);
-        if (closer[1] === "-") this.skipSpace();
         return;
       }
       const { text } = this.token();
@@ -136,14 +125,12 @@ export class Lexer {
     while (isSpace(this.source.charAt(this.at))) this.at++;
   }
 
-  private find(pattern: RegExp): RegExpExecArray | undefined {
+  /** Moves past the next match, which for a sticky pattern must start here. */
+  private take(pattern: RegExp): RegExpExecArray | null {
     pattern.lastIndex = this.at;
-    return pattern.exec(this.source) ?? undefined;
-  }
-
-  private take(sticky: RegExp): RegExpExecArray | undefined {
-    const match = this.find(sticky);
-    if (match) this.at += match[0].length;
+    const match = pattern.exec(this.source);
+    if (match) this.at = pattern.lastIndex;
+    if (match?.groups?.after) this.skipSpace();
     return match;
   }
 

@@ -1,6 +1,6 @@
 import { LineCounter } from "yaml";
 import { lazily } from "../../core/cached.js";
-import { fail, TemplateError } from "../bounds.js";
+import { fail } from "../bounds.js";
 import { ExpressionParser } from "./expressions.js";
 import { TemplateParser } from "./statements.js";
 
@@ -25,17 +25,6 @@ export class Source {
   position(at: number) {
     const { line, col } = this.lines().linePos(at);
     return { line, column: col };
-  }
-
-  /** Runs `work`, and gives its fault a line and a column in this source. */
-  locating<T>(work: () => T): T {
-    try {
-      return work();
-    } catch (error) {
-      if (error instanceof TemplateError && error.line === undefined)
-        Object.assign(error, this.position(error.at ?? 0));
-      throw error;
-    }
   }
 }
 

@@ -52,6 +52,7 @@ describe("a place within a template is mapped to the file", () => {
     ["plain on two lines", "Hello\n      again {{ nobody }}"],
     ["single quotes", "'It''s {{ nobody }}'"],
     ["double quotes", '"One\\n\\t\\"two\\" \\u00e9 \\U0001F600 \\\n      {{ nobody }}"'],
+    ["after Windows line ends", '"One\\r\\ntwo\\r\\n{{ nobody }}"'],
     ["a literal block", "|  # note\n      One\n\n        two {{ nobody }}"],
     ["a folded block", ">-\n      One\n      two\n\n      three {{ nobody }}"],
     ["after a variable", "|\n      ${LONG}\n      {{ nobody }}"],

@@ -49,10 +49,23 @@ describe("reads", () => {
     expect(readsOf(template)).toBe(reads);
   });
 
-  test("have a line and a column", () => {
-    expect(inspect("one\r\ntwo {{ 1 + a.b }}").reads).toEqual([
-      { path: ["a", "b"], guarded: false, line: 2, column: 12 },
+  test("have an offset", () => {
+    expect(inspect("one\ntwo {{ 1 + a.b }}").reads).toEqual([
+      { path: ["a", "b"], guarded: false, avoidable: false, at: 15 },
     ]);
+  });
+
+  test.each([
+    ["{% if a %}{{ b }}{% elif c %}{% endif %}{{ d }}", "b c"],
+    ["{{ a and b }}{{ c if d else e }}{{ 'what if' ~ f }}", "b c e"],
+    ["{% for i in a if b %}{{ c }}{% else %}{{ d }}{% endfor %}", "b c d"],
+    [
+      "{% macro m(i=a) %}{{ b }}{% endmacro %}{% block x %}{{ c }}{% endblock %}{% with %}{{ d }}{% endwith %}",
+      "a b c",
+    ],
+  ])("in %s a render may pass over %s", (template, names) => {
+    const avoidable = inspect(template).reads.filter((read) => read.avoidable);
+    expect(avoidable.map(({ path }) => path).join(" ")).toBe(names);
   });
 });
 
@@ -77,20 +90,20 @@ describe("other templates", () => {
 
   test("are listed, whether or not they are carried", () => {
     const source = "{% extends 'base' %}{% include 'x' ignore missing %}{% include ['y', 'z'] %}{% import 'z' as z %}";
+    const [needed, optional] = [{ optional: false }, { optional: true }];
     expect(inspect(source)).toEqual({
       problems: [],
       reads: [],
-      includes: ["base", "x", "y", "z"],
-      optionalIncludes: ["x", "y"],
+      includes: new Map(Object.entries({ base: needed, x: optional, y: optional, z: needed })),
     });
-    expect(inspect({ source, includes }).includes).toContain("deeper");
+    expect(inspect({ source, includes }).includes.has("deeper")).toBe(true);
   });
 
   test("have their problems placed at the tag", () => {
     expect(inspect({ source: "{% include 'broken' %}\n {% include 'unparsable' %}", includes }).problems).toMatchObject(
       [
-        { line: 1, column: 1, message: 'In "broken", line 2: The filter "nope" is not supported.' },
-        { line: 2, column: 2, message: 'In "unparsable", line 3: Expected a value, but found "%}".' },
+        { at: 0, message: 'In "broken", line 2: The filter "nope" is not supported.' },
+        { at: 24, message: 'In "unparsable", line 3: Expected a value, but found "%}".' },
       ],
     );
   });
@@ -113,13 +126,13 @@ describe("problems", () => {
     ["{% include name %}", 12, /constant/, /if/],
   ])("%s", (template, column, message, hint) => {
     expect(inspect(template).problems).toEqual([
-      { line: 1, column, message: expect.stringMatching(message), hint: expect.stringMatching(hint) },
+      { at: column - 1, message: expect.stringMatching(message), hint: expect.stringMatching(hint) },
     ]);
   });
 
   test("come all at once, from branches that may never run too", () => {
     const { problems } = inspect("{{ a | one }}\n{% if false %}{{ a | two }}{% endif %}");
-    expect(problems.map(({ line }) => line)).toEqual([1, 2]);
+    expect(problems.map(({ at }) => at)).toEqual([7, 35]);
   });
 });
 

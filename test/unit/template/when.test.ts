@@ -68,18 +68,18 @@ describe("inspectWhen", () => {
   test("reports only the reads that are certain", () => {
     expect(inspectWhen("final_output.x > workflow_input.limit or context_iteration > score")).toEqual({
       problems: [],
-      includes: [],
+      includes: new Map(),
       reads: [
-        { path: ["workflow", "input", "limit"], guarded: false, line: 1, column: 18 },
-        { path: ["context", "iteration"], guarded: false, line: 1, column: 42 },
+        { path: ["workflow", "input", "limit"], guarded: false, avoidable: false, at: 17 },
+        { path: ["context", "iteration"], guarded: false, avoidable: true, at: 41 },
       ],
     });
   });
 
   test("checks both forms", () => {
-    expect(inspectWhen("score = 1").problems).toMatchObject([{ column: 7, hint: 'To compare, write "==".' }]);
+    expect(inspectWhen("score = 1").problems).toMatchObject([{ at: 6, hint: 'To compare, write "==".' }]);
     expect(inspectWhen("{{ a.b | nope }}")).toMatchObject({
-      problems: [{ column: 10 }],
+      problems: [{ at: 9 }],
       reads: [{ path: ["a", "b"] }],
     });
   });
