@@ -1,6 +1,7 @@
+// This file loads the SDK, so it is itself loaded only when needed.
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { CallToolResult, Client, Tool } from "@modelcontextprotocol/client";
+import * as mcp from "@modelcontextprotocol/client";
 import * as z from "zod";
 import { lazily } from "../../../src/core/cached.js";
 import { messageOf } from "../../../src/core/errors.js";
@@ -11,68 +12,52 @@ import { LONGEST_TIMER_MS, settlesWithin, untilAborted } from "../../../src/syst
 import type { LinkFault, McpLink } from "./link.js";
 import { toolResult } from "./result.js";
 
-type McpSdk = typeof import("@modelcontextprotocol/client");
 type Warn = (what: string) => void;
 
-export type McpAnswer = { kind: "answered"; result: ToolResult; whole?: CallToolResult } | { kind: "timed out" };
+export type McpAnswer = { kind: "answered"; result: ToolResult; whole?: mcp.CallToolResult } | { kind: "timed out" };
 
 /** How long a list waits for the server to confirm that it will announce changes. */
 const SUBSCRIBE_MS = 2000;
-
-export class StartFailure extends Error {
-  /** With `declined`, the server is up and did not accept the greeting. */
-  constructor(
-    message: string,
-    readonly fault: LinkFault,
-    readonly declined: boolean,
-  ) {
-    super(message);
-  }
-}
 
 /** One live session with a server. */
 export class McpConnection {
   /** Names what the server holds for this connection. */
   readonly id = randomBytes(6).toString("base64url");
   /** The same array until the server changes its list. */
-  tools: Tool[] = [];
-  readonly #client: Client;
+  tools: mcp.Tool[] = [];
+  readonly #client: mcp.Client;
   #staleAt = Infinity;
   #listing?: Promise<void>;
   #subscribed = false;
   #calls = 0;
   #retired = false;
 
-  /**
-   * If it fails, it closes the link and rejects with the reason in words. `negotiate` costs a round trip, and reaches
-   * servers that speak only the revisions that have no `initialize`.
-   */
-  static async open(link: McpLink, negotiate: boolean, warn: Warn, signal: AbortSignal): Promise<McpConnection> {
-    const sdk = await import("@modelcontextprotocol/client");
-    const connection = new McpConnection(sdk, link, negotiate, warn);
-    try {
-      await untilAborted(connection.#greet(), signal);
-      return connection;
-    } catch (error) {
-      const fault = link.explain(error);
-      await link.close();
-      if (signal.aborted) throw signal.reason;
-      const declined =
-        error instanceof sdk.ProtocolError || (error instanceof sdk.SdkHttpError && error.status === 400);
-      throw new StartFailure(declined ? error.message : fault.why, fault, declined);
-    }
-  }
-
-  private constructor(
-    private readonly sdk: McpSdk,
+  /** `negotiate` costs a round trip, and reaches servers that speak only the revisions that have no `initialize`. */
+  constructor(
     private readonly link: McpLink,
     negotiate: boolean,
     private readonly warn: Warn,
   ) {
     const versionNegotiation = { mode: negotiate ? "auto" : "legacy" } as const;
-    this.#client = new sdk.Client({ name: "curfew", version: "1" }, { versionNegotiation });
+    this.#client = new mcp.Client({ name: "curfew", version: "1" }, { versionNegotiation });
     this.#client.onclose = () => void this.close();
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => this.#outdate());
+  }
+
+  /** Greets the server and reads its list. If that fails, it closes the link and says why. Rejects only if `signal` aborts. */
+  async open(signal: AbortSignal): Promise<LinkFault | undefined> {
+    try {
+      await untilAborted(this.#client.connect(this.link.transport, { timeout: LONGEST_TIMER_MS }), signal);
+      await untilAborted(this.#list(), signal);
+      return undefined;
+    } catch (error) {
+      const fault = this.link.explain(error);
+      await this.link.close();
+      signal.throwIfAborted();
+      const declined =
+        error instanceof mcp.ProtocolError || (error instanceof mcp.SdkHttpError && error.status === 400);
+      return declined ? { kind: "refused", why: error.message, declined } : fault;
+    }
   }
 
   /** What the server wants the model to know. */
@@ -101,7 +86,7 @@ export class McpConnection {
 
   /** Rejects only if `signal` aborts. */
   async call(
-    tool: Tool,
+    tool: mcp.Tool,
     args: JsonObject,
     timeoutMs: number | undefined,
     signal: AbortSignal,
@@ -132,16 +117,11 @@ export class McpConnection {
     return Promise.resolve().then(() => this.link.close());
   });
 
-  async #greet(): Promise<void> {
-    await this.#client.connect(this.link.transport, { timeout: LONGEST_TIMER_MS });
-    await this.#list();
-  }
-
   async #list(): Promise<void> {
     if (!this.#client.getServerCapabilities()?.tools) return;
     await settlesWithin(this.#subscribe(), SUBSCRIBE_MS);
     this.#staleAt = Infinity;
-    const { tools, ttlMs } = await listTools(this.sdk, this.#client, this.warn);
+    const { tools, ttlMs } = await listTools(this.#client, this.warn);
     this.#staleAt = Math.min(this.#staleAt, performance.now() + ttlMs);
     if (!isDeepStrictEqual(tools, this.tools)) this.tools = tools;
   }
@@ -165,10 +145,9 @@ export class McpConnection {
   }
 
   #outcomeOf(error: unknown): McpAnswer | LinkFault {
-    const { ProtocolError, SdkError, SdkErrorCode } = this.sdk;
-    const code = error instanceof SdkError ? error.code : undefined;
-    if (code === SdkErrorCode.RequestTimeout) return { kind: "timed out" };
-    if (error instanceof ProtocolError || code === SdkErrorCode.InvalidResult)
+    const code = error instanceof mcp.SdkError ? error.code : undefined;
+    if (code === mcp.SdkErrorCode.RequestTimeout) return { kind: "timed out" };
+    if (error instanceof mcp.ProtocolError || code === mcp.SdkErrorCode.InvalidResult)
       return { kind: "answered", result: { text: messageOf(error), error: true } };
     return this.link.explain(error);
   }
@@ -195,18 +174,18 @@ function essentials(listed: unknown): unknown {
  * A server's tools, and for how long it says that the list holds. The SDK refuses a whole list for one tool that breaks
  * the protocol, so the list is read here, a tool at a time.
  */
-async function listTools(sdk: McpSdk, client: Client, warn: Warn) {
-  const list = { tools: [] as Tool[], ttlMs: Infinity };
+async function listTools(client: mcp.Client, warn: Warn) {
+  const list = { tools: [] as mcp.Tool[], ttlMs: Infinity };
   const cursors = new Set<string>();
   for (let cursor: string | undefined; cursors.size < MAX_PAGES; cursors.add(cursor)) {
     const request = { method: "tools/list", ...(cursor !== undefined && { params: { cursor } }) };
     const page = await client.request(request, Page, { timeout: LONGEST_TIMER_MS }).catch((error) => {
       // An empty cursor is a cursor, but some servers end their list with one, and refuse it when it comes back.
-      if (cursor !== "" || !(error instanceof sdk.ProtocolError)) throw error;
+      if (cursor !== "" || !(error instanceof mcp.ProtocolError)) throw error;
     });
     if (!page) return list;
     for (const tool of page.tools.map(essentials)) {
-      if (sdk.isSpecType.Tool(tool)) list.tools.push(tool as Tool);
+      if (mcp.isSpecType.Tool(tool)) list.tools.push(tool as mcp.Tool);
       else warn(`lists a malformed tool, which is left out: ${clip(JSON.stringify(tool), 300)}`);
     }
     if (typeof page.ttlMs === "number") list.ttlMs = Math.min(list.ttlMs, page.ttlMs);

@@ -6,7 +6,7 @@ import type { RunnableTool } from "../../../src/tools/types.js";
 import type { Lifetimes } from "../../common/lifetimes.js";
 import { isWithin } from "../../process/fence.js";
 import type { Unavailable } from "./backoff.js";
-import { Instance, type Need, START_TIMES } from "./instance.js";
+import { Instance, type Need, type SharedByInstances, START_TIMES } from "./instance.js";
 import { filterFault, runnableTools } from "./tool.js";
 
 const TIMES = {
@@ -34,30 +34,31 @@ export interface Offer {
   away?: Unavailable;
 }
 
-interface PoolEntry {
-  name: string;
-  server: McpServer;
+interface PoolEntry extends SharedByInstances {
   /** By folder, or with `scope: session` by session. A remote server has one for all folders. */
   instances: Map<string, Instance>;
-  /** The server's failure has been reported, in whichever folder. */
-  warned?: boolean;
-  /** The flaws that have been reported. */
-  flaws: Set<string>;
 }
 
 /** A worker's MCP servers. Each is started when first needed, and shared by all sessions in a folder unless its scope is one. */
 export class McpPool {
   readonly #entries: PoolEntry[];
-  readonly #options: PoolOptions;
+  readonly #lifetimes: PoolOptions["lifetimes"];
   readonly #times: PoolTimes;
   readonly #runnable = new WeakMap<Tool[], RunnableTool[]>();
   #sweeper?: NodeJS.Timeout;
   #closed = false;
 
-  constructor(servers: ReadonlyMap<string, McpServer>, options: PoolOptions) {
-    this.#options = options;
-    this.#entries = [...servers].map(([name, server]) => ({ name, server, instances: new Map(), flaws: new Set() }));
-    this.#times = { ...TIMES, ...options.times };
+  constructor(servers: ReadonlyMap<string, McpServer>, { warn, times, lifetimes }: PoolOptions) {
+    this.#lifetimes = lifetimes;
+    this.#times = { ...TIMES, ...times };
+    this.#entries = [...servers].map(([name, server]) => ({
+      name,
+      server,
+      warn,
+      times: this.#times,
+      instances: new Map(),
+      warned: new Set(),
+    }));
   }
 
   /** What the servers offer, in a steady order. Never rejects. `only` picks the servers to ask. */
@@ -102,21 +103,9 @@ export class McpPool {
     const key = own ? session : "url" in entry.server ? "" : folder;
     const known = entry.instances.get(key);
     if (known) return known;
-    const instance = new Instance(entry.server, folder, this.#times, {
-      trouble: (what) => {
-        if (!entry.warned) this.#options.warn(`The MCP server "${entry.name}" ${what}`);
-        entry.warned = true;
-      },
-      flaw: (what) => {
-        if (!entry.flaws.has(what)) this.#options.warn(`The MCP server "${entry.name}" ${what}`);
-        entry.flaws.add(what);
-      },
-      recovered: () => {
-        entry.warned = false;
-      },
-    });
+    const instance = new Instance(entry, folder);
     entry.instances.set(key, instance);
-    if (own) this.#options.lifetimes?.whenClosed(session, () => entry.instances.delete(key) && instance.close());
+    if (own) this.#lifetimes?.whenClosed(session, () => entry.instances.delete(key) && instance.close());
     const { idleMs, crowdedIdleMs } = this.#times;
     this.#sweeper ??= setInterval(() => this.#closeIdle(), Math.min(idleMs, crowdedIdleMs) / 10).unref();
     return instance;

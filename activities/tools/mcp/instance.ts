@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../src/core/json.js";
 import type { McpServer } from "../../../src/settings/shared.js";
 import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
 import { Backoff, type Unavailable } from "./backoff.js";
-import { type McpAnswer, McpConnection, StartFailure } from "./connection.js";
+import type { McpAnswer, McpConnection } from "./connection.js";
 import type { LinkFault, McpLink } from "./link.js";
 import { stdioLink } from "./stdio.js";
 
@@ -19,12 +19,14 @@ export const START_TIMES = {
   patienceMs: { local: 15_000, remote: 30_000, proven: 120_000 },
 };
 
-export interface InstanceEvents {
-  trouble(what: string): void;
-  /** Something is wrong with a server that works. */
-  flaw(what: string): void;
-  /** The server is up after there was trouble. */
-  recovered(): void;
+/** What all the instances of one server share. */
+export interface SharedByInstances {
+  name: string;
+  server: McpServer;
+  times: typeof START_TIMES;
+  warn(message: string): void;
+  /** The topics that have been warned of. */
+  warned: Set<string>;
 }
 
 /** Who wants a server's tools. */
@@ -54,10 +56,8 @@ export class Instance {
   #calls = 0;
 
   constructor(
-    private readonly server: McpServer,
+    private readonly shared: SharedByInstances,
     readonly folder: string,
-    private readonly times: typeof START_TIMES,
-    private readonly report: InstanceEvents,
   ) {}
 
   get busy(): boolean {
@@ -67,11 +67,11 @@ export class Instance {
   /** A server that dies keeps its list, so that a model's tools do not come and go. The next call restarts it. */
   async list({ fresh, first, deadline = Infinity }: Need): Promise<McpConnection | Unavailable> {
     this.lastUsed = performance.now();
-    const glanceMs = Math.min(this.times.glanceMs, (deadline - Date.now()) / 2);
+    const glanceMs = Math.min(this.shared.times.glanceMs, (deadline - Date.now()) / 2);
     const held = () => (first && !this.#connection?.usable ? undefined : this.#connection);
     if (!held()) {
       // An optional server holds sessions up only the first time that it starts.
-      const waits = !this.server.optional || !this.#backoff.away;
+      const waits = !this.shared.server.optional || !this.#backoff.away;
       this.#startIfDue();
       if (this.#start && waits) await settlesWithin(this.#start.done, this.#start.at + glanceMs - performance.now());
     }
@@ -87,7 +87,7 @@ export class Instance {
     try {
       if (!this.#connection?.usable) {
         this.#startIfDue();
-        if (this.#start) await untilAborted(settlesWithin(this.#start.done, this.times.glanceMs), signal);
+        if (this.#start) await untilAborted(settlesWithin(this.#start.done, this.shared.times.glanceMs), signal);
       }
       const connection = this.#connection;
       if (!connection?.usable || (this.#backoff.holds && this.#backoff.away?.waitMs)) {
@@ -95,7 +95,7 @@ export class Instance {
         return { kind: "undelivered", why: away.why, away, state };
       }
       if (state !== undefined && state !== connection.id) return { kind: "reset" };
-      const outcome = await connection.call(tool, args, this.server.timeoutMs, signal);
+      const outcome = await connection.call(tool, args, this.shared.server.timeoutMs, signal);
       const passing = "passing" in outcome && outcome.passing;
       if (outcome.kind === "answered") this.#backoff.end();
       const away = passing ? this.#backoff.note(outcome.why, this.#patienceMs, passing.askedMs) : undefined;
@@ -114,24 +114,24 @@ export class Instance {
   }
 
   get #patienceMs(): number {
-    const { local, remote, proven } = this.times.patienceMs;
-    return "url" in this.server ? (this.#connection ? proven : remote) : local;
+    const { local, remote, proven } = this.shared.times.patienceMs;
+    return "url" in this.shared.server ? (this.#connection ? proven : remote) : local;
   }
 
   #away(deadline = Infinity): Unavailable {
     const failed = this.#backoff.away;
-    const { optional } = this.server;
+    const { optional } = this.shared.server;
     if (!this.#start) return (optional && failed ? { why: failed.why } : failed) ?? { why: "it has stopped" };
     const tookMs = performance.now() - this.#start.at;
     const why = `it has not answered in ${Math.ceil(tookMs / 1000)} s${this.#lastWords()}`;
-    const { slowMs } = this.times;
+    const { slowMs } = this.shared.times;
     if (optional && (failed || tookMs > slowMs || deadline - Date.now() < 2 * slowMs)) return { why };
     return { why, waitMs: Math.ceil(tookMs / 5) };
   }
 
   #startIfDue(): void {
     if (this.#start || this.#closed || this.#backoff.holds) return;
-    const { slowMs, startMs } = this.times;
+    const { slowMs, startMs } = this.shared.times;
     const [abort, at] = [new AbortController(), performance.now()];
     const done = this.#connect(abort.signal, at).finally(() => {
       this.#start = undefined;
@@ -140,39 +140,45 @@ export class Instance {
       if (!inTime) abort.abort(new Error(`it did not answer within ${startMs / 1000} s`));
     });
     void settlesWithin(done, slowMs).then((inTime) => {
-      if (!inTime) this.report.trouble(`has not answered in ${slowMs / 1000} s${this.#lastWords()}`);
+      if (!inTime) this.#warn(`has not answered in ${slowMs / 1000} s${this.#lastWords()}`, "start");
     });
     this.#start = { abort, done, at };
   }
 
   async #connect(signal: AbortSignal, began: number): Promise<void> {
-    try {
-      this.#connection = await this.#open(false, signal).catch((error: unknown) => {
-        if (error instanceof StartFailure && error.declined) return this.#open(true, signal);
-        throw error;
-      });
-      this.report.recovered();
-      this.#backoff.end();
-    } catch (error) {
-      // An error from before the server was reached, such as a program that is missing, does not pass.
-      const fault = error instanceof StartFailure && !error.declined ? error.fault : undefined;
-      const passes = fault !== undefined && fault.kind !== "refused";
-      const why = `${messageOf(error).replace(/\.$/, "")}${this.#lastWords()}`;
-      this.#backoff.note(why, passes ? this.#patienceMs : 0, passes ? fault.passing?.askedMs : undefined, began);
-      if (!this.#closed) this.report.trouble(`could not start: ${why}`);
+    // An error from before the server was reached, such as a program that is missing, does not pass.
+    const fault = await this.#open(signal).catch((error): LinkFault => ({ kind: "refused", why: messageOf(error) }));
+    if (!fault) {
+      this.shared.warned.delete("start");
+      return this.#backoff.end();
     }
+    const passes = fault.kind !== "refused";
+    const why = `${fault.why.replace(/\.$/, "")}${this.#lastWords()}`;
+    this.#backoff.note(why, passes ? this.#patienceMs : 0, passes ? fault.passing?.askedMs : undefined, began);
+    if (!this.#closed) this.#warn(`could not start: ${why}`, "start");
   }
 
-  async #open(negotiate: boolean, signal: AbortSignal): Promise<McpConnection> {
+  async #open(signal: AbortSignal, negotiate = false): Promise<LinkFault | undefined> {
     this.#link = undefined;
     // A stdio server starts up while the SDK loads.
-    const { server, folder } = this;
-    this.#link = "url" in server ? (await import("./remote.js")).remoteLink(server) : await stdioLink(server, folder);
-    return McpConnection.open(this.#link, negotiate, this.report.flaw, signal);
+    const { server } = this.shared;
+    this.#link =
+      "url" in server ? (await import("./remote.js")).remoteLink(server) : await stdioLink(server, this.folder);
+    const { McpConnection } = await import("./connection.js");
+    const connection = new McpConnection(this.#link, negotiate, (what) => this.#warn(what));
+    const fault = await connection.open(signal);
+    if (!fault) this.#connection = connection;
+    return fault?.kind === "refused" && fault.declined && !negotiate ? this.#open(signal, true) : fault;
+  }
+
+  #warn(what: string, topic = what): void {
+    const { name, warn, warned } = this.shared;
+    if (!warned.has(topic)) warn(`The MCP server "${name}" ${what}`);
+    warned.add(topic);
   }
 
   #lastWords(): string {
-    const stderr = this.#link?.stderr();
+    const stderr = this.#link?.stderr?.trim();
     return stderr ? `. Its standard error ends with:\n${stderr}` : "";
   }
 }

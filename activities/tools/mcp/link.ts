@@ -13,8 +13,8 @@ export type LinkFault =
       /** The server is busy or away, and may have said for how long. */
       passing?: { askedMs?: number };
     }
-  /** The server turned the request away. */
-  | { kind: "refused"; why: string; denied: boolean };
+  /** The server turned the request away. With `declined`, it did not accept the greeting. */
+  | { kind: "refused"; why: string; denied?: boolean; declined?: boolean };
 
 /** A line of a server's JSON, ready for the SDK to parse. Only a tool's result has numbers that must keep their digits. */
 export const withMarks = (line: string): string =>
@@ -26,7 +26,7 @@ export interface McpLink {
   readonly broken?: boolean;
   explain(error: unknown): LinkFault;
   /** The end of what the server wrote to its standard error. */
-  stderr(): string;
+  stderr?: string;
   /** Never rejects. */
   close(): Promise<void>;
 }

@@ -35,7 +35,6 @@ export function remoteLink(server: Extract<McpServer, { url: string }>): McpLink
   return {
     transport,
     explain: (error) => explain(error, server.type === "sse" || transport.sessionId !== undefined, askedMs),
-    stderr: () => "",
     async close() {
       if (transport instanceof HttpTransport) await settlesWithin(transport.terminateSession(), GOODBYE_MS);
       await transport.close().catch(() => {});

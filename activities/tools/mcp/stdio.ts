@@ -2,6 +2,7 @@
 // and leaves even that one running if the worker is killed.
 import type { Socket } from "node:net";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { lazily } from "../../../src/core/cached.js";
 import { messageOf } from "../../../src/core/errors.js";
 import { AGENT_VARIABLE } from "../../../src/core/ids.js";
 import { isObject, tryParseJson } from "../../../src/core/json.js";
@@ -35,14 +36,14 @@ export async function stdioLink(server: Command, folder: string): Promise<McpLin
 
 class StdioLink implements McpLink, Transport {
   readonly transport: Transport = this;
+  broken = false;
+  stderr = "";
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   readonly #pipes: [stdin: Socket, stdout: Socket, stderr: Socket];
   /** Settles when the process has exited and its pipes are read to their end. */
   readonly #gone: Promise<unknown>;
-  #closing?: Promise<void>;
   #why?: string;
-  #stderr = "";
   #line: Buffer[] = [];
   #lineBytes = 0;
 
@@ -56,7 +57,7 @@ class StdioLink implements McpLink, Transport {
     const [, stdout, stderr] = this.#pipes;
     stdout.on("data", (chunk: Buffer) => this.#read(chunk)).once("end", () => void this.close());
     stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.#stderr = (this.#stderr + text).slice(-STDERR_CHARS);
+      this.stderr = (this.stderr + text).slice(-STDERR_CHARS);
       rest(stderr, LOG_PAUSE_MS);
     });
     leader.once("exit", (code, signal) => {
@@ -76,31 +77,19 @@ class StdioLink implements McpLink, Transport {
     throw new Undelivered("it closed its input");
   }
 
-  get broken(): boolean {
-    return this.#closing !== undefined;
-  }
-
   explain(error: unknown): LinkFault {
     return { kind: error instanceof Undelivered ? "undelivered" : "interrupted", why: this.#why ?? messageOf(error) };
   }
 
-  stderr(): string {
-    return this.#stderr.trim();
-  }
-
-  close(): Promise<void> {
-    this.#closing ??= this.#shutDown();
-    return this.#closing;
-  }
-
-  async #shutDown(): Promise<void> {
+  readonly close = lazily(async (): Promise<void> => {
+    this.broken = true;
     this.#pipes[0].end();
     await settlesWithin(this.#gone, LINGER_MS);
     this.#why ??= "the connection was closed";
     this.onclose?.();
     await this.group.end();
     for (const pipe of this.#pipes) pipe.destroy();
-  }
+  });
 
   #read(chunk: Buffer): void {
     const began = performance.now();
