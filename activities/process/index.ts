@@ -1,5 +1,5 @@
 import { closeSync } from "node:fs";
-import { Socket } from "node:net";
+import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { failAfter } from "../../src/core/errors.js";
 import { settlesWithin, untilAborted } from "../../src/system/wait.js";
@@ -50,8 +50,23 @@ export class Running {
 
   /** Rejects with a `CurfewError` if it cannot start. */
   static async start(options: ProcessOptions): Promise<Running> {
-    const { group, streams } = await launch(options);
-    return new Running(group, streams, options);
+    const { stdin } = options;
+    const out = await takePipe();
+    const err = options.mergeOutput ? out : await takePipe();
+    const file = typeof stdin === "string" ? inputFile(stdin) : undefined;
+    const input = typeof stdin === "string" ? (file ?? "pipe") : stdin ? "inherit" : "ignore";
+    try {
+      options.signal?.throwIfAborted();
+      const group = await startGroup(options, [input, out?.write ?? "pipe", err?.write ?? "pipe"]);
+      const { leader } = group;
+      // A program need not read its input.
+      leader.stdin?.on("error", () => {}).end(stdin);
+      const streams = new Set([out?.stream ?? leader.stdout, err?.stream ?? leader.stderr]);
+      return new Running(group, [...streams] as Socket[], options);
+    } finally {
+      for (const descriptor of new Set([file, out?.write, err?.write]))
+        if (descriptor !== undefined) closeSync(descriptor);
+    }
   }
 
   /** What it has written since this was last called. With `truncated`, a note stands in place of a stream's middle. */
@@ -62,9 +77,9 @@ export class Running {
     return { stdout, stderr, truncated: captures.some(({ truncated }) => truncated) };
   }
 
-  /** Waits for `work`. If `signal` aborts first, the program is ended. */
-  async during<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
-    const result = await untilAborted(work, signal).catch(failAfter(() => void this.group.end()));
+  /** Waits for `work`. If the signal aborts first, the program is ended. */
+  async during<Result>(work: Promise<Result>): Promise<Result> {
+    const result = await untilAborted(work, this.options.signal).catch(failAfter(() => void this.group.end()));
     if (this.options.onLeft && this.group.alive) this.options.onLeft(this.group.end);
     return result;
   }
@@ -88,33 +103,6 @@ export class Running {
  */
 export async function runProcess(options: ProcessOptions) {
   const running = await Running.start(options);
-  const exitCode = await running.during(running.exited, options.signal);
+  const exitCode = await running.during(running.exited);
   return { ...running.take(), exitCode, timedOut: running.timedOut };
-}
-
-async function launch(options: ProcessOptions): Promise<{ group: ProcessGroup; streams: Socket[] }> {
-  const { stdin } = options;
-  const out = await takePipe();
-  const err = options.mergeOutput ? out : await takePipe();
-  const [outStream, errStream] = [out, err === out ? undefined : err].map(
-    (pipe) => pipe && new Socket({ fd: pipe.read, readable: true, writable: false }),
-  );
-  const file = typeof stdin === "string" ? inputFile(stdin) : undefined;
-  const input = typeof stdin === "string" ? (file ?? "pipe") : stdin ? "inherit" : "ignore";
-  try {
-    options.signal?.throwIfAborted();
-    const group = await startGroup(options, [input, out?.write ?? "pipe", err?.write ?? "pipe"]);
-    const { leader } = group;
-    // A program need not read its input.
-    leader.stdin?.on("error", () => {}).end(stdin);
-    const streams = [outStream ?? leader.stdout, errStream ?? leader.stderr];
-    return { group, streams: streams.filter((stream) => stream instanceof Socket) };
-  } catch (error) {
-    outStream?.destroy();
-    errStream?.destroy();
-    throw error;
-  } finally {
-    for (const descriptor of new Set([file, out?.write, err?.write]))
-      if (descriptor !== undefined) closeSync(descriptor);
-  }
 }

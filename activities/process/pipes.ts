@@ -2,33 +2,26 @@
 // `cat /dev/stdin` fail. So commands get real pipes for their output, and a file for their input.
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { closeSync, constants, mkdtempSync, openSync, rmSync, unlinkSync, writeSync } from "node:fs";
+import { constants, mkdtempSync, openSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { succeeds } from "../../src/system/wait.js";
-
-/** Two file descriptors, which the taker closes. */
-export interface Pipe {
-  read: number;
-  write: number;
-}
+import { attempt } from "../../src/core/errors.js";
+import { inTurn, succeeds } from "../../src/system/wait.js";
 
 /** Node can only make a pipe by running `mkfifo`, so one run makes many. */
 const BATCH = 32;
-const spare: Pipe[] = [];
-let refilling: Promise<boolean> | undefined;
+const spare: { read: number; write: number }[] = [];
 
-/** Undefined where Node's own sockets will have to do. */
-export async function takePipe(): Promise<Pipe | undefined> {
+/**
+ * A pipe's output, and the descriptor of its input, which the taker closes. The stream closes by itself when no input is
+ * left open. Undefined where Node's own sockets will have to do.
+ */
+export async function takePipe(): Promise<{ stream: Socket; write: number } | undefined> {
   if (process.platform !== "linux") return undefined;
-  while (spare.length === 0) {
-    refilling ??= succeeds(refill()).finally(() => {
-      refilling = undefined;
-    });
-    if (!(await refilling)) break;
-  }
-  return spare.pop();
+  const pipe = await inTurn("pipes", async () => spare.pop() ?? ((await succeeds(refill())) ? spare.pop() : undefined));
+  return pipe && { stream: new Socket({ fd: pipe.read, readable: true, writable: false }), write: pipe.write };
 }
 
 async function refill(): Promise<void> {
@@ -48,16 +41,10 @@ async function refill(): Promise<void> {
 /** A descriptor of a nameless file that holds `text`, or undefined if there is no room for one. */
 export function inputFile(text: string): number | undefined {
   const path = join(tmpdir(), `curfew-input-${randomUUID()}`);
-  let file: number | undefined;
-  try {
-    file = openSync(path, "wx+", 0o600);
-    unlinkSync(path);
-    const bytes = Buffer.from(text);
-    // A write at a given position leaves the descriptor at the start, where the child reads from.
-    for (let at = 0; at < bytes.length; ) at += writeSync(file, bytes, at, bytes.length - at, at);
-    return file;
-  } catch {
-    if (file !== undefined) closeSync(file);
-    return undefined;
-  }
+  const file = attempt(() => {
+    writeFileSync(path, text, { flag: "wx", mode: 0o600 });
+    return openSync(path, "r");
+  });
+  attempt(() => unlinkSync(path));
+  return file;
 }

@@ -13,12 +13,11 @@ const WAIT_MS = { least: 10_000, most: 120_000 };
 
 interface ShellJob {
   running: Running;
-  owner?: string;
+  /** The call that started it. */
+  call: BuiltinCall;
+  command: string;
   timeoutSeconds?: number;
-  fence?: Fence;
   refusals?: Refusals;
-  /** Says which withheld variables the command or its output names. */
-  withheld(output: string): string | undefined;
 }
 
 /** The commands that calls have left running, by their process ids. */
@@ -51,21 +50,19 @@ function waitMs({ deadline = Number.POSITIVE_INFINITY }: BuiltinCall): number {
 }
 
 async function start(command: string, timeoutSeconds: number | undefined, call: BuiltinCall): Promise<RunResult> {
-  const { signal, owner, fence } = call;
   const { refusals, ...options } = await shellProcess(command, call, timeoutSeconds);
   const running = await Running.start(options);
-  const withheld = (output: string) => withheldNote(call, `${command} ${output}`);
-  const job = { running, owner: owner?.id, timeoutSeconds, fence, refusals, withheld };
-  if (await running.during(settlesWithin(running.exited, waitMs(call)), signal)) return ended(job);
+  const job = { running, call, command, timeoutSeconds, refusals };
+  if (await running.during(settlesWithin(running.exited, waitMs(call)))) return ended(job);
   const number = running.group.leader.pid ?? 0;
   jobs.set(number, job);
-  owner?.whenClosed(() => jobs.delete(number));
+  call.owner?.whenClosed(() => jobs.delete(number));
   return stillRunning(job, number);
 }
 
 async function tend(number: number, action: "wait" | "read" | "end", call: BuiltinCall): Promise<RunResult> {
   const job = jobs.get(number);
-  if (!job || job.owner !== call.owner?.id)
+  if (!job || job.call.owner?.id !== call.owner?.id)
     throw new Error(`There is no job ${number}. It has been reported as ended, or was ended when its worker stopped.`);
   const { running } = job;
   if (action === "end") await running.group.end();
@@ -107,16 +104,16 @@ function refusalIn(output: string, { network }: Fence): string | undefined {
 }
 
 async function ended(job: ShellJob): Promise<RunResult> {
-  const { running, timeoutSeconds, fence, withheld } = job;
+  const { running, timeoutSeconds, command, call } = job;
   const exitCode = await running.exited;
   if (exitCode === 0 && !running.timedOut) {
     // `denied` is left out, so that the guards judge the text.
     const result = outputOf(job);
-    return fence && !result.denied && NO_WRITING.test(result.text) ? { ...result, worked: true } : result;
+    return call.fence && !result.denied && NO_WRITING.test(result.text) ? { ...result, worked: true } : result;
   }
   const output = outputOf(job, running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exitNote(exitCode));
-  const missed = withheld(output.text);
+  const missed = withheldNote(call, `${command} ${output.text}`);
   if (missed) output.text = noted(output.text, missed);
-  const refusal = fence && refusalIn(output.text, fence);
+  const refusal = call.fence && refusalIn(output.text, call.fence);
   return { ...output, error: true, ...(refusal && { text: noted(output.text, refusal), denied: true }) };
 }
