@@ -4,15 +4,17 @@ import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
 import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
 
+const BATCH_CHARS = 2 ** 20;
 const BATCH_LIMIT_MS = 5000;
 /** A thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */
 const withinThreadLimit = pLimit(4);
 
+/** Gives each line that matches as path:line:text. Of a long line, the text is the part round the match. */
 const THREAD = `
 const { parentPort, workerData: { regex, most } } = require("node:worker_threads");
-parentPort.on("message", (texts) => {
+parentPort.on("message", (files) => {
   const hits = [];
-  for (const [file, text] of texts.entries()) {
+  for (const { path, text } of files) {
     const lines = text.split(/\\r?\\n/);
     if (lines.at(-1) === "") lines.pop();
     for (let index = 0; index < lines.length && hits.length < most; index++) {
@@ -20,38 +22,41 @@ parentPort.on("message", (texts) => {
       if (at < 0) continue;
       const from = lines[index].length > 300 ? Math.max(0, at - 100) : 0;
       const shown = lines[index].slice(from, from + 300).toWellFormed();
-      hits.push({ file, line: index + 1, text: (from > 0 ? "…" : "") + shown + (from + 300 < lines[index].length ? "…" : "") });
+      hits.push([path, index + 1, (from > 0 ? "…" : "") + shown + (from + 300 < lines[index].length ? "…" : "")].join(":"));
     }
   }
   parentPort.postMessage(hits);
 });`;
 
-export interface Hit {
-  /** An index into the texts. */
-  file: number;
-  line: number;
-  /** The line, or the part of a long one that is round the match. */
-  text: string;
-}
-
-export type Match = (texts: string[]) => Promise<Hit[]>;
-
-/** Lends out a function that finds up to `most` lines that match `regex`. */
-export function withMatcher<T>(
+/** Gives `take` the lines of `files` that match `regex`, until it returns false, as it must by the `most`th. */
+export function matchLines(
+  files: AsyncIterable<{ path: string; text: string }>,
   { regex, most, signal }: { regex: RegExp; most: number; signal: AbortSignal },
-  use: (match: Match) => Promise<T>,
-): Promise<T> {
-  return withinThreadLimit(() => {
+  take: (hit: string) => boolean,
+): Promise<void> {
+  return withinThreadLimit(async () => {
     signal.throwIfAborted();
     const thread = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
-    const used = once(thread, "online").then(() => use((texts) => match(thread, texts, signal)));
-    return used.finally(() => void thread.on("error", () => {}).terminate());
+    try {
+      await once(thread, "online");
+      let [batch, chars]: [object[], number] = [[], 0];
+      for await (const file of files) {
+        batch.push(file);
+        chars += file.text.length + 1000;
+        if (chars < BATCH_CHARS) continue;
+        if (!(await match(thread, batch, signal)).every(take)) return;
+        [batch, chars] = [[], 0];
+      }
+      (await match(thread, batch, signal)).every(take);
+    } finally {
+      void thread.on("error", () => {}).terminate();
+    }
   });
 }
 
-async function match(thread: Worker, texts: string[], signal: AbortSignal): Promise<Hit[]> {
-  thread.postMessage(texts);
+async function match(thread: Worker, files: object[], signal: AbortSignal): Promise<string[]> {
+  thread.postMessage(files);
   const reply = once(thread, "message", { signal });
-  if (await untilAborted(settlesWithin(reply, BATCH_LIMIT_MS), signal)) return (await reply)[0] as Hit[];
+  if (await untilAborted(settlesWithin(reply, BATCH_LIMIT_MS), signal)) return (await reply)[0];
   throw new Error("The pattern takes too long to match. Use a simpler one, with no repeat inside a repeat.");
 }

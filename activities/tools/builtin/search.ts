@@ -9,13 +9,12 @@ import { decodeLoosely } from "../../../src/system/decode.js";
 import { runProcess } from "../../process/index.js";
 import { type ShellCall, shellProcess } from "../../process/shell.js";
 import { type BuiltinCall, builtin, MAX_RESULT_CHARS } from "./builtin.js";
-import { withMatcher } from "./matcher.js";
+import { matchLines } from "./matcher.js";
 import { confine, MAX_FILE_BYTES, type ResolvedPath, statOf, withFile } from "./paths.js";
 import { type Gaps, type Walk, walk } from "./walk.js";
 
 const MAX_LISTED = 1000;
 const MAX_HITS = 200;
-const BATCH_CHARS = 2 ** 20;
 
 /** A model may have written the repository's settings, so git may start no monitor and fetch nothing. */
 const LIST =
@@ -109,12 +108,7 @@ export const searchFiles = builtin({
     const regex = compile(pattern, ignore_case === true);
     const listing = new Listing(MAX_HITS);
     const files = texts(place, { depth: Infinity, glob, ...listing.walkFor(call, include_ignored) });
-    await withMatcher({ regex, most: MAX_HITS + 1, signal: call.signal }, async (match) => {
-      for await (const batch of batches(files)) {
-        const hits = await match(batch.map(({ text }) => text));
-        if (!hits.every(({ file, line, text }) => listing.add(`${batch[file]?.shown}:${line}:${text}`))) return;
-      }
-    });
+    await matchLines(files, { regex, most: MAX_HITS + 1, signal: call.signal }, (hit) => listing.add(hit));
     return listing.text("[No matches.]");
   },
 });
@@ -133,7 +127,7 @@ async function* texts(start: ResolvedPath, options: Walk) {
       if (decodeLoosely(buffer.subarray(0, bytesRead)).includes("\0")) return [];
       if (size > MAX_FILE_BYTES) throw new Error(`${place.shown} is too large to search: it has ${size} bytes.`);
       const bytes = bytesRead >= size ? buffer.subarray(0, bytesRead) : await file.readFile();
-      return [{ shown: place.shown, text: decodeLoosely(bytes) }];
+      return [{ path: place.shown, text: decodeLoosely(bytes) }];
     });
   if (!(await statOf(start))?.isDirectory()) return yield* await read(start);
   for await (const entry of walk(start, options)) {
@@ -143,16 +137,4 @@ async function* texts(start: ResolvedPath, options: Walk) {
       return [];
     });
   }
-}
-
-async function* batches<File extends { text: string }>(all: AsyncIterable<File>): AsyncGenerator<File[]> {
-  let [batch, chars]: [File[], number] = [[], 0];
-  for await (const each of all) {
-    batch.push(each);
-    chars += each.text.length + 1000;
-    if (chars < BATCH_CHARS) continue;
-    yield batch;
-    [batch, chars] = [[], 0];
-  }
-  yield batch;
 }
