@@ -1,22 +1,12 @@
 // A tool's zod schema is used through Standard Schema, so that it may come from the user's own copy of zod.
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { type $ZodType, toJSONSchema } from "zod/v4/core";
 import type { JsonObject } from "../core/json.js";
 import { listProblems, pathText } from "../schema/wording.js";
 
-interface SchemaIssue {
-  readonly message: string;
-  readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
-}
-
-type Validation<Args> =
-  { readonly value: Args; readonly issues?: undefined } | { readonly issues: readonly SchemaIssue[] };
-
 /** A zod 4 schema that gives `Args`, or another Standard Schema that can state itself as a JSON Schema. */
 export interface InputSchema<Args = unknown> {
-  readonly "~standard": {
-    readonly validate: (value: unknown) => Validation<Args> | Promise<Validation<Args>>;
-    readonly jsonSchema?: { readonly input: (options: { target: "draft-2020-12" }) => Record<string, unknown> };
-  };
+  readonly "~standard": StandardSchemaV1.Props<unknown, Args> & Partial<Pick<StandardJSONSchemaV1.Props, "jsonSchema">>;
 }
 
 /** What a model is to send: the schema before its defaults and transforms. Throws if JSON cannot express it. */
