@@ -7,6 +7,7 @@ import type { Owner } from "../../src/tools/types.js";
 /** The pause between two rounds of asking the server, for workflows that close elsewhere or are terminated. */
 const ROUND_MS = 1000;
 const GAP_MS = 10;
+const ANSWER_MS = 3000;
 
 /** The workflow whose activity this is. */
 export const callerId = (): string => activityInfo().workflowExecution?.workflowId ?? "";
@@ -47,6 +48,13 @@ export class Lifetimes {
     await Promise.allSettled(enders.map(async (end) => end()));
   }
 
+  /** True if the server does not say. */
+  async isOpen(id: string, runId?: string): Promise<boolean> {
+    const reader = this.reader();
+    const asking = reader.client.withDeadline(Date.now() + ANSWER_MS, () => reader.describe(id, runId));
+    return (await asking.catch(() => ({ open: true })))?.open ?? false;
+  }
+
   /** One request at a time, so that a wide fan-out does not crowd the server. Unlike heartbeats, these are not billed. */
   private async watch(): Promise<void> {
     this.watching = true;
@@ -56,10 +64,7 @@ export class Lifetimes {
       await sleep(ROUND_MS, undefined, { ref: false });
       for (const [id, enders] of round) {
         if (this.stopped.aborted || this.enders.get(id) !== enders) continue;
-        const found = await this.reader()
-          .describe(id)
-          .catch(() => ({ open: true }));
-        if (!found?.open) void this.closed(id);
+        if (!(await this.isOpen(id))) void this.closed(id);
         await sleep(GAP_MS, undefined, { ref: false });
       }
     }

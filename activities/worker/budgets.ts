@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { type Client, WorkflowNotFoundError } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
+import { getOrAdd } from "../../src/core/cached.js";
 import { CurfewError } from "../../src/core/errors.js";
 import { BUDGET, HEADROOM_LEASE_MS, LEASE_MS } from "../../src/core/limits/budget.js";
 import type { Budget, Grant, ModelOutcome, Reservation, Usage } from "../../src/core/stored/index.js";
@@ -97,19 +98,14 @@ export class Budgets {
 
   private stepOf({ session, model }: PaidCall) {
     const key = `${model.id} ${session.replace(/\/\d+(?=\/|$)|~\d+/g, "")}`;
-    const step = this.steps.get(key) ?? { since: Date.now() };
-    this.steps.set(key, step);
-    return step;
+    return getOrAdd<string, StepCost>(this.steps, key, () => ({ since: Date.now() }));
   }
 
   private accountOf(budget: Budget): BudgetAccount {
     const key = `${budget.usd} ${budget.opened} ${budget.id}`;
     const forget = () => this.accounts.delete(key);
-    const account =
-      this.accounts.get(key) ??
-      new BudgetAccount(this.client(), budget, `${this.worker} ${budget.usd}`, this.closed, forget);
-    this.accounts.set(key, account);
-    return account;
+    const open = () => new BudgetAccount(this.client(), budget, `${this.worker} ${budget.usd}`, this.closed, forget);
+    return getOrAdd(this.accounts, key, open);
   }
 
   /** A cap that has been changed is compared with all that was spent under the one before. */

@@ -94,7 +94,7 @@ export function createResources(options: ResourceOptions, runner: Runner) {
     commandLine: options.commandLine ?? ((words: string[]) => ["curfew", ...words].map(shellWord).join(" ")),
     registry: new Registry(options, shared),
     envFiles: new EnvFiles(secrets),
-    calls: new RunningCalls(client, lifetimes),
+    calls: new RunningCalls(lifetimes),
     budgets: new Budgets(client, closed),
     transcripts: new Transcripts(reader),
     streams: new TextStreams(),

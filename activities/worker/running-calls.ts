@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApplicationFailure, CancelledFailure, Context } from "@temporalio/activity";
-import type { Client } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
 import type { Cut, LongCall, PassedOn } from "../../src/core/stored/index.js";
-import { HistoryReader } from "../../src/history/reader.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
-import type { Lifetimes } from "../common/lifetimes.js";
+import { callerRun, type Lifetimes } from "../common/lifetimes.js";
 
 const CUT: Cut = { kind: "cut" };
 /** How long a call goes on once Temporal has given up on its activity, waiting for the next to join it. */
@@ -36,15 +34,12 @@ export class RunningCalls {
   private readonly finished = new LRUCache<string, { outcome: unknown }>(KEPT);
   private readonly closed = new AbortController();
 
-  constructor(
-    private readonly client: () => Client,
-    private readonly lifetimes: Lifetimes,
-  ) {}
+  constructor(private readonly lifetimes: Lifetimes) {}
 
   /** Call it from an activity. `work` must settle soon after its signal aborts. */
   async run<Result>(input: LongCall, work: Work<Result>): Promise<Result | Cut> {
     const context = Context.current();
-    const { workflowId = "", runId = "" } = context.info.workflowExecution ?? {};
+    const { id: workflowId, runId } = callerRun();
     const key = input.once ?? `${runId}/${context.info.activityId}`;
     const finished = this.finished.get(key);
     if (finished) return finished.outcome as Result;
@@ -110,18 +105,12 @@ export class RunningCalls {
   private async abandon(call: RunningCall, context: Context): Promise<Error> {
     const { cancelRequested, notFound, timedOut } = context.cancellationDetails ?? {};
     const lost = (notFound || timedOut) && !cancelRequested;
-    if (lost && !call.controller.signal.aborted && (await this.isOpen(context))) {
+    const { id, runId } = callerRun();
+    // A closed workflow and a late heartbeat look the same to an activity, so ask.
+    if (lost && !call.controller.signal.aborted && (await this.lifetimes.isOpen(id, runId))) {
       setTimeout(() => call.waiters === 0 && call.controller.abort(), ORPHAN_MS).unref();
     } else call.controller.abort();
     if (cancelRequested || lost) return new CancelledFailure("Cancelled.");
     return ApplicationFailure.retryable("The worker stopped before the call had ended.", "WorkerStopped");
-  }
-
-  /** A closed workflow and a late heartbeat look the same to an activity, so ask. */
-  private async isOpen({ info }: Context): Promise<boolean> {
-    const client = this.client();
-    const { workflowId = "", runId } = info.workflowExecution ?? {};
-    const asking = client.withDeadline(Date.now() + 3000, () => new HistoryReader(client).describe(workflowId, runId));
-    return (await asking.catch(() => ({ open: true })))?.open ?? false;
   }
 }
