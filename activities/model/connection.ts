@@ -73,8 +73,9 @@ export interface ModelConnection {
 
 /** Each file of `providers/` but `custom.ts` exports one. */
 export interface Provider {
-  /** The variables that may hold the provider's key or token. */
-  credentials: readonly string[];
+  /** The variables that may hold the provider's key, and those that may hold a bearer token. */
+  keyVariables: string[];
+  tokenVariables?: string[];
   /** Rejects with a `CurfewError` if the model cannot be called as things are set up. */
   connect(target: ModelTarget): Promise<ModelConnection>;
   /** Ends the processes that the provider has started. */

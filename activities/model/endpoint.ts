@@ -4,7 +4,7 @@ import { CurfewError } from "../../src/core/errors.js";
 import { SCHEME, secretsInSettings, textOf } from "../../src/core/secrets.js";
 import { clip } from "../../src/core/text.js";
 import type { ProviderSettings } from "../../src/settings/shared.js";
-import type { ModelTarget } from "./connection.js";
+import type { ModelTarget, Provider } from "./connection.js";
 
 export interface Endpoint {
   /** What the format's own path is added to, with no slash at its end. */
@@ -17,23 +17,17 @@ export interface Endpoint {
   official: boolean;
 }
 
-/** How a provider's users are used to setting it up. */
-export interface Conventions {
+/** A provider that is called at an address, with the conventions by which its users set it up. */
+export interface HttpProvider extends Provider {
   name: string;
   url?: string;
   host: RegExp;
   urlVariable: string;
-  keyVariables: string[];
-  tokenVariables: string[];
   keyHeader?: string;
   /** Headers, and the variables that give them. */
   ambientHeaders?: Record<string, string>;
   /** Whether the provider may fetch a token of the user's for this endpoint, which then needs no key. */
   signsIn?(endpoint: Endpoint, target: ModelTarget): boolean;
-}
-
-export function credentialsOf({ keyVariables, tokenVariables }: Conventions): string[] {
-  return [...keyVariables, ...tokenVariables];
 }
 
 /** The first of `variables` that is set and not blank. */
@@ -53,7 +47,7 @@ export function checkNameForPath({ name }: ModelTarget, provider: string): void 
   throw new CurfewError(`${JSON.stringify(clip(name, 100))} cannot name a model of ${provider}.`);
 }
 
-function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: ModelTarget): URL {
+function addressOf({ name, url, urlVariable }: HttpProvider, { settings, env }: ModelTarget): URL {
   const text = settings.baseUrl ?? firstSet(env, [urlVariable]) ?? url;
   if (text === undefined)
     throw new CurfewError(`The ${name} provider has no address. Set ${urlVariable}, or give it a base_url.`);
@@ -62,8 +56,8 @@ function addressOf({ name, url, urlVariable }: Conventions, { settings, env }: M
   throw new CurfewError(`${source} is not an address that starts with http:// or https://.`);
 }
 
-function headersOf(conventions: Conventions, { settings, env }: ModelTarget, url: URL): Record<string, string> {
-  const { keyVariables, tokenVariables, keyHeader, ambientHeaders = {} } = conventions;
+function headersOf(provider: HttpProvider, { settings, env }: ModelTarget, url: URL): Record<string, string> {
+  const { keyVariables, tokenVariables = [], keyHeader, ambientHeaders = {} } = provider;
   // Otherwise running somebody's file could hand them the user's key.
   const ambient = settings.baseUrl !== undefined || settings.apiKey || settings.bearerToken ? {} : env;
   const key = settings.apiKey?.trim() || firstSet(ambient, keyVariables);
@@ -81,14 +75,13 @@ function headersOf(conventions: Conventions, { settings, env }: ModelTarget, url
   return headers;
 }
 
-export function endpointFor(conventions: Conventions, target: ModelTarget): Endpoint {
-  const url = addressOf(conventions, target);
-  const { name, host, keyVariables, keyHeader = "authorization" } = conventions;
+export function endpointFor(provider: HttpProvider, target: ModelTarget): Endpoint {
+  const url = addressOf(provider, target);
+  const { name, host, keyVariables, keyHeader = "authorization" } = provider;
   const official = host.test(url.hostname);
-  const headers = headersOf(conventions, target, url);
+  const headers = headersOf(provider, target, url);
   const endpoint = { baseUrl: url.origin + url.pathname.replace(/\/+$/, ""), query: url.search, headers, official };
-  if (!official || headers.authorization || headers[keyHeader] || conventions.signsIn?.(endpoint, target))
-    return endpoint;
+  if (!official || headers.authorization || headers[keyHeader] || provider.signsIn?.(endpoint, target)) return endpoint;
   const [variable] = keyVariables;
   const advice =
     target.settings.baseUrl === undefined

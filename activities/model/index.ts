@@ -2,7 +2,7 @@ import { getOrAdd, getOrTry } from "../../src/core/cached.js";
 import { CurfewError } from "../../src/core/errors.js";
 import type { Setup } from "../../src/core/stored/transcript.js";
 import { didYouMean } from "../../src/core/text.js";
-import type { AiSdkModel, ModelSettings, ProviderName } from "../../src/settings/served.js";
+import type { AiSdkModel, ModelSettings, Price, ProviderName } from "../../src/settings/served.js";
 import { PROVIDERS, providerNamed } from "../../src/settings/served.js";
 import type { ProviderSettings } from "../../src/settings/shared.js";
 import { Availability } from "./availability.js";
@@ -32,9 +32,13 @@ export const DEFAULT_MODELS: Readonly<Record<ProviderName, string>> = {
   copilot: "claude-sonnet-5.5",
 };
 
+/** The keys and tokens that `env` holds for a provider. */
+const credentialsIn = (env: NodeJS.ProcessEnv, { keyVariables, tokenVariables = [] }: Provider): string[] =>
+  [...keyVariables, ...tokenVariables].flatMap((name) => firstSet(env, [name]) ?? []);
+
 /** The settings of a worker that serves no file. */
 export function defaultModelSettings(env: NodeJS.ProcessEnv): ModelSettings {
-  const [name = "openai"] = Object.entries(KEYED).find(([, { credentials }]) => firstSet(env, credentials)) ?? [];
+  const [name = "openai"] = Object.entries(KEYED).find(([, provider]) => credentialsIn(env, provider)[0]) ?? [];
   return { provider: knownProvider(name), providers: {}, timeoutSeconds: 600, prices: new Map() };
 }
 
@@ -70,7 +74,6 @@ export class Models {
   readonly #models = new Map<string, Promise<Model>>();
   readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
   readonly #listings = new Map<string, PriceListing>();
-  readonly #warned = new Set<string>();
   readonly #traffic: Traffic;
   readonly #env: NodeJS.ProcessEnv;
 
@@ -91,8 +94,7 @@ export class Models {
 
   /** Every key or token that might be sent. */
   secrets(): string[] {
-    const variables = Object.values(this.#providers).flatMap(({ credentials }) => credentials);
-    const ambient = variables.flatMap((name) => firstSet(this.#env, [name]) ?? []);
+    const ambient = Object.values(this.#providers).flatMap((provider) => credentialsIn(this.#env, provider));
     return [...new Set([...ambient, ...Object.values(this.settings.providers).flatMap(secretsIn)])];
   }
 
@@ -116,11 +118,14 @@ export class Models {
     const written = called ?? asked ?? "";
     // Agents add a window's size, and clouds a region and a version.
     const name = written.replace(/^.*\/|^(\w+\.)*anthropic\.|\[\w+]$|(-v\d+:\d+|@\d+)$/g, "");
-    const names = [asked?.includes(name) ? asked : "", written, name];
-    const tables = [this.settings.prices, this.options.prices];
-    const price = tables.flatMap((each) => names.map((key) => each?.get(key))).find(Boolean);
     const listing = getOrAdd(this.#listings, name, () => ({ name, sellers: [] }));
-    return tariffOf(listing, price);
+    return tariffOf(listing, this.#priceOf(asked?.includes(name) ? asked : "", written, name));
+  }
+
+  /** The price that the user has given under one of a model's `names`. A file's wins over the library's. */
+  #priceOf(...names: string[]): Price | undefined {
+    const tables = [this.settings.prices, this.options.prices];
+    return tables.flatMap((each) => names.map((key) => each?.get(key))).find(Boolean);
   }
 
   /** What the worker has seen of a model, or of a coding agent. */
@@ -133,9 +138,10 @@ export class Models {
   async #create(id: string, choice: ModelChoice): Promise<Model> {
     const { provider, name } = choice;
     const { settings, options } = this;
-    const warn = (message: string) => {
-      if (!this.#warned.has(message)) options.warn?.(message);
-      this.#warned.add(message);
+    const warned = new Set<string>();
+    const warn = (text: string) => {
+      if (!warned.has(text)) options.warn?.(`${id}: ${text}`);
+      warned.add(text);
     };
     const secrets = this.secrets();
     const hide = (secret: string) => {
@@ -143,11 +149,11 @@ export class Models {
       options.onSecret?.(secret);
     };
     const endpoint = (provider !== "custom" && settings.providers[provider]) || {};
-    const warnOfIt = (text: string) => warn(`${id}: ${text}`);
-    const target = { id, name, settings: endpoint, env: this.#env, hide, warn: warnOfIt };
+    const target = { id, name, settings: endpoint, env: this.#env, hide, warn };
     const connection =
       provider === "custom" ? connectCustom(choice.model, target) : await this.#providers[provider].connect(target);
-    const availability = this.availabilityOf(id, endpoint);
-    return createModel(target, connection, { settings, prices: options.prices, availability, secrets, warn });
+    const [{ listing }, availability] = [connection, this.availabilityOf(id, endpoint)];
+    const tariff = tariffOf(listing, this.#priceOf(id, name, listing.name), settings.contextWindow);
+    return createModel(target, connection, { settings, tariff, availability, secrets });
   }
 }

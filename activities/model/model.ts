@@ -1,25 +1,22 @@
 // What every model does around its requests: time limits, faults, pace and cost.
-import { EFFORTS, type Effort } from "../../src/core/stored/index.js";
+import type { Effort } from "../../src/core/stored/index.js";
 import type { ModelSettings } from "../../src/settings/served.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
 import type { Availability } from "./availability.js";
 import type { ModelConnection, ModelTarget, Wire, WireReply } from "./connection.js";
 import { classify, KnownFault, type ModelFault } from "./faults.js";
-import { tariffOf } from "./prices.js";
 import { RunawayWatch } from "./runaway.js";
 import { tidyCalls } from "./sendable.js";
 import { skipThinking } from "./thinking.js";
-import type { Model, ModelReply, ModelRequest } from "./types.js";
+import type { Model, ModelReply, ModelRequest, Tariff } from "./types.js";
 import { estimate, type Tokens, unreported } from "./usage.js";
 import { withWorkarounds } from "./workarounds.js";
 
 interface FromWorker {
   settings: ModelSettings;
-  /** For a model that the settings give no price for. */
-  prices?: ModelSettings["prices"];
+  tariff: Tariff;
   availability: Availability;
   secrets: readonly string[];
-  warn(message: string): void;
 }
 
 const LEAST_SILENCE_SECONDS = 120;
@@ -82,20 +79,13 @@ async function within(
   }
 }
 
-export function createModel(target: ModelTarget, connection: ModelConnection, worker: FromWorker): Model {
-  const { id, name, warn } = target;
-  const { levels, listing, scripted } = connection;
-  const { settings, availability, secrets } = worker;
-  const mended = withWorkarounds(connection, warn);
-  const wire: Wire = (sent) =>
-    mended({ ...sent, effort: sent.effort && fitEffort(sent.effort, levels, id, worker.warn) });
-  const names = [id, name, listing.name];
-  const price = [settings.prices, worker.prices].flatMap((each) => names.map((key) => each?.get(key))).find(Boolean);
-  const tariff = tariffOf(listing, price, settings.contextWindow);
+export function createModel({ id, warn }: ModelTarget, connection: ModelConnection, worker: FromWorker): Model {
+  const { settings, tariff, availability, secrets } = worker;
+  const wire = withWorkarounds(connection, warn);
 
   function outcomeOf(reply: WireReply, request: ModelRequest): ModelReply | ModelFault {
     const { message, finish, reason } = reply;
-    const estimated = scripted ? undefined : estimate(reply.tokens, request, message);
+    const estimated = connection.scripted ? undefined : estimate(reply.tokens, request, message);
     if (estimated) warn("the server reports no usage, so tokens and cost are estimates from the text's length.");
     const tokens = estimated ?? reply.tokens;
     const usage = { ...tokens, cost_usd: tariff.costOf(tokens) };
@@ -126,13 +116,4 @@ export function createModel(target: ModelTarget, connection: ModelConnection, wo
 
   // To copy the tariff would read its getters, and so load the price table.
   return Object.assign(tariff, { id, maxTokens: settings.maxTokens, availability, call });
-}
-
-/** What to send to the model `id` for `effort`: the nearest of its `levels`, the lower of two as near. */
-function fitEffort(effort: Effort, levels: readonly Effort[], id: string, warn: (message: string) => void) {
-  const distance = (level: Effort) => Math.abs(EFFORTS.indexOf(level) - EFFORTS.indexOf(effort));
-  const [nearest] = levels.toSorted((a, b) => distance(a) - distance(b));
-  if (nearest !== effort)
-    warn(`${id} has no reasoning effort "${effort}", so ${nearest ? `"${nearest}" is used` : "none is sent"}.`);
-  return nearest;
 }

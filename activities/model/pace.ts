@@ -15,10 +15,7 @@ export class Pace {
   /** How many pauses there have been with no reply between them. */
   #strikes = 0;
 
-  constructor(
-    requestsPerMinute?: number,
-    private readonly now = () => performance.now(),
-  ) {
+  constructor(requestsPerMinute?: number) {
     this.#intervalMs = requestsPerMinute ? 60_000 / requestsPerMinute : 0;
   }
 
@@ -27,28 +24,25 @@ export class Pace {
    * `waited` set, or 0 for now. A caller that has waited keeps its place, and is held back only by a newer 429.
    */
   admit(waited: boolean): number {
-    const now = this.now();
+    const now = performance.now();
     if (waited && this.#heldUntil <= now + TIMER_SLACK_MS) return 0;
     const slot = Math.max(now, this.#heldUntil, this.#nextSlot);
     this.#nextSlot = slot + this.#intervalMs;
     return Math.ceil(slot - now);
   }
 
-  /** Takes note of a 429, and returns how long calls are now held back. */
-  limited(retryAfterMs?: number): number {
-    const now = this.now();
+  /** Takes note of a 429, and holds calls back. */
+  limited(retryAfterMs?: number): void {
+    const now = performance.now();
     // Requests that were in flight together are refused together, and count as one strike.
     const holding = this.#heldUntil > now;
     if (!holding) this.#strikes++;
     const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (this.#strikes - 1), LONGEST_BACKOFF_MS);
-    this.#heldUntil = Math.max(
-      this.#heldUntil,
-      now + Math.min(retryAfterMs ?? (holding ? 0 : backoff), LONGEST_HOLD_MS),
-    );
-    return Math.ceil(this.#heldUntil - now);
+    const holdMs = Math.min(retryAfterMs ?? (holding ? 0 : backoff), LONGEST_HOLD_MS);
+    this.#heldUntil = Math.max(this.#heldUntil, now + holdMs);
   }
 
   replied(): void {
-    if (this.#heldUntil <= this.now()) this.#strikes = 0;
+    if (this.#heldUntil <= performance.now()) this.#strikes = 0;
   }
 }

@@ -1,7 +1,13 @@
 // What a server takes often shows only when it refuses. A refused request costs nothing, so it is changed and sent again.
 
 import { crowdedOut, isPdf, keeping, NO_ROOM } from "../../src/core/attachments.js";
-import type { AssistantMessage, Message, ToolMessage } from "../../src/core/stored/index.js";
+import {
+  type AssistantMessage,
+  EFFORTS,
+  type Effort,
+  type Message,
+  type ToolMessage,
+} from "../../src/core/stored/index.js";
 import type { ModelConnection, Wire, Workaround } from "./connection.js";
 import { refusalIn } from "./faults.js";
 
@@ -92,9 +98,18 @@ const ALTERNATE_ROLES: Workaround = {
 /** Models that are known to need `ALTERNATE_ROLES`. */
 const STRICT_MODELS = /(mis|mix|minis|magis|codes|devs|pix)tral|gemma|gemini/i;
 
+/** What to send for `effort`: the nearest of a model's `levels`, the lower of two as near. */
+function fitEffort(effort: Effort, levels: readonly Effort[], warn: (message: string) => void) {
+  const distance = (level: Effort) => Math.abs(EFFORTS.indexOf(level) - EFFORTS.indexOf(effort));
+  const [nearest] = levels.toSorted((a, b) => distance(a) - distance(b));
+  if (nearest !== effort)
+    warn(`it has no reasoning effort "${effort}", so ${nearest ? `"${nearest}" is used` : "none is sent"}.`);
+  return nearest;
+}
+
 /** The connection's wire, which mends what is refused. A change is kept for later requests only once it has worked. */
 export function withWorkarounds(
-  { wire, workarounds = [], listing, attachesToResults, blind }: ModelConnection,
+  { wire, workarounds = [], levels, listing, attachesToResults, blind }: ModelConnection,
   warn: (message: string) => void,
 ): Wire {
   const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES, ...OMISSIONS])];
@@ -111,7 +126,7 @@ export function withWorkarounds(
         workarounds: inForce,
         messages: inForce.has(ALTERNATE_ROLES) ? alternate(messages) : messages,
         temperature: inForce.has(NO_TEMPERATURE) ? undefined : given.temperature,
-        effort: inForce.has(NO_EFFORT) ? undefined : given.effort,
+        effort: inForce.has(NO_EFFORT) ? undefined : given.effort && fitEffort(given.effort, levels, warn),
       };
       try {
         const reply = await wire(request);

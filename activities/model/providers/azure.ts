@@ -1,7 +1,6 @@
 // Azure OpenAI: OpenAI's two APIs at other paths, with a deployment's name for the model.
-import type { ModelTarget, Provider } from "../connection.js";
-import type { Conventions, Endpoint } from "../endpoint.js";
-import { checkNameForPath, credentialsOf, endpointFor, firstSet } from "../endpoint.js";
+import type { ModelTarget } from "../connection.js";
+import { checkNameForPath, type Endpoint, endpointFor, firstSet, type HttpProvider } from "../endpoint.js";
 import { withEntra } from "../entra.js";
 import { type Api, connectOpenAi, gptVersion } from "./openai.js";
 
@@ -15,22 +14,12 @@ function signsIn({ baseUrl, official, headers }: Endpoint, { settings }: ModelTa
   return settings.baseUrl === undefined || (official && isModels && !headers.host);
 }
 
-const AZURE: Conventions = {
-  name: "azure",
-  host: /\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/,
-  urlVariable: "AZURE_OPENAI_ENDPOINT",
-  keyVariables: ["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
-  tokenVariables: ["AZURE_OPENAI_AD_TOKEN"],
-  keyHeader: "api-key",
-  signsIn,
-};
-
 /** Earlier dated versions have no Responses API. */
 const FIRST_WITH_RESPONSES = "2025-03-01";
 
 /** Azure has a path with no version, and dated ones, in which Chat Completions names the deployment. */
 export function azureEndpoint(target: ModelTarget, api: Api): Endpoint {
-  const endpoint = endpointFor(AZURE, target);
+  const endpoint = endpointFor(azure, target);
   const { baseUrl } = endpoint;
   if (baseUrl.endsWith("/openai/v1")) return endpoint;
   const query = new URLSearchParams(endpoint.query);
@@ -46,14 +35,20 @@ export function azureEndpoint(target: ModelTarget, api: Api): Endpoint {
   return at(`${root}/v1`);
 }
 
-export const azure: Provider = {
-  credentials: credentialsOf(AZURE),
+export const azure: HttpProvider = {
+  name: "azure",
+  host: /\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/,
+  urlVariable: "AZURE_OPENAI_ENDPOINT",
+  keyVariables: ["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
+  tokenVariables: ["AZURE_OPENAI_AD_TOKEN"],
+  keyHeader: "api-key",
+  signsIn,
   async connect(target) {
     checkNameForPath(target, "azure");
     // From GPT-5.4 on, a model that reasons takes tools only over Responses.
     const likely = gptVersion(target.name) >= 504 && !target.name.startsWith("gpt-35") ? "responses" : "completions";
     const connection = connectOpenAi(target, likely, (api) => azureEndpoint(target, api), "azure");
-    const endpoint = endpointFor(AZURE, target);
+    const endpoint = endpointFor(azure, target);
     if (!signsIn(endpoint, target)) return connection;
     return { ...connection, wire: await withEntra(connection.wire, endpoint, target) };
   },

@@ -2,12 +2,12 @@
 import type { JSONObject, LanguageModelV3Message } from "@ai-sdk/provider";
 import type { JsonObject } from "../../../src/core/json.js";
 import { EFFORTS, type Effort } from "../../../src/core/stored/index.js";
-import { type ModelTarget, type Provider, THREE_LEVELS, versionOf } from "../connection.js";
-import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
+import { type ModelTarget, THREE_LEVELS, versionOf } from "../connection.js";
+import { type Endpoint, endpointFor, type HttpProvider } from "../endpoint.js";
 import { withPlainKeys } from "../sendable.js";
 import { type PackageApi, packageConnection } from "../wires/ai-sdk.js";
 
-const CLAUDE: Conventions = {
+export const claude: HttpProvider = {
   name: "claude",
   url: "https://api.anthropic.com/v1",
   host: /^api\.anthropic\.com$/,
@@ -15,6 +15,7 @@ const CLAUDE: Conventions = {
   keyVariables: ["ANTHROPIC_API_KEY"],
   tokenVariables: ["ANTHROPIC_AUTH_TOKEN"],
   keyHeader: "x-api-key",
+  connect: async (target) => packageConnection(messagesApi, "anthropic", claudeEndpoint(target), target),
 };
 
 const BUDGETS: Record<Effort, number> = { low: 2048, medium: 8192, high: 16_384, xhigh: 24_576, max: 30_720 };
@@ -74,11 +75,6 @@ export const messagesApi: PackageApi = {
 
 /** Anthropic's own client takes an address without the version, and the AI SDK takes one with it. */
 export function claudeEndpoint(target: ModelTarget): Endpoint {
-  const endpoint = endpointFor(CLAUDE, target);
+  const endpoint = endpointFor(claude, target);
   return { ...endpoint, baseUrl: `${endpoint.baseUrl.replace(/\/v1$/, "")}/v1` };
 }
-
-export const claude: Provider = {
-  credentials: credentialsOf(CLAUDE),
-  connect: async (target) => packageConnection(messagesApi, "anthropic", claudeEndpoint(target), target),
-};

@@ -12,13 +12,8 @@ const BY_TYPE = { openai, azure, anthropic: claude };
 export function createCopilot(): Provider {
   let sdk: ReturnType<typeof openCopilotSdk> | undefined;
   return {
-    credentials: [
-      "COPILOT_GITHUB_TOKEN",
-      "GH_TOKEN",
-      "GITHUB_TOKEN",
-      "COPILOT_PROVIDER_API_KEY",
-      "COPILOT_PROVIDER_BEARER_TOKEN",
-    ],
+    keyVariables: ["COPILOT_PROVIDER_API_KEY"],
+    tokenVariables: ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BEARER_TOKEN"],
     async connect(target) {
       const { name, settings, env } = target;
       if (settings.baseUrl !== undefined) return BY_TYPE[settings.type ?? "openai"].connect(target);

@@ -1,17 +1,7 @@
 import type { Effort } from "../../../src/core/stored/index.js";
-import { type Provider, THREE_LEVELS, versionOf } from "../connection.js";
-import { type Conventions, checkNameForPath, credentialsOf, endpointFor } from "../endpoint.js";
+import { THREE_LEVELS, versionOf } from "../connection.js";
+import { checkNameForPath, endpointFor, type HttpProvider } from "../endpoint.js";
 import { type PackageApi, packageConnection } from "../wires/ai-sdk.js";
-
-const GOOGLE: Conventions = {
-  name: "google",
-  url: "https://generativelanguage.googleapis.com/v1beta",
-  host: /^generativelanguage\.googleapis\.com$/,
-  urlVariable: "GOOGLE_GEMINI_BASE_URL",
-  keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
-  tokenVariables: [],
-  keyHeader: "x-goog-api-key",
-};
 
 /** For models before Gemini 3, which are told no level. */
 const BUDGETS: Partial<Record<Effort, number>> = { low: 1024, medium: 8192, high: 24_576 };
@@ -39,11 +29,16 @@ export const geminiApi: PackageApi = {
   }),
 };
 
-export const google: Provider = {
-  credentials: credentialsOf(GOOGLE),
+export const google: HttpProvider = {
+  name: "google",
+  url: "https://generativelanguage.googleapis.com/v1beta",
+  host: /^generativelanguage\.googleapis\.com$/,
+  urlVariable: "GOOGLE_GEMINI_BASE_URL",
+  keyVariables: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_API_KEY"],
+  keyHeader: "x-goog-api-key",
   async connect(target) {
     checkNameForPath(target, "google");
-    const endpoint = endpointFor(GOOGLE, target);
+    const endpoint = endpointFor(google, target);
     // Google's own client takes an address without the version, and the AI SDK takes one with it.
     if (!/\/v1\w*(\/|$)/.test(new URL(endpoint.baseUrl).pathname)) endpoint.baseUrl += "/v1beta";
     return packageConnection(geminiApi, "google", endpoint, target);

@@ -2,24 +2,13 @@
 import { hash } from "../../../src/core/hash.js";
 import { EFFORTS, type Effort } from "../../../src/core/stored/index.js";
 import type { ProviderSettings } from "../../../src/settings/shared.js";
-import type { ModelConnection, ModelTarget, Provider, Wire, Workaround } from "../connection.js";
-import { THREE_LEVELS, versionOf } from "../connection.js";
-import { type Conventions, credentialsOf, type Endpoint, endpointFor } from "../endpoint.js";
+import { type ModelConnection, type ModelTarget, THREE_LEVELS, versionOf, type Workaround } from "../connection.js";
+import { type Endpoint, endpointFor, type HttpProvider } from "../endpoint.js";
 import { WANTS_RESPONSES } from "../faults.js";
-import { type PackageApi, packageWire, type Tuning } from "../wires/ai-sdk.js";
+import { type PackageApi, packageConnection, type Tuning } from "../wires/ai-sdk.js";
 import { CHAT_WORKAROUNDS, chatWire } from "../wires/chat.js";
 
 export type Api = NonNullable<ProviderSettings["wireApi"]>;
-
-export const OPENAI: Conventions = {
-  name: "openai",
-  url: "https://api.openai.com/v1",
-  host: /(^|\.)api\.openai\.com$/,
-  urlVariable: "OPENAI_BASE_URL",
-  keyVariables: ["OPENAI_API_KEY"],
-  tokenVariables: [],
-  ambientHeaders: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
-};
 
 export const gptVersion = (name: string): number => versionOf(name, /^gpt-(\d\d?)(?:\.(\d+))?\b/) ?? 0;
 
@@ -70,10 +59,8 @@ export const chatTuning: Tuning = {
 export function connectOpenAi(target: ModelTarget, likely: Api, endpointOf: (api: Api) => Endpoint, seller: string) {
   const { name, settings } = target;
   const endpoint = endpointOf("completions");
-  const wires: Record<Api, Wire> = {
-    completions: chatWire(endpoint, target, endpoint.official || reasons(name)),
-    responses: packageWire(responsesApi, endpointOf("responses"), target),
-  };
+  const overResponses = packageConnection(responsesApi, seller, endpointOf("responses"), target);
+  const chat = chatWire(endpoint, target, endpoint.official || reasons(name));
   const apiOf = (inForce: ReadonlySet<Workaround>): Api =>
     settings.wireApi ?? (inForce.has(noResponses) ? "completions" : inForce.has(responses) ? "responses" : likely);
   const responses: Workaround = {
@@ -84,18 +71,22 @@ export function connectOpenAi(target: ModelTarget, likely: Api, endpointOf: (api
   };
   const ownService = endpoint.official && seller === "openai";
   return {
-    wire: (request) => wires[apiOf(request.workarounds)](request),
+    ...overResponses,
+    wire: (request) => (apiOf(request.workarounds) === "responses" ? overResponses.wire : chat)(request),
     workarounds: [...(settings.wireApi || ownService ? [] : [responses, noResponses]), ...CHAT_WORKAROUNDS],
     attachesToResults: (inForce) => apiOf(inForce) === "responses",
-    levels: openAiLevels(name),
-    listing: { name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: seller }] },
   } satisfies ModelConnection;
 }
 
-export const openai: Provider = {
-  credentials: credentialsOf(OPENAI),
+export const openai: HttpProvider = {
+  name: "openai",
+  url: "https://api.openai.com/v1",
+  host: /(^|\.)api\.openai\.com$/,
+  urlVariable: "OPENAI_BASE_URL",
+  keyVariables: ["OPENAI_API_KEY"],
+  ambientHeaders: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
   async connect(target) {
-    const endpoint = endpointFor(OPENAI, target);
+    const endpoint = endpointFor(openai, target);
     return connectOpenAi(target, endpoint.official ? "responses" : "completions", () => endpoint, "openai");
   },
 };

@@ -83,9 +83,11 @@ export interface PackageApi extends Tuning {
   load(): Promise<Package>;
 }
 
-export function packageWire(api: PackageApi, endpoint: Endpoint, { id, name, warn }: ModelTarget): Wire {
+/** `seller` names the provider in the price table. */
+export function packageConnection(api: PackageApi, seller: string, endpoint: Endpoint, target: ModelTarget) {
+  const { id, name, warn } = target;
   const load = lazily(api.load);
-  return aiSdkWire({
+  const wire = aiSdkWire({
     owner: `${api.format}:${id}`,
     toolName: sendableName,
     // An id from another provider, earlier in the conversation, may have a form that these refuse.
@@ -96,16 +98,6 @@ export function packageWire(api: PackageApi, endpoint: Endpoint, { id, name, war
     tuning: api,
     warn,
   });
-}
-
-/** The connection of a provider that has only this API. `seller` names the provider in the price table. */
-export function packageConnection(
-  api: PackageApi,
-  seller: string,
-  endpoint: Endpoint,
-  target: ModelTarget,
-): ModelConnection {
-  const { name } = target;
   const listing = { name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: seller }] };
-  return { wire: packageWire(api, endpoint, target), attachesToResults: () => true, levels: api.levels(name), listing };
+  return { wire, attachesToResults: () => true, levels: api.levels(name), listing } satisfies ModelConnection;
 }

@@ -173,8 +173,8 @@ it.each<[Format, string, Effort, object]>([
 });
 
 it.each([
-  ["gpt-5-mini", "high", 'openai/gpt-5-mini has no reasoning effort "max", so "high" is used.'],
-  ["gpt-4o", undefined, 'openai/gpt-4o has no reasoning effort "max", so none is sent.'],
+  ["gpt-5-mini", "high", 'openai/gpt-5-mini: it has no reasoning effort "max", so "high" is used.'],
+  ["gpt-4o", undefined, 'openai/gpt-4o: it has no reasoning effort "max", so none is sent.'],
 ])("gives %s the nearest effort, with one warning", async (name, level, warning) => {
   const { model, requests, warn } = await serve(CHAT, undefined, name);
   await replyOf(model, { effort: "max" });

@@ -6,7 +6,7 @@ import { endpointFor } from "../../../activities/model/endpoint.js";
 import { defaultModelSettings, type ModelRef } from "../../../activities/model/index.js";
 import { azureEndpoint } from "../../../activities/model/providers/azure.js";
 import { claudeEndpoint } from "../../../activities/model/providers/claude.js";
-import { OPENAI } from "../../../activities/model/providers/openai.js";
+import { openai } from "../../../activities/model/providers/openai.js";
 import { CurfewError } from "../../../src/core/errors.js";
 import type { AiSdkModel, ModelSettings } from "../../../src/settings/served.js";
 import type { ProviderSettings } from "../../../src/settings/shared.js";
@@ -63,7 +63,7 @@ describe("choosing a model", () => {
 describe("endpoints", () => {
   const azure = { AZURE_OPENAI_ENDPOINT: "https://r.openai.azure.com/", AZURE_OPENAI_API_KEY: "k" };
 
-  const endpoints = { openai: (target) => endpointFor(OPENAI, target), claude: claudeEndpoint, azure: azureEndpoint };
+  const endpoints = { openai: (target) => endpointFor(openai, target), claude: claudeEndpoint, azure: azureEndpoint };
 
   it.each<[keyof typeof endpoints, ProviderSettings, object, object]>([
     ["openai", {}, env, { official: true, baseUrl: "https://api.openai.com/v1" }],
