@@ -6,7 +6,7 @@ import { oneLine } from "../../src/core/text.js";
 import { askedWaitMs } from "../../src/system/retry-after.js";
 
 export interface ModelFault {
-  kind: "fault";
+  kind: "failed";
   /**
    * `transient`: a 5xx, a refused connection or a cut stream. `timeout`: a 408, a silent stream or the request's time limit.
    * `rate_limit`: a 429 that is worth waiting out. `overflow`: the conversation does not fit the window. `fatal`: all else.
@@ -288,11 +288,11 @@ export function classify(error: unknown, model: string, secrets: readonly string
   const say = (words: string) => sentence(oneLine(blot(words, secrets), 600));
   if (error instanceof KnownFault || error instanceof CurfewError) {
     const fault = error instanceof KnownFault ? error.kind : "fatal";
-    return { kind: "fault", fault, message: `The request to ${model} failed: ${say(error.message)}` };
+    return { kind: "failed", fault, message: `The request to ${model} failed: ${say(error.message)}` };
   }
   const { fault, advice, away, retryAfterMs, status, words } = readFault(error, now);
   const how = status === undefined ? "" : ` with HTTP ${status}`;
   const message = `The request to ${model} failed${how}: ${say(words || "no reason was given")}${advice ? ` ${advice}` : ""}`;
   const gateway = status === 502 || status === 504 || undefined;
-  return { kind: "fault", fault, message, ...defined({ retryAfterMs, away, gateway }) };
+  return { kind: "failed", fault, message, ...defined({ retryAfterMs, away, gateway }) };
 }

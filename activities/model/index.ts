@@ -4,7 +4,6 @@ import type { Setup } from "../../src/core/stored/transcript.js";
 import { didYouMean } from "../../src/core/text.js";
 import type { AiSdkModel, ModelSettings, Price, ProviderName } from "../../src/settings/served.js";
 import { PROVIDERS, providerNamed } from "../../src/settings/served.js";
-import type { ProviderSettings } from "../../src/settings/shared.js";
 import { Availability } from "./availability.js";
 import type { Provider } from "./connection.js";
 import { firstSet, secretsIn } from "./endpoint.js";
@@ -128,10 +127,10 @@ export class Models {
     return tables.flatMap((each) => names.map((key) => each?.get(key))).find(Boolean);
   }
 
-  /** What the worker has seen of a model, or of a coding agent. */
-  availabilityOf(id: string, endpoint?: ProviderSettings): Availability {
+  /** What the worker has seen of a model, or of a coding agent. `account` is what tells two of one id apart. */
+  availabilityOf(id: string, ...account: unknown[]): Availability {
     const { requestsPerMinute } = this.settings;
-    const key = JSON.stringify([id, endpoint?.baseUrl, endpoint?.apiKey, requestsPerMinute]);
+    const key = JSON.stringify([id, account, requestsPerMinute]);
     return getOrAdd(this.#traffic, key, () => new Availability(new Pace(requestsPerMinute)));
   }
 
@@ -152,7 +151,7 @@ export class Models {
     const target = { id, name, settings: endpoint, env: this.#env, hide, warn };
     const connection =
       provider === "custom" ? connectCustom(choice.model, target) : await this.#providers[provider].connect(target);
-    const [{ listing }, availability] = [connection, this.availabilityOf(id, endpoint)];
+    const [{ listing }, availability] = [connection, this.availabilityOf(id, endpoint.baseUrl, endpoint.apiKey)];
     const tariff = tariffOf(listing, this.#priceOf(id, name, listing.name), settings.contextWindow);
     return createModel(target, connection, { settings, tariff, availability, secrets });
   }

@@ -44,7 +44,7 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
   }
   const model = { ...LIKELY.tariff, id: agent.id };
   const paid = { budgets: call.budgets, session: callerId(), model, inputTokens: LIKELY.tokens, signal };
-  const work = () => counted(resources, agent.quirks.title, step(resources, turn, running));
+  const work = async () => counted(resources, agent.quirks.title, await step(resources, turn, running));
   const [outcome, queue] = await Promise.all([resources.budgets.spend(paid, work), resources.ownQueue()]);
   if ("entry" in outcome) resources.transcripts.put(key, outcome.entry);
   const worker = call.first ? { ...(await resources.facts()), hostBound: true, priced: isMetered(agent) } : undefined;
@@ -74,8 +74,7 @@ export async function endAgent(resources: Resources, input: InputOf<"curfewEndAg
   const { conversation } = resources.agents.get(input.key) ?? {};
   if (!conversation) return { usage: NO_USAGE, modelCalls: 0 };
   await conversation.close();
-  const used = conversation.tracker.count().takeLast();
-  await counted(resources, conversation.agent.quirks.title, Promise.resolve(used));
+  const used = counted(resources, conversation.agent.quirks.title, conversation.tracker.count().takeLast());
   await resources.budgets.charge(input.budgets ?? [], used.usage.cost_usd);
   // The stop may have overtaken the last outcome.
   const { last } = conversation.meter;

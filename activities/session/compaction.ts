@@ -37,7 +37,7 @@ function isNearlyFull(current: readonly Entry[], window: number | undefined): bo
   return counted + total(current.slice(at + 1)) / CHARS_PER_TOKEN >= window * NEARLY_FULL;
 }
 
-export type CompactedRange = NonNullable<ReturnType<typeof rangeToCompact>>;
+type CompactedRange = NonNullable<ReturnType<typeof rangeToCompact>>;
 
 /**
  * What to replace before the next reply, if anything: all between the first prompt and a tail of whole turns. `count`
@@ -98,8 +98,8 @@ export async function compact(
     const brief = `<task>\n${clip(task, Math.ceil(chars / 8))}\n</task>`;
     const text = `${INSTRUCTIONS}\n\n${brief}\n\n<record>\n${excerpt(messages, chars)}\n</record>`;
     const outcome = await model.call({ messages: [{ role: "user", by: "curfew", text }], tools: [], signal });
-    if (outcome.kind === "fault" && outcome.fault !== "overflow") return outcome;
-    if (outcome.kind === "fault" && chars > LEAST_CHARS) continue;
+    if (outcome.kind === "failed" && outcome.fault !== "overflow") return outcome;
+    if (outcome.kind === "failed" && chars > LEAST_CHARS) continue;
     // The summary is smaller than what it replaces, and than what the model has just shown that it can read.
     const room = Math.floor(Math.min(Math.max(size / 4, LEAST_CHARS), chars / 2));
     const written = outcome.kind === "reply" && outcome.finish !== "filtered" && outcome.message.text.trim();

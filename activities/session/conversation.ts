@@ -1,5 +1,5 @@
 import { getOrAdd } from "../../src/core/cached.js";
-import type { Compaction, Entry, Message, Reply, Setup, ToolMessage, Warning } from "../../src/core/stored/index.js";
+import type { Compaction, Entry, Message, PlannedCall, Setup } from "../../src/core/stored/index.js";
 import { FINAL_RESULT } from "../../src/core/transcript.js";
 
 const NO_RESULT = "The session was stopped before this call gave a result. It may or may not have taken effect.";
@@ -29,39 +29,25 @@ export function currentEntries(entries: readonly Entry[]): Entry[] {
 
 /** The messages for `currentEntries`. Every call is followed by a result, in the calls' order, whatever befell it. */
 export function messagesOf(entries: readonly Entry[]): Message[] {
-  const messages: Message[] = [];
-  let turn: Exchange | undefined;
-  for (const entry of entries) {
-    if (entry.role === "tool") turn?.results.set(entry.call, entry);
-    else if (entry.role === "warning") turn?.warnings.set(entry.call, entry);
-    else if (entry.role !== "setup") {
-      if (turn) messages.push(...resultsOf(turn));
-      turn = entry.role === "assistant" ? { reply: entry, results: new Map(), warnings: new Map() } : undefined;
-      messages.push(
-        entry.role === "compaction" ? derive(entry, () => ({ role: "user", by: "curfew", text: entry.text })) : entry,
-      );
-    }
-  }
-  return turn ? [...messages, ...resultsOf(turn)] : messages;
-}
-
-interface Exchange {
-  reply: Reply;
-  results: Map<string, ToolMessage>;
-  warnings: Map<string, Warning>;
-}
-
-function resultsOf({ reply, results, warnings }: Exchange): Message[] {
-  return reply.calls.map((call) => {
-    const result = results.get(call.id);
-    const warning = warnings.get(call.id);
-    if (result && warning)
-      return derive(warning, () => ({
-        ...result,
-        text: result.text ? `${result.text}\n\n${warning.text}` : warning.text,
-      }));
-    const answered = call.tool === FINAL_RESULT && !call.effect && !call.problem;
-    const standIn = answered ? { text: "The answer was taken." } : { text: call.problem ?? NO_RESULT, error: true };
-    return result ?? derive(call, () => ({ role: "tool", call: call.id, tool: call.tool, ...standIn }));
+  return entries.flatMap((entry, at): Message | Message[] => {
+    if (entry.role === "user") return entry;
+    if (entry.role === "compaction") return derive(entry, () => ({ role: "user", by: "curfew", text: entry.text }));
+    if (entry.role !== "assistant") return [];
+    let end = at + 1;
+    while (entries[end]?.role === "tool" || entries[end]?.role === "warning") end++;
+    const following = entries.slice(at + 1, end);
+    return [entry, ...entry.calls.map((call) => resultOf(call, following))];
   });
+}
+
+/** `following` are the results and warnings that came after the call's reply. */
+function resultOf(call: PlannedCall, following: Entry[]): Message {
+  const own = following.filter((entry) => "call" in entry && entry.call === call.id);
+  const result = own.findLast((entry) => entry.role === "tool");
+  const warning = own.findLast((entry) => entry.role === "warning");
+  if (result && warning)
+    return derive(warning, () => ({ ...result, text: [result.text, warning.text].filter(Boolean).join("\n\n") }));
+  const answered = call.tool === FINAL_RESULT && !call.effect && !call.problem;
+  const standIn = answered ? { text: "The answer was taken." } : { text: call.problem ?? NO_RESULT, error: true };
+  return result ?? derive(call, () => ({ role: "tool", call: call.id, tool: call.tool, ...standIn }));
 }

@@ -12,19 +12,11 @@ const SUSPECT_AFTER = 2;
 /** A reply as recent as this shows that the provider is serving. */
 const SERVING_MS = 1000;
 
-/** A request that failed. With `problem`, the fault is the provider's. */
-export interface Refused {
-  kind: "refused";
-  fault: ModelFault;
-  problem?: ProviderProblem;
-  usage?: Usage;
-}
-
 export interface Requests {
   call: ModelCall;
   signal: AbortSignal;
   /** Makes one request. */
-  ask(model: Model): Promise<ModelOutcome | Refused>;
+  ask(model: Model): Promise<ModelOutcome | ModelFault>;
   /** Makes the least request that there is, and gives its cost if it is served. */
   probe(model: Model): Promise<Usage | undefined>;
 }
@@ -78,9 +70,9 @@ async function tryModel(model: Model, { call, signal, ask, probe }: Requests, is
     const halts = isDead(problem.cause, model);
     return { outcome: { kind: "fault", fault, message: problem.message, halts }, problem };
   }
-  if (result.kind !== "refused") return { outcome: result };
-  const { problem, usage } = result;
-  const { fault, message, retryAfterMs, away, gateway } = result.fault;
+  if (result.kind !== "failed") return { outcome: result };
+  const { fault, message, retryAfterMs, away, gateway, usage } = result;
+  const problem = availability.refused(result);
   if (fault === "rate_limit") return waiting(problem as ProviderProblem, Math.max(pace.admit(false), SHORT_WAIT_MS));
   const erring = away === "erring" || gateway === true;
   const suspect = erring && failures >= SUSPECT_AFTER;
@@ -106,7 +98,7 @@ function isDead(cause: string | undefined, { availability }: Model): true | unde
   return cause === "quota" || cause === "key" || (cause === "gone" && availability.repliedAt > 0) || undefined;
 }
 
-function waiting(problem: ProviderProblem, leastMs: number, erred?: Away["erred"], usage?: Usage): Passed {
+export function waiting(problem: ProviderProblem, leastMs: number, erred?: Away["erred"], usage?: Usage): Passed {
   const { cause, message, until = 0 } = problem;
   const namedMs = until - Date.now();
   const named = namedMs > 0 || undefined;

@@ -8,13 +8,8 @@ import type { Resources } from "../worker/resources.js";
 const MAX_MODELS = 100;
 const models = new Set<string>();
 
-/** Gives what `work` gives, having counted its usage. */
-export async function counted<Made extends { usage?: Usage }>(
-  { taskQueue }: Resources,
-  model: string,
-  work: Promise<Made>,
-): Promise<Made> {
-  const made = await work;
+/** Gives what a call to `model` has `made`, having counted its usage. */
+export function counted<Made extends { usage?: Usage }>({ taskQueue }: Resources, model: string, made: Made): Made {
   const { usage } = made;
   if (!usage) return made;
   if (models.size < MAX_MODELS) models.add(model);

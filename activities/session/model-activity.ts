@@ -19,9 +19,9 @@ import { DELEGATE, type Toolbox } from "../worker/registry.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
 import { newEntry } from "../worker/transcripts.js";
-import { type CompactedRange, compact, rangeToCompact } from "./compaction.js";
+import { compact, rangeToCompact } from "./compaction.js";
 import { currentEntries, messagesOf, setupOf } from "./conversation.js";
-import { askInOrder, type Refused } from "./fallbacks.js";
+import { askInOrder } from "./fallbacks.js";
 import { counted } from "./metrics.js";
 import { withOwnProvider } from "./older-plans.js";
 import { newCeilings, requireAllowed } from "./policy.js";
@@ -151,46 +151,39 @@ async function checkSetup(
   throw new CurfewError(`The worker has no tool "${clip(name, 100)}".${hint}`);
 }
 
-function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
+function attempt(resources: Resources, turn: Turn): Promise<ModelOutcome | ModelFault> {
   const { call, model, current, signal, session, system, tools } = turn;
   const inputTokens = () => tokensSent({ system, tools: [...tools.values()], messages: messagesOf(current) });
   const paid = { budgets: call.budgets, session, model, inputTokens, signal };
-  return resources.budgets.spend(paid, () => counted(resources, model.id, request(resources, turn)));
+  return resources.budgets.spend(paid, async () => counted(resources, model.id, await request(resources, turn)));
 }
 
 /** Asks for next to nothing, only to learn whether the provider serves at all. Gives what that cost if it does. */
 async function probe(resources: Resources, { call, model, session, signal }: Turn): Promise<Usage | undefined> {
   const paid = { budgets: call.budgets, session, model, inputTokens: () => PROBE.length, signal };
   const ask = () => model.call({ messages: [{ role: "user", by: "curfew", text: PROBE }], tools: [], signal });
-  return (await resources.budgets.spend(paid, () => counted(resources, model.id, ask()))).usage;
+  return (await resources.budgets.spend(paid, async () => counted(resources, model.id, await ask()))).usage;
 }
 
-async function request(resources: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
-  const { call, model, current, signal } = turn;
+async function request(resources: Resources, turn: Turn): Promise<ModelOutcome | ModelFault> {
+  const { call, model, current, entries, signal } = turn;
   await confirmTask(resources.client(), signal);
 
   const { overflows = 0, transcript } = call;
   // A first request is never compacted, and need not wait for the table of windows to load.
   const window = call.compacted || current.length === 1 ? undefined : model.contextWindow;
   const range = rangeToCompact(current, { count: transcript.count, overflows, window });
-  if (range) return summarise(resources, turn, range);
+  if (range) {
+    const made = resources.secrets.hide(await compact(model, range, entries, signal));
+    if ("fault" in made) return made;
+    return { kind: "compacted", entry: newEntry(transcript.count, made.compaction), usage: made.usage };
+  }
   if (overflows === 0) return ask(resources, turn);
   const message = `The prompt does not fit the context window of ${model.id}, and there is nothing more to compact. Shorten it, or use a model with a larger window.`;
   return { kind: "fault", fault: "too_long", message };
 }
 
-async function summarise(
-  { secrets }: Resources,
-  { call, model, entries, signal }: Turn,
-  range: CompactedRange,
-): Promise<ModelOutcome | Refused> {
-  const made = await compact(model, range, entries, signal);
-  if ("fault" in made) return refused(model, secrets.hide(made));
-  const entry = newEntry(call.transcript.count, secrets.hide(made.compaction));
-  return { kind: "compacted", entry, usage: made.usage };
-}
-
-async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome | Refused> {
+async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOutcome | ModelFault> {
   const { call, session, setup, model, tools, signal } = turn;
   const stream = streams.begin(session, call.progress.counters.iterations, call.stream);
   const messages = messagesOf(turn.current);
@@ -205,7 +198,7 @@ async function ask({ streams, secrets }: Resources, turn: Turn): Promise<ModelOu
     onText: secrets.filter(stream.write),
   });
   const reply = secrets.hideWhole(written);
-  if (reply.kind === "fault") return refused(model, reply);
+  if (reply.kind === "failed") return reply;
   stream.end(reply.message.text);
   const { usage } = reply;
   if (reply.finish === "filtered") return { kind: "fault", fault: "fatal", message: refusal(model, reply), usage };
@@ -231,8 +224,4 @@ function holdsMask(entry: Entry): boolean {
 function refusal({ id }: Model, { reason = "content filter", message: { text } }: ModelReply): string {
   const words = text.trim() && ` It said: ${oneLine(text, 600)}`;
   return `${id} refused to reply, or the provider's content filter withheld the reply (${oneLine(reason, 600)}).${words}`;
-}
-
-function refused({ availability }: Model, fault: ModelFault): Refused {
-  return { kind: "refused", fault, problem: availability.refused(fault), usage: fault.usage };
 }

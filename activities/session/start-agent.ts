@@ -56,7 +56,7 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   const holds = { meter, socket, needsHook: socket !== undefined && held.length > 0, cutsRunaway: call.cutsRunaway };
   const options = { ...holds, start, servers, warn, folder, effort: setup.effort };
   const conversation = new Conversation(agent, options, started);
-  const availability = integrations.models.availabilityOf(agent.id);
+  const availability = integrations.models.availabilityOf(agent.id, agent.command, agent.env);
   const failed = () => registry.warnOfWithheld(reach);
   const running = new RunningAgent(conversation, resources.secrets, availability, failed, turn.standIn);
   agents.set(key, running);

@@ -48,7 +48,7 @@ export class Tracing implements Tracer {
       this.around("chat", name, { ...which, "gen_ai.request.stream": true }, async (span, place) => {
         this.models.set(place, which);
         const reply = await model.call(request);
-        if (reply.kind === "fault") markFailed(span, reply.fault);
+        if (reply.kind === "failed") markFailed(span, reply.fault);
         else {
           const finish = reply.finish === "complete" && reply.message.calls[0] ? "tool_call" : FINISHES[reply.finish];
           span.setAttributes({ ...usageAttributes(reply.usage), "gen_ai.response.finish_reasons": [finish] });

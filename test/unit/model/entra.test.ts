@@ -81,7 +81,7 @@ it("keeps a given token for as long as it has no other", async () => {
   standInAz().gives();
   const good: string[] = [];
   const { model } = await azureAt(good, { AZURE_OPENAI_AD_TOKEN: GIVEN });
-  expect(await ask(model)).toMatchObject({ kind: "fault" });
+  expect(await ask(model)).toMatchObject({ kind: "failed" });
   good.push(GIVEN);
   await replyOf(model);
 });

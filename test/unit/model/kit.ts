@@ -42,7 +42,7 @@ export function ask(model: Model, request: Partial<ModelRequest> = {}): Promise<
 
 export async function replyOf(model: Model, request?: Partial<ModelRequest>): Promise<ModelReply> {
   const outcome = await ask(model, request);
-  if (outcome.kind === "fault") expect.fail(outcome.message);
+  if (outcome.kind === "failed") expect.fail(outcome.message);
   return outcome;
 }
 

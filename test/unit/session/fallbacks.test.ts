@@ -23,8 +23,7 @@ function ask(models, outage = {}) {
     signal: new AbortController().signal,
     async ask(model) {
       model.requests++;
-      const fault = model.error && classify(model.error, model.id, []);
-      if (fault) return { kind: "refused", fault, problem: model.availability.refused(fault) };
+      if (model.error) return classify(model.error, model.id, []);
       model.availability.replied();
       return { kind: "reply", entry: {}, usage: { ...NO_USAGE, cost_usd: 1 } };
     },
