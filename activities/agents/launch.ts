@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { QUIRKS } from "../../src/agents/index.js";
 import type { Quirks } from "../../src/agents/quirks.js";
 import { attempt, CurfewError } from "../../src/core/errors.js";
@@ -86,15 +86,22 @@ export function checkDemands(agent: Agent, demands: Demands, { confine, settings
     refuse("It calls its model from within the sandbox, so list its provider's host: confine: { network: [HOST] }.");
 }
 
+/** The paths at which an agent may have settings, as seen from `folder`. Those of a project are relative to it. */
+function settingsFiles({ settings }: Quirks, folder: string, env?: NodeJS.ProcessEnv): string[] {
+  const within = (at: string) => attempt(() => readdirSync(resolve(folder, at)))?.map((name) => join(at, name)) ?? [];
+  const places = settings?.({ HOME: homedir(), ...env }) ?? [];
+  return places.flatMap((at) => [at, ...PARTS.flatMap((part) => within(at + part))]).filter((at) => SETTINGS.test(at));
+}
+
+/** Where any agent may keep the permissions of the project in `folder`. People often leave those out of git. */
+export const projectSettings = (folder: string): string[] =>
+  Object.values(QUIRKS).flatMap((quirks) => settingsFiles(quirks, folder).filter((path) => !isAbsolute(path)));
+
 /** The text of the user's settings for the agent. A NUL parts one file from the next. */
 export function settingsOf({ quirks }: Agent, folder: string, env: NodeJS.ProcessEnv): string {
   const above = (at: string): string[] => (at === dirname(at) ? [at] : [at, ...above(dirname(at))]);
-  const homes = quirks
-    .settings?.({ HOME: homedir(), ...env })
-    .flatMap((at) => (at === "." ? at : PARTS.map((part) => at + part)));
-  const folders = [...new Set(above(folder).flatMap((at) => homes?.map((home) => resolve(at, home)) ?? []))];
-  const paths = folders.flatMap((at) => attempt(() => readdirSync(at))?.map((name) => join(at, name)) ?? []);
-  return paths.flatMap((path) => (SETTINGS.test(path) && attempt(() => readFileSync(path, "utf8"))) || []).join("\0");
+  const paths = above(folder).flatMap((at) => settingsFiles(quirks, at, env).map((path) => resolve(at, path)));
+  return [...new Set(paths)].flatMap((path) => attempt(() => readFileSync(path, "utf8")) || []).join("\0");
 }
 
 /** `fence`, with the agent's program and its own state let in, and what else is `needed`. */

@@ -8,6 +8,7 @@ import { Meter } from "../agents/meter.js";
 import { AgentProcess } from "../agents/process.js";
 import { RunningAgent } from "../agents/running-agent.js";
 import { callerId } from "../common/lifetimes.js";
+import { isWithin } from "../process/fence.js";
 import { requireSandbox } from "../process/sandbox.js";
 import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
@@ -42,7 +43,8 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   const socket = quirks.hook && (await openHookSocket(quirks.hook));
   if (socket) lifetimes.whenClosed(callerId(), socket.close);
   const [user, hook] = [settingsOf(agent, folder, env), socket?.terms ?? { settings: {}, plugin: "" }];
-  const start = quirks.start?.({ user, held, folder, confined: place.fence !== undefined, toolless, env, hook }) ?? {};
+  const [worksIn, confined] = [(path: string) => isWithin(folder, path), place.fence !== undefined];
+  const start = quirks.start?.({ user, held, worksIn, confined, toolless, env, hook }) ?? {};
   const why = "It can use that tool without asking. See Permissions in docs/agents.md.";
   if (start.unheld) throw new CurfewError(`needs_approval cannot hold for ${start.unheld} on ${quirks.title}. ${why}`);
   const warn = (message: string) => registry.warnOnce(message);

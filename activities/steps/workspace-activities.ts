@@ -7,6 +7,7 @@ import { isDistinct, textOf } from "../../src/core/secrets.js";
 import type { WorktreeOpening, WorktreeSaved, WorktreeSaving } from "../../src/core/stored/index.js";
 import type { HeldWorktree } from "../../src/settings/served.js";
 import { runFile } from "../../src/system/run-files.js";
+import { projectSettings } from "../agents/launch.js";
 import { ownerOf } from "../common/lifetimes.js";
 import { endProcessesIn } from "../process/groups.js";
 import { faultOfCommand } from "../session/trial.js";
@@ -16,12 +17,6 @@ import { trialOf } from "../workspace/copy.js";
 import { sourceOf } from "../workspace/git.js";
 import type { Worktree } from "../workspace/worktree.js";
 import { findStep } from "./held-step.js";
-
-/** Where coding agents keep a project's permissions, which people often leave out of git. */
-const AGENT_RULES = [
-  ...[".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".codex/rules"],
-  ...[".gemini/settings.json", ".gemini/policies", "opencode.json", "opencode.jsonc", ".opencode/opencode.json"],
-];
 
 type Render = (template: HeldWorktree["repo"]) => string;
 type Scope = [run: string, origin: string, ...basis: string[]];
@@ -50,7 +45,7 @@ export async function openWorktree(resources: Resources, opening: WorktreeOpenin
   await resources.envFiles.learn(source.top);
 
   signal.throwIfAborted();
-  const lent = home.settings.models.agents?.size ? AGENT_RULES : undefined;
+  const lent = home.settings.models.agents?.size ? projectSettings(source.top) : undefined;
   const claim = { lent, origin: origin ?? "", setup: held.setup && opening.worktree.digest };
   await home.workspace(branch).open(source, claim, async () => {
     if (held.setup === undefined) return;

@@ -1,18 +1,13 @@
 // The coding agents that curfew knows. Each part has a table of its own, so that a hook's bundle holds no other part.
-import type { Format } from "../formats/steps.js";
 import type { CODING_AGENTS } from "../settings/served.js";
 import { claudeCodeHook } from "./claude-code/hook.js";
-import { claudeCodeSteps } from "./claude-code/log.js";
 import { claudeCodeQuirks } from "./claude-code/quirks.js";
 import { codexHook } from "./codex/hook.js";
-import { codexSession, codexSteps } from "./codex/log.js";
 import { codexQuirks } from "./codex/quirks.js";
 import { geminiHook } from "./gemini-cli/hook.js";
-import { geminiSession, geminiSteps } from "./gemini-cli/log.js";
 import { geminiQuirks } from "./gemini-cli/quirks.js";
 import type { CommandHook, PluginHook } from "./hook.js";
 import { opencodeHook } from "./opencode/hook.js";
-import { opencodeSteps } from "./opencode/log.js";
 import { opencodeQuirks } from "./opencode/quirks.js";
 import type { Quirks } from "./quirks.js";
 
@@ -32,12 +27,4 @@ export const HOOKS: Record<KnownAgent, CommandHook | PluginHook> = {
   codex: codexHook,
   "gemini-cli": geminiHook,
   opencode: opencodeHook,
-};
-
-/** For auditing an agent's logs. The first that knows a line reads it, so the most particular come first. */
-export const LOGS: Record<KnownAgent, Format> = {
-  codex: { steps: codexSteps, session: codexSession },
-  opencode: { steps: opencodeSteps },
-  "gemini-cli": { steps: geminiSteps, session: geminiSession },
-  "claude-code": { steps: claudeCodeSteps },
 };

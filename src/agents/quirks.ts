@@ -12,7 +12,8 @@ export interface StartTerms {
   user: string;
   /** The tools and MCP servers that need approval. */
   held: string[];
-  folder: string;
+  /** Whether the working folder is `path`, or lies below it. */
+  worksIn(path: string): boolean;
   confined: boolean;
   toolless: boolean;
   env: NodeJS.ProcessEnv;
@@ -54,7 +55,7 @@ export interface Quirks {
   useIn?(line: Fields): Logged;
   /** Whether a call's command runs on in the background, or else the id of its process. */
   background?(call: { open: boolean; text: string }): boolean | number;
-  /** The folders of the user's settings, whose text `start` gets. A relative one may be above the working folder. */
+  /** The folders and files of the user's settings. A relative one is a project's, and may be above the working folder. */
   settings?(env: NodeJS.ProcessEnv): string[];
   /** How to start the agent so that the user's settings hold. */
   start?(terms: StartTerms): Start;

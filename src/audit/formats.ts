@@ -1,4 +1,7 @@
-import { LOGS } from "../agents/index.js";
+import { claudeCodeSteps } from "../agents/claude-code/log.js";
+import { codexSession, codexSteps } from "../agents/codex/log.js";
+import { geminiSession, geminiSteps } from "../agents/gemini-cli/log.js";
+import { opencodeSteps } from "../agents/opencode/log.js";
 import { type Fields, fieldsIn, objectsIn, textIn } from "../core/json.js";
 import { chatSteps } from "../formats/chat.js";
 import { miniSteps } from "../formats/mini-swe-agent.js";
@@ -8,21 +11,20 @@ import type { LogStep, Memory } from "../formats/steps.js";
 export const FORMAT_NAMES =
   "OpenAI, Anthropic, Gemini and AI SDK messages, and the logs of Claude Code, Codex, Gemini CLI, opencode, mini-swe-agent and curfew";
 
-const { "claude-code": claudeCode, ...agents } = LOGS;
 /** The first that knows a message reads it, so the most particular come first. Claude Code's reader claims the most. */
-const READERS = [miniSteps, ...Object.values(agents).map((log) => log.steps), responsesSteps, chatSteps];
+const READERS = [miniSteps, codexSteps, opencodeSteps, geminiSteps, responsesSteps, chatSteps, claudeCodeSteps];
 
+/** The steps in a message or a line of a log, or undefined if it is of no known format. */
 export function stepsIn(fields: Fields, memory: Memory): LogStep[] | undefined {
   for (const read of READERS) {
     const steps = read(fields, memory);
     if (steps) return steps;
   }
-  return claudeCode.steps(fields, memory);
+  return undefined;
 }
 
 /** The session that a log's first line names for the lines after it. */
-export const sessionOpenedBy = (line: Fields): string =>
-  Object.values(LOGS).reduce((found, log) => found || textIn(log.session?.(line)), "");
+export const sessionOpenedBy = (line: Fields): string => textIn(codexSession(line)) || textIn(geminiSession(line));
 
 /** A Gemini CLI checkpoint for `/restore` has the screen's lines in `history`, and the model's in `clientHistory`. */
 const LISTS = ["clientHistory", "history", "contents", "input", "items"];
@@ -41,5 +43,5 @@ export function transcriptIn(fields: Fields): WholeTranscript | undefined {
   if (key === undefined) return undefined;
   const { [key]: list, tools, functions, ...rest } = fields;
   const messages = [list, key === "input" && Array.isArray(fields.output) ? fields.output : []].flat();
-  return { id: textIn(fields.id ?? LOGS["gemini-cli"].session?.(fields) ?? fieldsIn(fields.info).id), messages, rest };
+  return { id: textIn(fields.id ?? geminiSession(fields) ?? fieldsIn(fields.info).id), messages, rest };
 }

@@ -24,8 +24,8 @@ class TranscriptFile {
   private readonly loose = new Map<string, AuditedConversation>();
   /** The sub-agent that each line of a log belongs to, where only the chain of parents tells. */
   private readonly sidechains = new Map<unknown, string>();
-  /** How often each made-up id has been given out. */
-  private readonly madeUp = new Map<string, number>();
+  /** The last id that was made up, and how often. Ids can clash only within a line. */
+  private madeUp = { id: "", times: 0 };
   private arrayLine: number | undefined;
   /** The session of lines that name none, in a log whose first line does. */
   private session = "";
@@ -116,10 +116,8 @@ class TranscriptFile {
 
   private idAt(line: number | undefined): string {
     const id = line === undefined ? this.name : `${this.name}:${line}`;
-    const times = (this.madeUp.get(id) ?? 0) + 1;
-    // Ids can clash only within a line.
-    this.madeUp.clear();
-    this.madeUp.set(id, times);
+    const times = id === this.madeUp.id ? this.madeUp.times + 1 : 1;
+    this.madeUp = { id, times };
     return times === 1 ? id : `${id}#${times}`;
   }
 }

@@ -61,13 +61,6 @@ export class Memory {
   readonly seen = new Set<string>();
 }
 
-export interface Format {
-  /** The steps in a message or a line of a log, or undefined if it is not of this format. */
-  steps(fields: Fields, memory: Memory): LogStep[] | undefined;
-  /** The session that a log's first line names for the lines after it. */
-  session?(line: Fields): unknown;
-}
-
 export function callOf(id: unknown, tool: unknown, args: unknown): RecordedCall {
   const text = typeof args === "string" ? args : JSON.stringify(args ?? {});
   return { id: textIn(id), tool: textIn(tool), args: text, readOnly: false };

@@ -35,7 +35,7 @@ async function play(name, files, commands, { confined = false, env = {}, ...opti
   if (!REAL) provider.args = [STAND_IN, ...ARGS[name]];
   Object.assign(provider.env, env);
   const read = (path) => (existsSync(join(w.dir, path)) ? readFileSync(join(w.dir, path), "utf8") : "");
-  for (const [path, text] of Object.entries(files))
+  for (const [path, text] of Object.entries(typeof files === "function" ? files(w.dir) : files))
     w.write(path, typeof text === "string" ? `${text}\n${read(path)}` : text);
   const confine = confined
     ? { network: true, writable: [join(w.dir, "user")], readable: [join(dirname(STAND_IN), "../..")] }
@@ -108,6 +108,18 @@ describe.skipIf(REAL)("the stand-in", () => {
   });
 
   test.each([
+    ["work", "read-only", {}],
+    ["wor", "workspace-write", { GEMINI_CLI_TRUST_WORKSPACE: "true" }],
+  ])("in the folder work, with %s marked as untrusted, goes by whole names", async (marked, mode, geminiEnv) => {
+    const files = (dir) => ({
+      [CODEX]: `[projects."${join(dir, marked)}"]\ntrust_level = "untrusted"`,
+      "user/.gemini/trustedFolders.json": { [join(dir, marked)]: "DO_NOT_TRUST" },
+    });
+    expect((await play("codex", files, [])).started.env).toEqual({ INITIAL_AGENT_MODE: mode });
+    expect((await play("gemini", files, [])).started.env).toEqual(geminiEnv);
+  });
+
+  test.each([
     ["workspace-write", {}, {}],
     ["workspace-write", { [CODEX]: '# sandbox_mode = "read-only"' }, {}],
     ["read-only", { [CODEX]: 'sandbox_mode = "read-only"' }, { confined: true }],
@@ -146,10 +158,13 @@ describe.skipIf(REAL)("the stand-in", () => {
     const w = libraryWorld();
     makeRepo(w.dir);
     w.write("repo/.claude/settings.local.json", { permissions: { ask: ["Bash(echo:*)"] } });
+    w.write("repo/.opencode/agents/build.md", "Lent.");
+    w.write("repo/config.json", {});
+    const free = "test -e .opencode/agents/build.md && test ! -e config.json && touch free";
     const { provider } = await agentOn(
       w,
       "hooked stand-in",
-      (n) => [{ run: "echo > asked" }, { run: "touch free" }][n] ?? "Done.",
+      (n) => [{ run: "echo > asked" }, { run: free }][n] ?? "Done.",
     );
     const runtime = { provider, approval_timeout_seconds: 1 };
     const file = workflowFile({ ...fanOut({ prompt: "Go." }, { worktree: { repo: "repo" } }), runtime });

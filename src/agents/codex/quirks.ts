@@ -40,7 +40,7 @@ export const codexQuirks: Quirks = {
   background: ({ open }) => open,
   settings: (env) => [homeIn(env), ".codex", "/etc/codex"],
   // The adapter's mode replaces the user's sandbox and their policy on approvals. With no mode it takes their profile.
-  start({ user, held, folder, confined, env, hook }) {
+  start({ user, held, worksIn, confined, env, hook }) {
     const inForce = (text: string): Fields => {
       const config = attempt(() => parse(text)) ?? {};
       return { ...config, ...fieldsIn(dig(config.profiles, String(config.profile))), profiles: undefined };
@@ -48,8 +48,7 @@ export const codexQuirks: Quirks = {
     // Any file may tighten, and only the user's own may loosen.
     const own = inForce(attempt(() => readFileSync(`${homeIn(env)}/config.toml`, "utf8")) ?? "");
     const all = JSON.stringify(user.split("\0").map(inForce));
-    const distrusts = ([at, project]: [string, unknown]) =>
-      folder.startsWith(at) && dig(project, "trust_level") === "untrusted";
+    const distrusts = ([at, project]: [string, unknown]) => worksIn(at) && dig(project, "trust_level") === "untrusted";
     const closed = /(_mode|_permissions)":":?read-only|_policy":"untrusted|exclude_\w*tmp\w*":true/.test(all);
     const fenced =
       /"(sandbox_mode|(default_)?permissions)":(?!"danger)/.test(all) || /^[^#\n]*decision\s*=/m.test(user);

@@ -30,11 +30,11 @@ export const geminiQuirks: Quirks = {
   background: ({ text }) => Number(/background\W+PID: (\d+)/.exec(text)?.[1]),
   settings: (env) => [homeIn(env), ".gemini", "/etc/gemini-cli"],
   // Gemini CLI asks about every change, and does not say whether a rule of the user's made it ask.
-  start({ user, held, folder, confined, env }) {
+  start({ user, held, worksIn, confined, env }) {
     const plans = /Mode"\s*:\s*"plan"/.test(user);
     // As a step, it does not run the user's hooks.
     const hooked = /"BeforeTool"(?![^\0]{0,300}curfew-hook)/.test(user);
-    const trusts = ![...user.matchAll(/"([^"]+)"\s*:\s*"DO_NOT_TRUST"/g)].some(([, at = ""]) => folder.startsWith(at));
+    const trusts = ![...user.matchAll(/"([^"]+)"\s*:\s*"DO_NOT_TRUST"/g)].some(([, at = ""]) => worksIn(at));
     const strict = plans || hooked || /"confirmationRequired"|olicyPaths"|"toolSandboxing"\s*:\s*true/.test(user);
     const rules = (effect: RegExp) => user.split(/\[\[rule]]|\0/).filter((rule) => effect.test(rule));
     const allowed = rules(/=\s*["']allow["']|"(allowed|core)"|olicyPaths"|"trust"\s*:\s*true/).join();

@@ -23,11 +23,12 @@ export const opencodeQuirks: Quirks = {
       `^(OPENCODE|${PREFIXES.get(provider) ?? `${provider.toUpperCase().replaceAll("-", "_")}(_OPENAI)?_API`})_`,
     );
   },
-  settings: (env) => [
-    `${env.XDG_CONFIG_HOME ?? `${env.HOME}/.config`}/opencode`,
-    `${env.HOME}/.opencode`,
+  settings: ({ HOME, XDG_CONFIG_HOME = `${HOME}/.config` }) => [
+    `${XDG_CONFIG_HOME}/opencode`,
+    `${HOME}/.opencode`,
     ".opencode",
-    ".",
+    "opencode.json",
+    "opencode.jsonc",
   ],
   hook: "opencode",
   start({ user, env: { OPENCODE_CONFIG_CONTENT: given = "{}", ...env }, hook }) {
