@@ -2,7 +2,7 @@
 import { addAbortSignal } from "node:stream";
 import type { Dispatcher } from "undici";
 import { isObject } from "../../src/core/json.js";
-import { dispatcherFor } from "../../src/system/http.js";
+import { httpDispatcher } from "../../src/system/http.js";
 import { HttpError, KnownFault } from "./faults.js";
 
 export interface Post {
@@ -20,7 +20,7 @@ export type PostResponse = Awaited<ReturnType<typeof send>>;
 const LINGER_MS = 1000;
 
 async function open({ url, headers, body, signal }: Post): Promise<Dispatcher.ResponseData> {
-  const dispatcher = await dispatcherFor(url);
+  const dispatcher = await httpDispatcher();
   const path = url.pathname + url.search;
   const all = { "user-agent": "curfew", ...headers };
   const request = () => dispatcher.request({ origin: url.origin, path, method: "POST", headers: all, body, signal });

@@ -1,14 +1,11 @@
 // The one HTTP client: for models, MCP servers, the payload store and downloads. It is undici, which loads on first use.
 import { BlockList, isIPv4 } from "node:net";
 import type { Dispatcher, RequestInit as UndiciInit } from "undici";
-import { getOrAdd } from "../core/cached.js";
+import { getOrAdd, lazily } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 
 /** Callers set their own time limits. By default undici gives up on a server that is silent for five minutes. */
 const PATIENT = { headersTimeout: 0, bodyTimeout: 0 };
-
-/** By the proxy's address, which is empty for a direct connection. */
-const dispatchers = new Map<string, Dispatcher>();
 
 /** Whether an entry of NO_PROXY covers `url`: `*`, a range of addresses, or a host and all below it, with any port. */
 function covers(entry: string, url: URL): boolean {
@@ -43,31 +40,28 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv = process.env): string
 
 export const loadHttp = async () => (await import("undici")).default;
 
-export async function dispatcherFor(url: URL): Promise<Dispatcher> {
-  const uri = proxyFor(url) ?? "";
+/** Picks the route for each request that is sent, since a redirect may lead to a host that needs another. */
+export const httpDispatcher = lazily(async (): Promise<Dispatcher> => {
   const { Agent, Pool, ProxyAgent } = await loadHttp();
   const factory = (origin: string | URL, options: object) => new Pool(origin, { ...options, ...PATIENT });
-  // Most proxies open a tunnel only for HTTPS.
-  const make = () => (uri ? new ProxyAgent({ uri, factory, proxyTunnel: false }) : new Agent(PATIENT));
-  return getOrAdd(dispatchers, uri, make);
-}
+  const proxies = new Map<string, Dispatcher>();
+  return new Agent(PATIENT).compose((direct) => (options, handler) => {
+    const uri = proxyFor(new URL(options.origin ?? ""));
+    if (!uri) return direct(options, handler);
+    // Most proxies open a tunnel only for HTTPS.
+    return getOrAdd(proxies, uri, () => new ProxyAgent({ uri, factory, proxyTunnel: false })).dispatch(
+      options,
+      handler,
+    );
+  });
+});
 
 /** The standard `fetch`, through the proxy if there is one, and with no time limit but the signal's. */
 export async function httpFetch(url: string | URL, init?: RequestInit): Promise<Response> {
-  const { Dispatcher, fetch } = await loadHttp();
+  const { fetch } = await loadHttp();
   // `fetch` would hide the reason why the proxy cannot be used.
   proxyFor(new URL(url));
-  // Chosen for each request that is sent, since a redirect may lead to a host that needs another route.
-  const dispatcher = Object.assign(new Dispatcher(), {
-    dispatch(options: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandlers) {
-      dispatcherFor(new URL(options.origin ?? url)).then(
-        (route) => route.dispatch(options, handler),
-        (error) => handler.onError?.(error),
-      );
-      return true;
-    },
-  });
-  return (await fetch(url, { ...(init as UndiciInit), dispatcher })) as Response;
+  return (await fetch(url, { ...(init as UndiciInit), dispatcher: await httpDispatcher() })) as Response;
 }
 
 /** The body of a reply with a status of 2xx. Otherwise it throws the status, or the cause that `fetch` wraps. */
