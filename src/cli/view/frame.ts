@@ -1,44 +1,33 @@
 // One frame of the live view. It never passes the size that it is given, since a line that wraps cannot be redrawn.
 import widthOf from "string-width";
 import { duration, plural } from "../../core/text.js";
-import { paint, type Style } from "../terminal.js";
+import { paint } from "../terminal.js";
 import { type Board, byUrgency, type ItemCounts, inCrowd, isItem, type Row } from "./board.js";
 import type { terminalSize } from "./screen.js";
 import { cell, cut, labelOf, outcomeOf, spending, tally, timeOf, tokens, waitCell, warningCell } from "./words.js";
-
-type Segment = [text: string, style?: Style];
 
 const MOST_LINES = 40;
 const WIDE = 72;
 const LONG_CALL_MS = 10_000;
 
-function line(segments: Segment[], columns: number): string {
-  let left = columns;
-  const shown = segments.map(([text, style]) => {
-    const part = cut(text, left);
-    left = part === text ? left - widthOf(part) : 0;
-    return style ? paint(style, part) : part;
-  });
-  return shown.join("").trimEnd();
-}
-
 const padded = (text: string, width: number) => text + " ".repeat(Math.max(0, width - widthOf(text)));
 
-function bar({ total, completed, failed }: ItemCounts, width: number): Segment[] {
+function bar({ total, completed, failed }: ItemCounts, width: number): string {
   const share = (count: number) => (total > 0 ? Math.floor((count / total) * width) : 0);
   // One failure in a thousand still shows.
   const bad = failed > 0 ? Math.max(1, share(failed)) : 0;
   const good = Math.max(0, share(completed + failed) - bad);
-  return [
-    ["█".repeat(Math.min(good, width - bad)), "green"],
-    ["▓".repeat(bad), "red"],
-    ["░".repeat(Math.max(0, width - good - bad)), "dim"],
-  ];
+  const rest = Math.max(0, width - good - bad);
+  return (
+    paint("green", "█".repeat(Math.min(good, width - bad))) +
+    paint("red", "▓".repeat(bad)) +
+    paint("dim", "░".repeat(rest))
+  );
 }
 
-function groupLine({ label }: Row, items: ItemCounts, columns: number): Segment[] {
+function groupLine({ label }: Row, items: ItemCounts, columns: number): string {
   const name = cut(cell(label), Math.floor(columns / 3));
-  return [[`${name} `, "bold"], ...bar(items, Math.min(30, Math.ceil(columns / 4))), [` ${tally(items)}`]];
+  return `${paint("bold", name)} ${bar(items, Math.min(30, Math.ceil(columns / 4)))} ${tally(items)}`;
 }
 
 /** The counters that are worth a look: a call made once is no repeat. */
@@ -55,7 +44,7 @@ function silence(row: Row, now: number): string[] {
   return telling && ms >= LONG_CALL_MS ? [`nothing new for ${duration(ms)}`] : [];
 }
 
-function itemLine(row: Row, labelWidth: number, columns: number, now: number): Segment[] {
+function itemLine(row: Row, labelWidth: number, columns: number, now: number): string {
   const { mark, style, word } = outcomeOf(row);
   const calls = row.counters ? plural(row.counters.iterations, "call") : "";
   const used = tokens(row.usage);
@@ -67,11 +56,11 @@ function itemLine(row: Row, labelWidth: number, columns: number, now: number): S
   ];
   const note = row.ended || row.asking > 0 ? word : problems.join(", ") || (figures ? "" : calls);
   return [
-    [`${mark} `, style],
-    [padded(labelOf(row, labelWidth), labelWidth)],
-    [` ${timeOf(row, now).padStart(6)}${figures}  `, "dim"],
-    [note, problems.length > 0 && !row.ended ? "yellow" : style],
-  ];
+    paint(style, mark),
+    padded(labelOf(row, labelWidth), labelWidth),
+    paint("dim", `${timeOf(row, now).padStart(6)}${figures} `),
+    paint(problems.length > 0 && !row.ended ? "yellow" : style, note),
+  ].join(" ");
 }
 
 export function frame(board: Board, size: ReturnType<typeof terminalSize>, now: number): string[] {
@@ -79,11 +68,10 @@ export function frame(board: Board, size: ReturnType<typeof terminalSize>, now: 
   const columns = Math.max(1, size.columns - 1);
   const height = Math.max(1, Math.min(size.rows - 1, MOST_LINES));
   const facts = [board.root ? timeOf(board.root, now) : "starting", ...spending(board.usage())];
-  const title: Segment = [cell(board.id), "bold"];
-  const lines: Segment[][] = [[title, [`  ${facts.join(", ")}`, "dim"]]];
+  const lines = [`${paint("bold", cell(board.id))}  ${paint("dim", facts.join(", "))}`];
 
   const { providerWait } = board;
-  if (providerWait) lines.push([[waitCell(providerWait), "yellow"]]);
+  if (providerWait) lines.push(paint("yellow", waitCell(providerWait)));
   const groups = board.rows.filter(({ items }) => items);
   const open = groups.filter(({ ended }) => !ended);
   for (const group of (open.length > 0 ? open : groups.slice(-1)).slice(0, Math.ceil(height / 3)))
@@ -95,6 +83,6 @@ export function frame(board: Board, size: ReturnType<typeof terminalSize>, now: 
   const widest = Math.max(0, ...shown.map(({ label }) => widthOf(cell(label))));
   const labelWidth = Math.min(widest, Math.ceil(columns * 0.4));
   for (const row of shown) lines.push(itemLine(row, labelWidth, columns, now));
-  if (shown.length < items.length) lines.push([[`  and ${items.length - shown.length} more`, "dim"]]);
-  return lines.slice(0, height).map((segments) => line(segments, columns));
+  if (shown.length < items.length) lines.push(paint("dim", `  and ${items.length - shown.length} more`));
+  return lines.slice(0, height).map((line) => cut(line.trimEnd(), columns));
 }

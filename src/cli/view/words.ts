@@ -17,7 +17,7 @@ export const cell = (text: string, length = 400): string => oneLine(safe(text.sl
 /** A guard's warning, less the word that the view says in its own way. */
 export const warningCell = (text: string): string => cell(text.replace(/^Warning: /, ""));
 
-/** Unpainted `text`, cut to `width` columns. */
+/** `text`, which may be painted, cut to `width` columns. */
 export function cut(text: string, width: number): string {
   if (widthOf(text) <= width) return text;
   const kept = slice(text, 0, width - 1);
