@@ -72,7 +72,7 @@ async function read(context: FollowContext, id: string): Promise<void> {
     const known = { ...(await node.first()), ...(await node.place()) };
     return { ...known, kind, startedAt: await node.startedAt(), indexed: false };
   });
-  await Promise.race([new Follower(context, root).run(), poller.run()]);
+  await Promise.race([new Follower(context, root).run(), poller.sweep()]);
 }
 
 /** A question may have been answered long before its event is read. */

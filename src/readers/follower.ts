@@ -93,7 +93,7 @@ export class Follower implements Polled {
     context.poller.indexed ||= indexed;
     const worthIt = !context.glance || (!this.inCrowd && (kind === "run" || kind === "group"));
     if (worthIt && context.longPolls > 0) this.poll();
-    else context.poller.add(this, startedAt);
+    else context.poller.add(this, startedAt).catch(context.fail);
   }
 
   private poll(): void {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import type { Question } from "../core/stored/index.js";
 import { listed } from "../history/executions.js";
 import type { HistoryReader } from "../history/reader.js";
@@ -28,8 +29,8 @@ const RUNNING = 'ExecutionStatus = "Running"';
 export class Poller {
   /** Whether the workflows set `CurfewAwaiting`. */
   indexed = false;
-  /** The workflows, in the order of their turns. */
-  private readonly queue = new Map<string, { polled: Polled; due: number }>();
+  private readonly polled = new Map<string, Polled>();
+  private readonly inTurn = pLimit(1);
 
   constructor(
     private readonly reader: HistoryReader,
@@ -37,41 +38,28 @@ export class Poller {
     private readonly signal: AbortSignal,
   ) {}
 
-  add(polled: Polled, startedAt: number): void {
-    this.queue.set(polled.id, { polled, due: Math.min(startedAt, Date.now()) + this.pace.firstMs });
-  }
-
-  remove({ id }: Polled): void {
-    this.queue.delete(id);
-  }
-
-  /** Ends only by throwing, as it does when the signal aborts. */
-  async run(): Promise<void> {
-    await Promise.all([this.goRound(), this.sweep()]);
-  }
-
-  private async goRound(): Promise<void> {
-    const { queue, pace, signal } = this;
-    for (;;) {
-      const polled = this.next();
-      if (polled) {
-        await polled.look();
-        if (queue.delete(polled.id)) queue.set(polled.id, { polled, due: Date.now() + pace.againMs });
-      }
-      await sleep(polled ? pace.gapMs : 100, undefined, { signal });
+  /** Looks at the workflow until it is removed. */
+  async add(polled: Polled, startedAt: number): Promise<void> {
+    const { pace, signal } = this;
+    const isPolled = () => this.polled.get(polled.id) === polled;
+    const look = () => isPolled() && polled.look().then(() => sleep(pace.gapMs, undefined, { signal }));
+    this.polled.set(polled.id, polled);
+    const age = Math.max(0, Date.now() - startedAt);
+    for (let ms = Math.max(0, pace.firstMs - age); isPolled(); ms = pace.againMs) {
+      await sleep(ms, undefined, { signal });
+      await this.inTurn(look);
     }
   }
 
-  private next(): Polled | undefined {
-    const now = Date.now();
-    for (const { polled, due } of this.queue.values()) if (due <= now) return polled;
-    return undefined;
+  remove({ id }: Polled): void {
+    this.polled.delete(id);
   }
 
-  private async sweep(): Promise<void> {
+  /** Hurries to those that ask a question. Ends only by throwing, as it does when the signal aborts. */
+  async sweep(): Promise<void> {
     for (let tookMs = 0; ; ) {
       await sleep(Math.max(SWEEP_MS, Math.min(tookMs * 3, 2 * SWEEP_MS)), undefined, { signal: this.signal });
-      if (this.queue.size <= FEW) continue;
+      if (this.polled.size <= FEW) continue;
       const since = Date.now();
       // Whoever may not list workflows still gets each question in its turn.
       const asking = await throughOutage(this.reader.client, this.signal, () => this.asking()).catch(() => []);
@@ -104,8 +92,8 @@ export class Poller {
 
   private nearest(id: string): Polled | undefined {
     for (let end = id.length; end > 0; end = id.lastIndexOf("/", end - 1)) {
-      const found = this.queue.get(id.slice(0, end));
-      if (found) return found.polled;
+      const found = this.polled.get(id.slice(0, end));
+      if (found) return found;
     }
     return undefined;
   }
