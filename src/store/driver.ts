@@ -1,4 +1,3 @@
-import { EventEmitter } from "node:events";
 import type { StorageDriverStoreContext as Context, Payload, StorageDriver } from "@temporalio/common";
 import { ExternalStorage, StorageDriverClaim } from "@temporalio/common";
 import proto from "@temporalio/proto";
@@ -12,11 +11,11 @@ export const THRESHOLD_BYTES = 128 * 1024;
 
 const PayloadMessage = proto.temporal.api.common.v1.Payload;
 
-/** Emits `fault` when a payload cannot be read or written. The SDK does not say for which workflow it wanted one. */
-export const storeFaults = new EventEmitter().setMaxListeners(0);
+/** When a payload last could not be read or written. The SDK does not say for which workflow it wanted one. */
+export const lastFault = { at: 0 };
 
 function fault(message: string, options?: ErrorOptions): Error {
-  storeFaults.emit("fault");
+  lastFault.at = Date.now();
   const full = ["ENOSPC", "EDQUOT"].includes(codeOf(options?.cause)) ? " The disk is full." : "";
   return new PayloadStoreError(message + full, options);
 }

@@ -77,7 +77,7 @@ export class Engine {
       tracer?.closing(info, closing);
     };
     this.sinks = { curfew: { closing: { fn } } };
-    watchStore(reader, worker.taskQueue, options.warn, this.closed.signal);
+    void watchStore(reader, worker.taskQueue, options.warn, this.closed.signal);
     openEngines++;
   }
 

@@ -4,7 +4,7 @@ import { storeFaultIn } from "../core/errors.js";
 import { msOf } from "../history/events.js";
 import { listed, OUR_TYPES, roughly, taskFailureIn } from "../history/executions.js";
 import type { Described, HistoryReader } from "../history/reader.js";
-import { storeFaults } from "../store/driver.js";
+import { lastFault } from "../store/driver.js";
 import { mapSome } from "../system/wait.js";
 
 /** Long enough for a store's restart, or for another worker that has the payload. */
@@ -13,19 +13,18 @@ const LOOK_MS = 1500;
 /** The server makes no attempt that it cannot make before the deadline, and they are this far apart. */
 const LAST_RETRY_MS = 5000;
 /** Visibility lags, so a workflow that is stuck may not be listed at once. */
-const LOOKS = 4;
+const WATCH_MS = 5 * LOOK_MS;
 
 const STARTED = 2;
 
 /** After a fault of the store, terminates the workflows of `taskQueue` that stay stuck on one, with its words. */
-export function watchStore(
+export async function watchStore(
   read: () => HistoryReader,
   taskQueue: string,
   warn: (message: string) => void,
   closed: AbortSignal,
-): void {
+): Promise<void> {
   let stuckSince = new Map<string, number>();
-  let looksLeft = 0;
   const look = async (): Promise<void> => {
     const reader = read();
     const query = `${OUR_TYPES} AND ExecutionStatus = "Running" AND ${roughly("TaskQueue", taskQueue)}`;
@@ -48,20 +47,10 @@ export function watchStore(
     });
     stuckSince = stuck;
   };
-  const keepLooking = async (): Promise<void> => {
-    for (; looksLeft > 0; looksLeft = stuckSince.size > 0 ? LOOKS : looksLeft - 1) {
-      await sleep(LOOK_MS, undefined, { ref: false });
-      if (closed.aborted) return;
-      await look().catch(() => undefined);
-    }
-  };
-  const onFault = (): void => {
-    const idle = looksLeft === 0;
-    looksLeft = LOOKS;
-    if (idle) void keepLooking();
-  };
-  storeFaults.on("fault", onFault);
-  closed.addEventListener("abort", () => storeFaults.off("fault", onFault));
+  while (!closed.aborted) {
+    if (stuckSince.size > 0 || Date.now() - lastFault.at < WATCH_MS) await look().catch(() => undefined);
+    await sleep(LOOK_MS, undefined, { ref: false });
+  }
 }
 
 async function faultOf(reader: HistoryReader, found: Described) {
