@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from "node:fs";
 import { attempt, CurfewError } from "../core/errors.js";
 import { packagePath } from "../system/paths.js";
+import { endOf } from "./process.js";
 import { findTemporal } from "./program.js";
 import { serverPaths } from "./protocol.js";
 import { serverEnvironment } from "./settings.js";
@@ -32,15 +33,12 @@ export async function launchSupervisor(home: string, notify?: (message: string) 
   child.unref();
 
   const launch: SupervisorLaunch = { began: Date.now(), ended: false };
-  const fail = (how: string) => {
+  endOf(child).then((how) => {
+    launch.ended = true;
+    if (child.exitCode === 0) return;
     const logged = attempt(() => readFileSync(paths.log).subarray(offset).toString().slice(-2500).trim());
     const cause = logged || `The embedded server did not start (${how}).`;
     launch.failure = new CurfewError(`${cause}\nThe embedded server's log is ${paths.log}.`);
-  };
-  child.once("error", (error) => fail(error.message));
-  child.once("exit", (code, signal) => {
-    if (code !== 0) fail(signal ?? `exit code ${code}`);
-    launch.ended = true;
   });
   return launch;
 }

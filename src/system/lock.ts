@@ -4,11 +4,12 @@
 
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chmodSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, linkSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { attempt, codeOf, passOver } from "../core/errors.js";
+import { attempt, failAfter, passOver } from "../core/errors.js";
+import { writeWhole } from "./whole-file.js";
 
 /** macOS allows a socket's path 103 bytes and Linux 107. A longer one is cut short without an error. */
 const LONGEST_SOCKET_PATH = 100;
@@ -25,7 +26,7 @@ function generations(folder: string): number[] {
 const latest = (folder: string) => Math.max(0, ...generations(folder));
 const lockFile = (folder: string, generation: number) => join(folder, `${generation}.lock`);
 
-function socketOf(folder: string, generation: number): string {
+function socketOf(folder: string, generation = latest(folder)): string {
   return attempt(() => readFileSync(lockFile(folder, generation), "utf8"), "ENOENT") ?? "";
 }
 
@@ -38,7 +39,8 @@ export async function reachHolder(folder: string, generation = latest(folder)): 
   return once(socket, "connect").then(() => socket.on("error", () => {}), passOver(...NOBODY_THERE));
 }
 
-async function listen(server: Server, folder: string, name: string): Promise<string> {
+async function listen(server: Server, folder: string): Promise<string> {
+  const name = `curfew-${randomBytes(6).toString("hex")}`;
   let failure: unknown;
   for (const path of [folder, tmpdir(), "/tmp"].map((place) => join(place, `${name}.sock`))) {
     if (Buffer.byteLength(path) > LONGEST_SOCKET_PATH) continue;
@@ -55,20 +57,16 @@ async function listen(server: Server, folder: string, name: string): Promise<str
   throw failure;
 }
 
-/** Publishes `draft` as the next lock file. False if a live process holds the lock, or got there first. */
-async function publish(folder: string, draft: string): Promise<boolean> {
+/** Publishes `path` in the next lock file. False if a live process holds the lock, or got there first. */
+async function publish(folder: string, path: string): Promise<boolean> {
   const last = latest(folder);
   const holder = await reachHolder(folder, last);
   holder?.destroy();
   if (holder) return false;
-  try {
-    linkSync(draft, lockFile(folder, last + 1));
-  } catch (error) {
-    if (codeOf(error) === "EEXIST") return false;
-    throw error;
-  }
-  // A process that was held up may have filled a number which a later holder had cleared away.
-  if (latest(folder) !== last + 1) return false;
+  const writing = writeWhole(lockFile(folder, last + 1), path, { publish: linkSync, flush: false });
+  await writing.catch(passOver("EEXIST", "ENOENT"));
+  // A process that was held up may also have filled a number which a later holder had cleared away.
+  if (socketOf(folder) !== path) return false;
   for (const old of generations(folder).filter((generation) => generation <= last)) {
     const socket = socketOf(folder, old);
     if (/\/curfew-[0-9a-f]{12}\.sock$/.test(socket)) rmSync(socket, { force: true });
@@ -91,18 +89,9 @@ export async function tryLock(folder: string, onVisit?: (socket: Socket) => void
     server.close();
     for (const socket of visitors) socket.destroy();
   };
-  const name = `curfew-${randomBytes(6).toString("hex")}`;
-  const path = await listen(server, folder, name);
-  const draft = join(folder, `${name}.draft`);
-  let won = false;
-  try {
-    writeFileSync(draft, path);
-    won = await publish(folder, draft);
-  } finally {
-    rmSync(draft, { force: true });
-    if (!won) release();
-  }
-  return won ? { held: () => socketOf(folder, latest(folder)) === path, release } : undefined;
+  const path = await listen(server, folder);
+  const won = await publish(folder, path).catch(failAfter(release));
+  return won ? { held: () => socketOf(folder) === path, release } : void release();
 }
 
 /** Runs `work` while holding the lock, first waiting for whoever has it. */
