@@ -18,17 +18,7 @@ const TIME_ALLOWED_MS = 3000;
 /** The server refuses this query unless its caches know every name. The id keeps it cheap. */
 const PROBE = [...WANTED.map(([name]) => `${name} IS NULL`), 'WorkflowId = "curfew"'].join(" AND ");
 
-/** Registers what is missing, and gives the types as they then stand. */
-async function register({ connection }: Client, namespace: string): Promise<Types> {
-  const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace });
-  const missing = Object.fromEntries(WANTED.filter(([name]) => customAttributes[name] === undefined));
-  if (Object.keys(missing).length > 0) {
-    await connection.operatorService.addSearchAttributes({ namespace, searchAttributes: missing });
-  }
-  return { ...customAttributes, ...missing };
-}
-
-/** The types, as far as someone who is no operator can see them. */
+/** The types of those that are registered. It asks in a way that is open to someone who is no operator. */
 async function readTypes(client: Client, namespace: string): Promise<Types> {
   // A SQL store gives each attribute a column that is named after its type, such as Keyword03.
   const { config } = await client.workflowService.describeNamespace({ namespace });
@@ -43,9 +33,12 @@ async function readTypes(client: Client, namespace: string): Promise<Types> {
  */
 export function ensureSearchAttributes({ client, namespace }: { client: Client; namespace: string }): Promise<boolean> {
   const check = async () => {
+    const types = await readTypes(client, namespace);
+    if (WANTED.some(([name, type]) => name in types && types[name] !== type)) return false;
+    const missing = WANTED.filter(([name]) => !(name in types));
+    const request = { namespace, searchAttributes: Object.fromEntries(missing) };
     // A refusal, or a race with another command, settles nothing: the attributes may be there all the same.
-    const types = await register(client, namespace).catch(() => readTypes(client, namespace));
-    if (!WANTED.every(([name, type]) => types[name] === type)) return false;
+    if (missing.length > 0) await client.connection.operatorService.addSearchAttributes(request).catch(() => {});
     await client.workflowService.countWorkflowExecutions({ namespace, query: PROBE });
     return true;
   };
