@@ -21,41 +21,28 @@ export class HistoryCursor {
     this.runId = execution.runId;
   }
 
-  /** Long-polls until the workflow closes. `between` may hold back the next request. */
-  async toEnd(signal: AbortSignal, between?: () => Promise<void>): Promise<void> {
-    await this.eachRun(signal, async (execution) => {
-      for await (const page of this.reader.pages(execution, true)) {
+  /** Reads what there is by now. With `toEnd`, it long-polls until the workflow closes. */
+  async read(signal: AbortSignal, toEnd = false): Promise<void> {
+    const { runId } = this;
+    await throughOutage(this.reader.client, signal, async () => {
+      for await (const page of this.pages(toEnd)) {
         await this.hand(page);
-        await between?.();
         signal.throwIfAborted();
       }
     });
+    if (this.runId !== runId) await this.read(signal, toEnd);
   }
 
-  /** Reads what there is by now. */
-  async catchUp(signal: AbortSignal): Promise<void> {
-    await this.eachRun(signal, async (execution) => {
-      if (this.last === 0) {
-        for await (const page of this.reader.pages(execution)) await this.hand(page);
-        return;
-      }
-      // Only a long poll can go forward from a given event.
-      const tail: RawEvent[] = [];
-      for await (const event of this.reader.rawBackwards(execution)) {
-        if (Number(event.eventId) <= this.last) break;
-        tail.push(event);
-      }
-      await this.hand(tail.reverse());
-    });
-  }
-
-  private async eachRun(signal: AbortSignal, read: (execution: Execution) => Promise<void>): Promise<void> {
-    for (let continued = true; continued; )
-      continued = await throughOutage(this.reader.client, signal, async () => {
-        const { runId } = this;
-        await read({ id: this.execution.id, runId });
-        return this.runId !== runId;
-      });
+  private async *pages(toEnd: boolean): AsyncGenerator<RawEvent[]> {
+    const execution = { id: this.execution.id, runId: this.runId };
+    if (toEnd || this.last === 0) return yield* this.reader.pages(execution, toEnd);
+    // Only a long poll can go forward from a given event.
+    const tail: RawEvent[] = [];
+    for await (const event of this.reader.rawBackwards(execution)) {
+      if (Number(event.eventId) <= this.last) break;
+      tail.push(event);
+    }
+    yield tail.reverse();
   }
 
   private async hand(page: RawEvent[]): Promise<void> {

@@ -75,7 +75,7 @@ export class Follower implements Polled {
   }
 
   look(): Promise<void> {
-    const read = () => (this.ending ? undefined : unlessMissing(this.cursor.catchUp(this.context.signal)));
+    const read = () => (this.ending ? undefined : unlessMissing(this.cursor.read(this.context.signal)));
     const reading = Promise.resolve(this.reading).then(read);
     this.reading = reading;
     return reading;
@@ -100,11 +100,8 @@ export class Follower implements Polled {
     const { context } = this;
     this.polling = new AbortController();
     const signal = AbortSignal.any([context.signal, this.polling.signal]);
-    const gather = async (): Promise<void> => {
-      if (context.glance && this.holdsCrowd && !this.ending && !this.closed) await sleep(GATHER_MS, null, { signal });
-    };
     context.longPolls--;
-    this.reading = unlessMissing(this.cursor.toEnd(signal, gather))
+    this.reading = unlessMissing(this.cursor.read(signal, true))
       .catch((error) => signal.aborted || context.fail(error))
       .finally(() => context.longPolls++);
   }
@@ -116,7 +113,7 @@ export class Follower implements Polled {
     context.poller.remove(this);
     if (!close) this.polling?.abort();
     await this.reading;
-    if (!this.closed && (!close || this.worthReading(close))) await unlessMissing(this.cursor.catchUp(context.signal));
+    if (!this.closed && (!close || this.worthReading(close))) await unlessMissing(this.cursor.read(context.signal));
     const endedAt = this.closed?.at ?? at;
     for (const follower of this.followers.values()) await follower.end(undefined, endedAt);
     const { failure, usage = this.summary?.usage, counters } = this.closed?.close ?? close ?? ORPHANED;
@@ -153,6 +150,8 @@ export class Follower implements Polled {
       this.closed = { close: closeOf(isOutput ? {} : ending), at: event.at };
     }
     await context.emit(progress);
+    const gathers = context.glance && this.holdsCrowd && this.polling && !this.ending && !this.closed;
+    if (gathers) await sleep(GATHER_MS, null, { signal: context.signal });
   }
 
   private async onChild(child: Child, at: number): Promise<void> {
