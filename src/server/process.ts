@@ -1,7 +1,6 @@
 import { type ChildProcessWithoutNullStreams as Child, type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { get } from "node:http";
-import type { Socket } from "node:net";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CurfewError, failAfter, messageOf } from "../core/errors.js";
@@ -21,7 +20,7 @@ const PORT_TAKEN = /address already in use|can't (set|use) .*port/i;
  */
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-';
 
-/** One `temporal server start-dev`. It does not keep this process alive, and does not outlive it. */
+/** One `temporal server start-dev`. It does not outlive this process. */
 export type ServerProcess = Awaited<ReturnType<typeof startOnce>>;
 
 type Place = { env?: NodeJS.ProcessEnv; cwd?: string };
@@ -73,10 +72,8 @@ async function startOnce(program: string, settings: ServerSettings, log?: (text:
   const cwd = settings.database && dirname(settings.database);
   const child = spawnTethered(program, args, { env: { ...GO_SETTINGS, ...serverEnvironment() }, cwd });
   const ended = endOf(child);
-  const handles = [child, child.stdin as Socket, child.stdout as Socket, child.stderr as Socket];
   /** Asks it to end, kills it if it takes longer than `graceMs`, and waits. */
   const stop = async (graceMs = GRACE_MS) => {
-    for (const handle of handles) handle.ref();
     child.kill("SIGINT");
     const timer = setTimeout(() => child.kill("SIGKILL"), graceMs);
     await ended;
@@ -84,7 +81,6 @@ async function startOnce(program: string, settings: ServerSettings, log?: (text:
   };
   await untilReady(child, ended, httpPort).catch(failAfter(() => stop(0)));
   if (log) child.stderr.on("data", log);
-  for (const handle of handles) handle.unref();
   return { ...settings, address: `${LOOPBACK}:${settings.port}`, pid: child.pid as number, ended, stop };
 }
 
