@@ -19,6 +19,8 @@ export type { Json, JsonObject } from "./core/json.js";
 export type {
   Counters,
   FailureDetails,
+  ForEachInput,
+  ForEachResult,
   Limits,
   Question,
   RunInput,
@@ -31,6 +33,7 @@ export type {
 export type { ConnectOptions, ResumeOptions, RunOptions, StartOptions } from "./library/options.js";
 export type {
   FollowUpOptions,
+  ForEachOptions,
   RunHandle,
   RunOutcome,
   SessionHandle,

@@ -1,12 +1,14 @@
 import { CancellationScope, condition, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
 import { failureOf } from "../src/core/failure.js";
-import { failedFast, MAX_GATHERED, overfull, resultOf, tallyOf, verdictOn } from "../src/core/group/results.js";
+import * as results from "../src/core/group/results.js";
 import { Schedule } from "../src/core/group/schedule.js";
+import type { Json } from "../src/core/json.js";
 import { type Rules, rulesOf } from "../src/core/rules/index.js";
 import type { GroupStatus } from "../src/core/status.js";
-import type { Done, GroupInput, GroupState, ItemTally } from "../src/core/stored/index.js";
+import type { Done, GroupInput, GroupState, ItemTally, JournalEntry, ReusedItems } from "../src/core/stored/index.js";
 import { dollars, NO_USAGE } from "../src/core/usage.js";
 import { awaitChild } from "./common/children.js";
+import { shortActivity } from "./common/dispatch.js";
 import { budgetSpent, failureIn, raise } from "./common/failures.js";
 import { childId } from "./common/ids.js";
 import { historyIsLong, Lifecycle } from "./common/lifecycle.js";
@@ -16,8 +18,8 @@ import { setMemos, table } from "./common/visibility.js";
 import { Orders } from "./group/orders.js";
 import { PlanItems } from "./group/plan-items.js";
 import type { ItemSource } from "./group/source.js";
-import { INLINE_BYTES, inputOf, reused, startJob } from "./run/children.js";
-import { EarlierWork, loadJournal } from "./run/journal.js";
+import { asReused, INLINE_BYTES, inputOf, type Job, knownResult, startJob } from "./run/children.js";
+import { type EarlierAttempt, EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild } from "./run/state.js";
 
 const EVENTS_PER_RUN = 8000;
@@ -27,6 +29,8 @@ const SMALL_GROUP = 100;
 const STARTING_BYTES = 1_500_000;
 /** Items that end without a child take no turn of their own, so the task is ended after this many. */
 const INSTANT_ITEMS = 2000;
+/** An item that ended for one of these reasons was cut short from outside, and was not stuck. */
+const INTERRUPTIONS: unknown[] = ["max_run_usd", "budget_usd", "cancelled"];
 
 /** The part of a group's input that does not depend on where its items come from. */
 type GroupStart = Pick<GroupInput, "previous" | "state"> & Pick<ItemSource, "setting">;
@@ -50,7 +54,7 @@ export async function runItems(input: GroupStart, source: () => ItemSource, life
 
 class GroupRun {
   private readonly schedule: Schedule;
-  private readonly earlier: EarlierWork;
+  private earlier: EarlierWork;
   private readonly orders: Orders;
   /** The size of the inputs of the children that the server has not yet said it has started. */
   private startingBytes = 0;
@@ -64,8 +68,12 @@ class GroupRun {
     private readonly state: GroupState,
     private readonly life: Lifecycle,
   ) {
-    this.schedule = new Schedule(items, state, () => life.ending);
     this.earlier = new EarlierWork(state.precedents);
+    const wasStuck = (index: number): boolean => {
+      const left = this.sorts && this.earlier.latest(items.slot(index))?.left;
+      return Boolean(left && !("failure" in left && INTERRUPTIONS.includes(left.failure.reason)));
+    };
+    this.schedule = new Schedule(items, state, () => life.ending, wasStuck);
     this.orders = new Orders(items, this.schedule);
     this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
     setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
@@ -83,9 +91,10 @@ class GroupRun {
 
   async run(): Promise<Done> {
     const { input, items, state, schedule } = this;
-    const first = state.next;
     const warning = !input.state && items.check?.(this.earlier);
     if (warning) await notice(warning);
+    if (this.sorts && !input.state) await CancellationScope.nonCancellable(() => this.takeFinished());
+    const first = state.next;
     for (const index of state.running) this.rejoin(index);
     while (schedule.untaken > 0 && !schedule.closed) {
       await condition(() => schedule.hasRoom && this.startingBytes < STARTING_BYTES);
@@ -99,7 +108,7 @@ class GroupRun {
     this.life.throwIfEnding();
     const unstarted = items.total - state.outputs.length - state.failures.length;
     if (unstarted > 0 && schedule.isOverBudget) throw budgetSpent(`${unstarted} of "${items.name}" did not start`);
-    const failure = verdictOn(items, schedule);
+    const failure = results.verdictOn(items, schedule) ?? results.sampleEnd(items, schedule);
     if (failure) throw raise(failure);
     return { ...this.conclude(), flawed: state.flawed };
   }
@@ -108,11 +117,15 @@ class GroupRun {
     return rulesOf(this.input.setting.lineage.rules);
   }
 
+  private get sorts(): boolean {
+    return Boolean(this.rules.sortsItems && this.input.previous && this.items.type === "for_each");
+  }
+
   private get tally(): ItemTally | undefined {
     const { input, items, rules } = this;
     if (items.type !== "for_each" || input.setting.inItem || !rules.countsItems) return undefined;
     const earlier = (index: number) => this.earlier.latest(items.slot(index));
-    return tallyOf(items, this.state, input.previous && rules.notifiesOfItems ? earlier : undefined);
+    return results.tallyOf(items, this.state, input.previous && rules.notifiesOfItems ? earlier : undefined);
   }
 
   private get status(): GroupStatus {
@@ -126,30 +139,59 @@ class GroupRun {
     };
   }
 
+  private async jobOf(index: number): Promise<Job> {
+    if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
+    const latest = this.input.setting.retry && this.earlier.latest(this.items.slot(index));
+    return this.items.job(index, this.orders.settingOf(index, latest));
+  }
+
+  /** How the item ends without running, if it does. */
+  private endingOf(index: number, job: Job, match?: EarlierAttempt): JournalEntry["left"] {
+    const result = knownResult(job, match, this.input.previous?.changedAt);
+    // Another run's result is only for the very same work.
+    const latest = match?.entry.borrowed && !match.same ? undefined : match?.entry;
+    return this.orders.endingOf(index, latest, match?.same === true) ?? (result ? { result } : undefined);
+  }
+
+  private reuse(index: number, result: Json): void {
+    if (this.rules.tellsReaders) this.state.reused = (this.state.reused ?? 0) + 1;
+    this.completed(index, asReused(result));
+  }
+
+  /** Ends each item that has its result already, so that no later stop loses one, and tells readers which they are. */
+  private async takeFinished(): Promise<void> {
+    const record: ReusedItems = { reused: [], borrowed: this.input.previous?.borrowed };
+    for (let index = 0; index < this.items.total; index++) {
+      // An item that cannot be rendered fails in its turn.
+      const job = await this.jobOf(index).catch(() => undefined);
+      const mark = { slot: this.items.slot(index), hash: job?.hash ?? "" };
+      const match = this.earlier.find(mark, true);
+      const ending = job && this.endingOf(index, job, match);
+      if (!match || !ending || "failure" in ending) continue;
+      this.earlier.take(mark, true);
+      this.schedule.take(index);
+      this.reuse(index, ending.result);
+      record.reused.push([index, { ...mark, at: match.entry.at, ...ending }]);
+    }
+    if (record.borrowed) this.earlier = new EarlierWork([]);
+    await shortActivity("curfewRecord", record, "note which items are reused");
+  }
+
   /** Starts an item's child and returns, unless the item has its result already or cannot be rendered. */
   private async start(index: number): Promise<void> {
-    const { items, schedule } = this;
+    const { items, schedule, state } = this;
     schedule.take(index);
-    if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
-    const latest = this.input.setting.retry && this.earlier.latest(items.slot(index));
-    const job = await items
-      .job(index, this.orders.settingOf(index, latest))
-      .catch((error) => this.failed(index, error));
+    const job = await this.jobOf(index).catch((error) => this.failed(index, error));
     if (!job || schedule.closed) return;
     const match = this.earlier.take({ slot: items.slot(index), hash: job.hash }, true);
-    const { changedAt } = this.input.previous ?? {};
-    const left = this.orders.endingOf(index, match?.entry, match?.same === true);
-    if (left && "failure" in left) {
-      schedule.skip(index, left.failure);
+    const ending = this.endingOf(index, job, match);
+    if (ending && "result" in ending) return this.reuse(index, ending.result);
+    if (ending) {
+      schedule.skip(index, ending.failure);
       return this.show();
     }
-    const earlier = left
-      ? { ...job.done(left.result), usage: NO_USAGE, wrote: undefined }
-      : reused(job, match, changedAt);
-    if (earlier && this.rules.tellsReaders) this.state.reused = (this.state.reused ?? 0) + 1;
-    if (earlier) return this.completed(index, earlier);
 
-    const input = inputOf(job, match, changedAt);
+    const input = inputOf(job, match, this.input.previous?.changedAt);
     // A character takes up to 3 bytes.
     const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
     // An item that takes over from another keeps that slot, so that its new entry replaces the old.
@@ -162,12 +204,19 @@ class GroupRun {
     });
     const work = started.then(({ done }) => done);
     this.track(index, work);
+    if (!items.sample) return;
+    const [sampled, since] = [state.sampled ?? { items: 0, ms: 0 }, Date.now()];
+    state.sampled = Object.assign(sampled, { items: sampled.items + 1 });
+    void Promise.allSettled([work]).then(() => (sampled.ms += Date.now() - since));
   }
 
   /** Follows a child that an earlier run of this workflow started, which Temporal no longer reports on. */
   private rejoin(index: number): void {
-    const job = () => CancellationScope.nonCancellable(() => this.items.job(index));
-    const work = awaitChild(childId(this.items.path(index))).then(async (result) => (await job()).done(result));
+    // Released histories have the pauses that rendering the item once more may take.
+    const render = () => CancellationScope.nonCancellable(() => this.items.job(index));
+    const work = awaitChild(childId(this.items.path(index))).then((result) =>
+      render().then(() => results.asDone(result)),
+    );
     this.track(index, work);
   }
 
@@ -190,8 +239,8 @@ class GroupRun {
 
   private completed(index: number, done: Done): void {
     this.gathered += done.output.length;
-    if (this.gathered > MAX_GATHERED) {
-      this.life.abort(raise(overfull(this.items)));
+    if (this.gathered > results.MAX_GATHERED) {
+      this.life.abort(raise(results.overfull(this.items)));
       this.schedule.end(index, done);
     } else this.schedule.complete(index, done);
     this.show();
@@ -199,7 +248,7 @@ class GroupRun {
 
   private failed(index: number, error: unknown): undefined {
     const failure = failureIn(error, this.input.setting.lineage);
-    if (this.schedule.fail(index, failure)) this.life.abort(raise(failedFast(this.items, index, failure)));
+    if (this.schedule.fail(index, failure)) this.life.abort(raise(results.failedFast(this.items, index, failure)));
     this.show();
   }
 
@@ -207,7 +256,7 @@ class GroupRun {
   private conclude(): Done {
     const { outputs, failures, reused, usage, wrote } = this.state;
     setMemos({ curfewTotals: { completed: outputs.length, failed: failures.length, reused } });
-    return { output: resultOf(this.items, this.state), usage, wrote, items: this.tally };
+    return { output: results.resultOf(this.items, this.state), usage, wrote, items: this.tally };
   }
 
   private show(): void {

@@ -1,18 +1,25 @@
 // Every export here is a workflow type. Each workflow evaluates the modules that it imports anew, so each type loads
 // only its own code: a session never pays for the template language.
 import type { Json, JsonObject } from "../src/core/json.js";
-import type { RunInput, SessionInput, SessionResult, StoredSessionInput } from "../src/core/stored/index.js";
+import type { RunInput } from "../src/core/stored/run.js";
+import type * as stored from "../src/core/stored/session.js";
 import { announced } from "./common/metrics.js";
 
 /** The type of `agentSession` where the input's `output` describes an `Output`. */
 export type AgentSession<Output = Json> = (
-  input: Omit<SessionInput, "tools"> & { tools?: readonly string[] },
-) => Promise<SessionResult<Output>>;
+  input: Omit<stored.SessionInput, "tools"> & { tools?: readonly string[] },
+) => Promise<stored.SessionResult<Output>>;
 
 /** One guarded agent session. */
-export async function agentSession(input: SessionInput): Promise<SessionResult> {
+export async function agentSession(input: stored.SessionInput): Promise<stored.SessionResult> {
   const { runSession } = await import(/* webpackMode: "eager" */ "./session.js");
-  return announced(runSession(input), (input as StoredSessionInput | undefined)?.curfew?.agent);
+  return announced(runSession(input), (input as stored.StoredSessionInput | undefined)?.curfew?.agent);
+}
+
+/** One guarded session for each item, each of which fails on its own. */
+export async function agentForEach<Output = { result: string }>(input: stored.ForEachInput) {
+  const { runFanOut } = await import(/* webpackMode: "eager" */ "./run.js");
+  return announced(runFanOut(input), "agentForEach") as unknown as stored.ForEachResult<Output>;
 }
 
 /** Runs a workflow file that the worker serves, and gives its output. */

@@ -1,5 +1,5 @@
 import { failureOf } from "../src/core/failure.js";
-import { nodesUnder } from "../src/core/nodes.js";
+import { hasChecks } from "../src/core/nodes.js";
 import { rulesOf } from "../src/core/rules/index.js";
 import type { Done, ItemInput, RunTotals, Setting } from "../src/core/stored/index.js";
 import { taskOf } from "../src/core/ticket.js";
@@ -65,9 +65,8 @@ export function runItem(input: ItemInput): Promise<Done> {
       const output = dumpJson(await runMember(visit, step, prepared));
       const saved = unsaved && (await saveAnswered(setting, unsaved.ticket, output));
       unsaved = undefined;
-      const checked = nodesUnder(setting.plan, step).some((each) => each.type === "agent" && each.check !== undefined);
       const judged = rulesOf(setting.lineage.rules).judgesCommits && saved;
-      const verdict = judged && verdictOn(judged, checked, output, retry?.accept);
+      const verdict = judged && verdictOn(judged, hasChecks(setting.plan, step), output, retry?.accept);
       if (verdict) throw raise(verdict);
       return { output, usage: totals.usage, flawed: totals.flawed, wrote: totals.wrote };
     } catch (error) {

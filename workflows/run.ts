@@ -1,5 +1,8 @@
 import type { RawValue } from "@temporalio/common";
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import { asRunInput, fanOutProblem } from "../src/core/group/fan-out.js";
+import { isObject } from "../src/core/json.js";
+import { hasItems } from "../src/core/nodes.js";
 import type { Done, Failure, Node, RunState, StoredRunInput, SubworkflowInput } from "../src/core/stored/index.js";
 import { END } from "../src/core/stored/index.js";
 import { oneLine } from "../src/core/text.js";
@@ -31,6 +34,13 @@ export function runFile(input: StoredRunInput): Promise<RawValue> {
     const next = (later: RunState): StoredRunInput => ({ ...input, curfew: { ...input.curfew, state: later } });
     return rawJson(dumpJson(await follow(state, life, next), { strict: true }));
   });
+}
+
+/** After a resume or a continue-as-new, the input is a run's already. */
+export async function runFanOut(input: unknown): Promise<RawValue> {
+  const problem = !(isObject(input) && input.curfew) && fanOutProblem(input);
+  if (problem) throw fail("ValidationError", problem);
+  return runFile(asRunInput(input) as StoredRunInput);
 }
 
 export function runSubworkflow(input: SubworkflowInput, more: string[]): Promise<Done> {
@@ -65,7 +75,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
     await tellEnd({ ...failure, message });
     const own = { type, message, reason, budget, usage: state.usage };
     const forCaller = state.setting.depth > 0 && { outageUntil, halts, wrote: state.wrote, items: state.items };
-    return { ...own, ...forCaller, output: type === "WorkflowTerminated" ? output : undefined };
+    return { ...own, ...forCaller, output: type === "WorkflowTerminated" || reason === "sample" ? output : undefined };
   };
   await run.open();
   for (;;) {
@@ -112,7 +122,8 @@ async function step(run: FileRun): Promise<Next> {
     const failure = failureIn(tooLarge(`"${node.name}"`, error), run.setting.lineage);
     const terminated = node.type === "terminate" && failure.output !== undefined;
     run.stepFailed ||= node.type !== "terminate";
-    const halts = failure.halts && run.setting.inItem;
+    const { inItem, sample, plan } = run.setting;
+    const halts = (failure.halts && inItem) || (sample && hasItems(plan, node));
     if (node.onError === undefined || terminated || halts || spendsBudget(failure, run.setting.lineage))
       throw raise(located(node, failure));
     state.flawed = true;

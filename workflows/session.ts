@@ -65,7 +65,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     await CancellationScope.nonCancellable(() => finish("Finished."));
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);
-    const exact = options.file && json !== undefined && json !== JSON.stringify(output);
+    const exact = (options.file || options.unattended) && json !== undefined && json !== JSON.stringify(output);
     const rest = { usage: state.usage, counters: session.counters, ...(exact && { exact: json }), ...wrote() };
     if (!session.rules.keepsDigits || json === undefined || quoteLongIntegers(json) === json)
       return { output, ...rest };

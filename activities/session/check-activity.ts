@@ -10,6 +10,7 @@ import { confine, withFile } from "../tools/builtin/paths.js";
 import { walk } from "../tools/builtin/walk.js";
 import type { Resources } from "../worker/resources.js";
 import { confirmTask } from "../worker/task.js";
+import { callsIn, entriesBefore } from "./past.js";
 import { type Fault, faultOf, faultOfCommand, faultOfTrial } from "./trial.js";
 
 const MOST_FILES = 50_000;
@@ -25,16 +26,27 @@ export async function runCheck(resources: Resources, run: CheckRun, signal: Abor
     // What a function looks at is unknown, so any call or another answer may have changed it.
     return words === undefined ? PASSED : failed(faultOf(resources.secrets.hide(words)), "before", "after", run.answer);
   }
+  const stdin = await inputOf(resources, run);
   if (run.committed && run.branch !== undefined) {
     const outcome = await home.workspace(run.branch).tryOut(run, async (trial) => {
-      const fault = await faultOfTrial(resources, trial, run, signal);
+      const fault = await faultOfTrial(resources, trial, run, { signal, stdin });
       return fault && failed(fault, trial.tree, trial.tree);
     });
     return outcome ?? PASSED;
   }
-  const before = await hashOfFiles(place.folder, run.since, signal);
-  const fault = await faultOfCommand(resources, check, place);
-  return fault ? failed(fault, before, await hashOfFiles(place.folder, run.since, signal)) : PASSED;
+  const files = () => hashOfFiles(place.folder, run.since, signal);
+  const before = run.first ? "" : await files();
+  const fault = await faultOfCommand(resources, check, { ...place, stdin });
+  // With no worktree, the answer may be what is judged, so another answer is progress.
+  return fault ? failed(fault, before, await files(), stdin && run.answer) : PASSED;
+}
+
+/** What a command reads. The item and the answer are joined as text, so that no digit of theirs is lost. */
+async function inputOf(resources: Resources, { reads, answer }: CheckRun): Promise<string | undefined> {
+  if (!reads) return undefined;
+  const made = callsIn(await entriesBefore(resources, reads));
+  const calls = made.map(({ tool, args, outcome, result = null }) => ({ tool, args, outcome, result }));
+  return `{"item":${reads.item ?? "null"},"output":${answer},"calls":${JSON.stringify(calls)}}\n`;
 }
 
 function failed(fault: Fault, before: string, after: string, answer = ""): CheckOutcome {

@@ -3,17 +3,16 @@
 import { inspect } from "node:util";
 import { attempt, CurfewError, messageOf } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
-import { isObject, type JsonObject, objectOf, tryParseJson } from "../../src/core/json.js";
+import { isObject, type JsonObject } from "../../src/core/json.js";
 import { ceilingsPassed } from "../../src/core/limits/layers.js";
 import type { Ceilings, ModelCall, Setup, ToolOutcome, ToolRun } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
-import { callOutcome, isPlanned } from "../../src/core/transcript.js";
 import { providerNamed } from "../../src/settings/served.js";
 import type { CallRecord, Policy, ProposedCall } from "../../src/tools/policy.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import { callerId } from "../common/lifetimes.js";
 import type { Resources } from "../worker/resources.js";
-import { entriesBefore } from "./past.js";
+import { callsIn, entriesBefore } from "./past.js";
 
 /** One attempt at a tool's call, as each of its stages gets it. */
 export interface ToolAttempt {
@@ -30,7 +29,7 @@ const FAILED = "This call was denied, because a rule for it could not be checked
 export function newCeilings({ ceilings = {} }: Policy, call: ModelCall, setup: Setup): Ceilings | undefined {
   if (!call.heeds) return undefined;
   const { max_run_usd: most, ...ofSessions } = ceilings;
-  if (most !== undefined && setup.file && call.root && !call.budgets?.some(({ usd }) => usd <= most))
+  if (most !== undefined && ((setup.file && call.root) || call.item) && !call.budgets?.some(({ usd }) => usd <= most))
     throw new CurfewError(
       `The worker's ceilings allow only runs with a max_run_usd of ${most} or less. Give this run one.`,
     );
@@ -76,24 +75,12 @@ function checked(verdict: unknown): Ruling {
 }
 
 async function earlierCalls(resources: Resources, run: ToolRun): Promise<ProposedCall["earlier"]> {
-  const entries = await entriesBefore(resources, run);
-  const earlier: ProposedCall["earlier"] = [];
-  let latest = new Map<string, ProposedCall["earlier"][number]>();
-  const last = entries.findLast(({ role }) => role === "assistant");
-  for (const entry of entries) {
-    if (entry.role === "tool") Object.assign(latest.get(entry.call) ?? {}, { outcome: callOutcome(entry) });
-    if (entry.role !== "assistant") continue;
-    latest = new Map();
-    const calls = entry.given ? entry.calls : entry.calls.filter(isPlanned);
-    for (const [index, { id, tool, args }] of calls.entries()) {
-      if (entry === last && id === run.call.id) break;
-      const outcome = (entry === last && run.before?.beside?.[index]) || "unknown";
-      const call = { tool, args: objectOf(tryParseJson(args)), outcome };
-      earlier.push(call);
-      latest.set(id, call);
-    }
-  }
-  return earlier;
+  const made = callsIn(await entriesBefore(resources, run));
+  const first = made.findIndex(({ reply }) => reply === made.at(-1)?.reply);
+  const own = made.findIndex(({ id }, at) => at >= first && id === run.call.id);
+  return made.slice(0, own < 0 ? undefined : own).map(({ tool, args, outcome }, at) => {
+    return { tool, args, outcome: run.before?.beside?.[at - first] || outcome };
+  });
 }
 
 /** Tells the feed. If that fails, the operator is warned and the call goes on. */

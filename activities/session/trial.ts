@@ -13,7 +13,8 @@ import { ignoredIn } from "../workspace/work.js";
 
 /** What an agent reads of a failure, and the shorter text that a stop quotes. */
 export type Fault = { text: string; brief: string; doubt?: "tests" | "conflict" };
-type CommandCall = Omit<ShellCall, "secrets"> & { seconds?: number };
+type CommandCall = Omit<ShellCall, "secrets"> & { seconds?: number; stdin?: string };
+type Given = Pick<CommandCall, "signal" | "stdin">;
 
 export function faultOf(output: string, whole = (excerpt: string) => excerpt): Fault {
   return { text: whole(excerptOf(output, 6000)), brief: whole(excerptOf(output, 1400)) };
@@ -25,7 +26,7 @@ const lines = (...parts: (string | false | undefined)[]): string => parts.filter
 export async function faultOfCommand(resources: Resources, line: string, place: CommandCall) {
   const call = { ...place, secrets: resources.secrets.all };
   const command = await shellProcess(line, call, call.seconds);
-  const { stdout, exitCode, timedOut } = await runProcess({ ...command, maxBytes: undefined });
+  const { stdout, exitCode, timedOut } = await runProcess({ ...command, maxBytes: undefined, stdin: call.stdin });
   if (exitCode === 0 && !timedOut) return undefined;
   resources.registry.warnOfWithheld(call);
   const hide = (text: string) => resources.envFiles.hide(call.folder, text);
@@ -35,7 +36,8 @@ export async function faultOfCommand(resources: Resources, line: string, place: 
 }
 
 /** Runs `setup` and the check in a fresh clone, and then in another that has the base's tests. */
-export async function faultOfTrial(resources: Resources, trial: Trial, run: CheckRun, signal: AbortSignal) {
+export async function faultOfTrial(resources: Resources, trial: Trial, run: CheckRun, given: Given) {
+  const { signal, stdin } = given;
   const { check, home } = resources.registry.check(run.check, run);
   const { checkout, conflict } = trial;
   const setup = checkout.setup && home.served?.worktrees.get(checkout.setup)?.setup;
@@ -56,7 +58,7 @@ export async function faultOfTrial(resources: Resources, trial: Trial, run: Chec
       const unready = setup && (await faultOfCommand(resources, setup, { ...(await placeOf(true)), ...call }));
       if (unready) return told("The worktree's setup fails in a fresh clone.", unready);
       await tests?.afterSetup();
-      return await faultOfCommand(resources, String(check), { ...(await placeOf()), ...call });
+      return await faultOfCommand(resources, String(check), { ...(await placeOf()), ...call, stdin });
     } finally {
       await Promise.allSettled(enders.map(async (end) => end()));
     }

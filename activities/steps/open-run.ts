@@ -1,4 +1,5 @@
 import { CurfewError } from "../../src/core/errors.js";
+import { isFanOut } from "../../src/core/group/fan-out.js";
 import { runLimitsOf, stepLimits } from "../../src/core/limits/layers.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
 import { agentsIn } from "../../src/core/nodes.js";
@@ -14,13 +15,15 @@ import { fixedSource } from "./workspace-activities.js";
 type OpenRun = Activities["curfewOpenRun"];
 
 export async function openRun(resources: Resources, input: Parameters<OpenRun>[0]): ReturnType<OpenRun> {
-  const integrations = resources.registry.of({ name: input.workflow, path: input.plan?.files[0].file });
+  // A fan-out has no file, and each of its items names its own model.
+  const file = isFanOut(input.plan) ? undefined : { name: input.workflow, path: input.plan?.files[0].file };
+  const integrations = resources.registry.of(file);
   const plan = input.plan ?? integrations.served?.plan;
   if (!plan) throw new CurfewError(`This worker does not serve "${input.workflow}".`);
   const [facts, agents] = await Promise.all([
     resources.facts(),
-    checkModels(integrations, plan, input.limits),
-    resources.registry.checkBeforeRun(integrations),
+    file ? checkModels(integrations, plan, input.limits) : [],
+    file && resources.registry.checkBeforeRun(integrations),
   ]);
   const { id, runId: origin = "" } = callerRun();
   // What is wrong with a repository is said by the items that need it. A step may yet make it.

@@ -1,17 +1,20 @@
 // How the text of flags is read. What is thrown here is bad usage.
+
 import { readFileSync } from "node:fs";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { InvalidArgumentError } from "commander";
+import type { ResumeChoices } from "../client/start.js";
 import { BUILTIN_GROUPS, type BuiltinGroup } from "../core/builtin-tools.js";
 import { messageOf } from "../core/errors.js";
 import { idProblem } from "../core/ids.js";
 import { limitFromText, limitsProblem } from "../core/limits/settings.js";
-import type { RunLimits } from "../core/stored/index.js";
+import { CEILING_KEYS, type Ceilings, type RunLimits } from "../core/stored/index.js";
 import { clip, didYouMean } from "../core/text.js";
 import { agentNamed, CODING_AGENTS, PROVIDERS, providerNamed } from "../settings/served.js";
 import { decode } from "../system/decode.js";
 
 /** `path` is present if the text was read from a file. */
-export type Pair = [name: string, text: string, path?: string];
+export type Pair = [name: string, text: string, path?: string, utf16?: boolean];
 
 export interface ConnectFlags {
   address?: string;
@@ -45,6 +48,12 @@ export interface LaunchFlags extends ConnectFlags, OutputFlags, LoadFlags {
   logFile?: string;
   taskQueue?: string;
   detach?: boolean;
+  dryRun?: boolean;
+}
+
+export interface ResumeFlags extends LaunchFlags, ResumeChoices {
+  /** For `--all`, which must not try again a run that has ended. */
+  ifOpen?: boolean;
 }
 
 function pair(text: string): Pair {
@@ -61,7 +70,8 @@ export function pairs(text: string, earlier: Pair[] = []): Pair[] {
 export function filePair(text: string): Pair {
   const [name, path] = pair(text);
   try {
-    return [name, decode(readFileSync(path === "-" ? 0 : path)), path];
+    const bytes = readFileSync(path === "-" ? 0 : path);
+    return [name, decode(bytes), path, getBOMEncoding(bytes)?.startsWith("utf-16")];
   } catch (error) {
     throw new InvalidArgumentError(`Cannot read ${path}: ${messageOf(error)}.`);
   }
@@ -79,6 +89,13 @@ export function limits(target: "session" | "run") {
     if (problem) throw new InvalidArgumentError(problem);
     return all;
   };
+}
+
+export function ceilings(text: string, earlier: Ceilings = {}): Ceilings {
+  const [key, value] = pair(text);
+  if (!CEILING_KEYS.some((each) => each === key)) throw notAmong(key, CEILING_KEYS);
+  if (typeof limitFromText(key, value) !== "number") throw new InvalidArgumentError("A ceiling must be a number.");
+  return { ...earlier, ...(limits("run")(text) as Ceilings) };
 }
 
 function notAmong(word: string, words: readonly string[]): InvalidArgumentError {

@@ -34,7 +34,8 @@ const DASHBOARD = {
   "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
 };
 
-const OF_ITEMS = ["fresh", "only", "accept", "message"];
+const CHOSEN = ["only", "accept"];
+const OF_ITEMS = [...CHOSEN, "fresh", "message", "failed", "dryRun"];
 const OF_ONE_RUN = ["input", "limit", "provider", "model", "builtinTools", "skipGates", "taskQueue", "logFile"];
 
 const ACTING = ["resume", "steer", "answer", "limit", "cancel", "delete"];
@@ -74,7 +75,7 @@ function loading(command: Command): Command {
 function launching(command: Command): Command {
   command
     .option("-i, --input <name=value>", "an input; repeatable", read.pairs)
-    .option("--input-file <name=path>", "an input from a file: JSON, YAML or lines; repeatable", (text) => {
+    .option("--input-file <name=path>", "an input from a file: CSV, TSV, JSON, YAML or lines; repeatable", (text) => {
       command.setOptionValue("input", [...(command.getOptionValue("input") ?? []), read.filePair(text)]);
     })
     .option("--limit <key=value>", "a limit, which wins over the file's; repeatable", read.limits("run"));
@@ -115,7 +116,9 @@ function addRunning(program: Command): void {
     .option("-m, --metadata <key=value>", "a note to keep with the run's input; repeatable", read.pairs)
     .option("--instructions <path>", "put this file's text ahead of every prompt; repeatable", read.texts)
     .option("--workspace-instructions", "the same for AGENTS.md, CLAUDE.md and .github/copilot-instructions.md")
-    .option("--dry-run", "print the plan, and run nothing")
+    .option("--dry-run", "print the plan, the number of items and the first prompt, and run nothing")
+    .option("--sample <count>", "run this many items, and say what all would cost; resume runs the rest", read.whole(1))
+    .option("--reuse <id>", "take that run's results for items that have not changed; last is this file's", read.name)
     .hook("preAction", (self) => requireEither(self, "a file or --prompt", self.opts().prompt))
     .action(lazy(() => import("./commands/run.js"), "run"));
 
@@ -130,6 +133,8 @@ function addRunning(program: Command): void {
   launching(command(program, "resume [id] [file]", "carry on a failed run, reusing its finished work", ...again))
     .addOption(all.conflicts([...OF_ONE_RUN, ...OF_ITEMS]))
     .addOption(new Option("--if-open", "start no new attempt").hideHelp())
+    .addOption(new Option("--failed", "run only what is not done, though the file has changed").conflicts(CHOSEN))
+    .option("--dry-run", "print how many items would run, and why, and run nothing")
     .option("--only <key>", "try only this item again, even if it finished; repeatable", read.texts)
     .option("--accept <key>", "take this item, which needs review, as done; repeatable", read.texts)
     .option("--message <text>", "tell the agents that are tried again this first", read.name)
@@ -140,6 +145,7 @@ function addRunning(program: Command): void {
   const serve = "worker nightly.yaml --task-queue team";
   connecting(loading(command(program, "worker [files...]", "serve workflow files on a task queue", serve)))
     .option("--task-queue <name>", "the queue to serve (default: curfew)", read.name)
+    .option("--ceiling <key=value>", "the most of a limit that any client may have; repeatable", read.ceilings)
     .option("--deployment <name.build>", "join a Temporal Worker Deployment as this build", read.deployment)
     .option("--metrics <ip:port>", "answer Prometheus at this address, such as 127.0.0.1:9464")
     .option("--health-port <port>", "answer GET /healthz on this loopback port", read.whole(1, 65535))
@@ -180,6 +186,7 @@ function addOperating(program: Command): void {
     .option("--no-interactive", "write plain lines")
     .action(lazy(() => import("./commands/watch.js"), "watch"));
   add("report <id>", "show how each item of a run ended, and what it cost", "report nightly --html night.html")
+    .addOption(new Option("--csv", "print a table of every item, with its answer").conflicts("json"))
     .option("--html <file>", "also write a page, with conversations and diffs", read.name)
     .action(linked(() => import("./commands/report.js"), "report"));
   add("transcript <id>", "print the conversations of a run or a session", "transcript nightly/T-7").action(

@@ -20,6 +20,7 @@ import { clip } from "../core/text.js";
 import { totalTokens } from "../core/usage.js";
 import { closeOf } from "../history/children.js";
 import type { OwnWorkflow } from "../history/executions.js";
+import { isRun } from "../history/executions.js";
 import { type TreeNode, treeOf, usageOf } from "../history/tree.js";
 import { Workers } from "../history/workers.js";
 import { howToCarryOn } from "../readers/advice.js";
@@ -99,7 +100,7 @@ export async function setLimits(client: Client, id: string, limits: RunLimits): 
 export async function changeRunLimits(client: Client, id: string, changes: RunLimits): Promise<string[]> {
   const node = treeOf(client, id);
   const run = await findOpen(node);
-  if (run.type !== "curfewRun")
+  if (!isRun(run.type))
     throw new CurfewError(`max_run_usd is a whole run's limit, and "${id}" is no run. A session's is max_session_usd.`);
   const used = await usageOf(await node.attempts());
   // A run that began before 0.3.0 has no terms, and shows only by its usage that its models have no price.

@@ -6,7 +6,7 @@ import { CurfewError } from "../core/errors.js";
 import { notifierId, ownQueue } from "../core/ids.js";
 import type { StoredRunInput } from "../core/stored/index.js";
 import { msOf } from "../history/events.js";
-import { listed, roughly } from "../history/executions.js";
+import { listed, OUR_TYPES, roughly } from "../history/executions.js";
 import type { Described } from "../history/reader.js";
 import { treeOf } from "../history/tree.js";
 import { Workers } from "../history/workers.js";
@@ -17,7 +17,7 @@ import { removePayloads } from "./prune.js";
 
 /** The ids of the runs and sessions whose last attempt ended before this time. */
 export async function endedBefore(client: Client, time: Date): Promise<string[]> {
-  const query = `WorkflowType IN ("curfewRun", "agentSession") AND ParentWorkflowId IS NULL AND CloseTime < "${time.toISOString()}"`;
+  const query = `${OUR_TYPES} AND ParentWorkflowId IS NULL AND CloseTime < "${time.toISOString()}"`;
   const ids = new Set<string>();
   for await (const { id } of listed(client, query)) ids.add(id);
   const found = await mapSome([...ids], (id) => treeOf(client, id).describe());

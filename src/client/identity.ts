@@ -1,7 +1,9 @@
 // An id stands for one request. A refusal names what differs and quotes nothing, since the earlier one may be another's.
+
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { CurfewError } from "../core/errors.js";
+import { asRunInput } from "../core/group/fan-out.js";
 import type { Plan, StoredRunInput, StoredSessionInput } from "../core/stored/index.js";
 import { clip } from "../core/text.js";
 import type { Described } from "../history/reader.js";
@@ -9,7 +11,8 @@ import { withDefaults } from "../template/inputs.js";
 import { fromPlain, parseJson } from "../template/json.js";
 import { type Dict, isDict } from "../template/values.js";
 
-export const storedInput = async (run: Described): Promise<StoredRunInput> => (await run.input()) ?? { workflow: "" };
+export const storedInput = async (run: Described): Promise<StoredRunInput> =>
+  asRunInput(await run.input<StoredRunInput>()) ?? { workflow: "" };
 
 export function recordedInputs({ curfew, inputs }: StoredRunInput): Dict {
   const recorded = curfew?.inputs ? parseJson(curfew.inputs) : fromPlain(inputs ?? {});

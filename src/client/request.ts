@@ -20,19 +20,26 @@ export function checkId(id: string): void {
 }
 
 export interface RunRequest
-  extends Pick<RunExtras, "skipGates" | "interactive" | "launch" | "defaults" | "keptInputs"> {
+  extends Pick<RunExtras, "skipGates" | "interactive" | "launch" | "defaults" | "keptInputs" | "sample"> {
   id: string;
   taskQueue: string;
   /** A file that the caller has loaded, or the name of one that the worker serves. */
   workflow: Plan | string;
   inputs: Dict;
   limits?: RunLimits;
+  /** The id of the run to reuse, or `last`. */
+  reuse?: string;
 }
 
 /** Throws if a run could not start with these, so that a slip does not use up the id. */
-export function checkRun({ workflow, inputs, keptInputs, limits = {} }: RunRequest): void {
+export function checkRun({ workflow, inputs, keptInputs, limits = {}, sample, reuse }: RunRequest): void {
   const file = typeof workflow === "string" ? { inputs: [] } : workflow.files[0];
   checkLimits(limits, "run");
+  const plan = typeof workflow === "string" ? undefined : workflow;
+  if ((sample || reuse) && plan?.files.every(({ nodes }) => nodes.every(({ type }) => type !== "for_each")))
+    throw new CurfewError(`The file has no for_each, so there are no items to ${sample ? "sample" : "reuse"}.`);
+  if (reuse && plan?.worktrees)
+    throw new CurfewError("Items with a worktree cannot be reused, since their work is on the other run's branches.");
   const problem = inputProblems(file, inputs, keptInputs).join("\n");
   if (problem) throw new CurfewError(problem);
 }

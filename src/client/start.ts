@@ -1,11 +1,12 @@
 import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
+import { asRunInput, FAN_OUT, isFanOut } from "../core/group/fan-out.js";
 import { sealOf } from "../core/hash.js";
 import { defined } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
 import { checkSessionInput } from "../core/session/input.js";
-import type { Retrial, RunExtras, RunInput, SessionInput } from "../core/stored/index.js";
-import { limitsNow } from "../history/executions.js";
+import type { Previous, Retrial, RunExtras, RunInput, SessionInput } from "../core/stored/index.js";
+import { isRun, latestIds, limitsNow } from "../history/executions.js";
 import { HistoryReader } from "../history/reader.js";
 import { treeOf } from "../history/tree.js";
 import { dumpJson } from "../template/json.js";
@@ -77,23 +78,45 @@ export function startSession(
 }
 
 /** With `resumed`, the id may be that of a closed run. */
-export function startRun(client: Client, request: RunRequest, labels?: Labels, resumed?: RunExtras) {
+export async function startRun(client: Client, request: RunRequest, labels?: Labels, resumed?: RunExtras) {
   checkRun(request);
-  const { id, taskQueue, workflow, limits, skipGates, interactive, launch, defaults, keptInputs } = request;
+  const { id, taskQueue, workflow, limits, skipGates, interactive, launch, defaults, keptInputs, sample } = request;
   const [name, plan] = typeof workflow === "string" ? [workflow] : [workflow.files[0].name, workflow];
   const inputs = dumpJson(request.inputs);
-  const curfew: RunExtras = { plan, inputs, skipGates, interactive, launch, defaults, keptInputs, ...resumed };
+  const how = { skipGates, interactive, launch, defaults, keptInputs, sample, reuse: await lenderOf(client, request) };
+  const curfew: RunExtras = { plan, inputs, ...how, ...resumed };
   const input = { workflow: name, limits, curfew: { ...curfew, seal: sealOf(curfew) } };
   const reuse = resumed && ({ workflowIdReusePolicy: "ALLOW_DUPLICATE" } as const);
-  const requireSame = (earlier: RunInput) => requireSameRun(id, earlier, { workflow, inputs: recordedInputs(input) });
-  return startOnce(client, "curfewRun", { workflowId: id, taskQueue, args: [input], ...reuse }, requireSame, labels);
+  const asked = { workflow, inputs: recordedInputs(input) };
+  const requireSame = (earlier: RunInput) => requireSameRun(id, asRunInput(earlier), asked);
+  const options = { workflowId: id, taskQueue, args: [input], ...reuse };
+  const started = await startOnce(client, isFanOut(plan) ? FAN_OUT : "curfewRun", options, requireSame, labels);
+  return { ...started, reuses: how.reuse?.id };
+}
+
+/** The run that the request is to `reuse`. With `last`, a file's first run has none. */
+export async function lenderOf(client: Client, { id, workflow, reuse }: RunRequest): Promise<Previous | undefined> {
+  const { name, file } = typeof workflow === "string" ? { name: workflow, file: undefined } : workflow.files[0];
+  for (const each of reuse === "last" ? await latestIds(client, name) : reuse ? [reuse] : []) {
+    const run = await recorded(client, each);
+    const stored = run && each !== id && isRun(run.type) ? await storedInput(run) : undefined;
+    const path = stored?.curfew?.plan?.files[0].file ?? file;
+    if (reuse === "last" && (stored?.workflow !== name || path !== (file ?? path))) continue;
+    if (!run || stored?.workflow !== name)
+      throw new CurfewError(
+        `"${each}" cannot be reused, since this server has no earlier run of "${name}" by that id.`,
+      );
+    if (run.open) throw new CurfewError(`"${each}" cannot be reused while it is open. Resume it, or cancel it.`);
+    return { id: each, runId: run.runId, borrowed: true };
+  }
+  return undefined;
 }
 
 /** The run with this id, if it can be resumed or is still open. Throws, saying why, if not. */
 export async function resumable(client: Client, id: string): Promise<Recorded> {
   const run = await recorded(client, id);
   if (!run) throw new CurfewError(`There is no run "${id}": it is unknown to this server, or has expired.`);
-  if (run.type !== "curfewRun") {
+  if (!isRun(run.type)) {
     const advice = id.includes("/")
       ? "Resume the run that it is part of."
       : "Go on with a session through its handle's resume(), or continue_from.";
@@ -111,6 +134,8 @@ export interface ResumeChoices {
   only?: readonly string[];
   /** These items, which need review, are taken as done. */
   accept?: readonly string[];
+  /** Only what is not done is run, though the file has changed. */
+  failed?: boolean;
   /** The agents that are tried again read this first. */
   message?: string;
   /** Stopped sessions start again, where they would have gone on with their conversations. */
@@ -152,9 +177,12 @@ export async function requestAfter(run: Recorded, given: RunRequest): Promise<Ru
 }
 
 /** Finds the items that `only` and `accept` name. If several groups have a key, the items that did not complete are meant. */
-async function retrialOf(client: Client, id: string, choices: ResumeChoices): Promise<Retrial | undefined> {
+export async function retrialOf(client: Client, id: string, choices: ResumeChoices): Promise<Retrial | undefined> {
   const { only = [], accept = [], message } = choices;
-  if (only.length + accept.length === 0) return message === undefined ? undefined : { message };
+  if (only.length + accept.length === 0)
+    return choices.failed || message !== undefined
+      ? { message, failed: choices.failed ? "all" : undefined }
+      : undefined;
   const { itemsNamed } = await import("../readers/locate.js");
   const { rowsOf } = await import("../readers/report.js");
   const report = await rowsOf(treeOf(client, id), true);

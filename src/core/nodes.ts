@@ -18,3 +18,9 @@ export function nodesUnder(plan: Plan, node: Node): Node[] {
 
 export const hasScripts = (plan: Plan, node: Node): boolean =>
   nodesUnder(plan, node).some(({ type }) => type === "script");
+
+export const hasItems = (plan: Plan, node: Node): boolean =>
+  nodesUnder(plan, node).some(({ type }) => type === "for_each");
+
+export const hasChecks = (plan: Plan, node: Node): boolean =>
+  nodesUnder(plan, node).some((each) => each.type === "agent" && each.check !== undefined);

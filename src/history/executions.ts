@@ -1,8 +1,9 @@
 // What the server says of a workflow, with no worker.
-import type { Client } from "@temporalio/client";
+import { type Client, defaultPayloadConverter } from "@temporalio/client";
 import { layerLimits } from "../core/limits/settings.js";
 import type { Execution, Question, RunLimits } from "../core/stored/index.js";
-import type { EventOf } from "./events.js";
+import { clip } from "../core/text.js";
+import { type EventOf, msOf } from "./events.js";
 import { type Described, type HistoryReader, paged, unlessMissing } from "./reader.js";
 
 export type WorkflowKind = "run" | "group" | "session" | "item";
@@ -10,6 +11,7 @@ export type WorkflowKind = "run" | "group" | "session" | "item";
 /** The workflow types that people see. A budget is not one of them. */
 export const KINDS: ReadonlyMap<string, WorkflowKind> = new Map([
   ["curfewRun", "run"],
+  ["agentForEach", "run"],
   ["curfewSubworkflow", "run"],
   ["curfewGroup", "group"],
   ["curfewItem", "item"],
@@ -18,6 +20,9 @@ export const KINDS: ReadonlyMap<string, WorkflowKind> = new Map([
 
 /** The part of a query that picks those types. */
 export const OUR_TYPES = `WorkflowType IN (${[...KINDS.keys()].map((type) => `"${type}"`).join(", ")})`;
+
+/** Whether a workflow of this type is a whole run, and no part of one. */
+export const isRun = (type?: string): boolean => type === "curfewRun" || type === "agentForEach";
 
 export type OwnWorkflow = Described & { kind: WorkflowKind };
 
@@ -29,6 +34,18 @@ export async function* listed(client: Client, query: string, pageSize = 1000) {
   const pages = paged((nextPageToken) => client.workflowService.listWorkflowExecutions({ ...request, nextPageToken }));
   for await (const page of pages)
     yield* page.executions.map((info) => ({ id: info.execution?.workflowId ?? "", info }));
+}
+
+/** The ids of the runs and sessions that nothing else started, the latest start first. `name` passes over other files'. */
+export async function latestIds(client: Client, name?: string): Promise<string[]> {
+  const query = `${OUR_TYPES} AND ParentWorkflowId IS NULL${name ? ' AND WorkflowType != "agentSession"' : ""}`;
+  const found: [id: string, at: number][] = [];
+  for await (const { id, info } of listed(client, `${query} AND ExecutionStatus != "ContinuedAsNew"`)) {
+    const file = info.searchAttributes?.indexedFields?.CurfewFile;
+    const isOther = name && file && String(defaultPayloadConverter.fromPayload(file)) !== clip(name, 80);
+    if (!isOther) found.push([id, msOf(info.startTime)]);
+  }
+  return [...new Set(found.sort(([, a], [, b]) => b - a).map(([id]) => id))];
 }
 
 /** A query for `value` that may find more. On SQL the server cannot find a quote or a backslash, however it is written. */

@@ -1,6 +1,7 @@
 import { isUntold } from "../core/failure.js";
 import { isObject } from "../core/json.js";
-import type { ChildMemo, Execution, Host, Journal, JournalEntry, RunExtras, Usage } from "../core/stored/index.js";
+import type { GroupInput, Host, Usage } from "../core/stored/index.js";
+import type { ChildMemo, Execution, Journal, JournalEntry, Previous, RunExtras } from "../core/stored/run.js";
 import { addUsd } from "../core/usage.js";
 import { mapSome } from "../system/wait.js";
 import type { Ending, EventOf, HistoryEvent } from "./events.js";
@@ -11,9 +12,10 @@ import { TreeNode } from "./tree.js";
  * What a closed run, group or item had done, read from its history alone, so that it holds for a terminated one too.
  * A resumed execution has its predecessor's journal in its own history, so no resume needs more than the last.
  */
-export async function readJournal(reader: HistoryReader, latest: Execution): Promise<Journal> {
+export async function readJournal(reader: HistoryReader, latest: Previous): Promise<Journal> {
   const seen = new Set<string>();
-  for (let execution = latest; ; ) {
+  let { borrowed } = latest;
+  for (let execution: Execution = latest; ; ) {
     const { id } = execution;
     const builder = new JournalBuilder(reader);
     const started = await builder.readAll(execution).catch((error) => {
@@ -21,14 +23,27 @@ export async function readJournal(reader: HistoryReader, latest: Execution): Pro
       if (!(error instanceof MissingHistory) || execution.runId) throw error;
     });
     if (!started) return new JournalBuilder(reader).close();
-    if (builder.hasPredecessor) return builder.close();
+    if (builder.hasPredecessor && !borrowed) return builder.close();
     // An attempt that ended before it had read its predecessor's journal did nothing, and must not hide that one.
-    const input = await started.input<{ previous?: Execution; curfew?: RunExtras }>();
-    const previous = input?.previous ?? input?.curfew?.previous;
+    const input = await started.input<Partial<GroupInput> & { curfew?: RunExtras }>();
+    const previous: Previous | undefined = input?.previous ?? input?.curfew?.previous ?? input?.curfew?.reuse;
     seen.add(`${execution.runId} ${id}`);
-    if (!previous || seen.has(`${previous.runId} ${previous.id}`)) return builder.close();
-    execution = previous;
+    if (builder.hasPredecessor || !previous || seen.has(`${previous.runId} ${previous.id}`))
+      return borrowed ? lent(await builder.close(), input?.group?.type === "for_each") : builder.close();
+    [execution, borrowed] = [previous, borrowed ?? previous.borrowed];
   }
+}
+
+/**
+ * What another run may take: the results of a `for_each`'s items, and elsewhere only the way to such a group. So that
+ * run's other steps, which may fetch its list or ask a person, all run.
+ */
+function lent({ entries }: Journal, ofItems: boolean): Journal {
+  const children = new Map(entries.flatMap(({ slot, hash, id }) => (id ? [[slot, { slot, hash, id }]] : [])));
+  // No step of the other run has come after them, so none outdates them.
+  const results = entries.flatMap(({ slot, hash, result }) => (result ? { slot, hash, result, at: Date.now() } : []));
+  const kept: JournalEntry[] = ofItems ? results : [...children.values()];
+  return { entries: kept.map((entry) => ({ ...entry, borrowed: true })), visits: [], spent: 0 };
 }
 
 class JournalBuilder {
@@ -64,6 +79,10 @@ class JournalBuilder {
     if (event.type === "activity_completed") await this.activityDone(event);
     const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
     if (record && "mark" in record) this.add({ ...record.mark, result: record.result });
+    // So what runs hand on, night after night, is no longer than one list.
+    if (!record || !("reused" in record) || !record.borrowed) return;
+    this.entries.clear();
+    for (const [, entry] of record.reused) this.add(entry);
   }
 
   /** A child may have finished unseen: as its parent was ended, or after it continued as new. */

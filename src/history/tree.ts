@@ -1,8 +1,10 @@
 // A run as a tree of workflows. `status`, `report`, `transcript` and `list` all read it here, with no worker.
+
 import type { Client } from "@temporalio/client";
 import { lazily } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import { isUntold } from "../core/failure.js";
+import { asRunInput } from "../core/group/fan-out.js";
 import type { Counters, Usage } from "../core/stored/outcomes.js";
 import type { ChildMemo, Execution, RunExtras, RunInput } from "../core/stored/run.js";
 import type { StoredSessionInput } from "../core/stored/session.js";
@@ -11,7 +13,7 @@ import { addUsage, NO_USAGE } from "../core/usage.js";
 import { mapSome } from "../system/wait.js";
 import { type Child, type Close, childrenOf, closeOf, type OnEvent } from "./children.js";
 import { type Ending, msOf } from "./events.js";
-import { firstRun, KINDS, type OwnWorkflow } from "./executions.js";
+import { firstRun, isRun, KINDS, type OwnWorkflow } from "./executions.js";
 import { HistoryReader, unlessMissing } from "./reader.js";
 
 export type ChildNode = TreeNode & { child: Child };
@@ -79,7 +81,7 @@ export class TreeNode {
     const found = await this.find();
     // Any client may have written these.
     const text = (value: unknown) => (typeof value === "string" ? value : undefined);
-    if (found.type === "curfewRun") return { node: text((await found.input<Partial<RunInput>>())?.workflow) };
+    if (isRun(found.type)) return { node: text(asRunInput(await found.input<Partial<RunInput>>())?.workflow) };
     const { node, item, total } = (await found.memo("curfew")) ?? {};
     return { node: text(node), item: text(item), total };
   }
@@ -95,7 +97,7 @@ export class TreeNode {
   async close(): Promise<Close | undefined> {
     if (this.child?.close) return this.child.close;
     const [ending, described] = [await this.ending(), await this.describe()];
-    return ending && closeOf(described?.type === "curfewRun" && "result" in ending ? {} : ending);
+    return ending && closeOf(isRun(described?.type) && "result" in ending ? {} : ending);
   }
 
   /** With `onEvent`, the history is read even if it has been before. */

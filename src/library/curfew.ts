@@ -8,11 +8,12 @@ import { amount, checkOptions, pick } from "../settings/options.js";
 import { LONGEST_TIMER_MS } from "../system/wait.js";
 import type { AnyContext } from "../tools/policy.js";
 import { GRACE_SECONDS, warnerOf } from "../worker/options.js";
+import { beginForEach } from "./for-each.js";
 import { SharedConnection } from "./handle.js";
 import { CONNECT_OPTIONS, type ConnectOptions, START_OPTIONS, type StartOptions } from "./options.js";
 import { beginRun, LibraryRun, resume } from "./runs.js";
 import { beginSession, LibrarySession } from "./sessions.js";
-import type { Curfew, SessionOptions, WithTools } from "./types.js";
+import type { Curfew, ForEachOptions, SessionOptions, WithTools } from "./types.js";
 
 function curfewOn(connection: SharedConnection): Curfew {
   const { link, taskQueue, worker } = connection;
@@ -21,6 +22,7 @@ function curfewOn(connection: SharedConnection): Curfew {
     client: link.client,
     taskQueue,
     startSession: (options: WithTools<SessionOptions, AnyContext>) => beginSession(connection, options),
+    startForEach: (options) => beginForEach(connection, options as ForEachOptions) as never,
     startWorkflow: (workflow, options) => beginRun(connection, workflow, options),
     resume: (id, options) => resume(connection, id, options),
     session: (id: string, options?: { output?: unknown }) => new LibrarySession(connection, id, options?.output),

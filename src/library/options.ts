@@ -74,6 +74,10 @@ export const RUN_OPTIONS = {
   ...LABEL_OPTIONS,
   /** The same file and inputs with the same id attach to that run, open or closed. Others are rejected. Default: a new id. */
   id: text,
+  /** Runs only this many items, and stops with a message that says what all would cost. `resume` runs the rest. */
+  sample: count,
+  /** The id of a run whose results stand for the items that have not changed, or `last` for this file's latest. */
+  reuse: name,
 };
 
 export interface RunOptions extends Options<typeof RUN_OPTIONS> {}
@@ -88,6 +92,8 @@ export const RESUME_OPTIONS = {
   only: listOf(name),
   /** These items, which need review, are taken as done, with no model call. */
   accept: listOf(name),
+  /** Only what is not done is run, though the file has changed. */
+  failed: flag,
   /** The agents that are tried again read this first. */
   message: name,
 };

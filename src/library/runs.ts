@@ -5,12 +5,15 @@ import { checkId, checkRun, newId, type RunRequest } from "../client/request.js"
 import { needsAttempt, type Recorded, requestAfter, resumable, resumeRun, startRun } from "../client/start.js";
 import { CurfewError, orFail } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
+import { isFanOut } from "../core/group/fan-out.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { checkLimits, layerLimits } from "../core/limits/settings.js";
 import type { Plan } from "../core/stored/index.js";
 import { NO_USAGE } from "../core/usage.js";
+import { isRun } from "../history/executions.js";
 import { transcriptsOf } from "../readers/transcripts.js";
 import { checkOptions } from "../settings/options.js";
+import type { Served } from "../settings/served.js";
 import { servedOf, type WorkflowFile } from "../spec/workflow-file.js";
 import { fromPlain } from "../template/json.js";
 import type { Dict } from "../template/values.js";
@@ -24,7 +27,7 @@ export class LibraryRun extends BaseHandle<RunOutcome> implements RunHandle {
   }
 
   protected expect({ id, type }: Recorded): void {
-    if (type !== "curfewRun") throw new CurfewError(`"${id}" is a ${type} workflow, not a run of a workflow file.`);
+    if (!isRun(type)) throw new CurfewError(`"${id}" is a ${type} workflow, not a run of a workflow file.`);
   }
 
   protected async completed(result: Json, client: Client): Promise<RunOutcome> {
@@ -40,17 +43,28 @@ export async function beginRun(
 ): Promise<LibraryRun> {
   const served = typeof file === "string" ? undefined : servedOf(file);
   const id = options?.id ?? newId(typeof file === "string" ? file : file.name);
-  const request = blankRequest(connection, id, served?.plan ?? String(file));
+  return new LibraryRun(connection, String(id), await tryToStart(connection, id, served ?? String(file), options));
+}
+
+/** Starts a run, or else gives what is wrong with the options. */
+export async function tryToStart(
+  connection: SharedConnection,
+  id: string,
+  workflow: Served | Plan | string,
+  options: RunOptions,
+) {
+  const served = typeof workflow === "object" && "plan" in workflow ? workflow : undefined;
+  const request = blankRequest(connection, id, served?.plan ?? (workflow as Plan | string));
   const refusal = refusalOf(() => {
     checkOptions("startWorkflow", RUN_OPTIONS, options);
     checkId(id);
     checkRun(Object.assign(request, givenIn(options)));
   });
   connection.ended.throwIfAborted();
-  if (refusal) return new LibraryRun(connection, String(id), refusal);
+  if (refusal) return refusal;
   if (served) await connection.worker?.serve(served);
   await connection.call((client) => startRun(client, request, options));
-  return new LibraryRun(connection, id);
+  return undefined;
 }
 
 export async function resume(
@@ -63,7 +77,8 @@ export async function resume(
   return connection.call(async (client) => {
     const earlier = await resumable(client, id);
     const stored = await storedInput(earlier);
-    const given = blankRequest(connection, id, served?.plan ?? stored.workflow ?? "");
+    const own = isFanOut(stored.curfew?.plan) ? stored.curfew?.plan : stored.workflow;
+    const given = blankRequest(connection, id, served?.plan ?? own ?? "");
     const badOptions = refusalOf(() => {
       checkOptions("resume", RESUME_OPTIONS, options);
       Object.assign(given, givenIn(options));
@@ -87,9 +102,9 @@ function blankRequest({ taskQueue, defaults }: SharedConnection, id: string, wor
   return { id, taskQueue, defaults, workflow, inputs: new Map() };
 }
 
-function givenIn({ inputs = {}, limits = {}, skipGates }: RunOptions): Partial<RunRequest> {
+function givenIn({ inputs = {}, limits = {}, skipGates, sample, reuse }: RunOptions): Partial<RunRequest> {
   checkLimits(limits, "run");
   const plain = asJson(inputs, "The inputs");
   const dict = orFail("The inputs cannot be used", () => fromPlain(plain) as Dict);
-  return { inputs: dict, limits: layerLimits(undefined, limits), skipGates };
+  return { inputs: dict, limits: layerLimits(undefined, limits), skipGates, sample, reuse };
 }

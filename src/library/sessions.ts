@@ -3,7 +3,7 @@ import { labelsOf, type Recorded, recorded, startSession } from "../client/start
 import { CurfewError, orFail } from "../core/errors.js";
 import type { Transcript } from "../core/events.js";
 import { failure } from "../core/failure.js";
-import { isObject, type Json, type JsonObject } from "../core/json.js";
+import { defined, isObject, type Json, type JsonObject } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
 import { checkSessionInput } from "../core/session/input.js";
 import type { SessionInput, SessionResult, StoredSessionInput } from "../core/stored/index.js";
@@ -15,8 +15,16 @@ import { asJson, BaseHandle, outcomeOf, refusalOf, type SharedConnection } from 
 import { LABEL_OPTIONS } from "./options.js";
 import type { FollowUp, SessionHandle, SessionOutcome } from "./types.js";
 
-const isSchema = (output: unknown): output is InputSchema =>
+export const isSchema = (output: unknown): output is InputSchema =>
   isObject(output) && isObject(output["~standard"]) && typeof output["~standard"].validate === "function";
+
+/** The model was held to the JSON Schema, which cannot state a refinement or a transform. */
+export async function parsedBy(schema: InputSchema | undefined, output: JsonObject) {
+  const parsed = schema ? await parseArguments(schema, output) : { args: output };
+  return "args" in parsed
+    ? parsed
+    : { problem: parsed.problem.replace(/.*/, "The answer does not fit the output schema.") };
+}
 
 /** The public interface says what the output's type is. Here it is whatever `schema` gives. */
 export class LibrarySession extends BaseHandle<SessionOutcome<never>> implements SessionHandle<never> {
@@ -40,24 +48,24 @@ export class LibrarySession extends BaseHandle<SessionOutcome<never>> implements
     return this.goOn(() => options);
   }
 
-  async resume(options: Parameters<SessionHandle["resume"]>[0] = {}): Promise<LibrarySession> {
+  async resume({ message, ...options }: Parameters<SessionHandle["resume"]>[0] = {}): Promise<LibrarySession> {
     const { state } = await this.status();
     if (state === "completed" || state === "running" || state === "waiting") return this;
     // The prompt is used only if the session ended before its first call.
     return this.goOn(
       (earlier) => ({ ...options, prompt: earlier?.prompt || "Go on.", attachments: earlier?.attachments }),
-      true,
+      defined({ resume: true, advice: message }),
     );
   }
 
-  private async goOn(optionsFor: (earlier?: StoredSessionInput) => FollowUp, resume?: true): Promise<LibrarySession> {
+  private async goOn(optionsFor: (earlier?: StoredSessionInput) => FollowUp, resume?: object): Promise<LibrarySession> {
     const { open, input: read } = await this.call((client) => this.find(client));
     const input = (await this.call(() => read<StoredSessionInput>())) ?? undefined;
     const options = { ...(await this.call((client) => labelsOf(client, this.id))), ...optionsFor(input) };
     const complete = (own: SessionInput): StoredSessionInput => {
       if (open) throw new CurfewError(`"${this.id}" is still open. Wait for its result, or add to it with steer.`);
       const next = { ...carried(input, own), continue_from: this.id };
-      return resume ? { ...next, system: input?.system, curfew: { ...next.curfew, resume } } : next;
+      return resume ? { ...next, system: input?.system, curfew: { ...next.curfew, ...resume } } : next;
     };
     return beginSession(this.connection, options, complete, options?.output === undefined ? this.#schema : undefined);
   }
@@ -74,11 +82,11 @@ export class LibrarySession extends BaseHandle<SessionOutcome<never>> implements
 
   protected async completed(result: Json): Promise<SessionOutcome<never>> {
     const { output, usage, counters } = result as unknown as SessionResult<JsonObject>;
-    const parsed = this.#schema ? await parseArguments(this.#schema, output) : { args: output };
+    const parsed = await parsedBy(this.#schema, output);
     if ("args" in parsed) return { status: "completed", output: parsed.args as never, usage, counters };
-    // The model was held to the JSON Schema, which cannot state a refinement.
-    const message = ["The answer does not fit the output schema.", ...parsed.problem.split("\n").slice(1)].join("\n");
-    return outcomeOf(failure("ValidationError", message, { usage, counters, last_text: JSON.stringify(output) }));
+    return outcomeOf(
+      failure("ValidationError", parsed.problem, { usage, counters, last_text: JSON.stringify(output) }),
+    );
   }
 }
 
@@ -102,7 +110,7 @@ export async function beginSession(
   return new LibrarySession(connection, String(id), schema ?? options?.output, refusal);
 }
 
-function inputOf(options: FollowUp): SessionInput {
+export function inputOf(options: FollowUp): SessionInput {
   if (!isObject(options)) throw new CurfewError('The input must be an object, such as { prompt: "Say hello." }.');
   // The workflow takes this key from a run. An application may be passing on what its own users sent.
   if ("curfew" in options) throw new CurfewError('The input has an unknown key, "curfew".');

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from "../core/json.js";
 import type { RunLimits } from "../core/stored/limits.js";
 import type { Question } from "../core/stored/notices.js";
 import type { FailureDetails, StopReason, Usage } from "../core/stored/outcomes.js";
-import type { SessionInput, SessionResult } from "../core/stored/session.js";
+import type { ForEachInput, ForEachResult, SessionInput, SessionResult } from "../core/stored/session.js";
 import type { Status } from "../readers/status.js";
 import type { WorkflowFile } from "../spec/workflow-file.js";
 import type { Tool } from "../tools/define.js";
@@ -23,7 +23,7 @@ export type NoResult = { message: string } & Pick<FailureDetails, "usage" | "cou
 
 export type SessionOutcome<Output = Json> = ({ status: "completed" } & SessionResult<Output>) | NoResult;
 
-export type RunOutcome = { status: "completed"; output: JsonObject; usage: Usage } | NoResult;
+export type RunOutcome<Output = JsonObject> = { status: "completed"; output: Output; usage: Usage } | NoResult;
 
 /** A session or a run. It holds nothing but an id, so one made later, or in another process, does as well. */
 export interface Handle<Outcome> {
@@ -80,11 +80,20 @@ export interface SessionHandle<Output = Json> extends Handle<SessionOutcome<Outp
   followUp(options: FollowUp): Promise<SessionHandle>;
   /** Carries on one that failed or was stopped, as a new session with its conversation. Any other gives itself. */
   resume(
-    options?: Pick<FollowUpOptions, "id" | "limits" | "model" | "fallback_models">,
+    options?: Pick<FollowUpOptions, "id" | "limits" | "model" | "fallback_models"> & { message?: string },
   ): Promise<SessionHandle<Output>>;
 }
 
-export interface RunHandle extends Handle<RunOutcome> {
+export interface ForEachOptions<Context = JsonObject> extends Omit<ForEachInput, "items">, Pick<RunOptions, ForRuns> {
+  /** Each is what `startSession` takes, less its id and labels. */
+  items: readonly WithTools<Omit<SessionOptions, "id" | "output" | keyof Labels>, Context>[];
+  /** A JSON Schema or a zod schema for every answer. Without it each is `{ result: text }`. */
+  output?: SessionOptions["output"];
+}
+
+type ForRuns = "id" | "sample" | "reuse" | keyof Labels;
+
+export interface RunHandle<Output = JsonObject> extends Handle<RunOutcome<Output>> {
   /** The conversation of each of its sessions so far. */
   transcript(): Promise<Transcript[]>;
 }
@@ -102,6 +111,10 @@ export interface Curfew {
     options: WithTools<SessionOptions, Context> & { output?: undefined },
   ): Promise<SessionHandle<string>>;
   startSession<Context = JsonObject>(options: WithTools<SessionOptions, Context>): Promise<SessionHandle>;
+  /** Starts a guarded session for each item. It is a run, so `run` and `resume` take its id. */
+  startForEach<Output = { result: string }, Context = JsonObject>(
+    options: ForEachOptions<Context> & { output?: InputSchema<Output> | JsonObject },
+  ): Promise<RunHandle<ForEachResult<Output>>>;
   /** Runs a loaded file, which a worker here serves from then on, or a served file by its `workflow.name`. */
   startWorkflow(workflow: WorkflowFile | string, options?: RunOptions): Promise<RunHandle>;
   /** Starts a run again under its id, reusing what it finished. An open one is attached to. */

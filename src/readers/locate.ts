@@ -1,17 +1,28 @@
 // Finds an item by its key, as in `nightly/T-7` or `nightly/tickets/T-7`.
+
 import type { Client } from "@temporalio/client";
 import { CurfewError } from "../core/errors.js";
 import { clip, didYouMean } from "../core/text.js";
+import { isRun, latestIds } from "../history/executions.js";
 import { treeOf } from "../history/tree.js";
 import { type Report, rowsOf } from "./report.js";
 import type { ItemReport } from "./report-rows.js";
 
+/** `id`, with a first part of `last` replaced by the run or session that started last, unless one is called so. */
+export async function withLast(client: Client, id: string): Promise<string> {
+  if (!/^last(\/|$)/.test(id) || (await treeOf(client, "last").describe())) return id;
+  const [last] = await latestIds(client);
+  if (last === undefined) throw new CurfewError('There is no "last", since there are no runs or sessions.');
+  return last + id.slice("last".length);
+}
+
 /** The run that `id` is or starts with, and what follows it. */
-export async function splitId(client: Client, id: string): Promise<{ run: string; name?: string }> {
+export async function splitId(client: Client, given: string): Promise<{ run: string; name?: string }> {
+  const id = await withLast(client, given);
   const cuts = [id.length, ...[...id.matchAll(/\//g)].map(({ index }) => index)];
   for (const cut of cuts) {
     const run = id.slice(0, cut);
-    if (run && (await treeOf(client, run).describe())?.type === "curfewRun")
+    if (run && isRun((await treeOf(client, run).describe())?.type))
       return { run, name: id.slice(cut + 1) || undefined };
   }
   return { run: id };
@@ -30,7 +41,8 @@ export function itemsNamed(rows: Pick<Report, "id" | "items">, name: string): [I
 }
 
 /** The id of the workflow that `id` names. With `queued`, that has not been started. */
-export async function locate(client: Client, id: string): Promise<{ id: string; queued?: ItemReport }> {
+export async function locate(client: Client, given: string): Promise<{ id: string; queued?: ItemReport }> {
+  const id = await withLast(client, given);
   if (await treeOf(client, id).describe()) return { id };
   const { run, name } = await splitId(client, id);
   if (name === undefined) return { id };

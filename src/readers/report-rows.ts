@@ -1,6 +1,7 @@
 import { getOrAdd } from "../core/cached.js";
+import { asDone } from "../core/group/results.js";
 import { fieldsIn, isObject, type Json, parseWithDigits, textIn, tryParseJson } from "../core/json.js";
-import type { Change, Failure, GroupInput, Question, Usage } from "../core/stored/index.js";
+import type { Change, Failure, ForEachGroup, GroupInput, JournalEntry, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
 import { answerText, taskOf, ticketText } from "../core/ticket.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
@@ -12,7 +13,7 @@ import { unlessMissing } from "../history/reader.js";
 import type { ChildNode, TreeNode } from "../history/tree.js";
 import { INTEGER_MARK } from "../system/long-integers.js";
 import { mapSome } from "../system/wait.js";
-import { ItemNames, parseJson, toPlain, type Value } from "../template/index.js";
+import { dumpJson, ItemNames, parseJson, toPlain, type Value } from "../template/index.js";
 import { askedFrom } from "./live.js";
 import { type Standing, type State, standingOf } from "./state.js";
 
@@ -30,6 +31,8 @@ export interface ItemReport extends Omit<Standing, "state"> {
   key: string;
   /** Its key, with its group where the key alone could mean two. */
   name: string;
+  /** The item, as its list has it. Null for a step. */
+  item: Json;
   /** The item's own text, or else the first line of its agent's prompt. */
   asked: string;
   /** Its agent's last words. */
@@ -42,6 +45,9 @@ export interface ItemReport extends Omit<Standing, "state"> {
   /** The usage of all its attempts. */
   usage: Usage;
   output: Json;
+  /** Its model calls, and the seconds that its agents or its work took, over all its attempts. */
+  calls: number;
+  seconds: number;
   /** How often a `check` has run for it and has failed, and whether its latest attempt passed. Null if it has none. */
   checks: { runs: number; failures: number; passed: boolean } | null;
   /** How many of its calls were denied, over all its attempts. Null if one of those began before 0.3.0. */
@@ -55,10 +61,16 @@ export interface ItemReport extends Omit<Standing, "state"> {
   attempts: ItemAttempt[];
 }
 
+const NOT_BEGUN = { state: "queued", reason: null, message: null, output: null, said: "" } as const;
+const DONE = { ...NOT_BEGUN, state: "completed" };
+
+/** One attempt at a `for_each`. `ran` are the indexes of the items that it finished, or first took a result for. */
+export type GroupAttempt = { input: GroupInput; group: ForEachGroup; list: Value[]; rows: ItemReport[]; ran: number[] };
+
 /** Gathers rows from one attempt after another. A piece of work keeps its row, by the slots that lead to it. */
 export class Rows {
-  /** Each `for_each`'s items, by its latest list. */
-  readonly lists = new Map<string, ItemReport[]>();
+  /** The attempts at each `for_each`, the latest first. */
+  readonly lists = new Map<string, [GroupAttempt, ...GroupAttempt[]]>();
   readonly steps = new Set<ItemReport>();
   private readonly bySlot = new Map<string, ItemReport>();
   /** The latest change of each branch. */
@@ -102,7 +114,12 @@ export class Rows {
 
   private async readGroup(group: ChildNode, path: string): Promise<void> {
     const input = await group.input<GroupInput>();
-    const children = await group.children(this.onEvent);
+    let reused: Map<number, JournalEntry> | undefined;
+    const children = await group.children(async (event, child) => {
+      const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
+      if (record && "reused" in record) reused = new Map(record.reused);
+      await this.onEvent(event, child);
+    });
     const name = group.child.node ?? null;
     if (input?.group.type !== "for_each") {
       for (const node of children) {
@@ -120,42 +137,50 @@ export class Rows {
     const ownKeys = list.map((_, index) => names.key(index));
     const branches = worktree && branchesOf(lineage.root, ownKeys, keys);
     const hasMore = Boolean(worktree) || step.type === "workflow" || step.type === "agent";
+    const ran: number[] = [];
     const rows = await mapSome([...ownKeys.entries()], async ([index, key]) => {
       const id = `${group.id}/${index}`;
       const row = this.row(`${path}/${names.slot(index)}`, { id, key, group: name });
       const text = this.brief ? "" : ticketText(toPlain(list[index] ?? null));
       if (text && text !== key) row.asked = text;
-      const child = byId.get(id);
-      if (child) return this.withChange(await this.take(row, child, hasMore), branches?.[index]);
+      if (!this.brief) row.item = parseWithDigits(dumpJson(list[index] ?? null), INTEGER_MARK) ?? null;
+      const [child, entry, was] = [byId.get(id), reused?.get(index), row.state];
+      if (child) this.withChange(await this.take(row, child, hasMore), branches?.[index]);
+      else if (entry && was !== "completed") Object.assign(row, DONE, { output: outputOf(entry) });
+      // The result that it had no longer stands.
+      else if (reused && !entry && was === "completed") Object.assign(row, NOT_BEGUN);
+      if (row.state === "completed" && (child || was !== "completed")) ran.push(index);
       // An item that could not be rendered, or was cancelled before its turn, has no child.
-      const error = row.attempts.length === 0 && Object.hasOwn(errors, key) && errors[key];
+      const error = (row.attempts.length === 0 || row.state === "queued") && Object.hasOwn(errors, key) && errors[key];
       if (!error || error.message === NOT_STARTED) return row;
       return Object.assign(row, standingOf(closeOf({ failure: { ...error, type: error.exception_type } })));
     });
-    this.lists.set(path, rows);
+    this.lists.set(path, [{ input, group: input.group, list, rows, ran }, ...(this.lists.get(path) ?? [])]);
   }
 
   private row(slot: string, names: Pick<ItemReport, "id" | "key" | "group">): ItemReport {
-    const standing = { state: "queued" as const, reason: null, message: null, questions: [], attempts: [] };
-    const work = { asked: "", said: "", output: null, usage: NO_USAGE, checks: null, denials: 0 };
+    const standing = { ...NOT_BEGUN, questions: [], attempts: [] };
+    const work = { item: null, asked: "", usage: NO_USAGE, calls: 0, seconds: 0, checks: null, denials: 0 };
     const worktree = { branch: null, files_changed: [], change: null };
     const row = getOrAdd(this.bySlot, slot, () => ({ ...names, name: names.key, ...standing, ...work, ...worktree }));
     return Object.assign(row, { key: names.key, name: names.key }, row.attempts.length === 0 && { id: names.id });
   }
 
   private async take(row: ItemReport, node: ChildNode, hasMore: boolean): Promise<ItemReport> {
-    const { id, kind, startedAt } = node.child;
+    const { id, startedAt } = node.child;
     const end = this.ends.get(node.child);
     const found = end ? undefined : await node.describe();
     const [ending, endedAt] = end ? [end.ending, end.at] : [await node.ending(), msOf(found?.info.closeTime)];
     row.questions = found?.open ? [...(await askedFrom(node)).keys()] : [];
     const standing = standingOf(await node.close(), row.questions.length > 0);
-    const fault = await this.readSessions(row, this.brief ? [] : await this.sessionsIn(node, hasMore));
+    const sessions = this.brief ? [] : await this.sessionsIn(node, hasMore);
+    const fault = await this.readSessions(row, sessions);
+    if (ending && sessions.length === 0) row.seconds = addSeconds(row.seconds, (endedAt - startedAt) / 1000);
     const usage = await node.usage();
     // The item's file went on from a failure, of which no other row tells.
     if (row.group && standing.state === "completed") standing.message = fault;
     row.attempts.push({ id, ...standing, started_at: iso(startedAt), ended_at: ending ? iso(endedAt) : null, usage });
-    return Object.assign(row, standing, { id, usage: addUsage(row.usage, usage), output: outputOf(kind, ending) });
+    return Object.assign(row, standing, { id, usage: addUsage(row.usage, usage), output: outputOf(ending) });
   }
 
   /** Adds the words, the checks and the denials of one attempt's sessions to its row. Gives the first one's failure. */
@@ -165,7 +190,7 @@ export class Rows {
     for (const node of sessions) {
       const close = await unlessMissing(node.close());
       const { failure } = close ?? {};
-      const output = outputOf("session", this.ends.get(node.child)?.ending) ?? tryParseJson(failure?.answer ?? "");
+      const output = outputOf(this.ends.get(node.child)?.ending) ?? tryParseJson(failure?.answer ?? "");
       row.asked ||= this.prompts.get(node.id) ?? "";
       row.said = answerText(output) || failure?.last_text || row.said;
       // A session that is open, or was cancelled, has told its counters only to its calls.
@@ -173,6 +198,7 @@ export class Rows {
       if (!counters) continue;
       if (failure) fault ??= `Within it, ${node.id} did not finish: ${failure.message}`;
       const { denials, checks } = counters;
+      [row.calls, row.seconds] = [row.calls + counters.iterations, addSeconds(row.seconds, counters.seconds)];
       row.denials = row.denials === null || denials === undefined ? null : row.denials + denials;
       if (checks === undefined) continue;
       // A check that passes ends its session, so only the last run can have passed.
@@ -210,12 +236,12 @@ export class Rows {
 }
 
 /** A child's output as the run's templates read it, with its long integers marked. */
-function outputOf(kind: Child["kind"], ending: Ending | undefined): Json {
-  if (!ending || !("result" in ending) || !isObject(ending.result)) return null;
-  const { output = null, exact } = ending.result;
-  if (kind === "session" && !exact) return typeof output === "string" ? { result: output } : output;
-  return parseWithDigits(String(exact ?? output), INTEGER_MARK) ?? null;
+function outputOf(ending: object | undefined): Json {
+  const { result } = fieldsIn(ending);
+  return (isObject(result) ? parseWithDigits(asDone(result as Json).output, INTEGER_MARK) : null) ?? null;
 }
+
+const addSeconds = (a: number, b: number): number => Math.round((a + b) * 1000) / 1000;
 
 function errorsIn(ending?: Ending): Record<string, Pick<Failure, "message" | "reason"> & { exception_type: string }> {
   const { output } = fieldsIn(ending && ("failure" in ending ? ending.failure : ending.result));

@@ -1,4 +1,5 @@
 import type { Client } from "@temporalio/client";
+import { asRunInput } from "../core/group/fan-out.js";
 import { defined } from "../core/json.js";
 import { runLimitsOf } from "../core/limits/layers.js";
 import { type RunStatus, TIMERS } from "../core/status.js";
@@ -114,7 +115,7 @@ async function runReport(node: TreeNode, kind: RunReport["kind"]): Promise<RunRe
   const children = await node.children(async (event) => {
     // A group's items are told as its sessions.
     if (kind !== "group") inFlight.read(event);
-    if (kind === "run" && event.type === "started") input ??= await event.input<RunStart>();
+    if (kind === "run" && event.type === "started") input ??= asRunInput(await event.input()) as RunStart;
     if (event.type === "activity_completed" && event.name === "curfewScript") {
       const outcome = await event.result();
       const exit = outcome?.kind === "ran" && outcome.exit;

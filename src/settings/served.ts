@@ -157,6 +157,8 @@ export interface Served extends HeldSteps {
   secrets: Secret[];
   /** Texts that scripts' stored hashes leave out. */
   unhashed: string[];
+  /** The files that it was read from. */
+  paths: string[];
 }
 
 /** A language model of any AI SDK provider. It is described by its shape, so that no version of `ai` is needed. */

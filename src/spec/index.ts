@@ -137,6 +137,7 @@ function compile(from: string | Definition, state: Load): Served | undefined {
     ...held,
     secrets: state.secrets,
     unhashed: [...state.unhashed],
+    paths: [...new Set([root.plan.file, ...state.reader.sources.keys()])],
   };
 }
 

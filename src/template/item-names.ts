@@ -1,8 +1,10 @@
 import { attempt } from "../core/errors.js";
 import { hashOfParts } from "../core/hash.js";
-import type { ForEachGroup } from "../core/stored/index.js";
+import { match } from "../core/match.js";
+import type { ForEachGroup, Member, Path, Template } from "../core/stored/index.js";
+import { inspect } from "./analysis/inspect.js";
 import { dumpJson } from "./json.js";
-import { pyStr, type Value, valueAt } from "./values.js";
+import { type Dict, pyStr, type Value, valueAt } from "./values.js";
 
 /** What the items of a `for_each` are known by. */
 export class ItemNames {
@@ -35,6 +37,12 @@ export class ItemNames {
     return this.slots[index] ?? "";
   }
 
+  /** The names that the item's templates have for it. */
+  scope(index: number): Dict {
+    const own: Dict = new Map().set(this.group.as, this.list[index] ?? null).set("_index", index);
+    return this.group.keyBy ? own.set("_key", this.key(index)) : own;
+  }
+
   ownKey(index: number): string | undefined {
     const { keyBy, as } = this.group;
     if (!keyBy) return undefined;
@@ -44,4 +52,18 @@ export class ItemNames {
     // The value may be too large to print. A key is needed even to report a failure, so there must always be one.
     return found === undefined ? undefined : attempt(() => pyStr(found));
   }
+}
+
+/** Every path that running `step` may read. */
+export function readsOf(step: Member): Path[] {
+  const inTemplates = (templates: (Template | undefined)[]): Path[] =>
+    templates.flatMap((template) => (template === undefined ? [] : inspect(template).reads.map(({ path }) => path)));
+  return match(step, "type", {
+    agent: (step) =>
+      inTemplates([step.prompt, step.system, step.model, step.effort]).concat(step.workingDir?.reads ?? []),
+    script: ({ script }) => script.reads,
+    set: ({ set }) => inTemplates("values" in set ? set.values.map(([, value]) => value) : [set.value]),
+    workflow: ({ inputMapping: mapping }) =>
+      mapping ? inTemplates(mapping.map(([, value]) => value)) : [["workflow", "input"]],
+  });
 }

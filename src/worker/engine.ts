@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { type Stats, unwatchFile, watchFile } from "node:fs";
 import type { Client } from "@temporalio/client";
 import { type InjectedSinks, Worker, type WorkerOptions } from "@temporalio/worker";
 import type { WorkflowInfo } from "@temporalio/workflow";
@@ -8,6 +9,7 @@ import { endAllProcesses } from "../../activities/process/groups.js";
 import type { ResourceOptions, Resources, Runner } from "../../activities/worker/resources.js";
 import { createResources } from "../../activities/worker/resources.js";
 import { CurfewError } from "../core/errors.js";
+import { ownQueue } from "../core/ids.js";
 import type { Activities, Host } from "../core/stored/index.js";
 import { clip } from "../core/text.js";
 import type { WorkflowClosing } from "../core/tracing.js";
@@ -78,7 +80,18 @@ export class Engine {
     };
     this.sinks = { curfew: { closing: { fn } } };
     void watchStore(reader, worker.taskQueue, options.warn, this.closed.signal);
+    // A run's own worker ends with its run, which keeps the file as it was.
+    if (!worker.taskQueue.startsWith(ownQueue("")))
+      for (const path of new Set(options.files?.flatMap(({ paths }) => paths))) this.warnOfChanges(path);
     openEngines++;
+  }
+
+  private warnOfChanges(path: string): void {
+    const advice = "This worker serves the file as it was. Start the worker again to serve it as it is now.";
+    const warn = (now: Stats, was: Stats) =>
+      now.mtimeMs !== was.mtimeMs && this.options.warn(`${path} has changed on disk. ${advice}`);
+    watchFile(path, { persistent: false, interval: 1000 }, warn);
+    void this.drained.then(() => unwatchFile(path, warn));
   }
 
   /** Has the worker poll the task queue that only this machine's workers do, if some of its work is tied to the machine. */

@@ -45,6 +45,8 @@ export class Orders {
     return {
       // The groups within an item have keys of their own.
       ...(retry?.only && this.items.type === "for_each" && { retry: undefined }),
+      // All that has changed within an item that is not done is run.
+      ...(retry?.failed && this.items.type === "for_each" && { retry: { message: retry.message } }),
       ...((chosen || message) && {
         retry: { message, accept, chosen: chosen && latest?.result !== undefined ? "finished" : "unfinished" },
       }),
@@ -55,7 +57,10 @@ export class Orders {
   /** How the item ends without running, if it does. With `same`, nothing has changed for it since `latest`. */
   endingOf(index: number, latest: JournalEntry | undefined, same: boolean): JournalEntry["left"] {
     if (this.of(index).some(({ cancel }) => cancel)) return { failure: CANCELLED };
-    if (!this.items.setting.retry?.only || this.items.type !== "for_each") return undefined;
+    const { only, failed } = this.items.setting.retry ?? {};
+    const each = this.items.type === "for_each";
+    if (latest?.result !== undefined && (each ? failed : failed === "all")) return { result: latest.result };
+    if (!only || !each) return undefined;
     if (this.chosen.has(this.items.key(index))) return undefined;
     // A later group may have new work, because of what the chosen items now give.
     if (this.chosen.size === 0) return same ? latest?.left : undefined;

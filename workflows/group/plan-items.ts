@@ -1,5 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
-import { hasScripts, membersOf, nodesUnder } from "../../src/core/nodes.js";
+import { hasChecks, hasScripts, membersOf, nodesUnder } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Terms } from "../../src/core/stored/limits.js";
 import type { HeldCall } from "../../src/core/stored/lineage.js";
@@ -10,15 +10,15 @@ import { clip, plural } from "../../src/core/text.js";
 import { ticketText } from "../../src/core/ticket.js";
 import { branchesOf } from "../../src/core/worktree.js";
 import { type Dict, dumpJson, ItemNames, parseJson, prune, toPlain, type Value } from "../../src/template/index.js";
+import { readsOf } from "../../src/template/item-names.js";
 import { fail } from "../common/failures.js";
 import { childId, idPart } from "../common/ids.js";
 import { fingerprint, heldCall, pace, tooLarge } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, type Job } from "../run/children.js";
+import type { Job } from "../run/children.js";
 import type { EarlierWork } from "../run/journal.js";
-import { readsOf } from "../steps/group.js";
 import { prepare } from "../steps/member.js";
-import { hashOf, renderAgent, sessionJob } from "../steps/session-job.js";
+import { givenSessionJob, hashOf, renderAgent, sessionJob, withItem } from "../steps/session-job.js";
 import { inputsFor, subworkflowJob } from "../steps/subworkflow.js";
 import { saveWorktree, type Ticket } from "../steps/worktree.js";
 import type { ItemSource } from "./source.js";
@@ -38,6 +38,9 @@ export class PlanItems implements ItemSource {
   readonly total: number;
   readonly window: number;
   readonly setting: Setting;
+  readonly sample?: number;
+  /** Some check within an item reads the item. */
+  private readonly checked: boolean;
   private readonly each?: ForEachGroup;
   private readonly members: PlanMember[];
   private readonly list: Value[];
@@ -69,8 +72,11 @@ export class PlanItems implements ItemSource {
     this.setting = {
       ...setting,
       inItem: inItem || Boolean(this.each),
+      sample: this.each ? undefined : setting.sample,
       lineage: { ...lineage, crowd, host: roams ? undefined : lineage.host },
     };
+    this.sample = this.each && setting.sample;
+    this.checked = Boolean(rulesOf(lineage.rules).feedsChecks) && hasChecks(plan, group);
   }
 
   /** The item's key in `outputs` and `errors`. */
@@ -137,19 +143,20 @@ export class PlanItems implements ItemSource {
 
   async job(index: number, own?: Partial<Setting>): Promise<Job> {
     await pace();
-    const job = await this.jobFor(this.member(index), index, { ...this.settingOf(index), ...own }).catch((error) => {
+    const setting = { ...this.settingOf(index), ...own };
+    const job = await this.jobFor(this.member(index), index, setting).catch((error) => {
       throw tooLarge("the item", error);
     });
-    return this.each ? { ...job, label: `item ${code(this.key(index), 40)}: ${job.label}` } : job;
+    const hash = job.type === "agentSession" ? job.hash : withItem(job.hash, setting.item);
+    return this.each ? { ...job, hash, label: `item ${code(this.key(index), 40)}: ${job.label}` } : job;
   }
 
   private async jobFor(member: PlanMember, index: number, setting: Setting): Promise<Job> {
     const { each } = this;
     const { step } = member;
     if ("missing" in member.scope) throw fail("ExecutionError", member.scope.missing);
-    const own: Dict = new Map();
-    if (each) own.set(each.as, this.list[index] ?? null).set("_index", index);
-    if (each?.keyBy) own.set("_key", this.key(index));
+    if (step.type === "agent" && step.given) return givenSessionJob(setting, step, toPlain(this.list[index] ?? null));
+    const own: Dict = this.names?.scope(index) ?? new Map();
     if (each?.worktree) own.set("_branch", setting.lineage.branch ?? null);
     const scope = new Map([...member.scope, ...own]);
     const worktree = each?.worktree && { held: heldCall(each.worktree, scope), ...this.ticket(index) };
@@ -171,7 +178,6 @@ export class PlanItems implements ItemSource {
       input: (previous): ItemInput => ({ setting, step, scope: sent, prepared, worktree, previous }),
       hasScripts: hasScripts(setting.plan, step),
       redoes: setting.retry?.chosen === "finished",
-      done: asDone,
     };
   }
 
@@ -194,6 +200,7 @@ export class PlanItems implements ItemSource {
     const { lineage, plan, keys = [] } = setting;
     return {
       ...setting,
+      item: this.checked ? dumpJson(this.list[index] ?? null) : undefined,
       keys: plan.worktrees && [...keys, this.key(index).slice(0, 200)],
       lineage: { ...lineage, item: childId(this.path(index)), branch: this.branches?.[index] ?? lineage.branch },
     };

@@ -1,9 +1,9 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import { startChild, workflowInfo } from "@temporalio/workflow";
+import { asDone } from "../../src/core/group/results.js";
 import type { Json } from "../../src/core/json.js";
 import { nodesUnder } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
-import type { ExactSessionResult } from "../../src/core/session/input.js";
 import type { ChildMemo, Done, JsonText, Memos, Node, Plan, Previous, Setting } from "../../src/core/stored/index.js";
 import { NO_USAGE } from "../../src/core/usage.js";
 import { awaitChild, explained } from "../common/children.js";
@@ -32,27 +32,26 @@ export interface Job {
   input(earlier?: Previous, same?: boolean): object;
   /** The child's further arguments. */
   more?: JsonText[];
-  /** The step's output, from the child's result. */
-  done(result: Json): Done;
 }
 
 type ChildPlace = Omit<ChildMemo, "hash" | "total" | "redoes"> & { id: string };
 
-export const asDone = (result: Json): Done => result as unknown as Done;
-export const asSession = (result: Json): ExactSessionResult => result as unknown as ExactSessionResult;
+/** An earlier attempt's result. That attempt has counted what it cost. */
+export const asReused = (result: Json): Done => ({ ...asDone(result), usage: NO_USAGE, wrote: undefined });
 
-/** The result of `job`, if an earlier attempt has it. That attempt has counted what it cost. */
-export function reused(job: Job, match: EarlierAttempt | undefined, changedAt?: number): Done | undefined {
-  if (job.redoes || !match?.same || match.entry.result === undefined) return undefined;
-  if (job.hasScripts && isOutdated(match.entry, changedAt)) return undefined;
-  return { ...job.done(match.entry.result), usage: NO_USAGE, wrote: undefined };
+/** The result of `job`, if an earlier attempt has it. */
+export function knownResult(job: Job, match: EarlierAttempt | undefined, changedAt?: number): Json | undefined {
+  if (job.redoes || !match?.same || (job.hasScripts && isOutdated(match.entry, changedAt))) return undefined;
+  return match.entry.result;
 }
 
 export function inputOf(job: Job, match: EarlierAttempt | undefined, changedAt?: number): object {
-  const { id, left } = match?.entry ?? {};
+  const { id, left, borrowed } = match?.entry ?? {};
   const { answer, message = "" } = left && "failure" in left ? left.failure : {};
   const refused = answer === undefined ? undefined : { answer, message };
-  return job.input(id === undefined ? undefined : { id, changedAt, refused }, match?.same);
+  // Another run's conversation is not this one's to go on with.
+  const goesOn = id !== undefined && !(borrowed && job.type === "agentSession");
+  return job.input(goesOn ? { id, changedAt, refused, borrowed } : undefined, match?.same);
 }
 
 /** With `outlive`, the child goes on when this workflow continues as new. */
@@ -85,7 +84,7 @@ export async function startJob(
     const found = await uncancellableActivity("curfewFindChild", sought, "look for earlier work");
     return found ? { result: () => awaitChild(id) } : start();
   });
-  return { done: child.result().then(job.done, async (error) => Promise.reject(await explained(error, id, lineage))) };
+  return { done: child.result().then(asDone, async (error) => Promise.reject(await explained(error, id, lineage))) };
 }
 
 /** `setting` for the child that runs `node`, which needs the steps of no file but those that it calls. */

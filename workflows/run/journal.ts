@@ -1,16 +1,16 @@
-import type { Execution, Journal, JournalEntry, Mark } from "../../src/core/stored/index.js";
+import type { Journal, JournalEntry, Mark, Previous } from "../../src/core/stored/index.js";
 import { shortActivity } from "../common/dispatch.js";
 
 const EMPTY: Journal = { entries: [], visits: [], spent: 0 };
 
-export async function loadJournal(previous: Execution | undefined, anyHost?: boolean): Promise<Journal> {
+export async function loadJournal(previous: Previous | undefined, anyHost?: boolean): Promise<Journal> {
   if (!previous) return EMPTY;
-  const { id, runId } = previous;
-  return shortActivity("curfewReadJournal", { id, runId, anyHost }, "read what the last attempt finished");
+  const { id, runId, borrowed } = previous;
+  return shortActivity("curfewReadJournal", { id, runId, anyHost, borrowed }, "read what the last attempt finished");
 }
 
 /** What an earlier attempt did with a piece of work. It is not the `same` if its definition or input has changed. */
-export type EarlierAttempt = NonNullable<ReturnType<EarlierWork["take"]>>;
+export type EarlierAttempt = { entry: JournalEntry; same: boolean };
 
 /** The work of earlier attempts that this one has not come to yet. */
 export class EarlierWork {
@@ -39,24 +39,29 @@ export class EarlierWork {
   }
 
   /** With `anywhere`, equal work in another slot counts too: an item may have changed where no template reads it. */
-  take({ slot, hash }: Mark, anywhere = false) {
-    const here = this.inSlot(slot);
-    const equal = here.filter((each) => this.left.has(each) && sameWork(each.hash, hash));
+  find({ slot, hash }: Mark, anywhere = false): EarlierAttempt | undefined {
+    const equal = this.inSlot(slot).filter((each) => this.left.has(each) && sameWork(each.hash, hash));
     const [elsewhere] = (anywhere && this.byHash.get(hash)) || [];
-    const entry = equal.findLast(({ result }) => result !== undefined) ?? equal.at(-1) ?? elsewhere;
-    if (entry) {
-      this.left.delete(entry);
-      this.byHash.get(entry.hash)?.delete(entry);
-      return { entry, same: true };
-    }
-    const latest = this.latest(slot);
-    return latest && { entry: latest, same: false };
+    const same = equal.findLast(({ result }) => result !== undefined) ?? equal.at(-1) ?? elsewhere;
+    const entry = same ?? this.latest(slot);
+    return entry && { entry, same: same !== undefined };
+  }
+
+  /** Finds the work, which no other can then take over. */
+  take(mark: Mark, anywhere = false): EarlierAttempt | undefined {
+    const match = this.find(mark, anywhere);
+    if (match?.same && this.left.delete(match.entry)) this.byHash.get(match.entry.hash)?.delete(match.entry);
+    return match;
   }
 }
 
-/** What follows a dot is the model that a template picked. Under `--model` none is picked, and any will do. */
+/**
+ * After a dot is the model that a template picked, and after a colon the item that a check read. Under `--model` no
+ * model is picked, and before 0.3.0 no item was read. Any will do then.
+ */
 function sameWork(a: string, b: string): boolean {
-  return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
+  const [ours, theirs] = [a, b].map((hash) => /^([^.:]*)(\.[^:]*)?(:.*)?$/.exec(hash)?.slice(1) ?? [hash]);
+  return Boolean(ours?.every((part, at) => part === undefined || (theirs?.[at] ?? part) === part));
 }
 
 /** Whether a step that comes before this work may have changed files since it was done. */

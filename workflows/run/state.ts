@@ -73,14 +73,14 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
   const given = (options.inputs ? parseJson(options.inputs) : fromPlain((input.inputs ?? {}) as JsonObject)) as Dict;
   const problems = inputProblems(file, given, options.keptInputs);
   if (problems.length > 0) throw fail("ValidationError", problems.join(" "));
-  const { skipGates, interactive, fresh, retry } = options;
+  const { skipGates, interactive, fresh, retry, sample } = options;
   const terms = rulesOf(lineage.rules).checksChanges ? opened.terms : undefined;
   if (terms) setMemos({ curfewTerms: terms });
-  const ofRun = { lineage, plan, overrides, terms, skipGates, interactive, fresh, retry };
+  const ofRun = { lineage, plan, overrides, terms, skipGates, interactive, fresh, retry, sample };
   const inherited = layerLimits(options.defaults, file.sessionLimits);
   const ofFile = { file: 0, depth: 0, instructions: file.instructions, inherited };
   const setting: Setting = { ...ofRun, origin: plan.worktrees && opened.origin, ...ofFile };
-  const state = await begin(setting, given, options.previous);
+  const state = await begin(setting, given, options.previous ?? options.reuse);
   return { ...state, maxRunUsd: runLimitsOf(file, limits).max_run_usd ?? undefined };
 }
 

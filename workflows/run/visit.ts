@@ -3,12 +3,12 @@ import type { Json } from "../../src/core/json.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import type { Done, FilePlan, JsonText, RunTotals, Setting } from "../../src/core/stored/index.js";
 import { addItems } from "../../src/core/tally.js";
-import { addUsage, NO_USAGE } from "../../src/core/usage.js";
+import { addUsage, NO_USAGE, totalTokens } from "../../src/core/usage.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import { shortActivity } from "../common/dispatch.js";
 import { childId } from "../common/ids.js";
 import { setMemos } from "../common/visibility.js";
-import { inputOf, type Job, reused, startJob } from "./children.js";
+import { asReused, inputOf, type Job, knownResult, startJob } from "./children.js";
 import { type EarlierWork, isOutdated } from "./journal.js";
 
 export function fileOf({ plan, file }: Setting): FilePlan {
@@ -35,11 +35,14 @@ export class Visit {
     const slot = part ? `${this.slot}/${part}` : this.slot;
     const match = this.earlier.take({ slot, hash: job.hash });
     // A person has accepted the work as it was done, whatever has changed in the file since.
-    if (match && this.setting.retry?.accept) match.same = true;
+    const { accept, failed } = this.setting.retry ?? {};
+    const stands = failed === "all" && job.type === "agentSession" && match?.entry.result !== undefined;
+    if (match && (accept || stands)) match.same = true;
     const { changedAt } = this.totals;
-    const known = reused(job, match, changedAt);
+    const result = knownResult(job, match, changedAt);
     this.pass(slot);
-    if (known) {
+    if (result !== undefined) {
+      const known = asReused(result);
       if (!part && this.rules.tellsReaders) setMemos({ curfewReused: this.node });
       this.totals.items = addItems(this.totals.items, known.items);
       return known.output;
@@ -75,6 +78,7 @@ export class Visit {
 
   /** The step may have changed files just now, so the scripts after it run too. */
   wrote(): void {
+    this.ran();
     if (this.rules.tracksWrites) Object.assign(this.totals, { wrote: true, changedAt: Date.now() });
   }
 
@@ -84,12 +88,18 @@ export class Visit {
     const match = this.earlier.take(mark);
     if (match?.same && match.entry.result !== undefined) return match.entry.result as Result;
     const result = await work();
+    this.ran();
     await shortActivity("curfewRecord", { mark, result }, "save the step's result");
     return result;
   }
 
   get rules(): Rules {
     return rulesOf(this.setting.lineage.rules);
+  }
+
+  /** The step has a new result, so a later step's old one stands only if its input is the same. */
+  private ran(): void {
+    if (this.setting.retry?.failed) this.setting.retry.failed = "items";
   }
 
   /** What earlier attempts wrote in this slot is in the files, whichever result the run goes on with. */
@@ -100,6 +110,7 @@ export class Visit {
 
   private count({ usage, wrote, items, flawed = false }: Omit<Done, "output">): void {
     if (wrote) this.wrote();
+    if (totalTokens(usage) > 0) this.ran();
     this.totals.usage = addUsage(this.totals.usage, usage);
     this.totals.items = addItems(this.totals.items, items);
     this.totals.flawed ||= flawed;

@@ -1,13 +1,13 @@
-import { match } from "../../src/core/match.js";
 import { hasScripts, membersOf } from "../../src/core/nodes.js";
-import type { ForEachGroup, Held, Member, ParallelGroup, Path, Template } from "../../src/core/stored/plan.js";
+import type { ForEachGroup, Held, Member, ParallelGroup } from "../../src/core/stored/plan.js";
 import type { Setting } from "../../src/core/stored/run.js";
 import type { GroupInput, MemberScope } from "../../src/core/stored/run-state.js";
 import { plural } from "../../src/core/text.js";
-import { dumpJson, inspect, prune } from "../../src/template/index.js";
+import { dumpJson, prune } from "../../src/template/index.js";
+import { readsOf } from "../../src/template/item-names.js";
 import { fingerprint } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, type Job, slimFor } from "../run/children.js";
+import { type Job, slimFor } from "../run/children.js";
 import type { TemplateContext } from "../run/context.js";
 
 /** A group is a child workflow, since it may outgrow one history. It gets only what its steps' templates read. */
@@ -34,7 +34,6 @@ export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, 
     hasScripts: hasScripts(setting.plan, group),
     redoes: chosen === "finished" || only?.some((item) => item.group === group.name),
     input: (previous): GroupInput => ({ setting: slim, group, scopes, items, previous }),
-    done: asDone,
   };
 }
 
@@ -42,18 +41,4 @@ function scopeOf(member: Member, context: TemplateContext, worktree?: Held): Mem
   const missing = context.missingFor(member);
   if (missing !== undefined) return { missing };
   return dumpJson(prune(context.of(member), [...readsOf(member), ...(worktree?.reads ?? [])]));
-}
-
-/** Every path that running `step` may read. */
-export function readsOf(step: Member): Path[] {
-  const inTemplates = (templates: (Template | undefined)[]): Path[] =>
-    templates.flatMap((template) => (template === undefined ? [] : inspect(template).reads.map(({ path }) => path)));
-  return match(step, "type", {
-    agent: (step) =>
-      inTemplates([step.prompt, step.system, step.model, step.effort]).concat(step.workingDir?.reads ?? []),
-    script: ({ script }) => script.reads,
-    set: ({ set }) => inTemplates("values" in set ? set.values.map(([, value]) => value) : [set.value]),
-    workflow: ({ inputMapping: mapping }) =>
-      mapping ? inTemplates(mapping.map(([, value]) => value)) : [["workflow", "input"]],
-  });
 }

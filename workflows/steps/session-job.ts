@@ -1,5 +1,8 @@
+import type { Json } from "../../src/core/json.js";
 import { stepLimits } from "../../src/core/limits/layers.js";
+import { layerLimits } from "../../src/core/limits/settings.js";
 import { rulesOf } from "../../src/core/rules/index.js";
+import { sessionInputProblem } from "../../src/core/session/input.js";
 import type { AgentStep, Effort, RenderedAgent, Setting, StoredSessionInput } from "../../src/core/stored/index.js";
 import { EFFORTS } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
@@ -7,7 +10,7 @@ import type { Dict } from "../../src/template/index.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, heldCall, optionalText, text } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asSession, type Job } from "../run/children.js";
+import type { Job } from "../run/children.js";
 
 const AGAIN = "A person has asked you to go over this task again.";
 
@@ -37,7 +40,7 @@ export async function renderAgent(setting: Setting, step: AgentStep, scope: Dict
 
 /** The session that carries out `agent` under the step's limits. */
 export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAgent): Job {
-  const { plan, lineage, fresh, retry } = setting;
+  const { plan, lineage } = setting;
   const { prompt, system, model, effort, output, tools, folder, check, forItem } = agent;
   const rules = rulesOf(lineage.rules);
   const [{ name, file: path }] = plan.files;
@@ -63,31 +66,44 @@ export function sessionJob(setting: Setting, step: AgentStep, agent: RenderedAge
       pin: plan.affinity === "item" || undefined,
       unattended: rules.reviewsDenied || undefined,
       mayGiveUp: (rules.allowsGivingUp && forItem) || undefined,
+      checkedItem: check && setting.item,
     },
   };
+  return jobOf(setting, step, input, withItem(hashOf(step, agent), input.curfew?.checkedItem));
+}
+
+/** The session whose input is an item of an `agentForEach`. */
+export function givenSessionJob(setting: Setting, step: AgentStep, item: Json): Job {
+  const problem = sessionInputProblem(item, false);
+  if (problem) throw fail("ValidationError", problem);
+  const { plan, lineage, inherited, overrides } = setting;
+  const { limits, ...task } = item as unknown as StoredSessionInput;
+  const curfew = { ...lineage, agent: step.name, unattended: true, mayGiveUp: true } as const;
+  const chosen = { model: plan.override.model ?? task.model, limits: layerLimits(inherited, limits, overrides) };
+  return jobOf(setting, step, { ...task, ...chosen, curfew }, fingerprint(JSON.stringify(task)));
+}
+
+export const withItem = (hash: string, item?: string): string => (item ? `${hash}:${fingerprint(item)}` : hash);
+
+function jobOf({ fresh, retry }: Setting, step: AgentStep, input: StoredSessionInput, hash: string): Job {
   return {
     type: "agentSession",
-    hash: hashOf(step, agent),
+    hash,
     label: `agent ${code(step.name)}`,
     agent: step.name,
     input(earlier, same) {
+      const goingOn = { ...input, messages: undefined, continue_from: earlier?.id };
       if (retry?.accept && earlier?.refused)
-        return { ...input, continue_from: earlier.id, curfew: { ...input.curfew, accepted: earlier.refused.answer } };
+        return { ...goingOn, curfew: { ...input.curfew, accepted: earlier.refused.answer } };
       const resumes = earlier && same && !fresh;
       const advised = retry?.chosen || (same && !retry?.only);
       const advice = advised
         ? (retry?.message ?? (resumes && retry?.chosen === "finished" ? AGAIN : undefined))
         : undefined;
       const curfew = { ...input.curfew, advice };
-      return resumes
-        ? { ...input, continue_from: earlier.id, curfew: { ...curfew, resume: true } }
-        : { ...input, curfew };
+      return resumes ? { ...goingOn, curfew: { ...curfew, resume: true } } : { ...input, curfew };
     },
     redoes: retry?.chosen === "finished",
-    done(result) {
-      const { output: answer, exact, usage, wrote } = asSession(result);
-      return { output: exact ?? JSON.stringify(output ? answer : { result: answer }), usage, wrote };
-    },
   };
 }
 

@@ -8,7 +8,7 @@ import { missingInputs } from "../../src/template/inputs.js";
 import { fail } from "../common/failures.js";
 import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
-import { asDone, INLINE_BYTES, type Job, slimFor } from "../run/children.js";
+import { INLINE_BYTES, type Job, slimFor } from "../run/children.js";
 import { fileOf } from "../run/visit.js";
 
 const MAX_DEPTH = 10;
@@ -55,7 +55,6 @@ export function subworkflowJob(caller: Setting, step: WorkflowStep, inputs: Json
     input: (previous): SubworkflowInput => ({ setting, ...given, previous }),
     hasScripts: hasScripts(setting.plan, step),
     redoes: setting.retry?.chosen === "finished" || setting.retry?.only !== undefined,
-    done: asDone,
   };
 }
 

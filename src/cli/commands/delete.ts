@@ -3,6 +3,7 @@ import { deletionOf, endedBefore, untilGone } from "../../client/delete.js";
 import { CurfewError } from "../../core/errors.js";
 import { plural } from "../../core/text.js";
 import { listRuns } from "../../readers/list.js";
+import { withLast } from "../../readers/locate.js";
 import { removeOldFiles } from "../../system/run-files.js";
 import { mapSome } from "../../system/wait.js";
 import type { OperateFlags } from "../flags.js";
@@ -13,7 +14,8 @@ const DAY_MS = 24 * 3600_000;
 export async function deleteRuns(link: Link, given: string[], flags: OperateFlags & { olderThanDays?: number }) {
   const { client } = link;
   const before = flags.olderThanDays === undefined ? undefined : new Date(Date.now() - flags.olderThanDays * DAY_MS);
-  const ids = before ? await endedBefore(client, before) : [...new Set(given)];
+  const named = await mapSome(given, (id) => withLast(client, id));
+  const ids = before ? await endedBefore(client, before) : [...new Set(named)];
   const deleted: string[] = [];
   try {
     // All are checked first, so that a slip in one id deletes none.

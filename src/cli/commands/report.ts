@@ -4,19 +4,24 @@ import { addUsage } from "../../core/usage.js";
 import { itemsNamed, splitId } from "../../readers/locate.js";
 import { type Report, reportOf } from "../../readers/report.js";
 import { transcriptsOf } from "../../readers/transcripts.js";
+import { safe } from "../../system/safe.js";
 import { mapSome } from "../../system/wait.js";
 import { writeUserFile } from "../../system/whole-file.js";
 import type { OperateFlags } from "../flags.js";
+import { reportAsCsv } from "../report/csv.js";
 import { reportAsHtml } from "../report/html.js";
 import { reportAsMarkdown } from "../report/markdown.js";
 import type { Shown } from "../report/words.js";
 import { printResult, say } from "../terminal.js";
 
-export async function report({ client }: Link, id: string, flags: OperateFlags & { html?: string }): Promise<void> {
+type ReportFlags = OperateFlags & { html?: string; csv?: boolean };
+
+export async function report({ client }: Link, id: string, flags: ReportFlags): Promise<void> {
   const { run, name } = await splitId(client, id);
   const whole = await reportOf(client, run);
   const shown = name === undefined ? whole : narrowed(whole, name);
   if (flags.html) await writePage(client, flags.html, { ...shown, flags });
+  if (flags.csv) return void process.stdout.write(process.stdout.isTTY ? safe(reportAsCsv(shown)) : reportAsCsv(shown));
   const result = { ...shown, items: shown.items.map(({ diff: _, ...item }) => item) };
   printResult(flags, result, () => reportAsMarkdown({ ...shown, flags }));
 }
@@ -27,7 +32,7 @@ function narrowed(whole: Report, name: string): Report {
   const attempts = items.flatMap((item) => item.attempts);
   const [{ started_at }, { ended_at }] = [attempts[0] ?? whole, attempts.at(-1) ?? whole];
   const usage = items.map((item) => item.usage).reduce(addUsage);
-  return { ...whole, items, steps: [], questions: [], started_at, ended_at, usage };
+  return { ...whole, items, steps: [], questions: [], needs: null, started_at, ended_at, usage };
 }
 
 async function writePage(client: Link["client"], path: string, report: Shown): Promise<void> {

@@ -1,11 +1,14 @@
 import { existsSync } from "node:fs";
 import { storedInput } from "../../client/identity.js";
-import type { Recorded, ResumeChoices } from "../../client/start.js";
+import { checkRun, type RunRequest } from "../../client/request.js";
+import type { Recorded } from "../../client/start.js";
 import { CurfewError } from "../../core/errors.js";
+import { isFanOut } from "../../core/group/fan-out.js";
 import { ownQueue } from "../../core/ids.js";
 import { isName } from "../../core/session/input.js";
-import type { StoredRunInput } from "../../core/stored/index.js";
-import type { LaunchFlags } from "../flags.js";
+import type { Plan, StoredRunInput } from "../../core/stored/index.js";
+import { forecast } from "../../readers/forecast.js";
+import type { ResumeFlags } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type Connected, connected, inContext, loadStart } from "../running/context.js";
@@ -13,24 +16,20 @@ import { commandLine } from "../running/hints.js";
 import { launchOf, load, requestOf } from "../running/launch.js";
 import { sendLeftNotices } from "../running/notices.js";
 import { endingOf, report } from "../running/result.js";
-
-export interface ResumeFlags extends LaunchFlags, ResumeChoices {
-  /** For `--all`, which must not try again a run that has ended. */
-  ifOpen?: boolean;
-}
+import { EXIT, printJson } from "../terminal.js";
 
 /** `curfew resume`. Gives the exit code. */
 export function resume(given: string, file: string | undefined, flags: ResumeFlags): Promise<number> {
   return inContext(flags, async (context) => {
     const { reporter } = context;
     const here = await connected(context);
-    const { run: id, name }: { run: string; name?: string } = given.includes("/")
-      ? await (await import("../../readers/locate.js")).splitId(here.link.client, given)
-      : { run: given };
+    const { run: id, name } = await (await import("../../readers/locate.js")).splitId(here.link.client, given);
     const only = [...(name === undefined ? [] : [name]), ...(flags.only ?? [])];
     reporter.id = id;
     reporter.startLog();
-    const { needsAttempt, resumable } = await loadStart();
+    const { needsAttempt, recorded, resumable } = await loadStart();
+    const found = await recorded(here.link.client, id);
+    if (found?.type === "agentSession") return (await import("./resume-session.js")).resumeSession(here, found, flags);
     const earlier = await resumable(here.link.client, id).catch((error) => {
       if (file !== undefined || !/\.ya?ml$/.test(id) || !existsSync(id)) throw error;
       throw new CurfewError(`resume takes a run's id, and ${id} is a file. \`curfew list\` shows the ids.`);
@@ -38,6 +37,8 @@ export function resume(given: string, file: string | undefined, flags: ResumeFla
     const changed = (file ?? flags.input ?? flags.provider ?? flags.model) !== undefined;
     const how = { steer: commandLine(["steer", `${id}/KEY`, "TEXT"], flags), only: "--only" };
     const again = await needsAttempt(here.link.client, earlier, { ...flags, only, changed }, how);
+    // An attempt that is open, or that has nothing left, runs nothing that is done.
+    if (flags.dryRun) return startAgain(here, earlier, file, { ...flags, only, failed: flags.failed || !again });
     if (earlier.open || flags.ifOpen) return carryOn(here, earlier, { file, resumes: true });
     if (again) return startAgain(here, earlier, file, { ...flags, only });
     reporter.tell(`${id} has finished, and nothing in it failed. This is its result.`);
@@ -48,6 +49,7 @@ export function resume(given: string, file: string | undefined, flags: ResumeFla
 
 /** The file to load, if any. Other workers can do without one, since they hold their own. */
 function fileOf(stored: StoredRunInput, local: boolean, { reporter, flags }: Connected): string | undefined {
+  if (isFanOut(stored.curfew?.plan)) return undefined;
   const path = stored.curfew?.plan?.files[0].file;
   if (path !== undefined && existsSync(path)) return path;
   if (!local && !flags.provider && !flags.model) return undefined;
@@ -63,12 +65,31 @@ async function startAgain(here: Connected, earlier: Recorded, file: string | und
   const local = taskQueue === ownQueue(id);
   const launch = launchOf(flags, stored);
   const path = file ?? fileOf(stored, local, here);
-  const { served, warnings = [] } = path === undefined ? {} : load(path, launch, !local);
+  const { served, warnings = [] } = path === undefined ? {} : load(path, launch, !local || Boolean(flags.dryRun));
   for (const warning of warnings) here.reporter.warn(warning);
-  const plan = served?.plan ?? stored.curfew?.plan;
+  const kept = stored.curfew?.plan;
+  const plan = served?.plan ?? (kept && isFanOut(kept) ? { ...kept, override: { model: launch.model } } : kept);
   const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(flags, launch, plan) };
   const { requestAfter, resumeRun } = await loadStart();
-  const { started } = await resumeRun(here.link.client, earlier, await requestAfter(earlier, given), flags);
+  const request = await requestAfter(earlier, given);
+  if (flags.dryRun) return dryRun(here, request, plan, flags);
+  const { started } = await resumeRun(here.link.client, earlier, request, flags);
   if (!started) here.reporter.warn(`${id} was resumed from elsewhere just now, so this command joins that attempt.`);
   return attend(here, { id, taskQueue, verb: "Resuming", work: local && served ? { served, launch } : undefined });
+}
+
+async function dryRun(
+  { link: { client } }: Connected,
+  request: RunRequest,
+  plan: Plan | undefined,
+  flags: ResumeFlags,
+) {
+  const { id, inputs } = request;
+  checkRun(request);
+  const groups = await (await import("../../readers/report.js")).groupsOf(client, id);
+  // The file of a run that was started by name is its workers', and is taken to be as it was.
+  const known = plan ?? groups[0]?.[0].input.setting.plan;
+  const retry = await (await loadStart()).retrialOf(client, id, flags);
+  printJson({ id, ...(known ? forecast(known, inputs, groups, retry) : { would_run: null, for_each: [] }) });
+  return EXIT.done;
 }

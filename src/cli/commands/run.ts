@@ -1,21 +1,23 @@
 import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { configuredTarget } from "../../client/profile.js";
-import { checkRun, newId } from "../../client/request.js";
+import { checkRun, newId, type RunRequest } from "../../client/request.js";
 import { CurfewError, orFail } from "../../core/errors.js";
 import { ownQueue } from "../../core/ids.js";
+import type { Plan } from "../../core/stored/index.js";
+import { forecast } from "../../readers/forecast.js";
 import { serverPaths } from "../../server/protocol.js";
 import { providerNamed } from "../../settings/served.js";
 import { decode } from "../../system/decode.js";
 import { homePath, openHome } from "../../system/home.js";
 import { writeWholeSync } from "../../system/whole-file.js";
-import { unreadInputs } from "../../template/inputs.js";
+import { mistypedInputs, unreadInputs } from "../../template/inputs.js";
 import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type CommandContext, connected, inContext, loadStart } from "../running/context.js";
 import { type Launch, launchOf, load, requestOf } from "../running/launch.js";
-import { describePlan } from "../running/plan.js";
+import { describePlan, firstPrompt } from "../running/plan.js";
 import { Interrupted } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
 
@@ -25,8 +27,11 @@ export interface RunFlags extends LaunchFlags {
   metadata?: Pair[];
   instructions?: string[];
   workspaceInstructions?: boolean;
-  dryRun?: boolean;
+  sample?: number;
+  reuse?: string;
 }
+
+const NOT_STARTED = { started: false, reuses: undefined };
 
 /** `curfew run`. Gives the exit code. */
 export function run(named: string | undefined, given: RunFlags): Promise<number> {
@@ -37,7 +42,7 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     const { reporter } = context;
     reporter.id = flags.id ?? "";
     const launch = launchFor(flags, context);
-    if (flags.dryRun) return dryRun(file, launch, context);
+    if (flags.dryRun) return dryRun(file, launch, flags, context);
 
     let prepared: ReturnType<typeof prepare>;
     try {
@@ -55,7 +60,9 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     const { id, taskQueue } = request;
     // With no inputs, the command carries on an open run, whatever that was given.
     const left = flags.id && !flags.input ? await recorded(here.link.client, id) : undefined;
-    const started = !(left?.open && left.type === "curfewRun") && (await startRun(here.link.client, request)).started;
+    const { started, reuses } =
+      left?.open && left.type === "curfewRun" ? NOT_STARTED : await startRun(here.link.client, request);
+    if (started && flags.reuse) reporter.tell(reuses ? `Reusing ${reuses}.` : "There is no earlier run to reuse.");
     const earlier = started ? undefined : await recorded(here.link.client, id);
     if (earlier) return carryOn(here, earlier, { file, plan: served.plan });
     return attend(here, { id, taskQueue, work: flags.taskQueue ? undefined : { served, launch } });
@@ -74,22 +81,35 @@ function launchFor(flags: RunFlags, { reporter }: CommandContext): Launch {
   };
 }
 
-function dryRun(file: string, launch: Launch, { flags, reporter }: CommandContext): number {
+async function dryRun(file: string, launch: Launch, flags: RunFlags, context: CommandContext): Promise<number> {
   // No worker is started, so no key is needed.
   const { served, warnings } = load(file, launch, true);
-  for (const warning of warnings) reporter.warn(warning);
-  const unread = unreadInputs(served.plan.files[0], flags.input?.map(([name]) => name) ?? []);
-  if (unread.length > 0) throw new CurfewError(unread.join("\n"));
-  printJson(describePlan(served.plan, flags.limit));
+  for (const warning of warnings) context.reporter.warn(warning);
+  const { plan } = served;
+  const request = requestFor(plan, launch, flags);
+  const { inputs } = request;
+  const faults = [...unreadInputs(plan.files[0], [...inputs.keys()]), ...mistypedInputs(plan.files[0].inputs, inputs)];
+  if (faults.length > 0) throw new CurfewError(faults.join("\n"));
+  const client = flags.reuse ? (await connected(context, "client")).link.client : undefined;
+  const lender = client && (await (await loadStart()).lenderOf(client, request));
+  const groups = lender ? await (await import("../../readers/report.js")).groupsOf(client, lender.id) : [];
+  printJson({
+    ...describePlan(plan, flags.limit),
+    first_prompt: firstPrompt(plan, inputs),
+    ...forecast(plan, inputs, groups),
+  });
   return EXIT.done;
+}
+
+function requestFor(plan: Plan, launch: Launch, flags: RunFlags): RunRequest {
+  const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
+  return { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
 }
 
 /** All that can be checked with no server. */
 function prepare(file: string, launch: Launch, flags: RunFlags) {
   const loaded = load(file, launch, flags.taskQueue !== undefined);
-  const { plan } = loaded.served;
-  const id = flags.id ?? newId(plan.files[0].name);
-  const request = { id, taskQueue: flags.taskQueue ?? ownQueue(id), workflow: plan, ...requestOf(flags, launch, plan) };
+  const request = requestFor(loaded.served.plan, launch, flags);
   checkRun(request);
   return { ...loaded, request };
 }

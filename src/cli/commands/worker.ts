@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { DEFAULT_TASK_QUEUE } from "../../client/request.js";
 import { failAs } from "../../core/errors.js";
+import type { Ceilings } from "../../core/stored/index.js";
 import { shellWord } from "../../core/text.js";
 import { providerNamed, type Served } from "../../settings/served.js";
 import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
@@ -15,6 +16,7 @@ import { EXIT, say } from "../terminal.js";
 
 export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
   taskQueue?: string;
+  ceiling?: Ceilings;
   healthPort?: number;
   metrics?: string;
   deployment?: CurfewWorkerOptions["deployment"];
@@ -40,6 +42,7 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
       deployment,
       metrics: flags.metrics,
       files,
+      policy: { ceilings: flags.ceiling },
       warn: say,
       commandLine: (words) => commandLine(words, { address: flags.address, namespace: flags.namespace }),
       ...defaults(files, flags),

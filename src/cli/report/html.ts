@@ -9,7 +9,7 @@ import { html } from "./markup.js";
 import { type Note, notesOf } from "./notes.js";
 import { POLICY, SCRIPT, STYLE } from "./page.js";
 import { patchesAsHtml, patchesIn } from "./patches.js";
-import { figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
+import { answerOf, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
 
 /** How many characters of reasons, words, diffs and conversations a page holds, about. */
 const ROOM = 16_000_000;
@@ -39,6 +39,7 @@ export function reportAsHtml(report: Shown, conversations: ReadonlyMap<ItemRepor
     const transcripts = talks.get(row) ?? [];
     const caught = transcripts.flatMap(({ messages }) => messages).filter(wasCaught).length;
     const [happened, next, cause] = verdictOf(row, report);
+    const answer = gist(answerOf(row).replaceAll("\n", " · "));
     const [checks, denials, ...sizes] = figuresOf(row);
     const figures = [checks && `check ${checks}`, denials && plural(Number(denials), "denial"), ...sizes];
     // The passes of a loop share a name.
@@ -47,7 +48,7 @@ export function reportAsHtml(report: Shown, conversations: ReadonlyMap<ItemRepor
     const address = visible(twin > 1 ? `${row.name}~${twin}` : row.name);
     return html`<details class="item" id="${address}"${rows.length === 1 && " open"}><summary class="row">
 <span><b>${row.name}</b><a href="#${encodeURIComponent(address)}" aria-label="Link to this row">#</a>${gist(row.asked)}</span>
-<span><span class="${row.state} ${row.reason}">${happened}</span>${cause && `: ${cause}`}${caught > 0 && html` <mark>${plural(caught, "call")} denied or warned</mark>`} <small>${next}</small></span>
+<span><span class="${row.state} ${row.reason}">${happened}</span>${cause && `: ${cause}`}${answer && `: ${answer}`}${caught > 0 && html` <mark>${plural(caught, "call")} denied or warned</mark>`} <small>${next}</small></span>
 <small>${figures.filter(Boolean).join(" · ")}</small><span class="line">${bars(row)}</span></summary>
 <div>${notes.ofRows.get(row)?.map(block)}${patchesAsHtml(patchesIn(row.diff), share)}
 ${transcripts.map((each) => conversation(each, share))}</div></details>`;
@@ -65,7 +66,7 @@ ${transcripts.map((each) => conversation(each, share))}</div></details>`;
 <meta http-equiv="Content-Security-Policy" content="${POLICY}">
 <title>${id}: ${headline(report)}</title><style>${STYLE}</style>
 <header><h1>${id}: ${headline(report)}</h1><p>Started ${localTime(started_at)}. ${totals(report)}.</p>${notes.ofRun.map(block)}
-<input type="search" placeholder="Filter by ticket, outcome or file" aria-label="Filter" hidden><output></output></header>
+<input type="search" placeholder="Filter by any words" aria-label="Filter" hidden><output></output></header>
 ${section("Not done", notDone)}${section("Done", items.filter(isDone))}${section("Not started", queued)}${section("Steps", steps.filter(isDone))}
 <script>${SCRIPT}</script></html>
 `.text;

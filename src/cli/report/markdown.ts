@@ -3,7 +3,7 @@ import type { ItemReport } from "../../readers/report-rows.js";
 import { visible } from "../../system/safe.js";
 import { cell } from "../view/words.js";
 import { type Note, notesOf } from "./notes.js";
-import { figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
+import { answerOf, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
 
 /** How many characters of reasons and words a report holds. GitHub takes a summary of 1 MiB. */
 const ROOM = 600_000;
@@ -29,11 +29,12 @@ export function reportAsMarkdown(report: Shown): string {
 }
 
 function tableOf(title: string, rows: ItemReport[], report: Shown): string {
-  const head = [title, "Asked", "Outcome", "To do", "Checks", "Denials", "Change", "Cost", "Branch"];
+  const head = [title, "Asked", "Answer", "Outcome", "To do", "Checks", "Denials", "Change", "Cost", "Branch"];
   const cells = rows.map((row) => {
     const [happened, next = "", cause] = verdictOf(row, report);
     const outcome = cause ? `${happened}: ${code(cause)}` : happened;
-    return [code(row.name), code(gist(row.asked)), outcome, next, ...figuresOf(row), code(row.branch ?? "")];
+    const texts = [row.name, gist(row.asked), gist(answerOf(row).replaceAll("\n", " · "))].map(code);
+    return [...texts, outcome, next, ...figuresOf(row), code(row.branch ?? "")];
   });
   const used = head.map((_, column) => cells.some((row) => row[column]));
   // A table is split into cells before code is looked for, and there a backslash would undo the escape of a bar.

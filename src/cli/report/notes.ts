@@ -1,14 +1,16 @@
 // What both reports tell below a run's heading and below each row: causes, words, files, and commands to paste.
+
 import { answerWords } from "../../core/questions.js";
 import type { Question } from "../../core/stored/index.js";
-import { cutMiddle, fairShare, shellWord } from "../../core/text.js";
+import { cutMiddle, duration, fairShare, plural, shellWord } from "../../core/text.js";
+import { dollars } from "../../core/usage.js";
 import { blockedWords, carryOnWords } from "../../readers/advice.js";
 import type { ItemReport } from "../../readers/report-rows.js";
 import { uncoloured, visible } from "../../system/safe.js";
-import { commandLine } from "../running/hints.js";
+import { commandLine, resumeOffer } from "../running/hints.js";
 import { questionLines } from "../view/question.js";
 import { patchesIn } from "./patches.js";
-import { gist, LEAST_CHARS, type Shown } from "./words.js";
+import { answerOf, gist, LEAST_CHARS, type Shown } from "./words.js";
 
 /** Only `text` may hold what others wrote. Commands and lists of files are never cut. */
 export type Note = { kind: "why" | "words" | "files" | "command"; label: string; text: string };
@@ -48,12 +50,28 @@ function runNotes(report: Shown, rows: ItemReport[]): Note[] {
     ...blocked.flatMap(({ id, message }) => told("why", "Blocked", blockedWords(id, message))),
     ...(unattended ? offered(report, "No worker is taking up its work. To start one", carryOnWords(task_queue)) : []),
     ...questions.filter(({ id }) => !ofRows.has(id)).flatMap((question) => asking(report, question)),
-    ...(unfinished ? resume(report, "To go on with all that is not done", []) : []),
+    ...(unfinished ? resume(report, "To go on with all that is not done", ["--failed"]) : []),
+    ...needsNotes(report),
+  ];
+}
+
+function needsNotes({ needs }: Shown): Note[] {
+  if (!needs || needs.done + needs.not_done < 2) return [];
+  const { calls, seconds, cost_usd, suggested_limits } = needs;
+  const figures = (key: keyof typeof calls) =>
+    `${plural(calls[key], "model call")}, ${duration(1000 * seconds[key])}${cost_usd.most ? `, ${dollars(cost_usd[key])}` : ""}`;
+  const beyond = `\nBeyond that, ${plural(needs.not_done, "other item")} used: ${figures("beyond")}`;
+  const text = `Median: ${figures("median")}\nThe most: ${figures("most")}${needs.not_done > 0 ? beyond : ""}`;
+  const flags = Object.entries(suggested_limits ?? {}).map(([key, most]) => `--limit ${key}=${most}`);
+  return [
+    ...told("words", `What the ${plural(needs.done, "item")} done needed`, text),
+    ...told("command", "Limits with room for twice the most, to add to a run or a resume", flags.join(" ")),
   ];
 }
 
 function rowNotes(report: Shown, row: ItemReport): Note[] {
   const { asked, said, state, message, branch, change, files_changed } = row;
+  const answer = answerOf(row);
   const statuses = new Map(patchesIn(row.diff).map(({ path, status }) => [path, status]));
   const files = files_changed.map((path) => `${(statuses.get(path) ?? "").padEnd(8)}${path}`);
   const look = files.length > 0 && `git diff ${shellWord(`${change?.base?.slice(0, 12) ?? "HEAD"}...${branch}`)}`;
@@ -61,7 +79,8 @@ function rowNotes(report: Shown, row: ItemReport): Note[] {
     ...told("words", "What was asked", gist(asked) !== asked && asked),
     ...told("why", "What happened", state !== "cancelled" && message),
     ...row.questions.flatMap((question) => asking(report, question)),
-    ...told("words", "The agent's last words", !message?.endsWith(said) && said),
+    ...told("words", "Its answer", gist(answer).endsWith("…") && answer),
+    ...told("words", "The agent's last words", !answer && !message?.endsWith(said) && said),
     ...listed(files.length < (change?.file_count ?? 0) ? `The first ${files.length} files` : "Changed files", files),
     ...listed("Kept off its branch, since they hold a secret", change?.secrets),
     ...listed("On no branch, since git ignores them", change?.ignored),
@@ -82,16 +101,8 @@ function retries(report: Shown, { id, name, state, reason }: ItemReport): Note[]
   return [...offered(report, "To take it as done", ["resume", report.id, "--accept", item]), ...again];
 }
 
-/** A budget counts what every attempt has spent, so a resume that did not raise a spent one would stop at once. */
 function resume(report: Shown, label: string, choices: string[]): Note[] {
-  const { id, resumable, budget, reason } = report;
-  const words = ["resume", id, ...choices];
-  if (!resumable) return [];
-  if (reason === "budget_usd" || reason === "max_iterations")
-    return offered(report, `${label}, once you have raised ${reason} in its file`, words);
-  if (!budget || (budget.spent_usd < budget.max_usd && reason !== "max_run_usd")) return offered(report, label, words);
-  const usd = Number((2 * Math.max(budget.max_usd, budget.spent_usd)).toPrecision(2));
-  return offered(report, `${label}, with the run's budget raised`, [...words, "--limit", `max_run_usd=${usd}`]);
+  return report.resumable ? offered(report, ...resumeOffer(report, label, choices)) : [];
 }
 
 function asking(report: Shown, question: Question): Note[] {

@@ -1,10 +1,12 @@
 // What the Markdown and the page both say of a run, and in each of its rows.
-import { isObject } from "../../core/json.js";
+
+import { isObject, type Json } from "../../core/json.js";
 import type { StopReason } from "../../core/stored/index.js";
 import { NO_ITEMS, tallyWords } from "../../core/tally.js";
 import { oneLine, plural } from "../../core/text.js";
 import type { Report } from "../../readers/report.js";
 import type { ItemReport } from "../../readers/report-rows.js";
+import { unmarkIntegers } from "../../system/long-integers.js";
 import { uncoloured } from "../../system/safe.js";
 import type { ConnectFlags } from "../flags.js";
 import { cost, outcomeWords, since, spending, tokens } from "../view/words.js";
@@ -30,6 +32,7 @@ const STOPS: Record<StopReason, [happened: string, next: string]> = {
   max_repeats: ["went round in circles", "Try it again with advice"],
   max_checks: ["its check kept failing", "Try it again with advice"],
   guard: ["one of your guards stopped it", "Try it again with advice"],
+  sample: ["ran only a sample", "Run the rest"],
   gave_up: ["the agent gave up", "Give it what it lacks"],
   needs_review: ["needs your review", "Accept it, or advise it"],
   unchanged: ["changed nothing", "Read why, then drop it or advise it"],
@@ -44,6 +47,19 @@ export const isDone = (row: ItemReport): boolean => row.state === "completed" &&
 
 /** The start of a text, for a row. */
 export const gist = (text?: string | null): string => oneLine(uncoloured(text ?? ""), 140);
+
+/** A value as a cell shows it: a text as it is, and anything else as JSON. */
+export function valueText(value: Json = null): string {
+  const json = unmarkIntegers(JSON.stringify(value));
+  return typeof value === "string" && json.startsWith('"') ? value : json.replace(/^null$/, "");
+}
+
+/** A row's answer, a field to a line. The answer of an item with a branch is its change. */
+export function answerOf({ output, branch, group }: ItemReport): string {
+  const fields = isObject(output) ? Object.entries(output) : [];
+  if (branch || !group || fields.length < 2) return branch || !group ? "" : valueText(fields[0]?.[1] ?? output);
+  return fields.map(([name, value]) => `${name}: ${valueText(value)}`).join("\n");
+}
 
 export function headline({ items, steps, state, unattended }: Report): string {
   const tally = { ...NO_ITEMS, running: 0, interrupted: 0, waiting: 0, "not exiting with 0": 0 };

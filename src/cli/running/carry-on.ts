@@ -49,7 +49,7 @@ export async function carryOn(here: Connected, run: Recorded, named: Named): Pro
   }
   reporter.tell(`${id} has already ended, so nothing is run. Give another id for a new run.`);
   await sendLeftNotices(here, run, named.file);
-  return report(here, await endingOf(here, run), run.summary?.flawed);
+  return report(here, await endingOf(here, run), run.summary);
 }
 
 /** How the command would run it, where that is not how the run was started. */

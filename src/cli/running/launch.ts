@@ -43,9 +43,9 @@ export function load(path: string, launch: Partial<Launch>, remote: boolean): { 
 /** The values of `-i`. A type is guessed from the text, unless the file declares a string. */
 export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
   const typeOf = (input: string) => plan?.files[0].inputs.find(({ name }) => name === input)?.type;
-  const valueIn = ([name, text, path]: Pair): Value => {
+  const valueIn = ([name, text, path, utf16]: Pair): Value => {
     if (typeOf(name) === "string") return text;
-    return path === undefined ? inputValue(text) : inputInFile(text, path, typeOf(name) === "array");
+    return path === undefined ? inputValue(text) : inputInFile(text, path, typeOf(name) === "array", utf16);
   };
   return new Map(pairs.map((pair) => [pair[0], valueIn(pair)]));
 }

@@ -1,5 +1,6 @@
+import type { Client } from "@temporalio/client";
 import { attempt, CurfewError } from "../../core/errors.js";
-import type { Execution } from "../../core/stored/index.js";
+import type { Execution, RunSummary } from "../../core/stored/index.js";
 import type { Ending } from "../../history/events.js";
 import { serverStatus } from "../../server/embedded.js";
 import { fullDisk } from "../../system/home.js";
@@ -8,7 +9,7 @@ import { untilAborted } from "../../system/wait.js";
 import { dumpJson, parseJson } from "../../template/index.js";
 import { asciiOnly, EXIT } from "../terminal.js";
 import type { Connected } from "./context.js";
-import { commandLine } from "./hints.js";
+import { commandLine, resumeOffer } from "./hints.js";
 
 /** Waits until the run has closed, through any outage of a server that may come back. */
 export async function endingOf({ link, reporter, flags }: Connected, execution: Execution): Promise<Ending> {
@@ -35,19 +36,31 @@ function printOutput(text: string): void {
 }
 
 /** Prints the result or the failure, and gives the exit code. */
-export function report({ reporter, flags }: Connected, ending: Ending, flawed = false): number {
-  const resume = commandLine(["resume", reporter.id], flags);
-  if (!("failure" in ending)) {
-    if (flawed) reporter.tell(`To see each item: ${commandLine(["report", reporter.id], flags)}`);
-    if (flawed) reporter.tell(`To try again only what failed: ${resume}`);
-    printOutput(ending.text);
-    return flawed && flags.strict ? EXIT.failed : EXIT.done;
+export async function report(here: Connected, ending: Ending, summary?: RunSummary): Promise<number> {
+  const { reporter, flags, link } = here;
+  const { id } = reporter;
+  const { flawed = false, items } = summary ?? {};
+  const { type, message, output, reason = null } = "failure" in ending ? ending.failure : { output: ending.text };
+  const offer = (label: string, words: string[]) => reporter.tell(`${label}: ${commandLine(words, flags)}`);
+  if (reason === "sample") reporter.warn(String(message));
+  else if (type) reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);
+  if (type !== "WorkflowTerminated" && (type || flawed)) {
+    if (summary) offer(type ? "To see what has finished, and the cost" : "To see each item", ["report", id]);
+    if (items) offer("To get every item and its answer as a table", ["report", id, "--csv"]);
+    const budget = reason === "max_run_usd" ? await budgetOf(link.client, id) : null;
+    const label = type ? "To carry on, reusing what has finished" : "To try again only what failed";
+    offer(...resumeOffer({ id, reason, budget }, label, summary ? ["--failed"] : []));
   }
-  const { type, message, output } = ending.failure;
-  reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);
-  if (type !== "WorkflowTerminated") {
-    reporter.tell(`To see what has finished, and the cost: ${commandLine(["report", reporter.id], flags)}`);
-    reporter.tell(`To carry on, reusing what has finished: ${resume}`);
-  } else if (output !== undefined) printOutput(output);
-  return type === "CancelledError" ? EXIT.cancelled : EXIT.failed;
+  if (output !== undefined) printOutput(output);
+  if (type === "CancelledError") return EXIT.cancelled;
+  const isFlawed = reason === "sample" ? items && items.stopped + items.failed > 0 : flawed;
+  return (type && reason !== "sample") || (isFlawed && flags.strict) ? EXIT.failed : EXIT.done;
+}
+
+async function budgetOf(client: Client, id: string) {
+  const [{ statusOf }, { budgetIn }] = await Promise.all([
+    import("../../readers/status.js"),
+    import("../../readers/report.js"),
+  ]);
+  return budgetIn(await statusOf(client, id));
 }

@@ -3,10 +3,13 @@
 import { getOrAdd } from "../cached.js";
 import { unfinished } from "../events.js";
 import { failure } from "../failure.js";
+import { isObject, type Json } from "../json.js";
 import { rulesOf } from "../rules/index.js";
-import type { Failure, GroupState, ItemFailure, ItemTally, JournalEntry, JsonText } from "../stored/index.js";
+import type { ExactSessionResult } from "../session/input.js";
+import type { Done, Failure, GroupState, ItemFailure, ItemTally, JournalEntry, JsonText } from "../stored/index.js";
 import { NO_ITEMS, NOT_STARTED } from "../tally.js";
-import { clip } from "../text.js";
+import { clip, duration, plural } from "../text.js";
+import { dollars, totalTokens } from "../usage.js";
 import type { ItemGroup, Schedule } from "./schedule.js";
 
 /** A group, with what shapes its result. */
@@ -21,6 +24,13 @@ export interface Gathering extends ItemGroup {
 
 /** In characters of JSON. A group holds its outputs in the memory of a worker, and hands them on in one piece. */
 export const MAX_GATHERED = 60 * 2 ** 20;
+
+/** A child's result as its step's output. Only a session's has counters. */
+export function asDone(result: Json): Done {
+  if (!isObject(result) || !result.counters) return result as unknown as Done;
+  const { output, exact, usage, wrote } = result as unknown as ExactSessionResult;
+  return { output: exact ?? JSON.stringify(typeof output === "string" ? { result: output } : output), usage, wrote };
+}
 
 const byIndex = <Of>(pairs: [number, Of][]): [number, Of][] => pairs.toSorted(([a], [b]) => a - b);
 
@@ -50,7 +60,7 @@ export function resultOf(group: Gathering, { outputs, failures }: GroupState): J
   return `{"type":"${group.type}","outputs":${gathered},"errors":${mappingOf(group, errors)}${parallel ? "" : `,"count":${group.total}`}${branches}${duplicates}}`;
 }
 
-/** How a `for_each`'s items have ended. An item that a resume has not come to stands as its `earlier` attempt left it. */
+/** How a `for_each`'s items have ended. A failed item that a resume has not come to stands as its `earlier` attempt left it. */
 export function tallyOf(
   { total }: ItemGroup,
   { outputs, failures }: GroupState,
@@ -62,7 +72,7 @@ export function tallyOf(
     const before = done.has(index) || failed.has(index) ? undefined : earlier?.(index);
     const failure = before?.left && "failure" in before.left ? before.left.failure : failed.get(index);
     if (failure) tally[failure.message === NOT_STARTED ? "queued" : unfinished(failure).status]++;
-    else tally[done.has(index) || before?.left || before?.result !== undefined ? "completed" : "queued"]++;
+    else tally[done.has(index) || before?.left ? "completed" : "queued"]++;
   }
   return tally;
 }
@@ -81,15 +91,39 @@ export function overfull({ name }: ItemGroup): Failure {
   return failure("ExecutionError", `The outputs of "${name}" add up to over ${MAX_GATHERED / 2 ** 20} MiB. ${advice}`);
 }
 
+/** How a group that was sampled ends: with what the whole would take. */
+export function sampleEnd(
+  { name, total, window, sample, setting }: ItemGroup,
+  schedule: Schedule,
+): Failure | undefined {
+  const { sampled: { items, ms } = { items: 0, ms: 0 }, usage, reused = 0 } = schedule.state;
+  if (!sample) return undefined;
+  const all = items + schedule.untaken;
+  const scale = all / Math.max(items, 1);
+  const spent = (times: number) =>
+    usage.cost_usd ? dollars(usage.cost_usd * times) : plural(Math.round(totalTokens(usage) * times), "token");
+  const time = duration((ms / Math.max(items, 1)) * Math.ceil(all / window));
+  const cap = Math.min(...(setting.lineage.budgets ?? []).map(({ usd }) => usd), setting.budgetLeft ?? Infinity);
+  const sentences = [
+    `The sample ran ${items} of the ${total} items of "${name}", for ${spent(1)}.`,
+    reused > 0 && `${plural(reused, "item")} had a result already.`,
+    `Running all ${all} would cost about ${spent(scale)} and take about ${time}, ${Math.min(window, all)} at a time.`,
+    usage.cost_usd * scale > cap && `That is more than the run's budget of ${dollars(cap)}.`,
+  ];
+  return failure("ExecutionError", sentences.filter(Boolean).join(" "), { reason: "sample" });
+}
+
 /** Why the group fails now that its items have ended, if it does. */
-export function verdictOn(group: ItemGroup, { state, spent, untaken }: Schedule): Failure | undefined {
-  if (spent) return spent;
+export function verdictOn(group: ItemGroup, { state, spent, untaken, isSampled }: Schedule): Failure | undefined {
   const { outputs, failures, outageUntil } = state;
+  // A sample within a parallel group's member ends the run, whatever the group would tolerate.
+  const final = spent ?? failures.find(([, { reason }]) => reason === "sample")?.[1];
+  if (final) return final;
   const { maxFailures: most, setting } = group;
   const { excusesCancels } = rulesOf(setting.lineage.rules);
   const counted = failures.filter(([, { reason }]) => !excusesCancels || reason !== "cancelled");
   const capped = most !== undefined && counted.length >= most;
-  const unstarted = capped ? 0 : untaken;
+  const unstarted = capped || isSampled ? 0 : untaken;
   const halts = failures.some(([, failure]) => failure.halts) || undefined;
   const halted = halts && setting.inItem;
   const tolerated = group.failureMode === "continue_on_error" && outputs.length > 0 && unstarted === 0;

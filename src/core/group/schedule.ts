@@ -15,6 +15,8 @@ export interface ItemGroup {
   window: number;
   failureMode: FailureMode;
   maxFailures?: number;
+  /** Only this many items are to start. */
+  sample?: number;
   setting: GroupSetting;
   key(index: number): string;
 }
@@ -30,18 +32,23 @@ export class Schedule {
   private readonly open: Set<number>;
   /** The items that are `in_line`, in the order that their work ended. */
   private readonly line = new Set<number>();
-  /** No item before this one is queued. */
+  /** The indexes in the order that they start. */
+  private readonly order: number[];
+  /** No item before this place in the order is queued. */
   private lowest = 0;
   /** An item has failed as all the later ones would. */
   private halted = false;
 
-  /** `state` is changed in place. Once `isEnding` holds, as after a cancel, nothing more starts. */
+  /** `state` is changed in place. Once `isEnding` holds, as after a cancel, nothing more starts. An item that `wasStuck` goes last. */
   constructor(
     private readonly group: ItemGroup,
     readonly state: GroupState,
     private readonly isEnding: () => boolean,
+    wasStuck: (index: number) => boolean = () => false,
   ) {
     this.states = Array(group.total).fill("queued");
+    const ranks = this.states.map((_, index) => Number(wasStuck(index)));
+    this.order = [...ranks.keys()].sort((a, b) => Number(ranks[a]) - Number(ranks[b]));
     this.open = new Set(state.running);
     for (const index of state.running) this.states[index] = "working";
     for (const [index] of [...state.outputs, ...state.failures]) this.states[index] = "ended";
@@ -63,11 +70,15 @@ export class Schedule {
     return isOverBudget(this.state.usage, this.group.setting.budgetLeft);
   }
 
+  get isSampled(): boolean {
+    return (this.state.sampled?.items ?? 0) >= (this.group.sample ?? Infinity);
+  }
+
   /** Whether no more items may start. */
   get closed(): boolean {
     const { failures, left = 0 } = this.state;
     const capped = failures.length - left >= (this.group.maxFailures || Infinity);
-    return this.isEnding() || this.spent !== undefined || this.halted || this.isOverBudget || capped;
+    return this.isEnding() || Boolean(this.spent) || this.halted || this.isOverBudget || this.isSampled || capped;
   }
 
   /** After an item has ended in an outage, one at a time goes ahead to find the provider back. */
@@ -78,8 +89,8 @@ export class Schedule {
   /** The item that may start at this time, if any may. */
   startable(now: number): number | undefined {
     if (this.closed || !this.hasRoom || now >= (this.state.outageUntil ?? Infinity)) return undefined;
-    this.lowest = this.states.indexOf("queued", this.lowest);
-    return this.lowest < 0 ? undefined : this.lowest;
+    while ((this.states[this.order[this.lowest] ?? -1] ?? "queued") !== "queued") this.lowest++;
+    return this.order[this.lowest];
   }
 
   take(index: number): void {

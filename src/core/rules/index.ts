@@ -48,6 +48,10 @@ const V3 = {
   judgesCommits: true,
   /** Whether a coding agent's model calls are counted as its worker tells them, up to the moment of its stop. */
   countsAgents: true,
+  /** Whether a command that checks an answer reads the item, the answer and the calls. */
+  feedsChecks: true,
+  /** Whether a resumed `for_each` takes all finished items at once, and starts those that were stuck last. */
+  sortsItems: true,
 } as const;
 
 /**

@@ -40,14 +40,18 @@ export async function checkAnswer(
 /** A check is safe to repeat, so one that is cut with time left runs again. */
 async function run(session: Session, effects: Effects, check: string, reply: ModelReplied): Promise<CheckOutcome> {
   const { state, input, options, clock } = session;
+  const { feedsChecks } = session.rules;
+  // A file's step has its text as its templates read it.
+  const text = options.file ? { result: reply.entry.text } : reply.entry.text;
   for (;;) {
     const outcome = await effects.runCheck({
       check,
       file: options.file,
       folder: options.folder,
       branch: state.lineage.branch,
-      // A file's check is a command, which is not given the answer.
-      answer: options.file ? undefined : (reply.answer?.json ?? JSON.stringify(reply.entry.text)),
+      answer: options.file && !feedsChecks ? undefined : (reply.answer?.json ?? JSON.stringify(text)),
+      reads: feedsChecks && { item: options.checkedItem, before: session.log.ref },
+      first: state.checks?.last ? undefined : feedsChecks,
       context: input.context,
       since: session.now() - clock.elapsedMs,
       deadline: clock.deadline,

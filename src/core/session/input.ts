@@ -12,7 +12,9 @@ export type ExactSessionResult = SessionResult & { exact?: JsonText; wrote?: tru
 const isText = (value: unknown): boolean => typeof value === "string";
 export const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
 
-const FIELDS = new Map<string, [wants: string, fits: (value: unknown) => boolean]>([
+export type Field = [wants: string, fits: (value: unknown) => boolean];
+
+const FIELDS = new Map<string, Field>([
   ["prompt", ["a text", isText]],
   ["attachments", ["a list of files in base64", (value) => Array.isArray(value) && value.every(isText)]],
   ["system", ["a text", isText]],
@@ -41,6 +43,7 @@ const STEP_OPTIONS = new Map<string, (value: unknown) => boolean>([
   ["branch", isText],
   ["allTools", (value) => typeof value === "boolean"],
   ["resume", (value) => typeof value === "boolean"],
+  ["advice", isText],
   ["retry", isRetry],
 ]);
 
@@ -61,20 +64,27 @@ function nestsDeeperThan(levels: number, value: unknown): boolean {
   return levels === 0 || Object.values(value).some((each) => nestsDeeperThan(levels - 1, each));
 }
 
-/** What is wrong with a session's input, or undefined if nothing is. A null field counts as left out. */
-export function sessionInputProblem(input: unknown): string | undefined {
-  if (!isObject(input)) return 'The input must be an object, such as {"prompt": "Say hello."}.';
+/** A null field counts as left out. */
+export function fieldsProblem(input: object, fields: ReadonlyMap<string, Field>): string | undefined {
   for (const [key, value] of Object.entries(input)) {
-    if (key === "curfew" || value === undefined || value === null) continue;
+    if (value === undefined || value === null) continue;
     if (nestsDeeperThan(MAX_NESTING, value))
       return `The input's "${clip(key, 80)}" is nested more than ${MAX_NESTING} levels deep.`;
-    const field = FIELDS.get(key);
+    const field = fields.get(key);
     if (!field) {
-      const hint = limitsProblem({ [key]: value }) ? didYouMean(key, FIELDS.keys()) : ' Put it under "limits".';
+      const hint = limitsProblem({ [key]: value }) ? didYouMean(key, fields.keys()) : ' Put it under "limits".';
       return `The input has an unknown key, "${clip(key, 80)}".${hint}`;
     }
     if (!field[1](value)) return `The input's "${key}" must be ${field[0]}.`;
   }
+  return undefined;
+}
+
+/** What is wrong with a session's input, or undefined if nothing is. Only an `own` one may have the key `curfew`. */
+export function sessionInputProblem(input: unknown, own = true): string | undefined {
+  if (!isObject(input)) return 'The input must be an object, such as {"prompt": "Say hello."}.';
+  const problem = fieldsProblem(own ? { ...input, curfew: null } : input, FIELDS);
+  if (problem) return problem;
   // A workflow file's step may have only a system prompt.
   if (!(input.curfew ? isText : isName)(input.prompt)) return 'The input needs a "prompt" that is not blank.';
   if (input.messages && input.continue_from) return 'The input has both "messages" and "continue_from". Give one.';

@@ -6,7 +6,7 @@ import type { ToolCall } from "./messages.js";
 import type { Delivery, Posted } from "./notices.js";
 import type { Change, Counters, Failure, Usage } from "./outcomes.js";
 import type { JsonText, Plan } from "./plan.js";
-import type { Execution, Journal, Mark, Setting } from "./run.js";
+import type { Journal, Mark, Previous, ReusedItems, Setting } from "./run.js";
 import type { AgentFacts } from "./session.js";
 import type {
   CallOutcome,
@@ -221,6 +221,10 @@ export type ToolOutcome =
 export interface CheckRun extends LongCall, ToolScope {
   check: string;
   answer?: JsonText;
+  /** For a command's standard input: the item that the session is within, and the transcript up to the answer. */
+  reads?: { item?: JsonText; before: TranscriptRef };
+  /** No check has failed yet, so there are no files to compare with. */
+  first?: true;
   context?: JsonObject;
   /** When the session began, in ms since 1970. */
   since: number;
@@ -319,7 +323,7 @@ export interface Activities {
     optional?: boolean;
   }): Promise<{ entries: Entry[]; ending?: string; usd?: number }>;
   /** With `anyHost`, the journal names none. */
-  curfewReadJournal(previous: Execution & { anyHost?: boolean }): Promise<Journal>;
+  curfewReadJournal(previous: Previous & { anyHost?: boolean }): Promise<Journal>;
   /** Waits for a child that an earlier run of this workflow started. */
   curfewAwaitChild(input: { id: string }): Promise<{ result: Json } | { failure: Failure }>;
   /** After a reset: whether the child with this id is this workflow's own, and has the work that `hash` names. */
@@ -335,7 +339,9 @@ export interface Activities {
   /** Sends one message to where the file's `notify` says. */
   curfewNotify(delivery: Delivery): Promise<void>;
   /** Does nothing: its input is in the history for later readers. */
-  curfewRecord(input: { entries: Entry[] } | { mark: Mark; result: Json } | { notice: string }): Promise<void>;
+  curfewRecord(
+    input: { entries: Entry[] } | { mark: Mark; result: Json } | { notice: string } | ReusedItems,
+  ): Promise<void>;
 }
 
 export type InputOf<Name extends keyof Activities> = Parameters<Activities[Name]>[0];

@@ -1,8 +1,8 @@
 // How work ended, and what it used and changed.
 import type { JsonText } from "./plan.js";
 /**
- * The key of the limit that ended a session, a group or a run. `guard` is one of the worker's own guards. The last four
- * are answers that do not count as done.
+ * The key of the limit that ended a session, a group or a run. `guard` is one of the worker's own guards, and
+ * `sample` a run that was asked for only some items. The last four are answers that do not count as done.
  */
 export type StopReason =
   | "max_session_seconds"
@@ -19,6 +19,7 @@ export type StopReason =
   | "max_failures"
   | "budget_usd"
   | "guard"
+  | "sample"
   | "gave_up"
   | "needs_review"
   | "unchanged"

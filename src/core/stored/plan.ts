@@ -126,6 +126,8 @@ export const DEFAULT_RETRY: Readonly<Retry> = {
 export interface AgentStep extends StepBase {
   type: "agent";
   prompt: Template;
+  /** The step of an `agentForEach`, whose item is its session's whole input. */
+  given?: true;
   system?: Template;
   /** The step's own; where absent, the served file's default applies. */
   provider?: string;

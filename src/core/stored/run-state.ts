@@ -73,6 +73,8 @@ export interface GroupState extends RunTotals {
   outputs: [index: number, output: JsonText][];
   failures: [index: number, failure: ItemFailure][];
   reused?: number;
+  /** For a sample: how many items have been started, and the time that those have taken. */
+  sampled?: { items: number; ms: number };
   /** How many of the failures stop no other item: those that were cancelled, or left as an earlier attempt ended them. */
   left?: number;
   /** What a person has said of items that have not started. */

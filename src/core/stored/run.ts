@@ -26,6 +26,10 @@ export interface RunExtras {
   interactive?: boolean;
   /** The closed execution whose finished work is reused. */
   previous?: Execution;
+  /** Another run, whose results stand for the items that have not changed. */
+  reuse?: Previous;
+  /** The first `for_each` starts this many items, and the run ends there. */
+  sample?: number;
   /** Stopped sessions start again, and do not go on. */
   fresh?: boolean;
   retry?: Retrial;
@@ -47,6 +51,8 @@ export interface RunExtras {
 export interface Retrial {
   /** Only these items are tried again. The rest of their groups stay as they ended. */
   only?: { group: string; key: string; accept?: true }[];
+  /** What is done stands, though it has changed. Once something has run, later steps may depend on it, so only `items` do. */
+  failed?: "all" | "items";
   /** For the agents that are tried again. */
   message?: string;
   /** Within an item that was chosen. With `finished`, it had completed, and none of its work is reused. */
@@ -61,11 +67,16 @@ export interface Execution {
   runId?: string;
 }
 
-/** The child that a new one takes over from. `changedAt` is its parent's. `refused` is its answer that did not count, and why. */
-export type Previous = Execution & { changedAt?: number; refused?: { answer: JsonText; message: string } };
+/** The child that a new one takes over from. */
+export interface Previous extends Execution, Pick<JournalEntry, "borrowed"> {
+  /** Its parent's. */
+  changedAt?: number;
+  /** Its answer that did not count, and why. */
+  refused?: { answer: JsonText; message: string };
+}
 
 /** All that a step needs to know of the run around it. */
-export interface Setting extends Pick<RunExtras, "skipGates" | "interactive" | "fresh" | "retry"> {
+export interface Setting extends Pick<RunExtras, "skipGates" | "interactive" | "fresh" | "retry" | "sample"> {
   lineage: Lineage;
   plan: Plan;
   /** An index into `plan.files`. */
@@ -81,6 +92,8 @@ export interface Setting extends Pick<RunExtras, "skipGates" | "interactive" | "
   terms?: Terms;
   /** Within an item of a `for_each`, at any depth. */
   inItem?: boolean;
+  /** The innermost of those items, if it has a check, which reads it. */
+  item?: JsonText;
   /** The keys of those items, outermost first, where the plan has worktrees. */
   keys?: string[];
   /** Where the plan has worktrees, this tells the run, through all its resumes, from others with its id. */
@@ -136,6 +149,13 @@ export interface JournalEntry extends Mark {
   at?: number;
   /** The same for the latest attempt at it that may have changed files. */
   wroteAt?: number;
+  /** The work is another run's, which lends only its finished items. */
+  borrowed?: true;
+}
+
+/** The items of a `for_each` that earlier results stand for. If those are `borrowed`, the group keeps no others. */
+export interface ReusedItems extends Pick<JournalEntry, "borrowed"> {
+  reused: [index: number, entry: JournalEntry][];
 }
 
 /** What the history of a closed run, group or item says was done, oldest first. */

@@ -1,11 +1,11 @@
 // A session's input, result and state.
 import type { Json, JsonObject } from "../json.js";
 import type { GuardState } from "./guards.js";
-import type { Attempts, Ceilings, ClockState, Corrections, Limits } from "./limits.js";
+import type { Attempts, Ceilings, ClockState, Corrections, Limits, RunLimits } from "./limits.js";
 import type { Lineage } from "./lineage.js";
 import type { ToolCall, ToolMessage, UserMessage } from "./messages.js";
 import type { Counters, FailureDetails, Usage } from "./outcomes.js";
-import type { Effort, Retry } from "./plan.js";
+import type { Effort, FailureMode, Retry } from "./plan.js";
 import type { CallTally, Entry, ServerState, ToolScope, TranscriptRef } from "./transcript.js";
 /** The input of the `agentSession` workflow. */
 export interface SessionInput {
@@ -41,6 +41,27 @@ export interface SessionResult<Output = Json> {
   counters: Counters;
 }
 
+/** The input of the `agentForEach` workflow. */
+export interface ForEachInput<Item = SessionInput> {
+  items: readonly Item[];
+  /** How many sessions run at once. Default 10. */
+  max_concurrent?: number;
+  /** Default `continue_on_error`. */
+  failure_mode?: FailureMode;
+  /** When this many items have failed, no more start. */
+  max_failures?: number;
+  /** Limits that win over each item's, and `max_run_usd` for them all. */
+  limits?: RunLimits;
+}
+
+/** The result of the `agentForEach` workflow. */
+export interface ForEachResult<Output = { result: string }> {
+  /** The answers of the items that are done, in the list's order. */
+  outputs: Output[];
+  /** Why each other item is not, by its index. */
+  errors: Record<string, { exception_type: string; message: string; reason: FailureDetails["reason"] }>;
+}
+
 /** What a run or a parent session adds to a session's input. It is no part of the public contract. */
 export interface StepOptions extends Lineage, ToolScope {
   agent?: string;
@@ -62,6 +83,8 @@ export interface StepOptions extends Lineage, ToolScope {
   unattended?: true;
   /** The session does the work of an item, and so may give up. */
   mayGiveUp?: true;
+  /** The item that it is within, for its check to read. */
+  checkedItem?: string;
   /** For a sub-agent: the denials that it takes over. */
   denials?: GuardState["denials"];
 }

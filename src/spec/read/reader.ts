@@ -35,7 +35,8 @@ const TEXT_ONLY =
 const STANDARD_TAG = /^(!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge))$/;
 
 export class TreeReader {
-  private readonly sources = new Map<string, SourceFile | Unreadable>();
+  /** By path. */
+  readonly sources = new Map<string, SourceFile | Unreadable>();
   private readonly parse = cached(parseYaml);
   private values = 0;
   private includes = 0;

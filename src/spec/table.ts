@@ -1,0 +1,60 @@
+// A table as a spreadsheet saves it or a person types it, read as a list of mappings. Cells stay text.
+import Papa from "papaparse";
+import { plural } from "../core/text.js";
+import type { Dict } from "../template/index.js";
+import type { SourceFile } from "./read/source.js";
+import type { Diagnostics } from "./report.js";
+
+type Row = { cells: string[]; offset: number; broken: boolean };
+
+/** Of two that fit equally, the earlier is meant. */
+const DELIMITERS = ["\t", "; ", ";", ", ", ","];
+/** How much of a file decides its delimiter and its header. */
+const HEAD_CHARS = 100_000;
+
+const isFilled = (cell: string): boolean => cell.trim() !== "";
+
+function rowsIn(text: string, delimiter: string): Row[] {
+  const rows: Row[] = [];
+  let offset = 0;
+  const step = ({ data: cells, errors, meta }: Papa.ParseStepResult<string[]>) => {
+    if (cells.some(isFilled)) rows.push({ cells, offset, broken: errors.length > 0 });
+    offset = meta.cursor;
+  };
+  Papa.parse(text, { delimiter, newline: "\n", step });
+  return rows;
+}
+
+/** The number of cells that most rows have by this delimiter, and how many rows have it. */
+function fitOf(text: string, delimiter: string) {
+  const counts = new Map<number, number>();
+  for (const { cells } of rowsIn(text, delimiter)) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1);
+  const [[width, count] = [1, 0]] = [...counts].sort(([, a], [, b]) => b - a);
+  return { delimiter, width, count: width > 1 ? count : 0 };
+}
+
+export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
+  const fits = DELIMITERS.map((each) => fitOf(source.text.slice(0, HEAD_CHARS), each));
+  const [best] = fits.filter(({ count }) => count > 0).sort((a, b) => b.count - a.count || b.width - a.width);
+  const { delimiter, width } = best ?? { delimiter: /\.csv$/i.test(source.path) ? "," : "\t", width: 1 };
+  const rows = rowsIn(source.text, delimiter);
+  const refuse = ({ offset }: Row, message: string, hint?: string) => report.abort({ source, offset }, message, hint);
+  const broken = rows.find((row) => row.broken);
+  if (broken) refuse(broken, "A quote in this row is not closed at its cell's end.", 'Within quotes, write " as "".');
+  // A spreadsheet pads each row to the widest, and may add columns that hold nothing.
+  const reach = ({ cells }: Row) => cells.findLastIndex(isFilled) + 1;
+  const used = rows.reduce((most, row) => Math.max(most, Math.min(reach(row), width)), 0);
+  // A title fills no more than the first half of its row.
+  const top = rows.findIndex((row) => reach(row) > used / 2);
+  const [header, ...body] = rows.slice(top);
+  if (!header) return report.abort({ source, offset: 0 }, "The table is empty.", "Its first row names the columns.");
+  const names = new Set<string>();
+  for (const [at, cell] of header.cells.slice(0, Math.max(used, reach(header))).entries())
+    names.add(isFilled(cell) && !names.has(cell.trim()) ? cell.trim() : `${cell.trim() || "column"}_${at + 1}`);
+  return body.map((row) => {
+    if (row.cells.length >= names.size && reach(row) <= names.size)
+      return new Map([...names].map((name, at) => [name, row.cells[at] ?? ""]));
+    const message = `This row has ${plural(row.cells.length, "cell")}, and the header has ${names.size}.`;
+    return refuse(row, message, `Put a cell in quotes if it holds ${JSON.stringify(delimiter[0])} or a line break.`);
+  });
+}
