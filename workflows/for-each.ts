@@ -17,7 +17,6 @@ import { notice } from "./common/notices.js";
 import { setMemos, table } from "./common/visibility.js";
 import { Orders } from "./group/orders.js";
 import { PlanItems } from "./group/plan-items.js";
-import type { ItemSource } from "./group/source.js";
 import { asReused, INLINE_BYTES, inputOf, type Job, knownResult, startJob } from "./run/children.js";
 import { type EarlierAttempt, EarlierWork, loadJournal } from "./run/journal.js";
 import { enterChild } from "./run/state.js";
@@ -32,24 +31,16 @@ const INSTANT_ITEMS = 2000;
 /** An item that ended for one of these reasons was cut short from outside, and was not stuck. */
 const INTERRUPTIONS: unknown[] = ["max_run_usd", "budget_usd", "cancelled"];
 
-/** The part of a group's input that does not depend on where its items come from. */
-type GroupStart = Pick<GroupInput, "previous" | "state"> & Pick<ItemSource, "setting">;
-
-/** Runs a file's `for_each` or parallel group. */
+/** Runs a `for_each` or a parallel group: each item as a child workflow, as the schedule allows. */
 export function runGroup(input: GroupInput): Promise<Done> {
   const life = new Lifecycle("parent");
   return life.run(async () => {
     enterChild(life, input.setting);
     life.place = () => `the group "${input.group.name}"`;
-    return runItems(input, () => new PlanItems(input), life);
+    const fresh = { next: 0, running: [], outputs: [], failures: [], usage: NO_USAGE, flawed: false };
+    const state = input.state ?? { ...fresh, precedents: (await loadJournal(input.previous)).entries };
+    return new GroupRun(input, new PlanItems(input), state, life).run();
   });
-}
-
-/** Runs each item as a child workflow, as the schedule allows. A long group continues as new with `input` and its state. */
-export async function runItems(input: GroupStart, source: () => ItemSource, life: Lifecycle): Promise<Done> {
-  const fresh = { next: 0, running: [], outputs: [], failures: [], usage: NO_USAGE, flawed: false };
-  const state = input.state ?? { ...fresh, precedents: (await loadJournal(input.previous)).entries };
-  return new GroupRun(input, source(), state, life).run();
 }
 
 class GroupRun {
@@ -63,8 +54,8 @@ class GroupRun {
   private gathered: number;
 
   constructor(
-    private readonly input: GroupStart,
-    private readonly items: ItemSource,
+    private readonly input: GroupInput,
+    private readonly items: PlanItems,
     private readonly state: GroupState,
     private readonly life: Lifecycle,
   ) {
@@ -91,7 +82,7 @@ class GroupRun {
 
   async run(): Promise<Done> {
     const { input, items, state, schedule } = this;
-    const warning = !input.state && items.check?.(this.earlier);
+    const warning = !input.state && items.check(this.earlier);
     if (warning) await notice(warning);
     if (this.sorts && !input.state) await CancellationScope.nonCancellable(() => this.takeFinished());
     const first = state.next;
@@ -221,20 +212,14 @@ class GroupRun {
   }
 
   private track(index: number, work: Promise<Done>): void {
-    const { items, schedule } = this;
-    schedule.start(index);
+    this.schedule.start(index);
     this.show();
-    const finish = async (done: Done): Promise<Done> => {
-      schedule.joinLine(index);
-      await condition(() => schedule.firstInLine === index);
-      return items.finish?.(index, done) ?? done;
-    };
     const fail = async (error: unknown): Promise<void> => {
-      const saving = failureOf(error).type === "TerminatedError" && items.salvage?.(index);
+      const saving = failureOf(error).type === "TerminatedError" && this.items.salvage(index);
       if (saving) await saving.catch(() => undefined);
       this.failed(index, error);
     };
-    (items.finish ? work.then(finish) : work).then((done) => this.completed(index, done), fail);
+    work.then((done) => this.completed(index, done), fail);
   }
 
   private completed(index: number, done: Done): void {
@@ -267,7 +252,7 @@ class GroupRun {
 
   private async continueAsNew(): Promise<void> {
     const { schedule } = this;
-    await condition(() => this.startingBytes === 0 && schedule.firstInLine === undefined);
+    await condition(() => this.startingBytes === 0);
     if (schedule.closed) return;
     const state = (): GroupState => ({ ...schedule.snapshot(), precedents: this.earlier.remaining });
     await this.life.continueAsNew(() => ({ ...this.input, state: state() }));

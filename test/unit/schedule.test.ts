@@ -34,7 +34,7 @@ test("an item starts as soon as one ends, in the list's order", () => {
   const schedule = scheduleOf(groupOf());
   expect(fill(schedule)).toEqual([0, 1]);
   schedule.complete(1, DONE);
-  expect([0, 1, 2].map((index) => schedule.stateOf(index))).toEqual(["working", "ended", "queued"]);
+  expect([0, 1, 2].map((index) => schedule.isQueued(index))).toEqual([false, false, true]);
   expect(fill(schedule)).toEqual([2]);
 });
 
@@ -78,17 +78,7 @@ test("under fail_fast a failure ends the group, but a spent budget lets the item
   expect(schedule.fail(1, BROKE)).toBe(true);
 });
 
-test("items pass the serial stage in the order that their work ended, and keep their places meanwhile", () => {
-  const schedule = scheduleOf(groupOf());
-  fill(schedule);
-  schedule.joinLine(1);
-  schedule.joinLine(0);
-  expect([schedule.firstInLine, fill(schedule)]).toEqual([1, []]);
-  schedule.fail(1, BROKE);
-  expect([schedule.firstInLine, fill(schedule)]).toEqual([0, [2]]);
-});
-
-const EVENTS = ["start", "start", "reuse", "skip", "complete", "fail", "cancel", "line", "finish", "continue"];
+const EVENTS = ["start", "start", "reuse", "skip", "complete", "fail", "cancel", "continue"];
 
 test("any order of endings, cancels and continuations starts each item once", () => {
   const shapes = fc.record({ total: fc.nat(30), window: fc.integer({ min: 1, max: 6 }) });
@@ -97,7 +87,7 @@ test("any order of endings, cancels and continuations starts each item once", ()
     const group = groupOf(shape);
     let ending = false;
     let schedule = scheduleOf(group, () => ending);
-    const [taken, working, line] = [[], [], []];
+    const [taken, working] = [[], []];
     const play = (event, pick) => {
       const next = ["start", "reuse", "skip"].includes(event) ? schedule.startable(0) : undefined;
       if (next !== undefined) {
@@ -109,24 +99,21 @@ test("any order of endings, cancels and continuations starts each item once", ()
         if (event === "reuse") schedule.complete(next, DONE);
         if (event === "skip") schedule.skip(next, CANCELLED);
       }
-      if (["complete", "fail", "cancel", "line"].includes(event) && working.length > 0) {
+      if (["complete", "fail", "cancel"].includes(event) && working.length > 0) {
         const [index] = working.splice(pick % working.length, 1);
         if (event === "complete") schedule.complete(index, DONE);
-        else if (event !== "line") schedule.fail(index, event === "fail" ? BROKE : CANCELLED);
-        else schedule.joinLine(line[line.push(index) - 1]);
+        else schedule.fail(index, event === "fail" ? BROKE : CANCELLED);
       }
-      if (event === "finish" && line.length > 0) schedule.complete(line.shift(), DONE);
-      if (event === "continue" && line.length === 0 && !schedule.closed)
+      if (event === "continue" && !schedule.closed)
         schedule = new Schedule(group, JSON.parse(JSON.stringify(schedule.snapshot())), () => ending);
-      expect(schedule.firstInLine).toBe(line[0]);
-      expect(schedule.running).toBe(working.length + line.length);
+      expect(schedule.running).toBe(working.length);
       expect(schedule.running).toBeLessThanOrEqual(group.window);
     };
     for (const [at, [event, pick]] of script.entries()) {
       ending ||= at === cancelAt;
       play(event, pick);
     }
-    for (let round = 0; round < group.total; round++) for (const event of ["start", "line", "finish"]) play(event, 0);
+    for (let round = 0; round < group.total; round++) for (const event of ["start", "complete"]) play(event, 0);
 
     const { outputs, failures } = schedule.state;
     expect(taken).toEqual([...Array(ending ? taken.length : group.total).keys()]);

@@ -1,21 +1,21 @@
 // What a person has asked of single items: with a resume, or while they wait for their turn.
 import { defineUpdate, setHandler } from "@temporalio/workflow";
 import { CANCELLED } from "../../src/core/failure.js";
-import type { GroupSetting, Schedule } from "../../src/core/group/schedule.js";
+import type { Schedule } from "../../src/core/group/schedule.js";
 import { changeProblem } from "../../src/core/limits/changes.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
 import { ORDER_ITEM } from "../../src/core/status.js";
-import type { ItemOrder, JournalEntry } from "../../src/core/stored/index.js";
+import type { ItemOrder, JournalEntry, Setting } from "../../src/core/stored/index.js";
 import { NOT_STARTED } from "../../src/core/tally.js";
 import { fail } from "../common/failures.js";
-import type { ItemSource } from "./source.js";
+import type { PlanItems } from "./plan-items.js";
 
 export class Orders {
   /** The keys that a resume has chosen in this group, and whether it accepts each as it is. */
   private readonly chosen: Map<string, true | undefined>;
 
   constructor(
-    private readonly items: ItemSource,
+    private readonly items: PlanItems,
     private readonly schedule: Schedule,
   ) {
     const { state } = schedule;
@@ -25,17 +25,16 @@ export class Orders {
       state.orders = [...(state.orders ?? []), order];
     };
     const validator = ({ index, text = "", limits = {} }: ItemOrder): void => {
-      const queued = schedule.stateOf(index) === "queued" && typeof text === "string";
-      if (!queued) throw fail("ValidationError", "It has just started.");
+      if (!schedule.isQueued(index) || typeof text !== "string") throw fail("ValidationError", "It has just started.");
       const overrides = layerLimits(items.setting.overrides, ...this.of(index).map((order) => order.limits));
-      const problem = changeProblem(limits, items.terms?.(index) ?? { agents: [] }, overrides, "session");
+      const problem = changeProblem(limits, items.terms(index), overrides, "session");
       if (problem) throw fail("ValidationError", problem);
     };
     setHandler(defineUpdate<void, [ItemOrder]>(ORDER_ITEM), take, { validator });
   }
 
   /** What is laid over the group's setting for this item. `latest` is its last attempt. */
-  settingOf(index: number, latest?: JournalEntry): Partial<GroupSetting> {
+  settingOf(index: number, latest?: JournalEntry): Partial<Setting> {
     const { retry, overrides } = this.items.setting;
     const orders = this.of(index);
     const chosen = this.chosen.size > 0 && this.chosen.has(this.items.key(index));

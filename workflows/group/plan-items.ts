@@ -1,4 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
+import type { ItemGroup } from "../../src/core/group/schedule.js";
 import { hasChecks, hasScripts, membersOf, nodesUnder } from "../../src/core/nodes.js";
 import { rulesOf } from "../../src/core/rules/index.js";
 import type { Terms } from "../../src/core/stored/limits.js";
@@ -21,7 +22,6 @@ import { prepare } from "../steps/member.js";
 import { givenSessionJob, hashOf, renderAgent, sessionJob, withItem } from "../steps/session-job.js";
 import { inputsFor, subworkflowJob } from "../steps/subworkflow.js";
 import { saveWorktree, type Ticket } from "../steps/worktree.js";
-import type { ItemSource } from "./source.js";
 
 /** Up to this much, each item gets a copy of what all of them read. */
 const COPIED_CHARACTERS = 2048;
@@ -29,9 +29,9 @@ const COPIED_CHARACTERS = 2048;
 type PlanMember = { step: Member; scope: Dict | { missing: string }; reads?: Path[] };
 
 /** The items of a file's group: a `for_each`'s list, or a parallel group's members. */
-export class PlanItems implements ItemSource {
+export class PlanItems implements ItemGroup {
   readonly name: string;
-  readonly type: ItemSource["type"];
+  readonly type: ItemGroup["type"];
   readonly failureMode: FailureMode;
   readonly maxFailures?: number;
   readonly keyed: boolean;
@@ -95,14 +95,17 @@ export class PlanItems implements ItemSource {
     return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
   }
 
+  /** What a resume knows the item by. */
   slot(index: number): string {
     return this.names?.slot(index) ?? this.path(index);
   }
 
+  /** The last part of the item's workflow id. */
   path(index: number): string {
     return this.each ? String(index) : idPart(this.key(index));
   }
 
+  /** What a change of this item's limits must fit. */
   terms(index: number): Terms {
     const { plan, terms } = this.setting;
     const steps = nodesUnder(plan, this.member(index).step);
@@ -112,6 +115,7 @@ export class PlanItems implements ItemSource {
     return { ceilings: terms?.ceilings, agents };
   }
 
+  /** Runs once, before any item. Throws if the items cannot be run, and may give a warning. */
   check(earlier: EarlierWork): string | undefined {
     const { name, each, list, names } = this;
     const { refusesTwins, keepsBranches } = rulesOf(this.setting.lineage.rules);
@@ -134,6 +138,7 @@ export class PlanItems implements ItemSource {
     return `In "${name}", ${twins} ${name}.outputs holds the last result for each key, and ${name}.duplicates the earlier ones.`;
   }
 
+  /** Saves the changes of an item that was terminated, and so could not. */
   salvage(index: number): Promise<unknown> | undefined {
     const setting = this.settingOf(index);
     return (
@@ -141,6 +146,7 @@ export class PlanItems implements ItemSource {
     );
   }
 
+  /** `own` is laid over the group's setting, for what a person has asked of this item alone. */
   async job(index: number, own?: Partial<Setting>): Promise<Job> {
     await pace();
     const setting = { ...this.settingOf(index), ...own };

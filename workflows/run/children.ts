@@ -56,7 +56,7 @@ export function inputOf(job: Job, match: EarlierAttempt | undefined, changedAt?:
 
 /** With `outlive`, the child goes on when this workflow continues as new. */
 export async function startJob(
-  { lineage, plan }: Pick<Setting, "lineage"> & Partial<Pick<Setting, "plan">>,
+  { lineage, plan }: Setting,
   job: Job,
   { id, ...place }: ChildPlace,
   input: object,
@@ -70,7 +70,7 @@ export async function startJob(
       workflowIdReusePolicy,
       args: [input, ...(job.more ?? [])],
       memo: { curfew: memo } satisfies Partial<Memos>,
-      searchAttributes: searchAttributes(lineage, { CurfewFile: plan?.files[0].name, CurfewAgent: job.agent }),
+      searchAttributes: searchAttributes(lineage, { CurfewFile: plan.files[0].name, CurfewAgent: job.agent }),
       staticSummary: summary(job.label),
       parentClosePolicy: outlive ? "ABANDON" : "REQUEST_CANCEL",
       cancellationType: "WAIT_CANCELLATION_COMPLETED",

@@ -12,16 +12,6 @@ import { clip, duration, plural } from "../text.js";
 import { dollars, totalTokens } from "../usage.js";
 import type { ItemGroup, Schedule } from "./schedule.js";
 
-/** A group, with what shapes its result. */
-export interface Gathering extends ItemGroup {
-  /** Its outputs are a mapping, and not a list. */
-  keyed: boolean;
-  /** The indexes of the items whose key a later one has too. */
-  shadowed: number[];
-  /** By index, if the items have workspaces. */
-  branches?: string[];
-}
-
 /** In characters of JSON. A group holds its outputs in the memory of a worker, and hands them on in one piece. */
 export const MAX_GATHERED = 60 * 2 ** 20;
 
@@ -41,7 +31,7 @@ function mappingOf(group: ItemGroup, pairs: [number, JsonText][]): JsonText {
 }
 
 /** The group's result as templates see it. The outputs are joined as text, and never parsed here. */
-export function resultOf(group: Gathering, { outputs, failures }: GroupState): JsonText {
+export function resultOf(group: ItemGroup, { outputs, failures }: GroupState): JsonText {
   const parallel = group.type === "parallel";
   const errors = failures.map(([index, { type, message, reason }]): [number, JsonText] => {
     const name = { [parallel ? "agent_name" : "item_key"]: group.key(index) };

@@ -3,10 +3,7 @@ import { rulesOf } from "../rules/index.js";
 import type { Done, Failure, FailureMode, GroupState, ItemFailure, Setting } from "../stored/index.js";
 import { addUsage, isOverBudget, NO_USAGE, spendsBudget, totalTokens } from "../usage.js";
 
-/** What a group's items run under. */
-export type GroupSetting = Pick<Setting, "lineage" | "overrides" | "terms" | "inItem" | "retry" | "budgetLeft">;
-
-/** A group's items, by index, and what their failures mean for the rest. */
+/** A group's items, by index: what their failures mean for the rest, and what shapes the result. */
 export interface ItemGroup {
   name: string;
   type: "for_each" | "parallel";
@@ -17,21 +14,22 @@ export interface ItemGroup {
   maxFailures?: number;
   /** Only this many items are to start. */
   sample?: number;
-  setting: GroupSetting;
+  setting: Setting;
+  /** Its outputs are a mapping, and not a list. */
+  keyed: boolean;
+  /** The indexes of the items whose key a later one has too. */
+  shadowed: number[];
+  /** By index, if the items have workspaces. */
+  branches?: string[];
   key(index: number): string;
 }
-
-/** An item is `taken` until its work starts, or it ends without any. After its work, it may be `in_line` for a serial stage. */
-export type ItemState = "queued" | "taken" | "working" | "in_line" | "ended";
 
 export class Schedule {
   /** The failure that says the run's money is spent. The items in flight then stop by themselves, at their next call. */
   spent?: ItemFailure;
-  private readonly states: ItemState[];
+  private readonly queued: Set<number>;
   /** The items that hold a place in the window. */
   private readonly open: Set<number>;
-  /** The items that are `in_line`, in the order that their work ended. */
-  private readonly line = new Set<number>();
   /** The indexes in the order that they start. */
   private readonly order: number[];
   /** No item before this place in the order is queued. */
@@ -46,16 +44,15 @@ export class Schedule {
     private readonly isEnding: () => boolean,
     wasStuck: (index: number) => boolean = () => false,
   ) {
-    this.states = Array(group.total).fill("queued");
-    const ranks = this.states.map((_, index) => Number(wasStuck(index)));
+    const ranks = Array.from({ length: group.total }, (_, index) => Number(wasStuck(index)));
     this.order = [...ranks.keys()].sort((a, b) => Number(ranks[a]) - Number(ranks[b]));
     this.open = new Set(state.running);
-    for (const index of state.running) this.states[index] = "working";
-    for (const [index] of [...state.outputs, ...state.failures]) this.states[index] = "ended";
+    const ended = new Map<number, unknown>([...state.outputs, ...state.failures]);
+    this.queued = new Set(this.order.filter((index) => !this.open.has(index) && !ended.has(index)));
   }
 
-  stateOf(index: number): ItemState | undefined {
-    return this.states[index];
+  isQueued(index: number): boolean {
+    return this.queued.has(index);
   }
 
   get running(): number {
@@ -89,28 +86,17 @@ export class Schedule {
   /** The item that may start at this time, if any may. */
   startable(now: number): number | undefined {
     if (this.closed || !this.hasRoom || now >= (this.state.outageUntil ?? Infinity)) return undefined;
-    while ((this.states[this.order[this.lowest] ?? -1] ?? "queued") !== "queued") this.lowest++;
+    while (this.lowest < this.order.length && !this.isQueued(this.order[this.lowest] ?? -1)) this.lowest++;
     return this.order[this.lowest];
   }
 
   take(index: number): void {
-    this.states[index] = "taken";
+    this.queued.delete(index);
     this.state.next++;
   }
 
   start(index: number): void {
-    this.states[index] = "working";
     this.open.add(index);
-  }
-
-  joinLine(index: number): void {
-    this.states[index] = "in_line";
-    this.line.add(index);
-  }
-
-  /** The one item that may be in the serial stage. */
-  get firstInLine(): number | undefined {
-    return this.line.values().next().value;
   }
 
   complete(index: number, { output, ...done }: Done): void {
@@ -149,15 +135,13 @@ export class Schedule {
   }
 
   end(index: number, { usage, wrote, flawed = false }: Omit<Done, "output">): void {
-    this.states[index] = "ended";
     this.open.delete(index);
-    this.line.delete(index);
     this.state.usage = addUsage(this.state.usage, usage);
     this.state.flawed ||= flawed;
     this.state.wrote ??= wrote;
   }
 
-  /** What a new schedule goes on from. Take it only while the group is not `closed`, and no item is taken or in line. */
+  /** What a new schedule goes on from. Take it only while the group is not `closed`, and each item that was taken has started or ended. */
   snapshot(): GroupState {
     return { ...this.state, running: [...this.open] };
   }
