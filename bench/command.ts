@@ -1,6 +1,6 @@
 // Benchmarks of the built command, on a model over HTTP and a real MCP server.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type ModelServer, type ServerScript, startModelServer } from "../test/support/model-server.js";
 import { bare, bareBundle, cpuMs, exec, here, onStage, type Stage, side, sideBySide } from "./stage.js";
@@ -23,12 +23,13 @@ export function run(
   { address, home }: Omit<Stage, "pid">,
   url: string,
   { runtime, input, limits, ...nodes }: Record<string, object>,
+  ...flags: string[]
 ): Promise<unknown> {
   const provider = { name: "openai", base_url: url, api_key: "none" };
   const workflow = { name: "bench", entry_point: "work", runtime: { provider, ...runtime }, input, limits };
   writeFileSync(join(home, "flow.yaml"), JSON.stringify({ workflow, agents: [], ...nodes }));
   const env = { ...process.env, TEMPORAL_ADDRESS: address, CURFEW_HOME: home };
-  return exec(process.execPath, [BIN, "run", "flow.yaml"], { cwd: home, env, maxBuffer: 2 ** 28 });
+  return exec(process.execPath, [BIN, "run", "flow.yaml", ...flags], { cwd: home, env, maxBuffer: 2 ** 28 });
 }
 
 /** From the start of the process to its first request, in ms: ours, and a bare worker's. */
@@ -119,6 +120,32 @@ export function runOf(shape: Shape, limits?: object): Promise<{ ms: number; cpuM
       await run(stage, url, fileOf(shape, limits));
       assert.equal(requests.length, shape.count * (shape.turns + 1));
       return { ms: performance.now() - began, cpuMs: used() - before };
+    }),
+  );
+}
+
+/** From a CSV file of `count` rows to the report's: the time, and the bytes of the database and the payload store. */
+export function tableOf(count: number, window: number): Promise<{ ms: number; bytes: number }> {
+  const words = (seed: unknown) => `${seed} ${"of a vendor, ".repeat(20)}`;
+  const script: ServerScript = ({ prompt }) => words(prompt);
+  return onStage((stage) =>
+    withModel(script, async ({ url }) => {
+      const { home, address } = stage;
+      const sizes = () =>
+        readdirSync(home, { recursive: true, encoding: "utf8" }).filter((name) =>
+          /^(temporal\.db$|payloads)/.test(name),
+        );
+      const bytes = () => sizes().reduce((sum, name) => sum + statSync(join(home, name)).size, 0);
+      const rows = Array.from({ length: count }, (_, index) => `${index},"${words(index)}"\n`);
+      writeFileSync(join(home, "rows.csv"), `id,notes\n${rows.join("")}`);
+      const { for_each } = fileOf({ count: 0, window, turns: 0 });
+      const [began, before] = [performance.now(), bytes()];
+      const file = { input: { items: { type: "array" } }, for_each: for_each ?? [] };
+      await run(stage, url, file, "--input-file", "items=rows.csv");
+      const env = { ...process.env, TEMPORAL_ADDRESS: address, CURFEW_HOME: home };
+      const { stdout } = await exec(process.execPath, [BIN, "report", "last", "--csv"], { env, maxBuffer: 2 ** 28 });
+      assert.equal(stdout.match(/,completed,/g)?.length, count);
+      return { ms: performance.now() - began, bytes: bytes() - before };
     }),
   );
 }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { cpus } from "node:os";
 import type { ServerScript } from "../test/support/model-server.js";
 import { type Actions, runActions, sessionActions } from "./actions.js";
-import { bareRunOf, msPerBareTurn, msPerTurn, runOf, startUp, withModel } from "./command.js";
+import { bareRunOf, msPerBareTurn, msPerTurn, runOf, startUp, tableOf, withModel } from "./command.js";
 import { hookPerCall } from "./hook.js";
 import { bare, curfew, onGatedStage, peer, sideBySide } from "./stage.js";
 
@@ -80,6 +80,19 @@ const BENCHMARKS: Record<string, () => Promise<Row[]>> = {
     return [
       atMost("10,000 items, to 1,000", [wide.ms, (before.ms + after.ms) / 2], s, 11),
       ["The worker's peak memory for 10,000 items", `${wide.peakMb.toFixed(0)} MB`, "under 1 GB", wide.peakMb < 1000],
+    ];
+  },
+
+  async table() {
+    const [before, wide, after] = [
+      await tableOf(1000, WINDOW),
+      await tableOf(10_000, WINDOW),
+      await tableOf(1000, WINDOW),
+    ];
+    const mb = (bytes: number): string => `${(bytes / 1e6).toFixed(1)} MB`;
+    return [
+      atMost("10,000 rows from CSV to CSV, to 1,000: time", [wide.ms, (before.ms + after.ms) / 2], s, 11),
+      atMost("The same: bytes stored", [wide.bytes, (before.bytes + after.bytes) / 2], mb, 11),
     ];
   },
 

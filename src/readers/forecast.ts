@@ -61,16 +61,20 @@ function forecastOf(plan: Plan, group: ForEachGroup, now: Dict, attempts: GroupA
   const work = workOf(plan, group, list, new Map([...(last ? scopeOf(last.input) : []), ...now]));
   const [names, earlier] = [new ItemNames(group, list), last && new ItemNames(last.group, last.list)];
   const rows = new Map(last?.rows.map((row, index) => [earlier?.slot(index), row]));
+  const digests = new Map(
+    attempts.toReversed().flatMap(({ group, rows, ran }) => ran.map((at) => [rows[at], group.step.digest])),
+  );
   const chosen = new Map(retry.only?.flatMap((item) => (item.group === group.name ? [[item.key, item]] : [])));
   const causeOf = (index: number): string | undefined => {
     if (retry.only) return chosen.get(names.key(index))?.accept || !chosen.has(names.key(index)) ? undefined : "chosen";
-    const { state, reason, message } = rows.get(names.slot(index)) ?? {};
+    const row = rows.get(names.slot(index));
+    const { state, reason, message } = row ?? {};
     if (state === "completed" && message) return "something within it failed";
     const left = finished.get(work(index)) ?? 0;
     finished.set(work(index), left - 1);
     if (left > 0 || (state === "completed" && retry.failed)) return undefined;
     if (state !== "completed") return state === "queued" ? "not started" : (reason ?? state ?? "new");
-    const redefined = last?.group.step.digest !== group.step.digest;
+    const redefined = digests.get(row) !== group.step.digest;
     return `done, but ${redefined ? "the step's prompt or definition" : "its input"} has changed`;
   };
   const causes = list.flatMap((_, index) => causeOf(index) ?? []);

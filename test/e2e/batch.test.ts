@@ -225,12 +225,11 @@ test("night after night pays for what is new, runs its other steps, and needs no
   expect((await w.night("two", "--skip-gates")).stderr).toContain("Reusing one.");
   expect(w.model.requests.findLast(({ prompt }) => /Birch/.test(prompt)).turn).toBe(4);
   expect(w.paid()).toEqual(["Plan.", "Rate Birch.", "Rate Cedar Ltd.", "Rate Elm."]);
-  await w.curfew(["delete", "one"]);
   // The check reads the column that no template does.
   w.write("rows.csv", "id,name\n003,Elm\n000,Ash\n009,Cedar Ltd\n");
   await w.night("three", "--skip-gates");
   expect(w.paid()).toEqual(["Plan.", "Rate Cedar Ltd."]);
-  await w.curfew(["delete", "two"]);
+  await w.curfew(["delete", "one", "two"]);
   const rows = await w.table("last");
   expect(rows.map(({ verdict, state, cost_usd }) => [verdict, state, cost_usd])).toEqual([
     ["Rate Elm.", "completed", "0"],
@@ -290,8 +289,11 @@ async function served(script, ...flags) {
   return { ...w, worker, execute };
 }
 
-const talker = (request) =>
-  request.tools.includes("t__echo") && rater(request).calls ? rater(request) : request.prompt;
+/** Says its prompt. With a tool, it is stuck until it is told of the mirror, and then makes one call that works. */
+function talker({ prompt, turn, tools, messages }) {
+  if (!tools.includes("t__echo") || messages.at(-1).text === "mirrored") return prompt;
+  return /mirror/.test(JSON.stringify(messages)) ? callMcp("echo", { text: "mirrored" }) : denied(turn);
+}
 
 test("a plain client fans out, and the commands take that for a run", async () => {
   const w = await served(talker);
@@ -334,7 +336,7 @@ test("resume carries on a plain session, once", async () => {
   expect([again.code, w.model.requests.length]).toEqual([1, 6]);
   for (const _ of ["resumed", "read"])
     expect(await w.resume("--message", "Use the mirror")).toMatchObject({ code: 0, json: { output: "Birch" } });
-  expect(w.model.requests.map(({ turn }) => turn)).toEqual([0, 1, 2, 3, 4, 5, 6]);
+  expect(w.model.requests.map(({ turn }) => turn)).toEqual([0, 1, 2, 3, 4, 5, 6, 7]);
   expect((await w.curfew(["status", "last", "--json"])).json.id).toBe(`${w.id}~3`);
 });
 

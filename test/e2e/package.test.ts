@@ -177,6 +177,17 @@ describe.each(SOURCES)("installed from $from", ({ prepare }) => {
     expect(model.requests).toHaveLength(5);
   });
 
+  test("a reader can follow the guide to a batch", async () => {
+    const { model, follow } = await reader("batch", ({ prompt, turn }) => {
+      if (/Dogwood/.test(prompt) && !/what you know/.test(prompt)) return "BLOCKED: I do not know it.";
+      return { answer: { risk: "low", why: /Birch/.test(prompt) && turn === 0 ? "It is old." : prompt } };
+    });
+    await follow();
+    const paid = model.requests.flatMap(({ prompt, turn }) => (turn === 0 ? prompt.match(/from (.)/)[1] : []));
+    // Each prompt is paid for once: the old one for four rows, and the new one for five.
+    expect(paid.sort().join("")).toBe("AABBCCDDE");
+  });
+
   test("a reader can follow the guide to a night of tickets", async () => {
     const coder = ({ body }) => {
       const [tool, args] = nextCall(body.messages);
@@ -226,7 +237,7 @@ test("these are the exports, which are kept for good", async () => {
     return [...new Set(names.map((name) => name.replace("type ", "").trim()).filter(Boolean))].sort().join(" ");
   });
   expect(library).toBe(
-    "CallRecord ConnectOptions Counters Curfew CurfewError CurfewEvent Diagnostic FailureDetails FollowUpOptions Guard Json JsonObject Limits " +
+    "CallRecord ConnectOptions Counters Curfew CurfewError CurfewEvent Diagnostic FailureDetails FollowUpOptions ForEachInput ForEachOptions ForEachResult Guard Json JsonObject Limits " +
       "LoadOptions Question ResumeOptions RunHandle RunInput RunLimits RunOptions RunOutcome SessionHandle " +
       "SessionInput SessionOptions SessionOutcome SessionResult StartOptions Status StopReason Tool ToolContext " +
       "ToolDefinition ToolDenied Transcript TranscriptMessage Usage WorkerOptions WorkflowFile WorkflowFileError " +
@@ -239,7 +250,7 @@ test("these are the exports, which are kept for good", async () => {
   expect(worker).toBe("PayloadStoreOptions curfewPlugin payloadStore");
   // Temporal takes every function that is exported here for a workflow type.
   expect(workflows).toBe(
-    "AgentSession agentSession curfewBudget curfewGroup curfewItem curfewNotifier curfewRun curfewSubworkflow",
+    "AgentSession agentForEach agentSession curfewBudget curfewGroup curfewItem curfewNotifier curfewRun curfewSubworkflow",
   );
 });
 
