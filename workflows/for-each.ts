@@ -32,15 +32,30 @@ const INSTANT_ITEMS = 2000;
 const INTERRUPTIONS: unknown[] = ["max_run_usd", "budget_usd", "cancelled"];
 
 /** Runs a `for_each` or a parallel group: each item as a child workflow, as the schedule allows. */
-export function runGroup(input: GroupInput): Promise<Done> {
+export function runGroup(input: GroupInput, [items = input.items, ...outputs]: Apart): Promise<Done> {
   const life = new Lifecycle("parent");
   return life.run(async () => {
     enterChild(life, input.setting);
     life.place = () => `the group "${input.group.name}"`;
     const fresh = { next: 0, running: [], outputs: [], failures: [], usage: NO_USAGE, flawed: false };
     const state = input.state ?? { ...fresh, precedents: (await loadJournal(input.previous)).entries };
+    [input.items, state.outputs] = [items, [state.outputs, ...outputs].flat()];
     return new GroupRun(input, new PlanItems(input), state, life).run();
   });
+}
+
+/** The list, and the outputs in pieces that the next continue-as-new has too. The payload store keeps one copy of each. */
+type Apart = [items?: string, ...outputs: GroupState["outputs"][]];
+
+function setApart({ items, ...input }: GroupInput, { outputs, ...state }: GroupState): [GroupInput, ...Apart] {
+  const pieces: GroupState["outputs"][] = [];
+  let size = Infinity;
+  for (const output of outputs) {
+    if (size < INLINE_BYTES) pieces.at(-1)?.push(output);
+    else pieces.push([output]);
+    size = output[1].length + (size < INLINE_BYTES ? size : 0);
+  }
+  return [{ ...input, state: { ...state, outputs: [] } }, items ?? "[]", ...pieces];
 }
 
 class GroupRun {
@@ -255,6 +270,9 @@ class GroupRun {
     await condition(() => this.startingBytes === 0);
     if (schedule.closed) return;
     const state = (): GroupState => ({ ...schedule.snapshot(), precedents: this.earlier.remaining });
-    await this.life.continueAsNew(() => ({ ...this.input, state: state() }));
+    const { input, rules } = this;
+    await this.life.continueAsNew(() =>
+      rules.sharesScopes ? setApart(input, state()) : [{ ...input, state: state() }],
+    );
   }
 }

@@ -36,9 +36,9 @@ export async function curfewSubworkflow(input: never, ...more: never[]): Promise
 }
 
 /** Only a run starts it. It is exported so that workers register it. */
-export async function curfewGroup(input: never): Promise<unknown> {
+export async function curfewGroup(input: never, ...more: []): Promise<unknown> {
   const { runGroup } = await import(/* webpackMode: "eager" */ "./for-each.js");
-  return announced(runGroup(input));
+  return announced(runGroup(input, more));
 }
 
 /** Only a group starts it. It is exported so that workers register it. */

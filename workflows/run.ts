@@ -90,7 +90,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
           `The earlier passes of "${run.file.name}" lead to the same failure, so it goes again from "${again.next}".`,
         );
         await run.closeBudget();
-        return life.continueAsNew(() => nextInput({ ...again, spent: state.spent }));
+        return life.continueAsNew(() => [nextInput({ ...again, spent: state.spent })]);
       });
     await run.checkSpending();
     if ("result" in next) {
@@ -102,7 +102,7 @@ async function follow(state: RunState, life: Lifecycle, nextInput: (state: RunSt
     state.next = next.to;
     if (!historyIsLong(EVENTS_PER_RUN)) continue;
     await run.closeBudget();
-    await life.continueAsNew(() => nextInput(run.snapshot()));
+    await life.continueAsNew(() => [nextInput(run.snapshot())]);
   }
 }
 

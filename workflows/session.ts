@@ -61,7 +61,7 @@ export function runSession(given: StoredSessionInput): Promise<ExactSessionResul
     const end = await runLoop(session, effects);
     if (end.kind === "failed") throw raise(end.failure);
     if (end.kind === "history_is_long")
-      return life.continueAsNew(() => ({ ...input, ...IN_TRANSCRIPT, curfew: { ...options, state } }));
+      return life.continueAsNew(() => [{ ...input, ...IN_TRANSCRIPT, curfew: { ...options, state } }]);
     await CancellationScope.nonCancellable(() => finish("Finished."));
     const json = end.reply.answer?.json;
     const output = json === undefined ? end.reply.entry.text : (JSON.parse(json) as Json);

@@ -90,11 +90,11 @@ export class Lifecycle {
     }
   }
 
-  /** `input` is made after the last handler has run, so that no signal or update is lost. */
-  async continueAsNew(input: () => unknown): Promise<never> {
+  /** `args` are made after the last handler has run, so that no signal or update is lost. */
+  async continueAsNew(args: () => unknown[]): Promise<never> {
     await wf.condition(wf.allHandlersFinished);
     this.throwIfEnding();
-    return wf.makeContinueAsNewFunc({ workflowTaskTimeout: wf.workflowInfo().taskTimeoutMs })(input());
+    return wf.makeContinueAsNewFunc({ workflowTaskTimeout: wf.workflowInfo().taskTimeoutMs })(...args());
   }
 
   /** The place goes in the message, since the stack of an error that leaves the sandbox is not kept. */
