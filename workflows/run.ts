@@ -15,8 +15,8 @@ import { evaluate, pace, resultOf, tooLarge } from "./common/templates.js";
 import { setMemos } from "./common/visibility.js";
 import { trim } from "./run/context.js";
 import { FileRun } from "./run/run.js";
-import { beginRun, beginSubworkflow, enter, enterChild } from "./run/state.js";
-import type { StepOutcome } from "./run/visit.js";
+import { beginRun, beginSubworkflow, enterChild } from "./run/state.js";
+import { type StepOutcome, untypedIn } from "./run/visit.js";
 import { runNode } from "./steps/index.js";
 
 const EVENTS_PER_RUN = 2000;
@@ -29,7 +29,7 @@ type Next = { to: string } | { result: () => Promise<Dict> };
 export function runFile(input: StoredRunInput): Promise<RawValue> {
   return live(async (life) => {
     const carried = workflowInfo().continuedFromExecutionRunId ? input?.curfew?.state : undefined;
-    if (carried) enter(life, carried.setting);
+    if (carried) life.adopt(carried.setting.lineage);
     const state = carried ?? (await beginRun(input, life));
     const next = (later: RunState): StoredRunInput => ({ ...input, curfew: { ...input.curfew, state: later } });
     return rawJson(dumpJson(await follow(state, life, next), { strict: true }));
@@ -113,7 +113,7 @@ async function step(run: FileRun): Promise<Next> {
   run.show();
   trim(context, file.context.trim);
   const go = (to: string): Next =>
-    to === END ? { result: () => resultOf(file.output, context.whole(), file.untyped) } : { to };
+    to === END ? { result: () => resultOf(file.output, context.whole(), untypedIn(run.setting)) } : { to };
   let outcome: StepOutcome;
   try {
     outcome = await runNode(run, node);
@@ -136,14 +136,14 @@ async function step(run: FileRun): Promise<Next> {
   return route(run, node, outcome.output);
 }
 
-async function route({ file, context }: FileRun, node: Node, output: Value): Promise<Next> {
+async function route({ file, context, setting }: FileRun, node: Node, output: Value): Promise<Next> {
   const whole = context.whole();
   const scope = new Map(whole).set("output", output);
+  const untyped = untypedIn(setting)?.flatMap((name) => (name === node.name ? [name, "output"] : name));
   for (const { to, when, output: own } of node.routes) {
     const place = `the condition "${oneLine(when ?? "", 200)}" of "${node.name}"`;
     if (when !== undefined && !(await evaluate(place, () => evaluateWhen(when, scope)))) continue;
     if (to !== END) return { to };
-    const untyped = file.untyped?.includes(node.name) ? [...file.untyped, "output"] : file.untyped;
     const result = async () => [await resultOf(file.output, whole, untyped), await resultOf(own, scope, untyped)];
     return { result: async () => new Map((await result()).flatMap((part) => [...part])) };
   }

@@ -2,7 +2,6 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { attempt, CurfewError } from "../../src/core/errors.js";
-import { rulesOf } from "../../src/core/rules/index.js";
 import type { HeldCall, InputPlan, Node, Plan, Template } from "../../src/core/stored/index.js";
 import type { Origin } from "../../src/settings/served.js";
 import type { Dict } from "../../src/template/values.js";
@@ -18,12 +17,11 @@ export type LoadedCall = HeldCall & { sharedValues?: Dict };
 export async function heldRenderer(
   plan: Plan,
   origin: Origin,
-  { values, rules, sharedValues = new Map() }: Omit<LoadedCall, "digest">,
+  { values, sharedValues = new Map() }: Omit<LoadedCall, "digest">,
 ): Promise<(template: Template) => string> {
-  const [{ isDict, parseJson, render }, { mistypedInputs }, { followRules }] = await Promise.all([
+  const [{ isDict, parseJson, render }, { mistypedInputs }] = await Promise.all([
     import("../../src/template/index.js"),
     import("../../src/template/inputs.js"),
-    import("../../src/template/bounds.js"),
   ]);
   const sent = parseJson(values);
   const scope = new Map([...sharedValues, ...(isDict(sent) ? sent : [])]);
@@ -34,14 +32,7 @@ export async function heldRenderer(
   const problems = mistypedInputs(typedInputs(plan, origin), inputs);
   if (problems.length > 0) throw new CurfewError(problems.join(" "));
   scope.set("workflow", new Map([...workflow, ...Object.entries(origin)]));
-  return (template) => {
-    const before = followRules(rulesOf(rules));
-    try {
-      return render(template, scope);
-    } finally {
-      followRules(before);
-    }
-  };
+  return (template) => render(template, scope);
 }
 
 /** The inputs that are sure to be of their declared types. The format lets a sub-workflow be given any. */

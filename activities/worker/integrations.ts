@@ -142,7 +142,7 @@ export class Integrations {
     const { served } = this;
     const held = call ? served?.folders.get(call.digest) : served?.defaultFolder;
     if (held && held.template !== "" && served) {
-      const render = await heldRenderer(served.plan, held.origin, call ?? { values: "{}", rules: served.plan.rules });
+      const render = await heldRenderer(served.plan, held.origin, call ?? { values: "{}" });
       return [render(held.template).trim(), held.origin.dir];
     }
     if (held || !call) return ["", this.options.cwd];

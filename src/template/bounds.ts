@@ -2,7 +2,6 @@
 // Work is counted, never timed, so that a template which passes a bound does so again when its workflow is replayed.
 // Evaluation is synchronous, so one meter serves the module and no function has to pass it on.
 import { CurfewError } from "../core/errors.js";
-import { CURRENT_RULES, type Rules } from "../core/rules/index.js";
 
 /** A template, a condition or a value that cannot be read or evaluated. */
 export class TemplateError extends CurfewError {
@@ -37,18 +36,11 @@ export function placed(error: unknown, at: number): unknown {
 export const MAX_DEPTH = 1000;
 /** UTF-16 units in one string, the output included. */
 const MAX_TEXT = 64 * 1024 * 1024;
+/** The work that one template may do. A step is about a tenth of a microsecond. Open runs replay by it. */
+const MAX_STEPS = 15_000_000;
 
 // Reading a global is slow inside a `vm` context, where workflows run.
 const { min } = Math;
-
-let rules = CURRENT_RULES;
-
-/** Has all that is evaluated from now on follow `given`. Gives the rules that held before. */
-export function followRules(given: Rules): Rules {
-  const before = rules;
-  rules = given;
-  return before;
-}
 
 /** A step is one node evaluated, one item visited, or 16 characters copied. */
 const meter = {
@@ -64,7 +56,7 @@ const meter = {
 export function bounded<T>(work: () => T): T {
   if (meter.running) return work();
   meter.running = true;
-  meter.stepsLeft = rules.templateSteps;
+  meter.stepsLeft = MAX_STEPS;
   meter.depth = 0;
   meter.longestJoined = 0;
   try {
@@ -75,7 +67,7 @@ export function bounded<T>(work: () => T): T {
     throw error;
   } finally {
     meter.running = false;
-    meter.stepsTaken += rules.templateSteps - Math.max(meter.stepsLeft, 0);
+    meter.stepsTaken += MAX_STEPS - Math.max(meter.stepsLeft, 0);
     for (const cleanup of meter.cleanups.splice(0)) cleanup();
   }
 }
@@ -103,7 +95,7 @@ export function afterwards(cleanup: () => void): void {
 export function spend(steps: number): void {
   meter.stepsLeft -= steps;
   if (meter.stepsLeft < 0)
-    throw new BoundError(`The template does too much work: the limit is ${rules.templateSteps / 1e6} million steps.`);
+    throw new BoundError(`The template does too much work: the limit is ${MAX_STEPS / 1e6} million steps.`);
 }
 
 /** Goes down, by more than one level for work that takes much stack. A fault ends all bounded work, so `leave` needs no `finally`. */

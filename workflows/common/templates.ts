@@ -1,9 +1,8 @@
 import { sleep, workflowInfo } from "@temporalio/workflow";
 import { hashOfParts } from "../../src/core/hash.js";
-import { rulesOf } from "../../src/core/rules/index.js";
 import type { Held, HeldCall, Lineage, Pairs, Template } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
-import { followRules, MAX_DEPTH, stepsTaken } from "../../src/template/bounds.js";
+import { MAX_DEPTH, stepsTaken } from "../../src/template/bounds.js";
 import type { Dict, Value } from "../../src/template/index.js";
 import { dumpJson, outputValue, prune, render, TemplateError, typedText } from "../../src/template/index.js";
 import { fail } from "./failures.js";
@@ -13,13 +12,6 @@ const STEPS_PER_TASK = 5_000_000;
 
 /** Each workflow has its own copy of this module. `charged` is work that the templates' meter does not see. */
 const task = { historyLength: 0, startedAt: 0, charged: 0 };
-let version: number | undefined;
-
-/** Has this workflow's templates follow that version of the rules, here and on the worker. */
-export function useRules({ rules }: Lineage): void {
-  version = rules;
-  followRules(rulesOf(rules));
-}
 
 /**
  * One template or value is bounded, but many in one workflow task are not, and a task that takes too long is retried
@@ -80,7 +72,7 @@ export function renderValue(
   convert: (text: string, typed?: string) => Value,
 ) {
   const text = render(template, values);
-  const typed = untyped && rulesOf(version).keepsStrings ? typedText(template, values, text, untyped) : undefined;
+  const typed = untyped && typedText(template, values, text, untyped);
   if (typed === undefined || typeof typed === "string") return convert(text, typed);
   // As Python prints a list, it cannot be read back.
   const whole = convert(dumpJson(typed));
@@ -108,8 +100,8 @@ export function resultOf(templates: Pairs<Template>, values: Dict, untyped: stri
 }
 
 /** What the worker needs to render templates that only it holds. */
-export function heldCall({ digest, reads }: Held, scope: Dict): HeldCall {
-  return { digest, values: dumpJson(prune(scope, reads)), rules: version };
+export function heldCall({ digest, reads }: Held, scope: Dict, { rules }: Lineage): HeldCall {
+  return { digest, values: dumpJson(prune(scope, reads)), rules };
 }
 
 /** `error`, or a failure that says whose value it was if it is a value that passed the bounds. */

@@ -165,7 +165,7 @@ export class PlanItems implements ItemGroup {
     const own: Dict = this.names?.scope(index) ?? new Map();
     if (each?.worktree) own.set("_branch", setting.lineage.branch ?? null);
     const scope = new Map([...member.scope, ...own]);
-    const worktree = each?.worktree && { held: heldCall(each.worktree, scope), ...this.ticket(index) };
+    const worktree = each?.worktree && { held: heldCall(each.worktree, scope, setting.lineage), ...this.ticket(index) };
     if (step.type === "workflow" && !worktree)
       return subworkflowJob(setting, step, await inputsFor(setting, step, scope));
     if (step.type === "agent" && !step.validator && !worktree)
@@ -191,7 +191,7 @@ export class PlanItems implements ItemGroup {
   private async prepared(setting: Setting, step: Member, scope: Dict, own: Dict): Promise<Prepared> {
     if (step.type !== "script") return prepare(setting, step, scope);
     this.shared ??= { group: workflowInfo().workflowId, hash: fingerprint(this.sharedText) };
-    return { script: { ...heldCall(step.script, own), shared: this.shared } };
+    return { script: { ...heldCall(step.script, own, setting.lineage), shared: this.shared } };
   }
 
   private ticket(index: number): Ticket {

@@ -12,7 +12,6 @@ import { inputProblems, withDefaults } from "../../src/template/inputs.js";
 import { shortActivity } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
 import { type Lifecycle, settleRules } from "../common/lifecycle.js";
-import { useRules } from "../common/templates.js";
 import { index, setMemos } from "../common/visibility.js";
 import { loadJournal } from "./journal.js";
 import { fileOf } from "./visit.js";
@@ -29,15 +28,10 @@ function runInputProblem(input: unknown): string | undefined {
 }
 
 /** Has the workflow follow the rules of the run that it is part of. */
-export function enter(life: Lifecycle, { lineage }: Pick<Setting, "lineage">): void {
-  life.adopt(lineage);
-  useRules(lineage);
-}
-
 export function enterChild(life: Lifecycle, setting: Setting): void {
   const { parent, workflowType } = workflowInfo();
   if (!parent) throw fail("ValidationError", `Only a run may start a ${workflowType}. Start curfewRun.`);
-  enter(life, setting);
+  life.adopt(setting.lineage);
 }
 
 export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<RunState> {
@@ -67,7 +61,7 @@ export async function beginRun(input: StoredRunInput, life: Lifecycle): Promise<
     hostSeconds: plan.affinitySeconds,
     notify: plan.notifies && { name: file.name, path: file.file },
   };
-  enter(life, { lineage });
+  life.adopt(lineage);
   index(lineage, { CurfewFile: file.name });
 
   const given = (options.inputs ? parseJson(options.inputs) : fromPlain((input.inputs ?? {}) as JsonObject)) as Dict;

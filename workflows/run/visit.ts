@@ -15,6 +15,9 @@ export function fileOf({ plan, file }: Setting): FilePlan {
   return plan.files[file] ?? plan.files[0];
 }
 
+/** The names whose texts may spell any value. Undefined under the earlier rules, by which every text may. */
+export const untypedIn = (setting: Setting) => rulesOf(setting.lineage.rules).keepsStrings && fileOf(setting).untyped;
+
 /** One execution of one node. All that a step does beyond rendering goes through here, so that a resume can reuse it. */
 export class Visit {
   private named?: { path: string; visit?: number };

@@ -13,7 +13,7 @@ import { inputsFor, subworkflowJob } from "./subworkflow.js";
 export function prepare(setting: Setting, step: Member, scope: Dict): Promise<Prepared> {
   return match(step, "type", {
     agent: async (step): Promise<Prepared> => ({ agent: await renderAgent(setting, step, scope) }),
-    script: async (step) => ({ script: heldCall(step.script, scope) }),
+    script: async (step) => ({ script: heldCall(step.script, scope, setting.lineage) }),
     set: async (step) => ({ value: dumpJson(await renderSet(setting, step, scope)) }),
     workflow: async (step) => ({ value: await inputsFor(setting, step, scope) }),
   });

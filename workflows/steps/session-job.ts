@@ -32,7 +32,7 @@ export async function renderAgent(setting: Setting, step: AgentStep, scope: Dict
     effort: effort as Effort | undefined,
     output: step.output,
     tools: step.tools ?? "all",
-    folder: step.workingDir && heldCall(step.workingDir, scope),
+    folder: step.workingDir && heldCall(step.workingDir, scope, setting.lineage),
     check: step.check,
     forItem: inItem,
   };

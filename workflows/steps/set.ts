@@ -5,10 +5,10 @@ import { type Dict, dumpJson, setValue, spelledValue, type Value } from "../../s
 import { shortActivity } from "../common/dispatch.js";
 import { fail } from "../common/failures.js";
 import { evaluate, mapping, renderValue } from "../common/templates.js";
-import { fileOf } from "../run/visit.js";
+import { untypedIn } from "../run/visit.js";
 
 export function renderSet(setting: Setting, { name, set, output }: SetStep, values: Dict): Promise<Value> {
-  const scope = { values, untyped: fileOf(setting).untyped };
+  const scope = { values, untyped: untypedIn(setting) };
   const { keepsStrings } = rulesOf(setting.lineage.rules);
   const auto = (text: string): Value => (keepsStrings ? spelledValue(text) : setValue(text, "auto"));
   if ("values" in set) {

@@ -9,7 +9,7 @@ import { fail } from "../common/failures.js";
 import { fingerprint, mapping } from "../common/templates.js";
 import { code } from "../common/visibility.js";
 import { INLINE_BYTES, type Job, slimFor } from "../run/children.js";
-import { fileOf } from "../run/visit.js";
+import { fileOf, untypedIn } from "../run/visit.js";
 
 const MAX_DEPTH = 10;
 
@@ -27,7 +27,7 @@ export async function inputsFor(caller: Setting, step: WorkflowStep, scope: Dict
     const value = mappedValue(text);
     return declared === "string" && ["number", "boolean"].includes(typeName(value)) ? text : value;
   };
-  const typedScope = { values: scope, untyped: fileOf(caller).untyped };
+  const typedScope = { values: scope, untyped: untypedIn(caller) };
   const given = step.inputMapping
     ? await mapping(step.inputMapping, typedScope, `the input_mapping of "${step.name}"`, convert)
     : new Map([...(valueAt(scope, ["workflow", "input"]) as Dict)].filter(([key]) => takes(file, key)));

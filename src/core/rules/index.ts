@@ -55,7 +55,7 @@ const V3 = {
 } as const;
 
 /**
- * All that workflows, guards and templates do in more than one way, by the version that the work started under.
+ * All that workflows and guards do in more than one way, by the version that the work started under.
  * `V1` has each value. Any other field is a switch, which is off before the version that names it.
  */
 export type Rules = typeof V1 & Partial<Omit<typeof V2 & typeof V3, keyof typeof V1>>;

@@ -18,8 +18,6 @@ export const V1 = {
   hostSliceMs: (_awayMs: number) => 10_000,
   /** Words of the system's that mean "Permission denied". */
   denialSynonyms: [] as readonly string[],
-  /** The work that one template may do. A step is about a tenth of a microsecond. */
-  templateSteps: 15_000_000,
 };
 
 /** 0.1.0 names a wait step only in its timer's summary, which clips a long name. */

@@ -12,6 +12,7 @@ export interface HeldCall {
   values: JsonText;
   /** The rest of the values, which all items of a `for_each` have: the id of the group whose input holds them, and their hash. */
   shared?: { group: string; hash: string };
+  /** Nothing reads it, but released histories have it. */
   rules?: number;
 }
 
