@@ -25,20 +25,18 @@ function rowsIn(text: string, delimiter: string): Row[] {
   return rows;
 }
 
-/** The number of cells that most rows have by this delimiter, and how many rows have it and have not. */
+/** The number of cells that most rows have by this delimiter, and how many rows have another. */
 function fitOf(text: string, delimiter: string) {
   const counts = new Map<number, number>();
   const rows = rowsIn(text, delimiter);
   for (const { cells } of rows) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1);
   const [[width, count] = [1, 0]] = [...counts].sort(([, a], [, b]) => b - a);
-  return { delimiter, width, count: width > 1 ? count : 0, others: rows.length - count };
+  return { delimiter, width, others: rows.length - count };
 }
 
 export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
   const fits = DELIMITERS.map((each) => fitOf(source.text.slice(0, HEAD_CHARS), each));
-  const [best] = fits
-    .filter(({ count }) => count > 0)
-    .sort((a, b) => b.count - a.count || a.others - b.others || b.width - a.width);
+  const [best] = fits.filter(({ width }) => width > 1).sort((a, b) => a.others - b.others || b.width - a.width);
   const { delimiter, width } = best ?? { delimiter: /\.csv$/i.test(source.path) ? "," : "\t", width: 1 };
   const rows = rowsIn(source.text, delimiter);
   const refuse = ({ offset }: Row, message: string, hint?: string) => report.abort({ source, offset }, message, hint);

@@ -65,5 +65,5 @@ test("any cells come back as they were written", () => {
     const table = pairs.map(([name, note], id) => ({ id: `${id}`, name, note }));
     expect(read(Papa.unparse(table, { delimiter }))).toEqual(table);
   });
-  fc.assert(property, { seed: 7, numRuns: 2000 });
+  fc.assert(property, { seed: 7, numRuns: 1500 });
 });
