@@ -1,10 +1,9 @@
-import { CancellationScope, condition, defineQuery, setCurrentDetails, setHandler, sleep } from "@temporalio/workflow";
+import { CancellationScope, condition, setCurrentDetails, sleep } from "@temporalio/workflow";
 import { failureOf } from "../src/core/failure.js";
 import * as results from "../src/core/group/results.js";
 import { Schedule } from "../src/core/group/schedule.js";
 import type { Json } from "../src/core/json.js";
 import { type Rules, rulesOf } from "../src/core/rules/index.js";
-import type { GroupStatus } from "../src/core/status.js";
 import type { Done, GroupInput, GroupState, ItemTally, JournalEntry, ReusedItems } from "../src/core/stored/index.js";
 import { dollars, NO_USAGE } from "../src/core/usage.js";
 import { awaitChild } from "./common/children.js";
@@ -82,7 +81,6 @@ class GroupRun {
     this.schedule = new Schedule(items, state, () => life.ending, wasStuck);
     this.orders = new Orders(items, this.schedule);
     this.gathered = state.outputs.reduce((sum, [, output]) => sum + output.length, 0);
-    setHandler(defineQuery("status"), () => this.status, { description: "How many items have ended, and how." });
     onLimitsChange(
       () => input.setting,
       (change) => {
@@ -132,17 +130,6 @@ class GroupRun {
     if (items.type !== "for_each" || input.setting.inItem || !rules.countsItems) return undefined;
     const earlier = (index: number) => this.earlier.latest(items.slot(index));
     return results.tallyOf(items, this.state, input.previous && rules.notifiesOfItems ? earlier : undefined);
-  }
-
-  private get status(): GroupStatus {
-    const { total, window, maxFailures } = this.items;
-    const { outputs, failures, usage } = this.state;
-    return {
-      kind: "group",
-      counters: { items: total, running: this.schedule.running, completed: outputs.length, failed: failures.length },
-      limits: { max_concurrent: window, max_failures: maxFailures || null },
-      usage,
-    };
   }
 
   private async jobOf(index: number): Promise<Job> {
@@ -260,8 +247,8 @@ class GroupRun {
   }
 
   private show(): void {
-    const { counters, usage } = this.status;
-    const row = [counters.items, counters.running, counters.completed, counters.failed, dollars(usage.cost_usd)];
+    const { outputs, failures, usage } = this.state;
+    const row = [this.items.total, this.schedule.running, outputs.length, failures.length, dollars(usage.cost_usd)];
     setCurrentDetails(table(["Items", "Running", "Completed", "Failed", "Cost"], [row]));
   }
 

@@ -2,6 +2,7 @@ import * as wf from "@temporalio/workflow";
 import { NOTIFIER } from "../src/core/ids.js";
 import type { Delivery, Notice, NotifierState, Posted } from "../src/core/stored/index.js";
 import { shortActivity } from "./common/dispatch.js";
+import { ignoreLoss } from "./common/failures.js";
 import { historyIsLong } from "./common/lifecycle.js";
 
 const HOUR_MS = 3600_000;
@@ -62,9 +63,7 @@ async function send(state: NotifierState, delivery: Delivery): Promise<void> {
   outbox.splice(outbox.indexOf(delivery), 1);
   const retry = { initialInterval: 500, maximumInterval: "1m" } as const;
   const options = { startToCloseTimeout: "1m", scheduleToCloseTimeout: 72 * HOUR_MS, retry } as const;
-  await shortActivity("curfewNotify", delivery, `send: ${typeOf(delivery)}`, options).catch((error) => {
-    if (wf.isCancellation(error)) throw error;
-  });
+  await shortActivity("curfewNotify", delivery, `send: ${typeOf(delivery)}`, options).catch(ignoreLoss);
   if (typeOf(delivery) === "question" && delivery.count > 1) notBefore.question = Date.now() + QUESTION_GAP_MS;
   if (typeOf(delivery) !== "stopped") return;
   notBefore.stopped = Date.now() + state.stopGapMs;

@@ -7,7 +7,7 @@ import { underCeilings } from "../src/core/limits/layers.js";
 import { resolveLimits, startingLimits } from "../src/core/limits/settings.js";
 import { RULES_VERSION, rulesOf } from "../src/core/rules/index.js";
 import { unmeasuredIn } from "../src/core/session/coding-agent.js";
-import { areStepOptions, type ExactSessionResult, sessionInputProblem } from "../src/core/session/input.js";
+import { areStepOptions, type ExactSessionResult, isName, sessionInputProblem } from "../src/core/session/input.js";
 import { messageFrom } from "../src/core/session/kept.js";
 import { runLoop } from "../src/core/session/loop.js";
 import { initialState, Session } from "../src/core/session/session.js";
@@ -16,12 +16,12 @@ import type { Limits, StoredSessionInput, Terms, Unmeasured } from "../src/core/
 import { withState } from "../src/core/transcript.js";
 import { addUsage, totalTokens } from "../src/core/usage.js";
 import { patienceMs, shortActivity } from "./common/dispatch.js";
-import { fail, raise } from "./common/failures.js";
+import { fail, ignoreLoss, raise } from "./common/failures.js";
 import { Lifecycle, rawJson } from "./common/lifecycle.js";
 import { changeCap, onLimitsChange } from "./common/limits.js";
 import { postStop } from "./common/notices.js";
 import { setMemos } from "./common/visibility.js";
-import { ignoreLoss, TemporalEffects } from "./session/effects.js";
+import { TemporalEffects } from "./session/effects.js";
 
 /** What a session that continues as new has in its transcript by then. */
 const IN_TRANSCRIPT = { prompt: "", messages: undefined, attachments: undefined };
@@ -168,7 +168,7 @@ function listen(session: Session, effects: TemporalEffects, isEnding: () => bool
   setHandler(defineUpdate<void, [{ text: string }]>("steer"), ({ text }) => void state.inbox.push(text), {
     description: 'Adds a user message: {"text": "…"}.',
     validator: (message: unknown) => {
-      const fits = isObject(message) && typeof message.text === "string" && message.text.trim() !== "";
+      const fits = isObject(message) && isName(message.text);
       refuse(fits ? undefined : 'steer takes an object with a text that is not blank, such as {"text": "Wrap up."}.');
     },
   });

@@ -46,14 +46,6 @@ export interface RunStatus {
   usage: Usage;
 }
 
-/** What a group answers. Its usage is that of the items that have ended. */
-export interface GroupStatus {
-  kind: "group";
-  counters: { items: number; running: number; completed: number; failed: number };
-  limits: { max_concurrent: number; max_failures: number | null };
-  usage: Usage;
-}
-
 export const REPORT_SIGNAL = "curfewReport";
 export const SET_LIMITS = "set_limits";
 /** Why a session refuses any update once it has begun to close. */

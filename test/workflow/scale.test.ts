@@ -118,8 +118,8 @@ test("a group continues as new with items still running, and keeps their results
     150,
   );
   const group = link.client.workflow.getHandle(`${id}/each`);
-  const status = () => group.query<{ counters: { completed: number } }>("status").catch(() => undefined);
-  await until("all but the slow items", async () => (await status())?.counters.completed === 148, 100);
+  const shown = () => group.query<{ currentDetails: string }>("__temporal_workflow_metadata").catch(() => undefined);
+  await until("all but the slow items", async () => /^150 +2 +148 /m.test((await shown())?.currentDetails ?? ""), 100);
   expect((await runsOf(`${id}/each`)).length).toBeGreaterThan(1);
   release();
 

@@ -1,4 +1,4 @@
-import { ApplicationFailure, TemporalFailure } from "@temporalio/workflow";
+import { ApplicationFailure, isCancellation, TemporalFailure } from "@temporalio/workflow";
 import { type FailureType, failure, failureOf } from "../../src/core/failure.js";
 import type { Failure, InnerDetails, Lineage } from "../../src/core/stored/index.js";
 import { clip } from "../../src/core/text.js";
@@ -39,4 +39,9 @@ export function isBug(error: unknown, { unchecked }: Lineage): boolean {
 export function failureIn(error: unknown, lineage: Lineage): Failure {
   if (isBug(error, lineage)) throw error;
   return failureOf(error);
+}
+
+/** A parent that has gone, or a record or a message that cannot be made, must not change how a workflow ends. */
+export function ignoreLoss(error: unknown): void {
+  if (isCancellation(error)) throw error;
 }

@@ -40,20 +40,18 @@ export class TemplateContext {
 
   /** What a step's own fields see, under the file's context mode. */
   of(step: Step): Dict {
+    const scope = this.scopeOrLack(step);
+    if ("missing" in scope) throw fail("ExecutionError", scope.missing);
+    return scope;
+  }
+
+  /** The same, or why there is none: an entry of the step's `input` has no value. */
+  scopeOrLack(step: Step): Dict | { missing: string } {
     const { mode } = this.file.context;
-    if (mode === "explicit") {
-      const { scope, missing } = this.listed(step);
-      if (missing !== undefined) throw fail("ExecutionError", missing);
-      return scope;
-    }
+    if (mode === "explicit") return this.listed(step);
     const last = this.history.at(-1);
     const nodes = mode === "last_only" ? new Map([...this.nodes].filter(([name]) => name === last)) : this.nodes;
     return this.scope(nodes);
-  }
-
-  /** Why `of` would fail. */
-  missingFor(step: Step): string | undefined {
-    return this.file.context.mode === "explicit" ? this.listed(step).missing : undefined;
   }
 
   /** The list that a group or a `questions` step runs over. */
@@ -80,20 +78,19 @@ export class TemplateContext {
     return scope;
   }
 
-  private listed(step: Step): { scope: Dict; missing?: string } {
+  private listed(step: Step): Dict | { missing: string } {
     const nodes: Dict = new Map();
     const inputs: Dict = new Map(step.type === "agent" ? [] : this.inputs);
-    let missing: string | undefined;
     for (const { path, optional } of step.input) {
       const [root, field, name] = path;
       // The file's name and paths are always there.
       if (root === "workflow" && field !== "input") continue;
       const isInput = root === "workflow";
       if (isInput ? copy(this.inputs, inputs, path.slice(2, 3)) : copy(this.nodes, nodes, this.pathOf(path))) continue;
-      if (!optional) missing ??= `"${step.name}" lists the input ${path.join(".")}, which has no value.`;
-      else if (isInput && name !== undefined) inputs.set(name, null);
+      if (!optional) return { missing: `"${step.name}" lists the input ${path.join(".")}, which has no value.` };
+      if (isInput && name !== undefined) inputs.set(name, null);
     }
-    return { scope: this.scope(nodes, inputs), missing };
+    return this.scope(nodes, inputs);
   }
 
   /** What an entry of `input` brings in. `s.a.b` is short for `s.output.a.b`, and a group's errors come whole. */

@@ -3,7 +3,6 @@ import { failureOf } from "../../src/core/failure.js";
 import { overBudget } from "../../src/core/limits/budget.js";
 import { YEAR_MS } from "../../src/core/limits/clock.js";
 import { layerLimits } from "../../src/core/limits/settings.js";
-import { runOutOfTime } from "../../src/core/limits/stops.js";
 import { type Rules, rulesOf } from "../../src/core/rules/index.js";
 import { type RunStatus, TIMERS } from "../../src/core/status.js";
 import type { Failure, FilePlan, LimitsChange, Node, RunState, Setting } from "../../src/core/stored/index.js";
@@ -12,7 +11,7 @@ import { addUsd, dollars, isOverBudget, totalTokens } from "../../src/core/usage
 import { type Dict, dumpJson, parseJson } from "../../src/template/index.js";
 import { budgetId, openBudget } from "../budget.js";
 import { Asker } from "../common/asker.js";
-import { budgetSpent, fail, raise } from "../common/failures.js";
+import { budgetSpent, fail } from "../common/failures.js";
 import { idPart } from "../common/ids.js";
 import type { Lifecycle } from "../common/lifecycle.js";
 import { changeSetting, onLimitsChange } from "../common/limits.js";
@@ -57,8 +56,9 @@ export class FileRun {
     setHandler(defineQuery("status"), () => this.status, { description: "The node in progress, and the limits." });
     const { deadline, file } = this;
     if (deadline === undefined) return;
+    const message = `The run ran out of time (timeout_seconds: ${file.timeoutSeconds}). Raise workflow.limits.timeout_seconds.`;
     sleep(Math.max(1, deadline - Date.now()), { summary: TIMERS.run }).then(
-      () => life.abort(raise(runOutOfTime(file.timeoutSeconds))),
+      () => life.abort(fail("TimeoutError", message, { reason: "timeout_seconds" })),
       () => undefined,
     );
   }

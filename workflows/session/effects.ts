@@ -10,7 +10,7 @@ import { addUsage } from "../../src/core/usage.js";
 import { Asker, abridged } from "../common/asker.js";
 import { explained } from "../common/children.js";
 import { dispatch, type Placement } from "../common/dispatch.js";
-import { failureIn } from "../common/failures.js";
+import { failureIn, ignoreLoss } from "../common/failures.js";
 import { childId } from "../common/ids.js";
 import { historyIsLong } from "../common/lifecycle.js";
 import { notice } from "../common/notices.js";
@@ -183,10 +183,6 @@ export class TemporalEffects implements Effects {
     index(this.session.state.lineage, { CurfewAgent: this.session.options.agent });
   }
 
-  timeOut(): never {
-    throw this.outOfTime();
-  }
-
   historyIsLong = (): boolean => historyIsLong(EVENTS_PER_RUN) || this.attachedBytes > ROOM.bytes;
 
   random = (): number => Math.random();
@@ -257,9 +253,4 @@ export class TemporalEffects implements Effects {
       onHostAway: (ms, promptly) => this.time.hostMissed(ms, promptly),
     };
   }
-}
-
-/** A parent that has gone, or a record that cannot be made, must not change how the session ends. */
-export function ignoreLoss(error: unknown): void {
-  if (wf.isCancellation(error)) throw error;
 }

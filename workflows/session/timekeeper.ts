@@ -1,6 +1,6 @@
 import { condition, sleep } from "@temporalio/workflow";
 import { PROMPT_MS, YEAR_MS } from "../../src/core/limits/clock.js";
-import { outOfTime } from "../../src/core/limits/stops.js";
+import { hostAway, timeStop } from "../../src/core/limits/stops.js";
 import type { Pause } from "../../src/core/session/effects.js";
 import type { Session } from "../../src/core/session/session.js";
 import { outageUntil } from "../../src/core/session/waits.js";
@@ -75,14 +75,25 @@ export class Timekeeper {
   }
 
   outOfTime(doing: string | undefined): Error {
-    const { state, options, clock } = this.session;
-    const { absence, lastFault } = state.struggle;
+    const { state, clock, timeLimit } = this.session;
+    const { key, seconds } = timeLimit;
+    const { waitedMs, outageMs = 0 } = this.waited;
+    const [absentMs, server] = [clock.working ? 0 : clock.absentMs, this.waiting?.pause.server];
     // The wait for a host comes in ever shorter slices, so one that is still away has just missed one.
     const hostIsAway = Date.now() - (this.hostAwayAt ?? 0) <= 2 * PROMPT_MS;
-    const [absentMs, server] = [clock.working ? 0 : clock.absentMs, this.waiting?.pause.server];
-    const away = hostIsAway ? state.lineage : undefined;
-    const spent = { doing, ...this.waited, absentMs, lastFault: absence?.message ?? lastFault, server, away };
-    return raise({ ...outOfTime(state.limits, options.timeoutSeconds, spent), outageUntil: outageUntil(this.session) });
+    const part = (ms: number) => `${Math.min(ms / 1000, seconds).toFixed(1)} s`;
+    const lost = outageMs + absentMs > 0 && state.limits.session_clock === "wall";
+    const advice = server ? `Mend that server: ${server.why}` : `Raise ${key} if the task needs longer.`;
+    const message = [
+      `The agent ran out of time${doing ? ` during ${doing}` : ""} (${key}: ${seconds}).`,
+      waitedMs > 0 && `It spent ${part(waitedMs)} of that waiting on rate limits and retries.`,
+      outageMs > 0 && `It spent ${part(outageMs)} of that waiting out an outage of its provider.`,
+      absentMs > 0 && `For ${part(absentMs)} of that it had no worker.`,
+      state.struggle.absence?.message ?? state.struggle.lastFault,
+      hostIsAway ? hostAway(state.lineage) : advice,
+      lost && "With session_clock: working, outages and time with no worker do not count.",
+    ];
+    return raise({ ...timeStop(key, message.filter(Boolean).join(" ")), outageUntil: outageUntil(this.session) });
   }
 
   /** The time spent in waits, the wait in progress included. */

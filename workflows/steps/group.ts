@@ -38,7 +38,6 @@ export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, 
 }
 
 function scopeOf(member: Member, context: TemplateContext, worktree?: Held): MemberScope {
-  const missing = context.missingFor(member);
-  if (missing !== undefined) return { missing };
-  return dumpJson(prune(context.of(member), [...readsOf(member), ...(worktree?.reads ?? [])]));
+  const scope = context.scopeOrLack(member);
+  return "missing" in scope ? scope : dumpJson(prune(scope, [...readsOf(member), ...(worktree?.reads ?? [])]));
 }

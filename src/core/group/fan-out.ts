@@ -1,22 +1,21 @@
 // `agentForEach` is a run of one `for_each`, so all that reads, steers or resumes a run does the same for it.
 import { sealOf } from "../hash.js";
 import { defined, isObject, type JsonObject } from "../json.js";
-import { limitsProblem } from "../limits/settings.js";
+import { type Field, limitsProblem, oneOf } from "../limits/settings.js";
 import { RULES_VERSION } from "../rules/index.js";
-import { type Field, fieldsProblem } from "../session/input.js";
+import { fieldsProblem } from "../session/input.js";
 import type { AgentStep, FilePlan, ForEachGroup, ForEachInput, Plan, StoredRunInput } from "../stored/index.js";
 import { DEFAULT_RETRY } from "../stored/index.js";
 
 export const FAN_OUT = "agentForEach";
 
-const MODES: unknown[] = ["continue_on_error", "all_or_nothing", "fail_fast"];
 const upTo = (most: number) => (value: unknown) =>
   Number.isInteger(value) && Number(value) > 0 && Number(value) <= most;
 
 const FIELDS = new Map<string, Field>([
   ["items", ["a list of sessions' inputs", Array.isArray]],
   ["max_concurrent", ["a whole number from 1 to 1000", upTo(1000)]],
-  ["failure_mode", [`one of ${MODES.join(", ")}`, (value) => MODES.includes(value)]],
+  ["failure_mode", oneOf("continue_on_error", "all_or_nothing", "fail_fast")],
   ["max_failures", ["a whole number above 0", upTo(Infinity)]],
   ["limits", ["an object", isObject]],
 ]);

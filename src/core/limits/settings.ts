@@ -1,5 +1,6 @@
 import { CurfewError } from "../errors.js";
 import { defined, isObject, tryParseJson } from "../json.js";
+import type { Rules } from "../rules/index.js";
 import type { Limits, RunLimits } from "../stored/index.js";
 import { clip, didYouMean } from "../text.js";
 
@@ -20,27 +21,22 @@ const DEFAULT_LIMITS: Readonly<Limits> = {
   on_stuck: "stop",
 };
 
-interface Rule {
-  wants: string;
-  fits(value: unknown): boolean;
-}
+/** What a value of an input must be, in words and as a test. */
+export type Field = [wants: string, fits: (value: unknown) => boolean];
 
-const wholeFrom = (least: number): Rule => ({
-  wants: `a whole number, ${least} or more`,
-  fits: (value) => Number.isInteger(value) && (value as number) >= least,
-});
-const positive: Rule = { wants: "a number above 0", fits: (value) => Number.isFinite(value) && (value as number) > 0 };
-const orNone = (rule: Rule): Rule => ({ ...rule, fits: (value) => value === null || rule.fits(value) });
-const oneOf = (...words: string[]): Rule => ({
-  wants: `one of ${words.join(", ")}`,
-  fits: (value) => words.includes(value as string),
-});
-const texts: Rule = {
-  wants: "a list of texts that are not blank",
-  fits: (value) => Array.isArray(value) && value.every((each) => typeof each === "string" && each.trim() !== ""),
-};
+const isPositive = (value: unknown): boolean => Number.isFinite(value) && (value as number) > 0;
 
-const RULES: Record<keyof RunLimits, Rule> = {
+const wholeFrom = (least: number): Field => [
+  `a whole number, ${least} or more`,
+  (value) => Number.isInteger(value) && (value as number) >= least,
+];
+const positive: Field = ["a number above 0", isPositive];
+const orNone = ([wants, fits]: Field): Field => [wants, (value) => value === null || fits(value)];
+export const oneOf = (...words: unknown[]): Field => [`one of ${words.join(", ")}`, (value) => words.includes(value)];
+const isWords = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
+const texts: Field = ["a list of texts that are not blank", (value) => Array.isArray(value) && value.every(isWords)];
+
+const RULES: Record<keyof RunLimits, Field> = {
   max_session_seconds: positive,
   max_agent_iterations: wholeFrom(1),
   max_consecutive_denials: wholeFrom(1),
@@ -52,7 +48,7 @@ const RULES: Record<keyof RunLimits, Rule> = {
   max_session_tokens: orNone(wholeFrom(1)),
   max_session_usd: orNone(positive),
   on_stuck: oneOf("stop", "ask"),
-  max_outage_seconds: { wants: "a number, 0 or more", fits: (value) => value === 0 || positive.fits(value) },
+  max_outage_seconds: ["a number, 0 or more", (value) => value === 0 || isPositive(value)],
   session_clock: oneOf("wall", "working"),
   max_checks: wholeFrom(1),
   max_conversation_usd: orNone(positive),
@@ -68,10 +64,10 @@ export function limitProblem(key: string, value: unknown, target: LimitsOf = "se
   const keys: string[] = target === "run" ? Object.keys(RULES) : LIMIT_KEYS;
   if (!keys.includes(key))
     return `"${clip(key, 80)}" is not a limit.${didYouMean(key, keys) || ` The limits are ${keys.join(", ")}.`}`;
-  const rule = RULES[key as keyof RunLimits];
-  if (value === undefined || rule.fits(value)) return undefined;
+  const [wants, fits] = RULES[key as keyof RunLimits];
+  if (value === undefined || fits(value)) return undefined;
   const shown = typeof value === "number" ? String(value) : JSON.stringify(value);
-  return `${key} must be ${rule.wants}, not ${clip(shown, 80)}.`;
+  return `${key} must be ${wants}, not ${clip(shown, 80)}.`;
 }
 
 /** What is wrong with an object of limits, or undefined if nothing is. */
@@ -101,11 +97,7 @@ export function resolveLimits(...layers: (RunLimits | undefined)[]): Limits {
 }
 
 /** The limits that a session starts with. A deadline that someone set, here or as `timeoutSeconds`, stays wall time. */
-export function startingLimits(
-  rules: { outlastsOutages?: true; followsStepTimeout?: true },
-  given: RunLimits = {},
-  timeoutSeconds?: number,
-): Limits {
+export function startingLimits(rules: Rules, given: RunLimits = {}, timeoutSeconds?: number): Limits {
   const session_clock = (given.max_session_seconds ?? timeoutSeconds) === undefined ? "working" : "wall";
   const longer = rules.followsStepTimeout && (timeoutSeconds ?? 0) > DEFAULT_LIMITS.max_session_seconds;
   return resolveLimits(

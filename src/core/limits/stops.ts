@@ -1,7 +1,7 @@
 // When each limit that is not a guard's is reached, and what is said then.
 import { failure } from "../failure.js";
 import type { Rules } from "../rules/index.js";
-import type { Absence, Failure, Limits, Lineage, ServerWait, SessionState, StopReason } from "../stored/index.js";
+import type { Absence, Failure, Limits, Lineage, SessionState, StopReason } from "../stored/index.js";
 import { duration, plural } from "../text.js";
 import { addUsd, dollars, totalTokens } from "../usage.js";
 
@@ -13,12 +13,9 @@ export const AGENT_UNMETERED =
 
 export const stop = (reason: StopReason, message: string): Failure => failure("ProviderError", message, { reason });
 
-/** `earlierUsd` is what the sessions that this one continues from have cost. */
-export type Spending = Pick<SessionState, "limits" | "iterations" | "usage" | "earlierUsd">;
-
 /** The stop that a session has earned by its model calls, if it may make no more. */
-export function spentLimit(spending: Spending, { namesCacheReads }: Rules): Failure | undefined {
-  const { limits, iterations, usage, earlierUsd = 0 } = spending;
+export function spentLimit(state: SessionState, { namesCacheReads }: Rules): Failure | undefined {
+  const { limits, iterations, usage, earlierUsd = 0 } = state;
   const reached = (key: StopReason & keyof Limits, what: string, or = "give it a smaller task"): Failure =>
     stop(key, `The agent ${what} without finishing (${key}: ${limits[key]}). Raise ${key}, or ${or}.`);
   const { max_agent_iterations: calls, max_session_tokens: tokens, max_session_usd: usd } = limits;
@@ -36,65 +33,19 @@ export function spentLimit(spending: Spending, { namesCacheReads }: Rules): Fail
   return reached("max_session_usd", `spent ${dollars(usage.cost_usd)}`, "use a cheaper model");
 }
 
-/** Where a session's time went. */
-export interface TimeSpent {
-  doing?: string;
-  /** Time spent waiting on rate limits and retries. */
-  waitedMs: number;
-  outageMs?: number;
-  /** Time with no worker, if the clock counts that. */
-  absentMs?: number;
-  lastFault?: string;
-  /** Set if the session is waiting for an MCP server. */
-  server?: ServerWait;
-  /** Set if the call in flight is waiting for its host. */
-  away?: Lineage;
-}
+/** The lower of a session's two limits on time. `timeout_seconds` is its step's own. */
+export type TimeLimit = { key: "timeout_seconds" | "max_session_seconds"; seconds: number };
 
-/** `timeoutSeconds` is the step's own limit. */
-export function outOfTime(limits: Limits, timeoutSeconds: number | undefined, spent: TimeSpent): Failure {
-  const { doing, waitedMs, outageMs = 0, absentMs = 0, lastFault, server, away } = spent;
-  const [key, seconds] = timeLimit(limits, timeoutSeconds);
-  const part = (ms: number) => `${Math.min(ms / 1000, seconds).toFixed(1)} s`;
-  const lost = outageMs + absentMs > 0 && limits.session_clock === "wall";
-  const advice = server ? `Mend that server: ${server.why}` : `Raise ${key} if the task needs longer.`;
-  const message = [
-    `The agent ran out of time${doing ? ` during ${doing}` : ""} (${key}: ${seconds}).`,
-    waitedMs > 0 && `It spent ${part(waitedMs)} of that waiting on rate limits and retries.`,
-    outageMs > 0 && `It spent ${part(outageMs)} of that waiting out an outage of its provider.`,
-    absentMs > 0 && `For ${part(absentMs)} of that it had no worker.`,
-    lastFault,
-    away ? hostAway(away) : advice,
-    lost && "With session_clock: working, outages and time with no worker do not count.",
-  ];
-  return timeStop(key, message.filter(Boolean).join(" "));
-}
-
-function timeLimit(limits: Limits, timeoutSeconds: number | undefined) {
-  return timeoutSeconds !== undefined && timeoutSeconds <= limits.max_session_seconds
-    ? (["timeout_seconds", timeoutSeconds] as const)
-    : (["max_session_seconds", limits.max_session_seconds] as const);
-}
-
-function timeStop(reason: "timeout_seconds" | "max_session_seconds", message: string): Failure {
+export function timeStop(reason: TimeLimit["key"], message: string): Failure {
   return failure(reason === "timeout_seconds" ? "AgentTimeoutError" : "ProviderError", message, { reason });
 }
 
 const asksToWait = (ms: number): string => `The provider asks for a wait of ${duration(ms)}`;
 
 /** The stop for a wait that the provider names, and that would end after the session's deadline. */
-export function waitPastDeadline(
-  limits: Limits,
-  timeoutSeconds: number | undefined,
-  ms: number,
-  words: string,
-): Failure {
-  const [key, seconds] = timeLimit(limits, timeoutSeconds);
-  const advice = `Resume it after that, raise ${key}, or give fallback_models.`;
-  return timeStop(
-    key,
-    `${asksToWait(ms)}, and the agent would run out of time (${key}: ${seconds}). ${words} ${advice}`,
-  );
+export function waitPastDeadline({ key, seconds }: TimeLimit, ms: number, words: string): Failure {
+  const cause = `${asksToWait(ms)}, and the agent would run out of time (${key}: ${seconds}).`;
+  return timeStop(key, `${cause} ${words} Resume it after that, raise ${key}, or give fallback_models.`);
 }
 
 /** With `namedMs`, the provider has named a wait that cannot end within the limit. */
@@ -120,7 +71,7 @@ export function hostAway({ host, hostSeconds = DEFAULT_HOST_SECONDS }: Lineage):
 }
 
 /** A sub-agent's limits: its parent's, less what that has used. Undefined if one of them is used up. */
-export function limitsLeft({ limits, usage, earlierUsd = 0 }: Spending, leftMs: number): Limits | undefined {
+export function limitsLeft({ limits, usage, earlierUsd = 0 }: SessionState, leftMs: number): Limits | undefined {
   const { max_session_tokens: tokens, max_session_usd: usd, max_conversation_usd: inAll } = limits;
   const left = {
     max_session_seconds: Math.floor(leftMs) / 1000,
@@ -131,9 +82,4 @@ export function limitsLeft({ limits, usage, earlierUsd = 0 }: Spending, leftMs: 
   if (Object.values(left).some((amount) => amount !== null && amount <= 0)) return undefined;
   // A stuck sub-agent is its parent's to deal with, and only the parent asks a person.
   return { ...limits, ...left, on_stuck: "stop" };
-}
-
-export function runOutOfTime(seconds: number | undefined): Failure {
-  const message = `The run ran out of time (timeout_seconds: ${seconds}). Raise workflow.limits.timeout_seconds.`;
-  return failure("TimeoutError", message, { reason: "timeout_seconds" });
 }

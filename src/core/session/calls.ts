@@ -201,7 +201,7 @@ async function runTool(
       continue;
     }
     if (outcome.kind !== "cut") return outcome;
-    if (clock.leftMs <= 0) effects.timeOut();
+    if (clock.leftMs <= 0) throw effects.outOfTime();
     await effects.pauseAfterCut();
     if (once) return { kind: "result", entry: settle(session, call, INTERRUPTED_RESULT) };
   }

@@ -58,7 +58,7 @@ async function run(session: Session, effects: Effects, check: string, reply: Mod
       committed: state.lineage.branch === undefined ? undefined : session.rules.judgesCommits,
     });
     if (outcome.kind !== "cut") return outcome;
-    if (clock.leftMs <= 0) effects.timeOut();
+    if (clock.leftMs <= 0) throw effects.outOfTime();
     await effects.pauseAfterCut();
   }
 }

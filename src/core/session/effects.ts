@@ -32,8 +32,8 @@ export interface Effects {
   pauseAfterCut(): Promise<void>;
   /** The session has learnt that it may set its search attributes. */
   index(): void;
-  /** Ends the session as its deadline's timer does, which a call that aborts itself may be ahead of. */
-  timeOut(): never;
+  /** The error that ends the session at its deadline. A call that aborts itself may be ahead of the deadline's timer. */
+  outOfTime(): Error;
   historyIsLong(): boolean;
   random(): number;
 }

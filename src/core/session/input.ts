@@ -1,7 +1,7 @@
 import { sift } from "../attachments.js";
 import { CurfewError } from "../errors.js";
 import { isObject } from "../json.js";
-import { limitsProblem } from "../limits/settings.js";
+import { type Field, limitsProblem } from "../limits/settings.js";
 import { EFFORTS, type Effort, type JsonText, type SessionResult } from "../stored/index.js";
 import { clip, didYouMean } from "../text.js";
 import { hasTexts, keptProblem } from "./kept.js";
@@ -11,8 +11,6 @@ export type ExactSessionResult = SessionResult & { exact?: JsonText; wrote?: tru
 
 const isText = (value: unknown): boolean => typeof value === "string";
 export const isName = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
-
-export type Field = [wants: string, fits: (value: unknown) => boolean];
 
 const FIELDS = new Map<string, Field>([
   ["prompt", ["a text", isText]],

@@ -26,7 +26,7 @@ async function takeTurn(session: Session, effects: Effects): Promise<TurnOutcome
   const spent = () => spentLimit(state, rules);
   // A person's message that came too late for the answer gets a reply of its own, if the limits leave room.
   const steered = () => state.inbox.length > 0 && clock.leftMs > 0 && !spent();
-  if (clock.leftMs <= 0) effects.timeOut();
+  if (clock.leftMs <= 0) throw effects.outOfTime();
   const limit = spent();
   if (limit) return { kind: "failed", failure: limit };
 

@@ -2,6 +2,7 @@ import { type GuardEvent, guard, guardCounters, initialGuards, isDenial, type Ve
 import { Clock } from "../limits/clock.js";
 import { underCeilings } from "../limits/layers.js";
 import { resolveLimits } from "../limits/settings.js";
+import type { TimeLimit } from "../limits/stops.js";
 import { type Rules, rulesOf } from "../rules/index.js";
 import type * as stored from "../stored/index.js";
 import { DEFAULT_RETRY, type SessionState, type StoredSessionInput } from "../stored/index.js";
@@ -27,10 +28,7 @@ export class Session {
     this.options = input.curfew ?? {};
     this.rules = rulesOf(state.lineage.rules);
     this.retry = this.options.retry ?? DEFAULT_RETRY;
-    const setting = () => ({
-      seconds: Math.min(state.limits.max_session_seconds, this.options.timeoutSeconds ?? Infinity),
-      working: state.limits.session_clock === "working",
-    });
+    const setting = () => ({ seconds: this.timeLimit.seconds, working: state.limits.session_clock === "working" });
     this.clock = new Clock(state.clock, setting, now);
     this.log = new Log(state.log, newId);
   }
@@ -41,6 +39,11 @@ export class Session {
     const checked = this.input.check !== undefined && { checks: checks?.runs ?? 0 };
     const denied = this.rules.reviewsDenied && { denials: calls?.denials ?? 0 };
     return { iterations, tool_calls: toolCalls, ...guardCounters(guards), ...denied, warnings, seconds, ...checked };
+  }
+
+  get timeLimit(): TimeLimit {
+    const [own, { max_session_seconds: seconds }] = [this.options.timeoutSeconds ?? Infinity, this.state.limits];
+    return own <= seconds ? { key: "timeout_seconds", seconds: own } : { key: "max_session_seconds", seconds };
   }
 
   get mayGiveUp(): boolean {

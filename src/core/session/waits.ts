@@ -32,7 +32,7 @@ export async function waitForProvider(
   effects: Effects,
   { ms: askedMs, away }: Extract<ModelOutcome, { kind: "wait" }>,
 ): Promise<Failure | undefined> {
-  const { state, clock, options, rules } = session;
+  const { state, clock, rules } = session;
   const { limits, struggle } = state;
   if (!away || limits.max_outage_seconds === undefined) {
     await effects.wait(askedMs, { for: "rate_limit", excused: clock.working });
@@ -58,7 +58,7 @@ export async function waitForProvider(
     return { ...outlasted(limits, absence, named ? ms : undefined), outageUntil: now, halts };
   }
   if (named && !excused && ms >= clock.leftMs)
-    return { ...waitPastDeadline(limits, options.timeoutSeconds, ms, message), outageUntil: outageUntil(session) };
+    return { ...waitPastDeadline(session.timeLimit, ms, message), outageUntil: outageUntil(session) };
 
   const bound = Math.min(leftMs, excused ? Number.POSITIVE_INFINITY : clock.leftMs);
   const until = now + (named || !Number.isFinite(bound) ? ms : Math.min(bound, YEAR_MS));

@@ -46,9 +46,7 @@ async function play(replies, { limits = {}, rules = RULES_VERSION, ...own } = {}
       now += ms;
       session.clock.setRunning(true);
     },
-    timeOut() {
-      throw new Error("out of time");
-    },
+    outOfTime: () => new Error("out of time"),
     showWait: async (wait) => void seen.shown.push(wait),
     notice: async (text) => void seen.told.push(text),
     pauseAfterCut: async () => {},

@@ -1,5 +1,4 @@
 import { describe, expect } from "vitest";
-import type { GroupStatus } from "../../../src/core/status.js";
 import type { ScriptedRequest } from "../../../src/testing/script.js";
 import { chain, fanOut, set, sh, to } from "../../support/files.js";
 import { type Flow, flowTests } from "../../support/runs.js";
@@ -259,8 +258,6 @@ describe("cancelling", () => {
 
   test("an item fails it with the reason cancelled", async ({ flow }) => {
     await hanging(flow, {}, "a", "hang");
-    const status = await flow.client.workflow.getHandle(`${flow.id}/gather`).query<GroupStatus>("status");
-    expect(status.counters).toMatchObject({ items: 2, failed: 0 });
     await flow.cancel("/gather/1");
     expect(await flow.output()).toMatchObject({ outputs: results("a"), errors: { 1: { reason: "cancelled" } } });
   });
