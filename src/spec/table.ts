@@ -5,23 +5,27 @@ import type { Dict } from "../template/index.js";
 import type { SourceFile } from "./read/source.js";
 import type { Diagnostics } from "./report.js";
 
-type Row = { cells: string[]; offset: number; broken: boolean };
+type Row = { cells: string[]; line: number; broken: boolean };
 
 /** Of two that fit equally, the earlier is meant. */
-const DELIMITERS = ["\t", "; ", ";", ", ", ","];
+const DELIMITERS = ["\t", ";", ","];
 /** How much of a file decides its delimiter and its header. */
 const HEAD_CHARS = 100_000;
 
 const isFilled = (cell: string): boolean => cell.trim() !== "";
 
 function rowsIn(text: string, delimiter: string): Row[] {
+  // Where the header has a space after each delimiter, such spaces are no part of any cell.
+  const [header = ""] = new RegExp(`^.*${delimiter}.*`, "m").exec(text) ?? [];
+  const spaced = header.split(delimiter).every((cell, at) => at === 0 || cell.startsWith(" "));
+  const tight = spaced ? text.replace(new RegExp(`("[^"]*")|(${delimiter}) +`, "g"), "$1$2") : text;
   const rows: Row[] = [];
-  let offset = 0;
+  let [offset, line] = [0, 0];
   const step = ({ data: cells, errors, meta }: Papa.ParseStepResult<string[]>) => {
-    if (cells.some(isFilled)) rows.push({ cells, offset, broken: errors.length > 0 });
-    offset = meta.cursor;
+    if (cells.some(isFilled)) rows.push({ cells, line, broken: errors.length > 0 });
+    [offset, line] = [meta.cursor, line + tight.slice(offset, meta.cursor).split("\n").length - 1];
   };
-  Papa.parse(text, { delimiter, newline: "\n", step });
+  Papa.parse(tight, { delimiter, newline: "\n", step });
   return rows;
 }
 
@@ -39,14 +43,15 @@ export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
   const [best] = fits.filter(({ width }) => width > 1).sort((a, b) => a.others - b.others || b.width - a.width);
   const { delimiter, width } = best ?? { delimiter: /\.csv$/i.test(source.path) ? "," : "\t", width: 1 };
   const rows = rowsIn(source.text, delimiter);
-  const refuse = ({ offset }: Row, message: string, hint?: string) => report.abort({ source, offset }, message, hint);
+  const refuse = ({ line }: Row, message: string, hint?: string) =>
+    report.abort({ source, offset: source.text.split("\n", line).join("\n").length + Math.sign(line) }, message, hint);
   const broken = rows.find((row) => row.broken);
   if (broken) refuse(broken, "A quote in this row is not closed at its cell's end.", 'Within quotes, write " as "".');
   // A spreadsheet pads each row to the widest, and may add columns that hold nothing.
   const reach = ({ cells }: Row) => cells.findLastIndex(isFilled) + 1;
   const used = rows.reduce((most, row) => Math.max(most, Math.min(reach(row), width)), 0);
-  // A title fills no more than the first half of its row.
-  const top = rows.findIndex((row) => reach(row) > used / 2);
+  // A title fills no more than half of its row, and not the last column.
+  const top = rows.findIndex((row) => reach(row) >= used || row.cells.filter(isFilled).length > used / 2);
   const [header, ...body] = rows.slice(top);
   if (!header) return report.abort({ source, offset: 0 }, "The table is empty.", "Its first row names the columns.");
   const names = new Set<string>();
@@ -56,6 +61,6 @@ export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
     if (row.cells.length >= names.size && reach(row) <= names.size)
       return new Map([...names].map((name, at) => [name, row.cells[at] ?? ""]));
     const message = `This row has ${plural(row.cells.length, "cell")}, and the header has ${names.size}.`;
-    return refuse(row, message, `Put a cell in quotes if it holds ${JSON.stringify(delimiter[0])} or a line break.`);
+    return refuse(row, message, `Put a cell in quotes if it holds ${JSON.stringify(delimiter)} or a line break.`);
   });
 }

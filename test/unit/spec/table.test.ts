@@ -17,6 +17,8 @@ test.each([
   ["semicolons", "id;name\n007;Ash, Oak & Co\n1e5;true\n"],
   ["tabs", "id\tname\n007\tAsh, Oak & Co\n1e5\ttrue\n"],
   ["a space after each comma", 'id, name\n007, "Ash, Oak & Co"\n1e5, true\n'],
+  ["a space after most commas", 'id, name\n007,"Ash, Oak & Co"\n1e5, true\n'],
+  ["headings over the header", 'Keys,\nid,name\n007,"Ash, Oak & Co"\n1e5,true\n'],
   ["Excel's line that names the delimiter", "sep=;\nid;name\n007;Ash, Oak & Co\n1e5;true\n"],
   ["a typed title", 'Vendors\n\nid,name\n007,"Ash, Oak & Co"\n1e5,true\n'],
   ["a title with a comma, over semicolons", "Vendors, 2027\nid;name\n007;Ash, Oak & Co\n1e5;true\n"],
@@ -49,6 +51,7 @@ test("one column, no rows, and a header with no name or one name twice", () => {
 
 test.each([
   ["a cell too many", 'id,name\n1,"two\nlines"\n\n2,Ash, Oak\n3,Elm\n', /rows\.csv:5.*3 cells, and the header has 2/s],
+  ["a cell too many, with spaces", "id,    name\n1,    Ash\n2,    Elm,  Oak\n3,    Fir\n", /rows\.csv:3:1/],
   ["a cell too few", "id,name,town\n1,a,b\n2,c\n3,d,e\n", /rows\.csv:3.*2 cells, and the header has 3/s],
   ["too many in every row", "id,name\n1,Ash, Oak\n2,Elm, Yew\n3,Fir, Box\n", /rows\.csv:2/],
   ["a comma in a list of one column", "name\nAsh, Oak\nBirch\nCedar\n", /rows\.csv:2/],
