@@ -160,11 +160,10 @@ function addFiles(program: Command): void {
   loading(command(program, "validate <file>", "check a workflow file, and run nothing", "validate flow.yaml"))
     .option("--json", "print the findings as JSON")
     .action(lazy(() => import("./commands/validate.js"), "validate"));
-  const audit = lazy(() => import("./commands/audit.js"), "audit");
   command(program, "audit <files...>", "replay the guards over transcripts", "audit runs.jsonl --limit max_repeats=5")
     .option("--limit <key=value>", "a limit to try; repeatable", read.limits("session"))
     .option("--json", "print a line of JSON for each transcript")
-    .action((files, { json, limit = {} }) => audit(files, { json, limits: limit }));
+    .action(lazy(() => import("./commands/audit.js"), "audit"));
 }
 
 function addOperating(program: Command): void {

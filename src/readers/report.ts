@@ -11,7 +11,7 @@ import { isDict } from "../template/index.js";
 import { type Needs, needsOf } from "./needs.js";
 import { type ItemReport, Rows } from "./report-rows.js";
 import type { Overview } from "./state.js";
-import { type RunReport, type Status, statusOf } from "./status.js";
+import { type RunReport, statusOf } from "./status.js";
 
 type Health = Pick<RunReport, "task_queue" | "unattended" | "blocked" | "questions">;
 
@@ -49,8 +49,9 @@ export async function rowsOf(run: TreeNode, brief: boolean) {
 
 export const groupsOf = async (client: Client, id: string) => (await rowsOf(treeOf(client, id), false)).groups;
 
-export function budgetIn(status: Status): Report["budget"] {
-  const { limits, total_usage } = status as RunReport;
+export const budgetOf = async (client: Client, id: string) => budgetIn((await statusOf(client, id)) as RunReport);
+
+function budgetIn({ limits, total_usage }: RunReport): Report["budget"] {
   return limits?.max_run_usd ? { max_usd: limits.max_run_usd, spent_usd: total_usage?.cost_usd ?? 0 } : null;
 }
 

@@ -3,7 +3,7 @@ import { createReadStream, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type AuditReport, auditBytes } from "../../audit/index.js";
 import { attempt, CurfewError, messageOf } from "../../core/errors.js";
-import { checkLimits, LIMIT_KEYS, resolveLimits } from "../../core/limits/settings.js";
+import { LIMIT_KEYS, resolveLimits } from "../../core/limits/settings.js";
 import type { Limits } from "../../core/stored/index.js";
 import { oneLine, plural } from "../../core/text.js";
 import { NotText } from "../../system/decode.js";
@@ -27,12 +27,10 @@ const READ_ERRORS: Record<string, string> = {
 };
 
 /** `curfew audit`. Gives 0 whatever the transcripts hold, and 1 if some input was unreadable, broken or not understood. */
-export async function audit(files: string[], options: { json?: boolean; limits: Partial<Limits> }): Promise<number> {
-  checkLimits(options.limits);
-  const ignored = Object.keys(options.limits).filter((key) => !APPLIED.includes(key));
+export async function audit(files: string[], options: { json?: boolean; limit?: Partial<Limits> }): Promise<number> {
+  const ignored = Object.keys(options.limit ?? {}).filter((key) => !APPLIED.includes(key));
   if (ignored[0]) throw new CurfewError(`audit cannot apply ${ignored.join(", ")}. It takes ${APPLIED.join(", ")}.`);
-  if (files.length === 0) throw new CurfewError("Name a file of transcripts, or - for standard input.");
-  const limits = resolveLimits(options.limits);
+  const limits = resolveLimits(options.limit);
   const totals = { ...NO_TOTALS };
   const queue = new Map(files.map((file) => [resolve(file), file]));
   const shown = new Map<string, number>();

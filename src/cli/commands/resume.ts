@@ -14,8 +14,6 @@ import { carryOn } from "../running/carry-on.js";
 import { type Connected, connected, inContext, loadStart } from "../running/context.js";
 import { commandLine } from "../running/hints.js";
 import { launchOf, load, requestOf } from "../running/launch.js";
-import { sendLeftNotices } from "../running/notices.js";
-import { endingOf, report } from "../running/result.js";
 import { EXIT, printJson } from "../terminal.js";
 
 /** `curfew resume`. Gives the exit code. */
@@ -39,11 +37,8 @@ export function resume(given: string, file: string | undefined, flags: ResumeFla
     const again = await needsAttempt(here.link.client, earlier, { ...flags, only, changed }, how);
     // An attempt that is open, or that has nothing left, runs nothing that is done.
     if (flags.dryRun) return startAgain(here, earlier, file, { ...flags, only, failed: flags.failed || !again });
-    if (earlier.open || flags.ifOpen) return carryOn(here, earlier, { file, resumes: true });
-    if (again) return startAgain(here, earlier, file, { ...flags, only });
-    reporter.tell(`${id} has finished, and nothing in it failed. This is its result.`);
-    await sendLeftNotices(here, earlier, file);
-    return report(here, await endingOf(here, earlier));
+    if (again && !flags.ifOpen) return startAgain(here, earlier, file, { ...flags, only });
+    return carryOn(here, earlier, file, !flags.ifOpen);
   });
 }
 
@@ -65,17 +60,17 @@ async function startAgain(here: Connected, earlier: Recorded, file: string | und
   const local = taskQueue === ownQueue(id);
   const launch = launchOf(flags, stored);
   const path = file ?? fileOf(stored, local, here);
-  const { served, warnings = [] } = path === undefined ? {} : load(path, launch, !local || Boolean(flags.dryRun));
-  for (const warning of warnings) here.reporter.warn(warning);
+  const work = path === undefined ? undefined : load(path, launch, !local || Boolean(flags.dryRun));
+  work?.warnings.forEach(here.reporter.warn);
   const kept = stored.curfew?.plan;
-  const plan = served?.plan ?? (kept && isFanOut(kept) ? { ...kept, override: { model: launch.model } } : kept);
+  const plan = work?.served.plan ?? (kept && isFanOut(kept) ? { ...kept, override: { model: launch.model } } : kept);
   const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(flags, launch, plan) };
   const { requestAfter, resumeRun } = await loadStart();
   const request = await requestAfter(earlier, given);
   if (flags.dryRun) return dryRun(here, request, plan, flags);
   const { started } = await resumeRun(here.link.client, earlier, request, flags);
   if (!started) here.reporter.warn(`${id} was resumed from elsewhere just now, so this command joins that attempt.`);
-  return attend(here, { id, taskQueue, verb: "Resuming", work: local && served ? { served, launch } : undefined });
+  return attend(here, { id, taskQueue, verb: "Resuming", work: local ? work : undefined });
 }
 
 async function dryRun(

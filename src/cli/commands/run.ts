@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import * as nearest from "empathic/find";
 import { configuredTarget } from "../../client/profile.js";
 import { checkRun, newId, type RunRequest } from "../../client/request.js";
 import { CurfewError, orFail } from "../../core/errors.js";
 import { ownQueue } from "../../core/ids.js";
-import type { Plan } from "../../core/stored/index.js";
 import { forecast } from "../../readers/forecast.js";
 import { serverPaths } from "../../server/protocol.js";
 import { providerNamed } from "../../settings/served.js";
@@ -16,7 +16,7 @@ import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type CommandContext, connected, inContext, loadStart } from "../running/context.js";
-import { type Launch, launchOf, load, requestOf } from "../running/launch.js";
+import { type Launch, launchOf, load, requestOf, type Work } from "../running/launch.js";
 import { describePlan, firstPrompt } from "../running/plan.js";
 import { Interrupted } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
@@ -31,8 +31,6 @@ export interface RunFlags extends LaunchFlags {
   reuse?: string;
 }
 
-const NOT_STARTED = { started: false, reuses: undefined };
-
 /** `curfew run`. Gives the exit code. */
 export function run(named: string | undefined, given: RunFlags): Promise<number> {
   const prompt: Pair[] = given.prompt === undefined ? [] : [["prompt", given.prompt]];
@@ -42,30 +40,29 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     const { reporter } = context;
     reporter.id = flags.id ?? "";
     const launch = launchFor(flags, context);
-    if (flags.dryRun) return dryRun(file, launch, flags, context);
-
-    let prepared: ReturnType<typeof prepare>;
+    let prepared: Prepared;
     try {
       prepared = prepare(file, launch, flags);
     } catch (problem) {
       return carryOnDespite(problem, file, context);
     }
-    const { request, served, warnings } = prepared;
-    reporter.id = request.id;
-    for (const warning of warnings) reporter.warn(warning);
+    if (flags.dryRun) return dryRun(prepared, context);
+    const { request, work } = prepared;
+    const { id, taskQueue } = request;
+    reporter.id = id;
     reporter.startLog();
 
     const here = await connected(context);
     const { startRun, recorded } = await loadStart();
-    const { id, taskQueue } = request;
     // With no inputs, the command carries on an open run, whatever that was given.
     const left = flags.id && !flags.input ? await recorded(here.link.client, id) : undefined;
-    const { started, reuses } =
-      left?.open && left.type === "curfewRun" ? NOT_STARTED : await startRun(here.link.client, request);
-    if (started && flags.reuse) reporter.tell(reuses ? `Reusing ${reuses}.` : "There is no earlier run to reuse.");
+    if (left?.open && left.type === "curfewRun") return carryOn(here, left, file);
+    const { started, reuses } = await startRun(here.link.client, request);
     const earlier = started ? undefined : await recorded(here.link.client, id);
-    if (earlier) return carryOn(here, earlier, { file, plan: served.plan });
-    return attend(here, { id, taskQueue, work: flags.taskQueue ? undefined : { served, launch } });
+    if (earlier) return carryOn(here, earlier, file);
+    work.warnings.forEach(reporter.warn);
+    if (flags.reuse) reporter.tell(reuses ? `Reusing ${reuses}.` : "There is no earlier run to reuse.");
+    return attend(here, { id, taskQueue, work: flags.taskQueue ? undefined : work });
   });
 }
 
@@ -81,43 +78,38 @@ function launchFor(flags: RunFlags, { reporter }: CommandContext): Launch {
   };
 }
 
-async function dryRun(file: string, launch: Launch, flags: RunFlags, context: CommandContext): Promise<number> {
-  // No worker is started, so no key is needed.
-  const { served, warnings } = load(file, launch, true);
-  for (const warning of warnings) context.reporter.warn(warning);
-  const { plan } = served;
-  const request = requestFor(plan, launch, flags);
-  const { inputs } = request;
+type Prepared = { work: Work; request: RunRequest };
+
+/** All that can be checked with no server. A dry run may lack inputs. */
+function prepare(file: string, launch: Launch, flags: RunFlags): Prepared {
+  const work = load(file, launch, Boolean(flags.dryRun || flags.taskQueue));
+  const { plan } = work.served;
+  const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
+  const request = { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
+  if (!flags.dryRun) checkRun(request);
+  return { work, request };
+}
+
+async function dryRun({ work, request }: Prepared, context: CommandContext): Promise<number> {
+  work.warnings.forEach(context.reporter.warn);
+  const [{ plan }, { inputs }] = [work.served, request];
   const faults = [...unreadInputs(plan.files[0], [...inputs.keys()]), ...mistypedInputs(plan.files[0].inputs, inputs)];
   if (faults.length > 0) throw new CurfewError(faults.join("\n"));
-  const client = flags.reuse ? (await connected(context, "client")).link.client : undefined;
+  const client = request.reuse ? (await connected(context, "client")).link.client : undefined;
   const lender = client && (await (await loadStart()).lenderOf(client, request));
   const groups = lender ? await (await import("../../readers/report.js")).groupsOf(client, lender.id) : [];
   printJson({
-    ...describePlan(plan, flags.limit),
+    ...describePlan(plan, request.limits),
     first_prompt: firstPrompt(plan, inputs),
     ...forecast(plan, inputs, groups),
   });
   return EXIT.done;
 }
 
-function requestFor(plan: Plan, launch: Launch, flags: RunFlags): RunRequest {
-  const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
-  return { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
-}
-
-/** All that can be checked with no server. */
-function prepare(file: string, launch: Launch, flags: RunFlags) {
-  const loaded = load(file, launch, flags.taskQueue !== undefined);
-  const request = requestFor(loaded.served.plan, launch, flags);
-  checkRun(request);
-  return { ...loaded, request };
-}
-
 /** A run that exists has its inputs and its provider on record, so the command need not give them again. */
 async function carryOnDespite(problem: unknown, file: string, context: CommandContext): Promise<number> {
   const { id } = context.reporter;
-  if (id === "" || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
+  if (id === "" || context.flags.dryRun || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
   const find = async () => {
     const { address, namespace } = context.flags;
     if (!(await configuredTarget({ address, namespace })) && !existsSync(serverPaths(homePath()).data)) return;
@@ -128,7 +120,7 @@ async function carryOnDespite(problem: unknown, file: string, context: CommandCo
   const found = await find().catch((error) => Promise.reject(error instanceof Interrupted ? error : problem));
   if (!found) throw problem;
   context.reporter.startLog();
-  return carryOn(found.here, found.earlier, { file });
+  return carryOn(found.here, found.earlier, file);
 }
 
 const contentOf = (provider: string) => `workflow:
@@ -157,21 +149,10 @@ async function promptFile(flags: LoadFlags): Promise<string> {
 
 const CONVENTIONS = ["AGENTS.md", ".github/copilot-instructions.md", "CLAUDE.md"];
 
-/** The folders from `folder` up to the root of its git repository. Outside one, only `folder`. */
-function workspaceFolders(folder: string): string[] {
-  const folders: string[] = [];
-  for (let at = folder; !folders.includes(at); at = dirname(at)) {
-    folders.push(at);
-    if (existsSync(join(at, ".git"))) return folders;
-  }
-  return [folder];
-}
-
-/** The nearest file of each convention. A file that is a link to another counts once. */
-function discoverInstructions(folder: string): string[] {
-  const folders = workspaceFolders(folder);
-  const isFile = (path: string) => existsSync(path) && statSync(path).isFile();
-  const found = CONVENTIONS.flatMap((name) => folders.map((each) => join(each, name)).find(isFile) ?? []);
+/** The nearest file of each convention, within the git repository or else `cwd`. A link to another counts once. */
+function discoverInstructions(cwd: string): string[] {
+  const git = nearest.up(".git", { cwd });
+  const found = CONVENTIONS.flatMap((name) => nearest.file(name, { cwd, last: git ? dirname(git) : cwd }) ?? []);
   return [...new Set(found.map((path) => realpathSync(path)))];
 }
 

@@ -1,5 +1,6 @@
 // Stays with an open run until it ends: does its work, shows it, and answers signals.
 
+import { failAfter } from "../../core/errors.js";
 import type { Ending } from "../../history/events.js";
 import { Workers } from "../../history/workers.js";
 import { unlessClosed } from "../../system/outage.js";
@@ -55,25 +56,17 @@ async function watch(here: Connected, job: AttendedRun, worker?: Working): Promi
   const view = settlesWithin(Promise.allSettled([Promise.race([ended, signals.first])]), worker ? HEAD_START_MS : 0)
     .then(() => import("../view/index.js"))
     .then(({ View }) => new View(here));
-  const carryOn = `${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`;
   signals.onSecond = () =>
     reporter.warn(`Leaving before the run has closed. See: ${commandLine(["status", id], flags)}`);
-  let ending: Ending | undefined;
-  try {
-    const first = await Promise.race([ended, signals.first]);
-    if (typeof first !== "string") ending = first;
-    else {
-      await (await view).stopAsking();
-      if (first === "SIGINT") ending = await cancel(here, job, ended);
-      else if (worker) {
-        reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
-        await closeWorker(worker, DRAIN_MS);
-      }
-    }
-  } catch (error) {
-    await (await view).close();
-    throw error;
-  }
+  const onSignal = async (name: string): Promise<Ending | undefined> => {
+    await (await view).stopAsking();
+    if (name === "SIGINT") return cancel(here, job, ended);
+    if (worker) reporter.tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish.`);
+    return void (await closeWorker(worker, DRAIN_MS));
+  };
+  let ending = await Promise.race([ended, signals.first])
+    .then((first) => (typeof first === "string" ? onSignal(first) : first))
+    .catch(failAfter(async () => (await view).close()));
   if (!ending && signals.received === "SIGINT") {
     await (await view).close();
     reporter.warn(`${id} is cancelled, and closes when a worker polls its task queue.`);
@@ -87,7 +80,7 @@ async function watch(here: Connected, job: AttendedRun, worker?: Working): Promi
   if (!ending && run && !run.open) ending = await ended;
   await (await view).close(ending, run?.summary);
   if (ending) return report(here, ending, run?.summary);
-  reporter.warn(carryOn);
+  reporter.warn(`${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`);
   return EXIT.failed;
 }
 

@@ -8,47 +8,37 @@ import { attend } from "./attend.js";
 import type { Connected } from "./context.js";
 import { commandLine } from "./hints.js";
 import { givenInputs, launchOf, load } from "./launch.js";
-import { sendLeftNotices } from "./notices.js";
+import { hasNoticesLeft, sendLeftNotices } from "./notices.js";
 import { endingOf, report } from "./result.js";
 
-/** The file that the command names, with its plan if it has been loaded, and its warnings shown. */
-interface Named {
-  file?: string;
-  plan?: Plan;
-  /** The command is `resume`, whose inputs are laid over the run's, and whose limits change the run's. */
-  resumes?: boolean;
-}
-
-export async function carryOn(here: Connected, run: Recorded, named: Named): Promise<number> {
+/** With `resumes`, the command is `resume`, whose inputs are laid over the run's, and whose limits change the run's. */
+export async function carryOn(here: Connected, run: Recorded, file?: string, resumes = false): Promise<number> {
   const { flags, reporter } = here;
   const { id, taskQueue } = run;
   const stored = await storedInput(run);
   const earlier = stored.curfew?.plan;
-  const launch = launchOf(flags, stored);
-  const local = run.open && taskQueue === ownQueue(id);
-  const path = named.file ?? (local ? earlier?.files[0].file : undefined);
-  const loaded = path !== undefined && (local || !named.plan) ? load(path, launch, !local) : undefined;
-  const plan = loaded?.served.plan ?? named.plan;
-  const given = [...(named.resumes ? recordedInputs(stored) : []), ...givenInputs(flags.input, earlier ?? plan)];
+  const local = taskQueue === ownQueue(id) && (run.open || (await hasNoticesLeft(here, id, earlier)));
+  const path = file ?? (local ? earlier?.files[0].file : undefined);
+  const work = path === undefined ? undefined : load(path, launchOf(flags, stored), !local);
+  const plan = work?.served.plan;
+  const given = [...(resumes ? recordedInputs(stored) : []), ...givenInputs(flags.input, earlier ?? plan)];
   requireSameRun(id, stored, { workflow: plan, inputs: flags.input && new Map(given) });
-  for (const warning of named.plan ? [] : (loaded?.warnings ?? [])) reporter.warn(warning);
+  work?.warnings.forEach(reporter.warn);
 
-  const limits = named.resumes && run.open ? flags.limit : undefined;
+  const limits = resumes && run.open ? flags.limit : undefined;
   if (limits) {
     await (await import("../../client/act.js")).changeRunLimits(here.link.client, id, limits);
     reporter.tell(`Changed ${Object.keys(limits).join(", ")} for ${id}.`);
   }
   const ignored = differences(limits ? { ...flags, limit: undefined } : flags, run, stored, plan);
-  if (ignored.length > 0) {
+  if (ignored.length > 0 && (run.open || !resumes)) {
     const how = run.open ? "It goes on as it was started" : `To run it so, use ${commandLine(["resume", id], flags)}`;
     reporter.warn(`${id} was started with ${ignored.join(", ")}. ${how}${run.open ? "." : " or another id."}`);
   }
-  if (run.open) {
-    const work = local && loaded ? { served: loaded.served, launch } : undefined;
-    return attend(here, { id, taskQueue, verb: "Carrying on", work });
-  }
-  reporter.tell(`${id} has already ended, so nothing is run. Give another id for a new run.`);
-  await sendLeftNotices(here, run, named.file);
+  if (run.open) return attend(here, { id, taskQueue, verb: "Carrying on", work: local ? work : undefined });
+  if (resumes) reporter.tell(`${id} has finished, and nothing in it failed. This is its result.`);
+  else reporter.tell(`${id} has already ended, so nothing is run. Give another id for a new run.`);
+  if (local && work) await sendLeftNotices(here, id, work);
   return report(here, await endingOf(here, run), run.summary);
 }
 

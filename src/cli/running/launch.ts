@@ -2,7 +2,6 @@
 import { existsSync } from "node:fs";
 import type { BuiltinGroup } from "../../core/builtin-tools.js";
 import type { Plan, StoredRunInput } from "../../core/stored/index.js";
-import type { Served } from "../../settings/served.js";
 import { formatDiagnostic, inputInFile, loadFile } from "../../spec/index.js";
 import { hostName } from "../../system/home.js";
 import { type Dict, inputValue, type Value } from "../../template/index.js";
@@ -34,11 +33,14 @@ export function requestOf(flags: LaunchFlags, { cwd, builtinTools, instructions,
   return { inputs: givenInputs(input, plan), limits, skipGates, interactive: attended, launch };
 }
 
-export function load(path: string, launch: Partial<Launch>, remote: boolean): { served: Served; warnings: string[] } {
+/** A file, as a worker in this process would serve it. With `remote` none will, so no key is needed. */
+export function load(path: string, launch: Partial<Launch>, remote: boolean) {
   const { provider, model, builtinTools, instructions } = launch;
   const { served, warnings } = loadFile(path, { provider, model, builtinTools, instructions, remote });
-  return { served, warnings: warnings.map(formatDiagnostic) };
+  return { served, launch, warnings: warnings.map(formatDiagnostic) };
 }
+
+export type Work = ReturnType<typeof load>;
 
 /** The values of `-i`. A type is guessed from the text, unless the file declares a string. */
 export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
@@ -53,10 +55,4 @@ export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
 /** Whether a person can be asked here. */
 export function hasTerminal(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
-}
-
-/** What a worker in this process serves. */
-export interface Work {
-  served: Served;
-  launch: Launch;
 }

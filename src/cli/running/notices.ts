@@ -1,13 +1,12 @@
 // A run's last notices are sent after it has closed, by the worker that this command is about to end.
-import { storedInput } from "../../client/identity.js";
-import type { Recorded } from "../../client/start.js";
 import { messageOf } from "../../core/errors.js";
-import { notifierId, ownQueue } from "../../core/ids.js";
+import { notifierId } from "../../core/ids.js";
+import type { Plan } from "../../core/stored/index.js";
 import { settlesWithin } from "../../system/wait.js";
 import { closeWorker } from "../signals.js";
 import { type Connected, loadStart } from "./context.js";
 import { commandLine } from "./hints.js";
-import { launchOf, load } from "./launch.js";
+import type { Work } from "./launch.js";
 import { startWorker } from "./work.js";
 
 const LINGER_MS = 5000;
@@ -34,15 +33,13 @@ export async function showRefusal(here: Connected, id: string): Promise<void> {
     here.reporter.warn(messageOf(await payloads.error(failure, { id: notifierId(id) })));
 }
 
+export async function hasNoticesLeft({ link }: Connected, id: string, plan?: Plan) {
+  return plan?.notifies && (await (await loadStart()).recorded(link.client, notifierId(id)))?.open;
+}
+
 /** Sends what a closed run's own worker did not live to. */
-export async function sendLeftNotices(here: Connected, run: Recorded, file?: string): Promise<void> {
-  const { id, taskQueue } = run;
-  const stored = await storedInput(run);
-  const plan = stored.curfew?.plan;
-  if (!plan?.notifies || taskQueue !== ownQueue(id)) return;
-  if (!(await (await loadStart()).recorded(here.link.client, notifierId(id)))?.open) return;
-  const launch = launchOf(here.flags, stored);
-  const worker = await startWorker(here, taskQueue, { ...load(file ?? plan.files[0].file, launch, false), launch });
+export async function sendLeftNotices(here: Connected, id: string, work: Work): Promise<void> {
+  const worker = await startWorker(here, id, work);
   await awaitNotices(here, id);
   await closeWorker(worker);
 }

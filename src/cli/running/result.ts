@@ -1,4 +1,3 @@
-import type { Client } from "@temporalio/client";
 import { attempt, CurfewError } from "../../core/errors.js";
 import type { Execution, RunSummary } from "../../core/stored/index.js";
 import type { Ending } from "../../history/events.js";
@@ -47,7 +46,8 @@ export async function report(here: Connected, ending: Ending, summary?: RunSumma
   if (type !== "WorkflowTerminated" && (type || flawed)) {
     if (summary) offer(type ? "To see what has finished, and the cost" : "To see each item", ["report", id]);
     if (items) offer("To get every item and its answer as a table", ["report", id, "--csv"]);
-    const budget = reason === "max_run_usd" ? await budgetOf(link.client, id) : null;
+    const budget =
+      reason === "max_run_usd" ? await (await import("../../readers/report.js")).budgetOf(link.client, id) : null;
     const label = type ? "To carry on, reusing what has finished" : "To try again only what failed";
     offer(...resumeOffer({ id, reason, budget }, label, summary ? ["--failed"] : []));
   }
@@ -55,12 +55,4 @@ export async function report(here: Connected, ending: Ending, summary?: RunSumma
   if (type === "CancelledError") return EXIT.cancelled;
   const isFlawed = reason === "sample" ? items && items.stopped + items.failed > 0 : flawed;
   return (type && reason !== "sample") || (isFlawed && flags.strict) ? EXIT.failed : EXIT.done;
-}
-
-async function budgetOf(client: Client, id: string) {
-  const [{ statusOf }, { budgetIn }] = await Promise.all([
-    import("../../readers/status.js"),
-    import("../../readers/report.js"),
-  ]);
-  return budgetIn(await statusOf(client, id));
 }

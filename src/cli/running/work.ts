@@ -11,12 +11,12 @@ import { type Connected, loadWorker } from "./context.js";
 import { commandLine } from "./hints.js";
 import type { Work } from "./launch.js";
 
-/** Starts the worker in this command's own process. */
-export async function startWorker(here: Connected, taskQueue: string, { served, launch }: Work): Promise<CurfewWorker> {
+/** Starts a run's own worker in this command's own process. */
+export async function startWorker(here: Connected, id: string, { served, launch }: Work): Promise<CurfewWorker> {
   const { link, reporter, flags } = here;
   const { address, namespace } = flags;
   return (await loadWorker()).CurfewWorker.start(link, {
-    taskQueue,
+    taskQueue: ownQueue(id),
     files: [served],
     cwd: launch.cwd,
     // A script that read from the terminal would take the keys meant for a question, or be stopped by the shell.
@@ -52,7 +52,7 @@ export async function workAlone(here: Connected, id: string, work: Work): Promis
     lock ??= await takeLock().catch(() => NO_LOCK);
     const workers = new Workers(link.client);
     if (!lock || ((await workers.attend({ taskQueue })) && (await workers.answerFor(id))) || closed) return;
-    worker = startWorker(here, taskQueue, work);
+    worker = startWorker(here, id, work);
     await worker;
   };
   const takeOver = async (): Promise<CurfewWorker> => {
