@@ -12,7 +12,7 @@ import { loadFile } from "../../src/spec/index.js";
 import type { ScriptedReply, ScriptedRequest } from "../../src/testing/script.js";
 import { scriptedModel } from "../../src/testing/scripted-model.js";
 import { defineTool, toRunnable } from "../../src/tools/define.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import { startWorker } from "../../src/worker/curfew-worker.js";
 
 const { address, home, work, input, cold } = JSON.parse(process.argv[2] ?? "{}");
 const taskQueue = randomUUID();
@@ -33,7 +33,7 @@ const page = defineTool({
 const link = await openLink({ address, namespace: "default" }, { home });
 const { client } = link;
 const reader = new HistoryReader(client);
-const worker = await CurfewWorker.start(link, {
+const worker = await startWorker(link, {
   taskQueue,
   library: [toRunnable(page)],
   customModels: new Map([["scripted", model]]),

@@ -70,9 +70,7 @@ export async function startOn(
   loading.catch(() => undefined);
   const link = await open(options);
   const settings = { ...held, taskQueue, deployment, interceptors, slots };
-  const worker = await loading
-    .then(({ CurfewWorker }) => CurfewWorker.start(link, settings))
-    .catch(failAfter(link.close));
+  const worker = await loading.then(({ startWorker }) => startWorker(link, settings)).catch(failAfter(link.close));
   const connection = new SharedConnection(link, taskQueue, worker, defaults);
   worker.failed.catch((error: Error) => {
     held.warn(error.message);

@@ -1,19 +1,17 @@
-import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { DataConverter } from "@temporalio/common";
-import type { LogLevel, Worker, WorkerOptions } from "@temporalio/worker";
-import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from "@temporalio/worker";
+import type { LogLevel, WorkerOptions } from "@temporalio/worker";
+import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import type { Link } from "../client/connection.js";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { lazily } from "../core/cached.js";
+import { CurfewError, failAfter, messageOf } from "../core/errors.js";
 import { oneLine } from "../core/text.js";
 import { ensureSearchAttributes } from "../server/search-attributes.js";
 import type { Served } from "../settings/served.js";
 import { loadHttp } from "../system/http.js";
 import { packagePath } from "../system/paths.js";
 import { settlesWithin } from "../system/wait.js";
-import { Engine, type EngineOptions, openTracing } from "./engine.js";
-import type { Tracing } from "./tracing/tracing.js";
+import { ACTIVITY_TUNING, type Engine, type EngineOptions, openEngine } from "./engine.js";
 
 export interface CurfewWorkerOptions extends EngineOptions {
   taskQueue: string;
@@ -31,6 +29,8 @@ const WORKFLOW_TUNING = {
   stickyQueueScheduleToStartTimeout: "2s",
   // Templates are bounded by work, not time. On a loaded machine the worst would pass the default of 5 s on every retry.
   isolateExecutionTimeout: "30s",
+  // The engine decides when calls in flight have had long enough.
+  shutdownGraceTime: "1 day",
 } satisfies Partial<WorkerOptions> & { isolateExecutionTimeout: string };
 
 // This thread has nothing else to do while the workflows' thread starts. A fault shows at the first request.
@@ -55,102 +55,62 @@ export function bundlePath(codec = false): string {
   return path;
 }
 
-/** A Temporal worker for curfew's workflows and activities, with a second for the work that is tied to this host. */
-export class CurfewWorker {
-  readonly engine: Engine;
-  /** Rejects if a worker fails for good. */
-  readonly failed: Promise<never>;
-  private readonly failing = new AbortController();
-  private identity = "";
-  private closing?: Promise<void>;
+export type CurfewWorker = Awaited<ReturnType<typeof startWorker>>;
 
-  private constructor(
-    private readonly link: Link,
-    private readonly connection: NativeConnection,
-    private readonly options: CurfewWorkerOptions,
-    tracer: Tracing | undefined,
-  ) {
-    const indexed = ensureSearchAttributes(link);
-    this.engine = new Engine(options, {
-      client: () => link.client,
-      indexed: () => indexed,
-      identity: () => this.identity,
-      taskQueue: options.taskQueue,
-      home: link.home,
-      embedded: link.embedded,
-      temporal: () => [link.address, link.uiLink("") ?? ""],
-      poll: (queue) => this.poll(queue),
-      apiKey: String(link.native.apiKey ?? ""),
-      tracer,
-    });
-    this.failed = once(this.failing.signal, "abort").then(() => Promise.reject(this.failing.signal.reason));
-    this.failed.catch(() => undefined);
-  }
-
-  static async start(link: Link, options: CurfewWorkerOptions): Promise<CurfewWorker> {
-    installRuntime(options.warn, options.metrics);
-    if (link.unshared) options.warn(link.unshared);
-    const tracing = await openTracing(options, () => link.client);
-    const connection = await NativeConnection.connect(link.native);
-    let self: CurfewWorker | undefined;
-    try {
-      self = new CurfewWorker(link, connection, options, tracing);
-      const workflows = {
-        ...WORKFLOW_TUNING,
-        workflowBundle: { codePath: bundlePath(Boolean(link.dataConverter.payloadCodecs?.length)) },
-        sinks: self.engine.sinks,
-        ...versioning(options),
-        ...options.slots,
-      };
-      await Promise.all([self.engine.pollHostIfNeeded(), self.poll(options.taskQueue, workflows)]);
-      return self;
-    } catch (error) {
-      await (self?.close(0) ?? connection.close());
-      throw error;
-    }
-  }
-
+/** Starts a Temporal worker for curfew's workflows and activities. */
+export async function startWorker(link: Link, options: CurfewWorkerOptions) {
+  const { taskQueue, interceptors } = options;
+  installRuntime(options.warn, options.metrics);
+  if (link.unshared) options.warn(link.unshared);
+  const codePath = bundlePath(Boolean(link.dataConverter.payloadCodecs?.length));
+  const connection = await NativeConnection.connect(link.native);
+  const disconnect = lazily(() => connection.close());
+  const indexed = ensureSearchAttributes(link);
+  const engine = await openEngine(options, {
+    client: () => link.client,
+    indexed: () => indexed,
+    taskQueue,
+    home: link.home,
+    embedded: link.embedded,
+    temporal: () => [link.address, link.uiLink("") ?? ""],
+    apiKey: String(link.native.apiKey ?? ""),
+  }).catch(failAfter(disconnect));
+  const close = (graceMs: number) => engine.close(graceMs).then(disconnect);
+  await Worker.create({
+    ...ACTIVITY_TUNING,
+    ...WORKFLOW_TUNING,
+    ...versioning(options),
+    ...options.slots,
+    connection,
+    taskQueue,
+    interceptors,
+    namespace: link.namespace,
+    dataConverter: withEncodedFailures(link.dataConverter),
+    workflowBundle: { codePath },
+    activities: engine.activities,
+    sinks: engine.sinks,
+  })
+    .then((worker) => engine.adopt(worker, worker.run()))
+    .then(engine.pollHostIfNeeded)
+    .catch(failAfter(() => close(0)));
+  const failed = failureOf(engine);
+  failed.catch(() => undefined);
   /** Serves one more file from now on. */
-  async serve(served: Served): Promise<void> {
-    this.engine.resources.registry.serve(served);
-    await this.engine.pollHostIfNeeded();
-  }
-
-  /** Closes the engine, and then the connection. */
-  close(graceMs: number): Promise<void> {
-    const closed = this.engine.close(graceMs);
-    this.closing ??= closed.then(() => this.connection.close());
-    return this.closing;
-  }
-
-  private async poll(taskQueue: string, more?: Partial<WorkerOptions>): Promise<void> {
-    const { link, connection } = this;
-    const { worker, run } = await this.engine.start({
-      ...more,
-      connection,
-      taskQueue,
-      namespace: link.namespace,
-      dataConverter: withEncodedFailures(link.dataConverter),
-      interceptors: this.options.interceptors,
-      // The engine decides when calls in flight have had long enough.
-      shutdownGraceTime: "1 day",
-    });
-    const fail = (why: string) =>
-      this.closing || this.failing.abort(new CurfewError(`The worker failed, and takes no more work: ${why}`));
-    const stopped = run.catch((error) => void fail(messageOf(error)));
-    this.identity = worker.options.identity;
-    // The SDK may shut down by itself, and `run` then waits for the calls in flight.
-    void whenStopping(worker)
-      .then(() => settlesWithin(stopped, 1000))
-      .then(() => fail("Temporal's SDK has shut it down. CURFEW_LOG=debug shows why."));
-  }
+  const serve = async (served: Served): Promise<void> => {
+    engine.resources.registry.serve(served);
+    await engine.pollHostIfNeeded();
+  };
+  return { engine, failed, serve, close };
 }
 
-/** A worker does not say when it is asked to shut down, so its state is looked at this often. */
-const LOOK_MS = 100;
-
-export async function whenStopping(worker: Worker): Promise<void> {
-  while (["INITIALIZED", "RUNNING"].includes(worker.getState())) await sleep(LOOK_MS);
+/** Rejects if a worker fails for good. */
+async function failureOf({ stopping, resources }: Engine): Promise<never> {
+  const [run] = await stopping;
+  // The SDK may shut down by itself, and `run` then waits for the calls in flight.
+  const why = (await settlesWithin(run, 1000)) ? await run.catch(messageOf) : undefined;
+  if (resources.draining.aborted) return new Promise(() => {});
+  const cause = why ?? "Temporal's SDK has shut it down. CURFEW_LOG=debug shows why.";
+  throw new CurfewError(`The worker failed, and takes no more work: ${cause}`);
 }
 
 const LEVELS: LogLevel[] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"];

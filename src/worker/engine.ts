@@ -1,16 +1,16 @@
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { type Stats, unwatchFile, watchFile } from "node:fs";
-import type { Client } from "@temporalio/client";
-import { type InjectedSinks, Worker, type WorkerOptions } from "@temporalio/worker";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worker, type WorkerOptions } from "@temporalio/worker";
 import type { WorkflowInfo } from "@temporalio/workflow";
 import { createActivities } from "../../activities/index.js";
 import { defaultModelSettings } from "../../activities/model/index.js";
 import { endAllProcesses } from "../../activities/process/groups.js";
-import type { ResourceOptions, Resources, Runner } from "../../activities/worker/resources.js";
-import { createResources } from "../../activities/worker/resources.js";
+import { createResources, type ResourceOptions, type Runner } from "../../activities/worker/resources.js";
+import { lazily } from "../core/cached.js";
 import { CurfewError } from "../core/errors.js";
 import { ownQueue } from "../core/ids.js";
-import type { Activities, Host } from "../core/stored/index.js";
+import type { Host } from "../core/stored/index.js";
 import { clip } from "../core/text.js";
 import type { WorkflowClosing } from "../core/tracing.js";
 import { portsInUse } from "../server/boot.js";
@@ -19,7 +19,6 @@ import type { ProviderName } from "../settings/served.js";
 import { hostName } from "../system/home.js";
 import type { TracingSetting } from "./options.js";
 import { watchStore } from "./store-watch.js";
-import type { Tracing } from "./tracing/tracing.js";
 
 export interface EngineOptions extends ResourceOptions {
   /** The worker polls its host's queue though it holds nothing that is tied to the host. */
@@ -29,7 +28,7 @@ export interface EngineOptions extends ResourceOptions {
 }
 
 /** The part of a `Runner` that differs between curfew's own worker and an application's. */
-type EngineRunner = Omit<Runner, "host" | "draining" | "closed"> & { tracer?: Tracing };
+type EngineRunner = Pick<Runner, "client" | "indexed" | "temporal" | "taskQueue" | "home" | "embedded" | "apiKey">;
 
 /** How curfew's activities need a worker to be set. */
 export const ACTIVITY_TUNING = {
@@ -42,104 +41,121 @@ export const ACTIVITY_TUNING = {
 /** Child processes are the process's, not one engine's. */
 let openEngines = 0;
 
-/** curfew's activities and all that they hold, for a Temporal worker to run. */
-export class Engine {
-  readonly activities: Activities;
-  /** For the worker that runs the workflows. */
-  readonly sinks: InjectedSinks<{ curfew: { closing(closing: WorkflowClosing): void } }>;
-  readonly resources: Resources;
+export type Engine = Awaited<ReturnType<typeof openEngine>>;
+
+/** curfew's activities and all that they hold, for a Temporal worker to run. It adds the workers that they need. */
+export async function openEngine(options: EngineOptions, runner: EngineRunner) {
+  const { home, taskQueue } = runner;
+  const [draining, closed] = [new AbortController(), new AbortController()];
+  const drained = once(draining.signal, "abort");
   /** The run of each Temporal worker that has the engine's activities. The engine outlasts them all. */
-  readonly runs: Promise<unknown>[] = [];
-  private host?: Host;
-  private hostPolled?: Promise<void>;
-  private readonly draining = new AbortController();
-  private readonly drained = once(this.draining.signal, "abort");
-  private readonly closed = new AbortController();
-  private closing?: Promise<void>;
+  const runs: Promise<unknown>[] = [];
+  /** The worker that runs the workflows. No activity runs before it does. */
+  let first: Worker;
+  let host: Host | undefined;
+  const stops = new EventEmitter();
 
-  constructor(
-    private readonly options: EngineOptions,
-    private readonly worker: EngineRunner,
-  ) {
-    const { home, tracer } = worker;
-    this.resources = createResources(options, {
-      ...worker,
-      draining: this.draining.signal,
-      closed: this.closed.signal,
-      host: () => this.host,
-      temporal: () => [
-        ...worker.temporal(),
-        ...[7233, 8233, ...Object.values(portsInUse(serverPaths(home).ports))].map((port) => `127.0.0.1:${port}`),
-      ],
-    });
-    this.activities = createActivities(this.resources);
-    const { lifetimes, reader } = this.resources;
-    const fn = (info: WorkflowInfo, closing: WorkflowClosing): void => {
-      void lifetimes.closed(info.workflowId);
-      tracer?.closing(info, closing);
-    };
-    this.sinks = { curfew: { closing: { fn } } };
-    void watchStore(reader, worker.taskQueue, options.warn, this.closed.signal);
-    // A run's own worker ends with its run, which keeps the file as it was.
-    if (!worker.taskQueue.startsWith(ownQueue("")))
-      for (const path of new Set(options.files?.flatMap(({ paths }) => paths))) this.warnOfChanges(path);
-    openEngines++;
+  const tracer = await openTracing(options, runner.client);
+  const resources = createResources(options, {
+    ...runner,
+    tracer,
+    poll,
+    draining: draining.signal,
+    closed: closed.signal,
+    host: () => host,
+    identity: () => first.options.identity,
+    temporal: () => [
+      ...runner.temporal(),
+      ...[7233, 8233, ...Object.values(portsInUse(serverPaths(home).ports))].map((port) => `127.0.0.1:${port}`),
+    ],
+  });
+  const { calls, budgets, agents, registry, lifetimes, reader } = resources;
+  const activities = createActivities(resources);
+  const fn = (info: WorkflowInfo, closing: WorkflowClosing): void => {
+    void lifetimes.closed(info.workflowId);
+    tracer?.closing(info, closing);
+  };
+  void watchStore(reader, taskQueue, options.warn, closed.signal);
+  // A run's own worker ends with its run, which keeps the file as it was.
+  if (!taskQueue.startsWith(ownQueue("")))
+    for (const path of new Set(options.files?.flatMap(({ paths }) => paths))) warnOfChanges(path, options, drained);
+  openEngines++;
+
+  /** Takes charge of a running Temporal worker that has the engine's activities. */
+  function adopt(worker: Worker, run: Promise<void>): void {
+    first ??= worker;
+    runs.push(run.catch(() => undefined));
+    void drained.then(() => worker.getState() === "RUNNING" && worker.shutdown());
+    void whenStopping(worker).then(() => stops.emit("stop", run));
   }
 
-  private warnOfChanges(path: string): void {
-    const advice = "This worker serves the file as it was. Start the worker again to serve it as it is now.";
-    const warn = (now: Stats, was: Stats) =>
-      now.mtimeMs !== was.mtimeMs && this.options.warn(`${path} has changed on disk. ${advice}`);
-    watchFile(path, { persistent: false, interval: 1000 }, warn);
-    void this.drained.then(() => unwatchFile(path, warn));
-  }
-
-  /** Has the worker poll the task queue that only this machine's workers do, if some of its work is tied to the machine. */
-  async pollHostIfNeeded(): Promise<void> {
-    const { registry, home, taskQueue, poll } = this.resources;
-    if (!this.options.needsHost && !registry.usesHost) return;
-    const name = hostName(home);
-    this.host ??= { name, queue: `${taskQueue}@${name}` };
-    this.hostPolled ??= poll(this.host.queue);
-    await this.hostPolled;
-  }
-
-  /** Runs one more Temporal worker with the engine's activities, until the engine closes. */
-  start(options: WorkerOptions): Promise<{ worker: Worker; run: Promise<void> }> {
-    const started = Worker.create({ ...ACTIVITY_TUNING, ...options, activities: this.activities }).then((worker) => {
-      void this.drained.then(() => shutDown(worker));
-      return { worker, run: worker.run() };
-    });
-    this.runs.push(started.then(({ run }) => run).catch(() => undefined));
+  /** Runs one more worker, like the first, for calls that are tied to this host or this process. */
+  function poll(taskQueue: string): Promise<void> {
+    const { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTimeMs: grace } = first.options;
+    const like = { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTime: grace };
+    const creating = Worker.create({ ...ACTIVITY_TUNING, ...like, taskQueue, activities });
+    const started = creating.then((worker) => adopt(worker, worker.run()));
+    runs.push(started.catch(() => stops.emit("stop", started)));
     return started;
   }
 
-  /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
-  close(graceMs: number): Promise<void> {
-    const { calls, budgets, agents, registry } = this.resources;
-    this.draining.abort();
-    setTimeout(() => calls.close(), graceMs).unref();
-    const close = async (): Promise<void> => {
-      for (const run of this.runs) await run;
-      calls.close();
-      await budgets.close();
-      this.closed.abort();
-      const closing = [...agents.values()].map(({ conversation }) => conversation.close());
-      await Promise.all([...closing, registry.close(), this.worker.tracer?.close()]);
-      if (--openEngines === 0) await endAllProcesses();
-    };
-    this.closing ??= close();
-    return this.closing;
-  }
+  const pollHost = lazily(() => {
+    const name = hostName(home);
+    host = { name, queue: `${taskQueue}@${name}` };
+    return poll(host.queue);
+  });
+
+  const windUp = lazily(async () => {
+    for (const run of runs) await run;
+    calls.close();
+    await budgets.close();
+    closed.abort();
+    const closing = [...agents.values()].map(({ conversation }) => conversation.close());
+    await Promise.all([...closing, registry.close(), tracer?.close()]);
+    if (--openEngines === 0) await endAllProcesses();
+  });
+
+  return {
+    activities,
+    /** For the worker that runs the workflows. */
+    sinks: { curfew: { closing: { fn } } },
+    resources,
+    adopt,
+    /** Gives the run of the first worker that begins to shut down, or cannot start. */
+    stopping: once(stops, "stop") as Promise<[run: Promise<void>]>,
+    /** Polls the task queue that only this machine's workers do, if some of the work is tied to the machine. */
+    async pollHostIfNeeded(): Promise<void> {
+      if (options.needsHost || registry.usesHost) await pollHost();
+    },
+    /** Takes no more work, gives the calls in flight `graceMs` to finish, and ends all that it started. */
+    close(graceMs: number): Promise<void> {
+      draining.abort();
+      setTimeout(() => calls.close(), graceMs).unref();
+      return windUp();
+    },
+  };
 }
 
-export const shutDown = (worker: Worker) => worker.getState() === "RUNNING" && worker.shutdown();
+function warnOfChanges(path: string, options: EngineOptions, until: Promise<unknown>): void {
+  const advice = "This worker serves the file as it was. Start the worker again to serve it as it is now.";
+  const warn = (now: Stats, was: Stats) =>
+    now.mtimeMs !== was.mtimeMs && options.warn(`${path} has changed on disk. ${advice}`);
+  watchFile(path, { persistent: false, interval: 1000 }, warn);
+  void until.then(() => unwatchFile(path, warn));
+}
+
+/** A worker does not say when it is asked to shut down, so its state is looked at this often. */
+const LOOK_MS = 100;
+
+async function whenStopping(worker: Worker): Promise<void> {
+  while (["INITIALIZED", "RUNNING"].includes(worker.getState())) await sleep(LOOK_MS);
+}
 
 /** The first provider that has a key in the environment. */
 export const defaultProvider = (): ProviderName => defaultModelSettings(process.env).provider;
 
 /** OpenTelemetry is loaded only when tracing is on. */
-export async function openTracing(options: EngineOptions, client: () => Client): Promise<Tracing | undefined> {
+async function openTracing(options: EngineOptions, client: Runner["client"]) {
   const setting = options.tracing ?? askedByEnvironment();
   if (!setting) return undefined;
   const [{ Tracing }, { openSpans }] = await Promise.all([

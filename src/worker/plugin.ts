@@ -4,7 +4,7 @@ import { ExternalStorage } from "@temporalio/common";
 import type { WorkerOptions as TemporalOptions, Worker, WorkerPlugin } from "@temporalio/worker";
 import { readProfile } from "../client/profile.js";
 import { getOrTry, lazily } from "../core/cached.js";
-import { CurfewError } from "../core/errors.js";
+import { CurfewError, failAfter } from "../core/errors.js";
 import { tooLarge } from "../core/failure.js";
 import { defined } from "../core/json.js";
 import { KINDS } from "../history/executions.js";
@@ -14,8 +14,8 @@ import { checkOptions } from "../settings/options.js";
 import { storageDriver, THRESHOLD_BYTES } from "../store/driver.js";
 import { openStore } from "../store/store.js";
 import { homePath } from "../system/home.js";
-import { whenStopping, withEncodedFailures } from "./curfew-worker.js";
-import { ACTIVITY_TUNING, Engine, type EngineOptions, openTracing, shutDown } from "./engine.js";
+import { withEncodedFailures } from "./curfew-worker.js";
+import { ACTIVITY_TUNING, type Engine, type EngineOptions, openEngine } from "./engine.js";
 import { engineOptions } from "./engine-options.js";
 import { GRACE_SECONDS, WORKER_OPTIONS, type WorkerOptions } from "./options.js";
 
@@ -54,7 +54,6 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
         "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
     );
   let worker: Worker | undefined;
-  const others: Promise<void>[] = [];
   /** The worker's own, so it has the application's namespace, data converter, codecs and interceptors. */
   const client = (): Client => {
     if (worker?.client) return worker.client;
@@ -63,15 +62,12 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
   const externalStorage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
   // The SDK's connection does not tell its address, so this goes by Temporal's settings.
   const temporal = [(await readProfile().catch(() => undefined))?.address ?? "", process.env.CURFEW_UI_URL ?? ""];
-  const engine: Engine = new Engine(options, {
+  const engine = await openEngine(options, {
     client,
     indexed: lazily(() => ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
-    identity: () => worker?.options.identity ?? "",
     taskQueue: theirs.taskQueue,
     home: homePath(),
     temporal: () => temporal,
-    poll: async (queue) => void (worker && others.push(runBeside(worker, engine, queue))),
-    tracer: await openTracing(options, client),
   });
 
   const run: RunWorker = async (given, next) => {
@@ -80,11 +76,11 @@ async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
     worker = given;
     // At once, since `runUntil` shuts down only a worker that is running.
     const running = next(given);
-    engine.runs.push(running.catch(() => undefined));
-    await engine.pollHostIfNeeded();
-    await whenStopping(given);
-    await engine.close(given.options.shutdownGraceTimeMs);
-    await Promise.all([running, ...others]);
+    engine.adopt(given, running);
+    const close = () => engine.close(given.options.shutdownGraceTimeMs);
+    await engine.pollHostIfNeeded().catch(failAfter(close));
+    const [stopped] = await engine.stopping.finally(close);
+    await Promise.all([running, stopped]);
   };
   return { configured: withEngine(theirs, engine, externalStorage), run };
 }
@@ -102,16 +98,6 @@ function withEngine(theirs: TemporalOptions, engine: Engine, externalStorage: Ex
     activities: { ...theirs.activities, ...engine.activities },
     sinks: { ...theirs.sinks, ...engine.sinks },
   };
-}
-
-/** Runs one more worker, for calls that are tied to this host or this process. If it fails, the first is shut down. */
-function runBeside(first: Worker, engine: Engine, taskQueue: string): Promise<void> {
-  const { connection, namespace, identity, dataConverter, shutdownGraceTimeMs: shutdownGraceTime } = first.options;
-  const interceptors = { activity: first.options.interceptors.activity, client: first.options.interceptors.client };
-  const options = { connection, namespace, identity, dataConverter, interceptors, shutdownGraceTime, taskQueue };
-  const running = engine.start(options).then(({ run }) => run);
-  running.catch(() => shutDown(first));
-  return running;
 }
 
 /**

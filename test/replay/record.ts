@@ -9,7 +9,7 @@ import { gzipSync } from "node:zlib";
 import { historyToJSON } from "@temporalio/common/proto-utils";
 import { openLink } from "../../src/client/connection.js";
 import { startScratchServer } from "../../src/server/scratch.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import { startWorker } from "../../src/worker/curfew-worker.js";
 import { buildIfStale } from "../support/build.js";
 import { TASK_QUEUE, tour, workerOptions } from "./tour.js";
 
@@ -21,7 +21,7 @@ process.env.CURFEW_HOST = "host";
 const folder = mkdtempSync(join(tmpdir(), "tour-"));
 const server = await startScratchServer();
 const link = await openLink({ address: server.address, namespace: "default" }, { home: folder });
-const worker = await CurfewWorker.start(link, {
+const worker = await startWorker(link, {
   taskQueue: TASK_QUEUE,
   cwd: folder,
   warn: console.error,

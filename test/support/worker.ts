@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll } from "vitest";
 import { type Link, openLink } from "../../src/client/connection.js";
 import type { ModelSettings } from "../../src/settings/served.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import { type CurfewWorker, startWorker } from "../../src/worker/curfew-worker.js";
 import type { EngineOptions } from "../../src/worker/engine.js";
 import { Remote } from "./remote.js";
 import { removeFolder, scratchFolder, uniqueId } from "./scratch.js";
@@ -35,7 +35,7 @@ export class SharedWorker {
   async restart(models?: Partial<ModelSettings>): Promise<void> {
     await this.worker?.close(0);
     const options = await this.options();
-    this.worker = await CurfewWorker.start(this.link, {
+    this.worker = await startWorker(this.link, {
       ...options,
       ...{ taskQueue: this.taskQueue, cwd: this.dir, models: { ...options.models, ...models } },
       warn: (message) => this.warnings.push(message),

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Link, openLink } from "../../src/client/connection.js";
 import { startRun } from "../../src/client/start.js";
 import { loadFile } from "../../src/spec/index.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import { type CurfewWorker, startWorker } from "../../src/worker/curfew-worker.js";
 import { type ServerScript, startModelServer } from "../support/model-server.js";
 import { uniqueId, until, workspace } from "../support/scratch.js";
 import { temporalAddress } from "../support/temporal.js";
@@ -18,7 +18,7 @@ let worker: CurfewWorker;
 
 beforeAll(async () => {
   link = await openLink({ address: temporalAddress(), namespace: "default" }, { home });
-  worker = await CurfewWorker.start(link, { taskQueue, warn: console.error });
+  worker = await startWorker(link, { taskQueue, warn: console.error });
 });
 afterAll(async () => {
   await worker.close(0);

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 import { answer } from "../../src/client/act.js";
 import { openLink } from "../../src/client/connection.js";
 import { listRuns } from "../../src/readers/list.js";
-import { CurfewWorker } from "../../src/worker/curfew-worker.js";
+import { startWorker } from "../../src/worker/curfew-worker.js";
 import { chain, fanOut, numbers, sh, withTools } from "../support/files.js";
 import { callMcp } from "../support/replies.js";
 import { Flow, flowTests } from "../support/runs.js";
@@ -95,7 +95,7 @@ test("runs work where the attributes cannot be registered", async ({ flow: usual
   await until("the namespace", () => connection.operatorService.addSearchAttributes(taken).catch(() => undefined));
   const link = await openLink({ address: shared.link.address, namespace }, { home: join(usual.dir, "home") });
   const [{ taskQueue, dir: cwd }, { models }] = [shared, usual];
-  const worker = await CurfewWorker.start(link, { taskQueue, cwd, customModels: models, warn: () => {} });
+  const worker = await startWorker(link, { taskQueue, cwd, customModels: models, warn: () => {} });
   onTestFinished(() => worker.close(0).then(link.close));
 
   const ITEMS = 30;

@@ -32,7 +32,7 @@ async function cancelAndWindUp(link: Link, id: string) {
   const taskQueue = ownQueue(id);
   let worker: CurfewWorker | undefined;
   const state = await act.cancel(link.client, id, async () => {
-    worker = await (await loadWorker()).CurfewWorker.start(link, { taskQueue, needsHost: true, warn: say });
+    worker = await (await loadWorker()).startWorker(link, { taskQueue, needsHost: true, warn: say });
   });
   // The run's budgets and its notifier close after it.
   const open = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;

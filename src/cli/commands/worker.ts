@@ -36,8 +36,8 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
   if (flags.healthPort !== undefined) await serveHealth(flags.healthPort, () => serving && !signals.received);
   try {
     const link = await signals.race(connectBy(flags, say, loadWorker));
-    const { CurfewWorker } = await signals.race(loadWorker());
-    const running = await CurfewWorker.start(link, {
+    const { startWorker } = await signals.race(loadWorker());
+    const running = await startWorker(link, {
       taskQueue,
       deployment,
       metrics: flags.metrics,

@@ -7,7 +7,7 @@ import { closeWorker } from "../signals.js";
 import { type Connected, loadStart } from "./context.js";
 import { commandLine } from "./hints.js";
 import type { Work } from "./launch.js";
-import { startWorker } from "./work.js";
+import { serveRun } from "./work.js";
 
 const LINGER_MS = 5000;
 
@@ -39,7 +39,7 @@ export async function hasNoticesLeft({ link }: Connected, id: string, plan?: Pla
 
 /** Sends what a closed run's own worker did not live to. */
 export async function sendLeftNotices(here: Connected, id: string, work: Work): Promise<void> {
-  const worker = await startWorker(here, id, work);
+  const worker = await serveRun(here, id, work);
   await awaitNotices(here, id);
   await closeWorker(worker);
 }

@@ -12,10 +12,10 @@ import { commandLine } from "./hints.js";
 import type { Work } from "./launch.js";
 
 /** Starts a run's own worker in this command's own process. */
-export async function startWorker(here: Connected, id: string, { served, launch }: Work): Promise<CurfewWorker> {
+export async function serveRun(here: Connected, id: string, { served, launch }: Work): Promise<CurfewWorker> {
   const { link, reporter, flags } = here;
   const { address, namespace } = flags;
-  return (await loadWorker()).CurfewWorker.start(link, {
+  return (await loadWorker()).startWorker(link, {
     taskQueue: ownQueue(id),
     files: [served],
     cwd: launch.cwd,
@@ -52,7 +52,7 @@ export async function workAlone(here: Connected, id: string, work: Work): Promis
     lock ??= await takeLock().catch(() => NO_LOCK);
     const workers = new Workers(link.client);
     if (!lock || ((await workers.attend({ taskQueue })) && (await workers.answerFor(id))) || closed) return;
-    worker = startWorker(here, id, work);
+    worker = serveRun(here, id, work);
     await worker;
   };
   const takeOver = async (): Promise<CurfewWorker> => {
