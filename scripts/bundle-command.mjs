@@ -8,7 +8,7 @@ const require = createRequire(import.meta.url);
 
 /** The packages that most runs load and that are made of many files. The others stay in node_modules. */
 const INLINED =
-  /^(zod|yaml|commander|string-width|slice-ansi|empathic|diff|p-limit|p-map|lru-cache|@exodus\/bytes|@cfworker\/json-schema|@modelcontextprotocol\/client)(\/|$)/;
+  /^(zod|yaml|@commander-js\/extra-typings|string-width|slice-ansi|empathic|diff|p-limit|p-map|lru-cache|@exodus\/bytes|@cfworker\/json-schema|@modelcontextprotocol\/client)(\/|$)/;
 
 const packages = {
   name: "packages",

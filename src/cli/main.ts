@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
+import { CommanderError } from "@commander-js/extra-typings";
 import { codeOf } from "../core/errors.js";
 import { runProgram } from "./program.js";
 import { EXIT, explain, say } from "./terminal.js";

@@ -5,28 +5,25 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import type { Client } from "@temporalio/client";
 import { storedInput } from "../../client/identity.js";
+import { recorded } from "../../client/start.js";
 import { NOTIFIER, notifierId, ownQueue } from "../../core/ids.js";
 import { listed } from "../../history/executions.js";
 import { Workers } from "../../history/workers.js";
 import { hostName } from "../../system/home.js";
 import { mapSome } from "../../system/wait.js";
-import type { LaunchFlags } from "../flags.js";
-import { type Connected, connected, inContext, loadStart } from "../running/context.js";
+import type { Connected } from "../running/context.js";
 import { MAIN } from "../running/detach.js";
 import { serverArguments } from "../running/hints.js";
 import { EXIT, printJson } from "../terminal.js";
 import { cell } from "../view/words.js";
 
-export function resumeAll(flags: LaunchFlags): Promise<number> {
-  return inContext(flags, async (context) => {
-    const here = await connected(context);
-    const ids = await leftBehind(here.link.client);
-    if (ids.length === 0) here.reporter.tell("No open run of this machine lacks a worker.");
-    const runs = await Promise.all(ids.map(async (id) => ({ id, exit_code: await resumeApart(here, id) })));
-    printJson(runs);
-    if (here.signals.received === "SIGINT") return EXIT.cancelled;
-    return runs.every(({ exit_code }) => exit_code === 0) ? EXIT.done : EXIT.failed;
-  });
+export async function resumeAll(here: Connected): Promise<number> {
+  const ids = await leftBehind(here.link.client);
+  if (ids.length === 0) here.reporter.tell("No open run of this machine lacks a worker.");
+  const runs = await Promise.all(ids.map(async (id) => ({ id, exit_code: await resumeApart(here, id) })));
+  printJson(runs);
+  if (here.signals.received === "SIGINT") return EXIT.cancelled;
+  return runs.every(({ exit_code }) => exit_code === 0) ? EXIT.done : EXIT.failed;
 }
 
 /** The runs that a command on this machine was serving, and that are open or have notices to send. */
@@ -37,7 +34,6 @@ async function leftBehind(client: Client): Promise<string[]> {
     const id = (info.taskQueue ?? "").slice(ownQueue("").length);
     if (info.taskQueue === ownQueue(id) && [id, notifierId(id)].includes(workflowId)) ids.add(id);
   }
-  const { recorded } = await loadStart();
   const ours = await mapSome([...ids].sort(), async (id) => {
     // Another application's payloads may be out of reach.
     const stored = await recorded(client, id)

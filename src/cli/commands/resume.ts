@@ -16,15 +16,15 @@ import { commandLine } from "../running/hints.js";
 import { launchOf, load, requestOf } from "../running/launch.js";
 import { EXIT, printJson } from "../terminal.js";
 
-/** `curfew resume`. Gives the exit code. */
-export function resume(given: string, file: string | undefined, flags: ResumeFlags): Promise<number> {
+/** `curfew resume`, which with `--all` is given no id. Gives the exit code. */
+export function resume(given: string | undefined, file: string | undefined, flags: ResumeFlags): Promise<number> {
   return inContext(flags, async (context) => {
-    const { reporter } = context;
     const here = await connected(context);
+    if (given === undefined) return (await import("./resume-all.js")).resumeAll(here);
     const { run: id, name } = await (await import("../../readers/locate.js")).splitId(here.link.client, given);
     const only = [...(name === undefined ? [] : [name]), ...(flags.only ?? [])];
-    reporter.id = id;
-    reporter.startLog();
+    here.reporter.id = id;
+    here.reporter.startLog();
     const { needsAttempt, recorded, resumable } = await loadStart();
     const found = await recorded(here.link.client, id);
     if (found?.type === "agentSession") return (await import("./resume-session.js")).resumeSession(here, found, flags);
@@ -36,7 +36,7 @@ export function resume(given: string, file: string | undefined, flags: ResumeFla
     const how = { steer: commandLine(["steer", `${id}/KEY`, "TEXT"], flags), only: "--only" };
     const again = await needsAttempt(here.link.client, earlier, { ...flags, only, changed }, how);
     // An attempt that is open, or that has nothing left, runs nothing that is done.
-    if (flags.dryRun) return startAgain(here, earlier, file, { ...flags, only, failed: flags.failed || !again });
+    if (flags.dryRun) return startAgain(here, earlier, file, { ...flags, only, failed: again ? flags.failed : true });
     if (again && !flags.ifOpen) return startAgain(here, earlier, file, { ...flags, only });
     return carryOn(here, earlier, file, !flags.ifOpen);
   });

@@ -12,7 +12,7 @@ import { decode } from "../../system/decode.js";
 import { homePath, openHome } from "../../system/home.js";
 import { writeWholeSync } from "../../system/whole-file.js";
 import { mistypedInputs, unreadInputs } from "../../template/inputs.js";
-import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
+import type { LoadFlags, Pair, RunFlags } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type CommandContext, connected, inContext, loadStart } from "../running/context.js";
@@ -20,16 +20,6 @@ import { type Launch, launchOf, load, requestOf, type Work } from "../running/la
 import { describePlan, firstPrompt } from "../running/plan.js";
 import { Interrupted } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
-
-export interface RunFlags extends LaunchFlags {
-  id?: string;
-  prompt?: string;
-  metadata?: Pair[];
-  instructions?: string[];
-  workspaceInstructions?: boolean;
-  sample?: number;
-  reuse?: string;
-}
 
 /** `curfew run`. Gives the exit code. */
 export function run(named: string | undefined, given: RunFlags): Promise<number> {
@@ -44,6 +34,7 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     try {
       prepared = prepare(file, launch, flags);
     } catch (problem) {
+      if (flags.dryRun) throw problem;
       return carryOnDespite(problem, file, context);
     }
     if (flags.dryRun) return dryRun(prepared, context);
@@ -109,7 +100,7 @@ async function dryRun({ work, request }: Prepared, context: CommandContext): Pro
 /** A run that exists has its inputs and its provider on record, so the command need not give them again. */
 async function carryOnDespite(problem: unknown, file: string, context: CommandContext): Promise<number> {
   const { id } = context.reporter;
-  if (id === "" || context.flags.dryRun || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
+  if (id === "" || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
   const find = async () => {
     const { address, namespace } = context.flags;
     if (!(await configuredTarget({ address, namespace })) && !existsSync(serverPaths(homePath()).data)) return;

@@ -2,25 +2,16 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { DEFAULT_TASK_QUEUE } from "../../client/request.js";
 import { failAs } from "../../core/errors.js";
-import type { Ceilings } from "../../core/stored/index.js";
 import { shellWord } from "../../core/text.js";
 import { providerNamed, type Served } from "../../settings/served.js";
 import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
 import { connectBy } from "../connect.js";
-import type { ConnectFlags, LoadFlags, OutputFlags } from "../flags.js";
+import type { LoadFlags, WorkerFlags } from "../flags.js";
 import { loadWorker } from "../running/context.js";
 import { commandLine } from "../running/hints.js";
 import { load } from "../running/launch.js";
 import { closeWorker, DRAIN_MS, Interrupted, Signals } from "../signals.js";
 import { EXIT, say } from "../terminal.js";
-
-export interface WorkerFlags extends ConnectFlags, LoadFlags, OutputFlags {
-  taskQueue?: string;
-  ceiling?: Ceilings;
-  healthPort?: number;
-  metrics?: string;
-  deployment?: CurfewWorkerOptions["deployment"];
-}
 
 /** `curfew worker`. It runs until a signal, and gives 0 once it has drained. */
 export async function worker(paths: string[], flags: WorkerFlags): Promise<number> {
