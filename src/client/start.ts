@@ -4,14 +4,13 @@ import { asRunInput, FAN_OUT, isFanOut } from "../core/group/fan-out.js";
 import { sealOf } from "../core/hash.js";
 import { defined } from "../core/json.js";
 import { layerLimits } from "../core/limits/settings.js";
-import { checkSessionInput } from "../core/session/input.js";
 import type { Previous, Retrial, RunExtras, RunInput, SessionInput } from "../core/stored/index.js";
 import { isRun, latestIds, limitsNow } from "../history/executions.js";
 import { HistoryReader } from "../history/reader.js";
 import { treeOf } from "../history/tree.js";
 import { dumpJson } from "../template/json.js";
 import { recordedInputs, requireSameRun, requireSameSession, storedInput } from "./identity.js";
-import { checkId, checkRun, newId, type RunRequest } from "./request.js";
+import { checkId, checkRun, type RunRequest } from "./request.js";
 
 const NOT_THE_CALLERS = /^(Curfew[A-Z]|Temporal|BuildIds$|BinaryChecksums$|Batcher)/;
 
@@ -63,14 +62,8 @@ async function startOnce<Input>(
   }
 }
 
-export function startSession(
-  client: Client,
-  input: SessionInput,
-  taskQueue: string,
-  id = newId("session"),
-  labels?: Labels,
-) {
-  checkSessionInput(input);
+/** The caller has checked `input`. */
+export function startSession(client: Client, input: SessionInput, taskQueue: string, id: string, labels?: Labels) {
   // A session's tasks are short, so one that is lost with its worker can be given up on soon.
   const options: WorkflowStartOptions = { workflowId: id, taskQueue, args: [input], workflowTaskTimeout: "5s" };
   const requireSame = (earlier: SessionInput) => requireSameSession(id, earlier, input);
@@ -113,7 +106,7 @@ export async function lenderOf(client: Client, { id, workflow, reuse }: RunReque
 }
 
 /** The run with this id, if it can be resumed or is still open. Throws, saying why, if not. */
-export async function resumable(client: Client, id: string): Promise<Recorded> {
+export async function resumable(client: Client, id: string) {
   const run = await recorded(client, id);
   if (!run) throw new CurfewError(`There is no run "${id}": it is unknown to this server, or has expired.`);
   if (!isRun(run.type)) {
@@ -123,10 +116,14 @@ export async function resumable(client: Client, id: string): Promise<Recorded> {
     throw new CurfewError(`"${id}" is not a run of a workflow file. ${advice}`);
   }
   const ending = run.open ? undefined : await new HistoryReader(client).ending(run);
-  if (ending && "failure" in ending && ending.failure.type === "WorkflowTerminated")
-    throw new CurfewError(`"${id}" cannot be resumed, since a terminate step ended it: ${ending.failure.message}`);
-  return run;
+  const failure = ending && "failure" in ending ? ending.failure : undefined;
+  if (failure?.type === "WorkflowTerminated")
+    throw new CurfewError(`"${id}" cannot be resumed, since a terminate step ended it: ${failure.message}`);
+  const stored = await storedInput(run);
+  return { ...run, failure, stored, limits: await limitsNow(run, stored.limits) };
 }
+
+export type Resumable = Awaited<ReturnType<typeof resumable>>;
 
 /** What a person asks of a resume, besides other inputs, limits or files. */
 export interface ResumeChoices {
@@ -146,12 +143,11 @@ export interface ResumeChoices {
  * Whether a resume is to start a new attempt: the run has closed, and something in it failed or has `changed`. Throws
  * if a choice would have no effect. `how` has the caller's own words for steering, and for the option `only`.
  */
-export async function needsAttempt(
-  client: Client,
-  { id, runId, open, summary }: Recorded,
+export function needsAttempt(
+  { id, open, summary, failure }: Resumable,
   { only = [], accept = [], message, changed }: ResumeChoices & { changed: boolean },
   how: { steer: string; only: string },
-): Promise<boolean> {
+): boolean {
   const chooses = only.length + accept.length > 0;
   if (open && (chooses || message !== undefined))
     throw new CurfewError(
@@ -160,29 +156,25 @@ export async function needsAttempt(
   if (open) return false;
   if (accept.length > 0 && only.length === 0 && message !== undefined)
     throw new CurfewError(`No agent of an accepted item would read the message. Name another item with ${how.only}.`);
-  if (changed || chooses || summary?.flawed) return true;
-  if ("failure" in (await new HistoryReader(client).ending({ id, runId }))) return true;
+  if (changed || chooses || summary?.flawed || failure) return true;
   if (message === undefined) return false;
   throw new CurfewError(`Nothing in ${id} failed, so no agent would read the message. Name an item with ${how.only}.`);
 }
 
-/** `given`, laid over what `run` was started with. */
-export async function requestAfter(run: Recorded, given: RunRequest): Promise<RunRequest> {
-  const stored = await storedInput(run);
+/** `given`, laid over what the run was started with. */
+export function requestAfter({ stored, limits: earlier }: Resumable, given: RunRequest): RunRequest {
   const kept = recordedInputs(stored);
   const { skipGates, launch } = stored.curfew ?? {};
-  const limits = layerLimits(await limitsNow(run, stored.limits), given.limits);
+  const limits = layerLimits(earlier, given.limits);
   const inputs = new Map([...kept, ...given.inputs]);
   return { skipGates, launch, ...defined(given), limits, inputs, keptInputs: [...kept.keys()] };
 }
 
 /** Finds the items that `only` and `accept` name. If several groups have a key, the items that did not complete are meant. */
-export async function retrialOf(client: Client, id: string, choices: ResumeChoices): Promise<Retrial | undefined> {
-  const { only = [], accept = [], message } = choices;
+export async function retrialOf(client: Client, id: string, choices?: ResumeChoices): Promise<Retrial | undefined> {
+  const { only = [], accept = [], message, failed } = choices ?? {};
   if (only.length + accept.length === 0)
-    return choices.failed || message !== undefined
-      ? { message, failed: choices.failed ? "all" : undefined }
-      : undefined;
+    return failed || message !== undefined ? { message, failed: failed ? "all" : undefined } : undefined;
   const { itemsNamed } = await import("../readers/locate.js");
   const { rowsOf } = await import("../readers/report.js");
   const report = await rowsOf(treeOf(client, id), true);
@@ -205,14 +197,12 @@ export async function retrialOf(client: Client, id: string, choices: ResumeChoic
   return { message, only: [...named(chosen), ...named(accepted, true)] };
 }
 
-/** Starts the closed run `previous` again under its id. What it finished is reused. */
-export async function resumeRun(
-  client: Client,
-  previous: Recorded,
-  request: RunRequest,
-  { fresh = false, ...choices }: ResumeChoices = {},
-) {
-  const { id, runId } = previous;
-  const retry = await retrialOf(client, id, choices);
-  return startRun(client, request, await labelsOf(client, id), { previous: { id, runId }, fresh, retry });
+/** Starts a closed run again under its id. What it finished is reused. */
+export async function resumeRun(client: Client, { id, runId }: Recorded, request: RunRequest, choices?: ResumeChoices) {
+  const resumed = {
+    previous: { id, runId },
+    fresh: choices?.fresh ?? false,
+    retry: await retrialOf(client, id, choices),
+  };
+  return startRun(client, request, await labelsOf(client, id), resumed);
 }

@@ -2,7 +2,7 @@
 import type { WorkerInterceptors } from "@temporalio/worker";
 import * as z from "zod";
 import { SERVER_OPTIONS, type ServerOptions } from "../client/server-options.js";
-import type { Labels } from "../client/start.js";
+import type { Labels, ResumeChoices } from "../client/start.js";
 import { isObject, type Json } from "../core/json.js";
 import { isName } from "../core/session/input.js";
 import type { RunLimits } from "../core/stored/index.js";
@@ -82,21 +82,15 @@ export const RUN_OPTIONS = {
 
 export interface RunOptions extends Options<typeof RUN_OPTIONS> {}
 
-export const RESUME_OPTIONS = {
+const NEXT_ATTEMPT = {
   ...ATTEMPT_OPTIONS,
   /** The file as it now is. By default, the one of the same name that the worker serves. */
   workflow: z.custom<WorkflowFile>(),
-  /** Stopped sessions start again, where they would have gone on with their conversations. */
-  fresh: flag,
-  /** Only these items are tried again, even if they finished. Each is a key, with or without its group. */
-  only: listOf(name),
-  /** These items, which need review, are taken as done, with no model call. */
-  accept: listOf(name),
-  /** Only what is not done is run, though the file has changed. */
-  failed: flag,
-  /** The agents that are tried again read this first. */
-  message: name,
 };
 
+const CHOICES = { fresh: flag, only: listOf(name), accept: listOf(name), failed: flag, message: name };
+
+export const RESUME_OPTIONS = { ...NEXT_ATTEMPT, ...CHOICES };
+
 /** `inputs` and `limits` are laid over the earlier attempt's. */
-export interface ResumeOptions extends Options<typeof RESUME_OPTIONS> {}
+export interface ResumeOptions extends Options<typeof NEXT_ATTEMPT>, ResumeChoices {}

@@ -1,6 +1,6 @@
 import type { Client } from "@temporalio/client";
 import { changeRunLimits } from "../client/act.js";
-import { requireSameRun, storedInput } from "../client/identity.js";
+import { requireSameRun } from "../client/identity.js";
 import { checkId, checkRun, newId, type RunRequest } from "../client/request.js";
 import { needsAttempt, type Recorded, requestAfter, resumable, resumeRun, startRun } from "../client/start.js";
 import { CurfewError, orFail } from "../core/errors.js";
@@ -76,18 +76,15 @@ export async function resume(
   const served = options?.workflow && servedOf(options.workflow);
   return connection.call(async (client) => {
     const earlier = await resumable(client, id);
-    const stored = await storedInput(earlier);
+    const { stored } = earlier;
     const own = isFanOut(stored.curfew?.plan) ? stored.curfew?.plan : stored.workflow;
-    const given = blankRequest(connection, id, served?.plan ?? own ?? "");
-    const badOptions = refusalOf(() => {
+    const request = blankRequest(connection, id, served?.plan ?? own ?? "");
+    const refusal = refusalOf(() => {
       checkOptions("resume", RESUME_OPTIONS, options);
-      Object.assign(given, givenIn(options));
+      checkRun(Object.assign(request, requestAfter(earlier, { ...request, ...givenIn(options) })));
     });
-    const request = await requestAfter(earlier, given);
-    const refusal = badOptions ?? refusalOf(() => checkRun(request));
     if (refusal) return new LibraryRun(connection, id, refusal);
-    const changed = Boolean(served || options.inputs);
-    const again = await needsAttempt(client, earlier, { ...options, changed }, ADVICE);
+    const again = needsAttempt(earlier, { ...options, changed: Boolean(served || options.inputs) }, ADVICE);
     if (earlier.open) requireSameRun(id, stored, request);
     if (served) await connection.worker?.serve(served);
     if (earlier.open && options.limits) await changeRunLimits(client, id, options.limits);

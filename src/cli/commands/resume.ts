@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { storedInput } from "../../client/identity.js";
+import type { Client } from "@temporalio/client";
 import { checkRun, type RunRequest } from "../../client/request.js";
-import type { Recorded } from "../../client/start.js";
+import type { Resumable } from "../../client/start.js";
 import { CurfewError } from "../../core/errors.js";
 import { isFanOut } from "../../core/group/fan-out.js";
 import { ownQueue } from "../../core/ids.js";
@@ -34,7 +34,7 @@ export function resume(given: string | undefined, file: string | undefined, flag
     });
     const changed = (file ?? flags.input ?? flags.provider ?? flags.model) !== undefined;
     const how = { steer: commandLine(["steer", `${id}/KEY`, "TEXT"], flags), only: "--only" };
-    const again = await needsAttempt(here.link.client, earlier, { ...flags, only, changed }, how);
+    const again = needsAttempt(earlier, { ...flags, only, changed }, how);
     // An attempt that is open, or that has nothing left, runs nothing that is done.
     if (flags.dryRun) return startAgain(here, earlier, file, { ...flags, only, failed: again ? flags.failed : true });
     if (again && !flags.ifOpen) return startAgain(here, earlier, file, { ...flags, only });
@@ -52,9 +52,8 @@ function fileOf(stored: StoredRunInput, local: boolean, { reporter, flags }: Con
   throw new CurfewError(`${why}. Name the file: ${commandLine(["resume", reporter.id, "FILE"], flags)}`);
 }
 
-async function startAgain(here: Connected, earlier: Recorded, file: string | undefined, flags: ResumeFlags) {
-  const { id } = earlier;
-  const stored = await storedInput(earlier);
+async function startAgain(here: Connected, earlier: Resumable, file: string | undefined, flags: ResumeFlags) {
+  const { id, stored } = earlier;
   if (!isName(stored.workflow)) throw new CurfewError(`"${id}" names no workflow file to resume.`);
   const taskQueue = flags.taskQueue ?? earlier.taskQueue;
   const local = taskQueue === ownQueue(id);
@@ -66,19 +65,14 @@ async function startAgain(here: Connected, earlier: Recorded, file: string | und
   const plan = work?.served.plan ?? (kept && isFanOut(kept) ? { ...kept, override: { model: launch.model } } : kept);
   const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(flags, launch, plan) };
   const { requestAfter, resumeRun } = await loadStart();
-  const request = await requestAfter(earlier, given);
-  if (flags.dryRun) return dryRun(here, request, plan, flags);
+  const request = requestAfter(earlier, given);
+  if (flags.dryRun) return dryRun(here.link.client, request, plan, flags);
   const { started } = await resumeRun(here.link.client, earlier, request, flags);
   if (!started) here.reporter.warn(`${id} was resumed from elsewhere just now, so this command joins that attempt.`);
   return attend(here, { id, taskQueue, verb: "Resuming", work: local ? work : undefined });
 }
 
-async function dryRun(
-  { link: { client } }: Connected,
-  request: RunRequest,
-  plan: Plan | undefined,
-  flags: ResumeFlags,
-) {
+async function dryRun(client: Client, request: RunRequest, plan: Plan | undefined, flags: ResumeFlags) {
   const { id, inputs } = request;
   checkRun(request);
   const groups = await (await import("../../readers/report.js")).groupsOf(client, id);
