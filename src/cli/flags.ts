@@ -51,20 +51,8 @@ export function loading(command: Command) {
     .option("--builtin-tools <groups>", "offer any of read,write,shell,delegate", builtinGroups);
 }
 
-/** Flags of Conductor's dashboard, and what takes their place. */
-const DASHBOARD = {
-  "--web": "Each run prints its link in Temporal's Web UI.",
-  "--web-port [port]": "Each run prints its link in Temporal's Web UI.",
-  "--web-bg": "Use --detach. Each run prints its link in Temporal's Web UI.",
-};
-
 /** What `run` and `resume` share. */
 function launching(command: Command) {
-  for (const [flags, advice] of Object.entries(DASHBOARD)) {
-    const option = new Option(flags).hideHelp();
-    const refuse = () => command.error(`error: curfew has no dashboard of its own, so no ${option.long}. ${advice}`);
-    command.addOption(option).on(`option:${option.name()}`, refuse);
-  }
   const strict = new Option("--strict", "exit with 1 if any item or step failed, though the run completed");
   return command
     .option("-i, --input <name=value>", "an input; repeatable", pairs)

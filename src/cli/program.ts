@@ -28,6 +28,9 @@ function linked<Name extends string>(load: () => Promise<Commands<Name>>, name: 
   };
 }
 
+/** Follows the refusal of a flag of Conductor's dashboard. */
+const NO_DASHBOARD = "Each run prints its link in Temporal's Web UI, and --detach leaves a run in the background.\n";
+
 const ACTING = ["resume", "steer", "answer", "limit", "cancel", "delete"];
 
 function command(parent: Command, usage: string, summary: string, ...examples: string[]): Command {
@@ -153,7 +156,9 @@ export async function runProgram(args: string[]): Promise<number> {
     .version(createRequire(import.meta.url)("curfew/package.json").version)
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(safe(text)) })
+    .configureOutput({
+      outputError: (text, write) => write(safe(text) + (/option '--web/.test(text) ? NO_DASHBOARD : "")),
+    })
     .showHelpAfterError("Add --help to see the usage.")
     .addHelpText("after", "\nExample:\n  $ curfew init && curfew run flow.yaml");
   for (const add of [addRunning, addFiles, addOperating, addMore]) add(program);

@@ -30,7 +30,6 @@ export const usageOf = async (nodes: TreeNode[]): Promise<Usage> =>
 export class TreeNode {
   readonly id: string;
   readonly describe = lazily(() => this.reader.describe(this.id, this.last.runId));
-  private ended?: Promise<Ending>;
   private below?: Promise<ChildNode[]>;
   /** A session's usage so far, and its counters at its latest model call. */
   readonly latest = lazily(() => unlessMissing(this.readTail()));
@@ -87,11 +86,10 @@ export class TreeNode {
   }
 
   /** How the workflow ended, by its own history. Undefined while it is open. */
-  async ending(): Promise<Ending | undefined> {
+  readonly ending = lazily(async (): Promise<Ending | undefined> => {
     const described = await this.describe();
-    if (described?.open === false) this.ended ??= this.reader.ending(described);
-    return this.ended;
-  }
+    return described?.open === false ? this.reader.ending(described) : undefined;
+  });
 
   /** A child may have ended unseen: after its parent, or after that had continued as new. */
   async close(): Promise<Close | undefined> {

@@ -1,5 +1,5 @@
 import type { Client } from "@temporalio/client";
-import { CurfewError, messageOf } from "../core/errors.js";
+import { messageOf } from "../core/errors.js";
 import type { ItemTally } from "../core/stored/index.js";
 import { oneLine } from "../core/text.js";
 import { msOf } from "../history/events.js";
@@ -33,7 +33,6 @@ const STATES: Record<number, State> = { 1: "running", 2: "completed", 4: "cancel
 /** The latest runs and sessions, newest first. It needs no worker, and none of curfew's search attributes. */
 export async function listRuns(client: Client, options: ListOptions = {}): Promise<Listed[]> {
   const { open, all, max = DEFAULT_MAX } = options;
-  if (!Number.isInteger(max) || max < 1) throw new CurfewError("max must be a whole number, 1 or more.");
   const query = [
     OUR_TYPES,
     open ? 'ExecutionStatus = "Running"' : 'ExecutionStatus != "ContinuedAsNew"',

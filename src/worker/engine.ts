@@ -121,6 +121,7 @@ export async function openEngine(options: EngineOptions, runner: EngineRunner) {
     sinks: { curfew: { closing: { fn } } },
     resources,
     adopt,
+    first: (): Worker | undefined => first,
     /** Gives the run of the first worker that begins to shut down, or cannot start. */
     stopping: once(stops, "stop") as Promise<[run: Promise<void>]>,
     /** Polls the task queue that only this machine's workers do, if some of the work is tied to the machine. */

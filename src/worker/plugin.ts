@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { Client } from "@temporalio/client";
 import { ExternalStorage } from "@temporalio/common";
-import type { WorkerOptions as TemporalOptions, Worker, WorkerPlugin } from "@temporalio/worker";
+import type { WorkerOptions as TemporalOptions, WorkerPlugin } from "@temporalio/worker";
 import { readProfile } from "../client/profile.js";
 import { getOrTry, lazily } from "../core/cached.js";
 import { CurfewError, failAfter } from "../core/errors.js";
@@ -26,63 +26,56 @@ import { GRACE_SECONDS, WORKER_OPTIONS, type WorkerOptions } from "./options.js"
 export function curfewPlugin(options: WorkerOptions = {}): WorkerPlugin {
   checkOptions("curfewPlugin", WORKER_OPTIONS, options);
   // One plugin may be given to several workers. Each is known again by its sinks.
-  const workers = new WeakMap<object, RunWorker>();
+  const engines = new WeakMap<object, Engine>();
   return {
     name: "curfew",
     async configureWorker(theirs) {
       checkSdkVersion();
-      const { configured, run } = await addEngine(await engineOptions(options), theirs);
-      workers.set(configured.sinks.curfew, run);
-      return configured;
+      const { engine, externalStorage } = await engineFor(theirs, await engineOptions(options));
+      engines.set(engine.sinks.curfew, engine);
+      return withEngine(theirs, engine, externalStorage);
     },
-    runWorker(worker, next) {
-      const run = workers.get(worker.options.sinks?.curfew ?? {});
-      if (!run) throw new CurfewError("A later plugin has removed curfew's sinks from this worker.");
-      return run(worker, next);
+    async runWorker(worker, next) {
+      const engine = engines.get(worker.options.sinks?.curfew ?? {});
+      if (!engine) throw new CurfewError("A later plugin has removed curfew's sinks from this worker.");
+      // A second `run()` is Temporal's to refuse.
+      if (engine.first()) return next(worker);
+      // At once, since `runUntil` shuts down only a worker that is running.
+      const running = next(worker);
+      engine.adopt(worker, running);
+      const close = () => engine.close(worker.options.shutdownGraceTimeMs);
+      await engine.pollHostIfNeeded().catch(failAfter(close));
+      const [stopped] = await engine.stopping.finally(close);
+      await Promise.all([running, stopped]);
     },
   };
 }
 
-type RunWorker = NonNullable<WorkerPlugin["runWorker"]>;
-
-/** Puts an engine on a worker that is not ours. Gives the worker's options with it, and the way to run the two. */
-async function addEngine(options: EngineOptions, theirs: TemporalOptions) {
+/** An engine and a payload storage for a worker that is not ours. */
+async function engineFor(theirs: TemporalOptions, options: EngineOptions) {
   const { payloadCodecs, failureConverterPath } = theirs.dataConverter ?? {};
   if (theirs.workflowBundle && payloadCodecs?.length && !failureConverterPath)
     options.warn(
       "Failures' messages, which quote tools' calls and results, do not pass through your codec. " +
         "Give bundleWorkflowCode and the dataConverter a failureConverterPath that sets encodeCommonAttributes.",
     );
-  let worker: Worker | undefined;
   /** The worker's own, so it has the application's namespace, data converter, codecs and interceptors. */
   const client = (): Client => {
-    if (worker?.client) return worker.client;
+    const own = engine.first()?.client;
+    if (own) return own;
     throw new CurfewError("curfew's activities need a running worker with a connection.");
   };
   const externalStorage = theirs.dataConverter?.externalStorage ?? (await inlineStorage(client, options.warn));
   // The SDK's connection does not tell its address, so this goes by Temporal's settings.
   const temporal = [(await readProfile().catch(() => undefined))?.address ?? "", process.env.CURFEW_UI_URL ?? ""];
-  const engine = await openEngine(options, {
+  const engine: Engine = await openEngine(options, {
     client,
     indexed: lazily(() => ensureSearchAttributes({ client: client(), namespace: client().options.namespace })),
     taskQueue: theirs.taskQueue,
     home: homePath(),
     temporal: () => temporal,
   });
-
-  const run: RunWorker = async (given, next) => {
-    // A second `run()` is Temporal's to refuse.
-    if (worker) return next(given);
-    worker = given;
-    // At once, since `runUntil` shuts down only a worker that is running.
-    const running = next(given);
-    engine.adopt(given, running);
-    const close = () => engine.close(given.options.shutdownGraceTimeMs);
-    await engine.pollHostIfNeeded().catch(failAfter(close));
-    const [stopped] = await engine.stopping.finally(close);
-    await Promise.all([running, stopped]);
-  };
-  return { configured: withEngine(theirs, engine, externalStorage), run };
+  return { engine, externalStorage };
 }
 
 function withEngine(theirs: TemporalOptions, engine: Engine, externalStorage: ExternalStorage) {

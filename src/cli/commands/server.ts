@@ -1,4 +1,4 @@
-import { CurfewError, messageOf } from "../../core/errors.js";
+import { CurfewError, failAs } from "../../core/errors.js";
 import { plural } from "../../core/text.js";
 import { keepServer, serverStatus, stopServer } from "../../server/embedded.js";
 import { type RunningServer, type SupervisorReport, serverPaths } from "../../server/protocol.js";
@@ -42,17 +42,13 @@ async function prune({ address, namespace, olderThanDays }: ServerFlags): Promis
   const { connect } = await import("../../client/connection.js");
   const { prunePayloads } = await import("../../client/prune.js");
   const link = await connect({ address, namespace, notify: say });
-  try {
-    const result = await prunePayloads(link, { olderThanDays });
-    const size = `${(result.bytes / 2 ** 20).toFixed(1)} MiB`;
-    const summary = `Removed ${plural(result.removed, "payload")} (${size}) from ${result.store}, and kept ${result.kept}.`;
-    return { result, summary };
-  } catch (error) {
-    if (error instanceof CurfewError) throw error;
-    throw new CurfewError(`Cannot prune ${link.store.blobs.location}: ${messageOf(error)}`);
-  } finally {
-    await link.close();
-  }
+  const unknown = failAs(`Cannot prune ${link.store.blobs.location}:`);
+  const result = await prunePayloads(link, { olderThanDays })
+    .catch((error) => (error instanceof CurfewError ? Promise.reject(error) : unknown(error)))
+    .finally(link.close);
+  const size = `${(result.bytes / 2 ** 20).toFixed(1)} MiB`;
+  const summary = `Removed ${plural(result.removed, "payload")} (${size}) from ${result.store}, and kept ${result.kept}.`;
+  return { result, summary };
 }
 
 export async function server(action: "start" | "stop" | "status" | "prune", flags: ServerFlags): Promise<number> {

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { DEFAULT_TASK_QUEUE } from "../../client/request.js";
-import { failAs } from "../../core/errors.js";
+import { failAs, passOver } from "../../core/errors.js";
+import { defined } from "../../core/json.js";
 import { shellWord } from "../../core/text.js";
 import { providerNamed, type Served } from "../../settings/served.js";
-import type { CurfewWorkerOptions } from "../../worker/curfew-worker.js";
 import { connectBy } from "../connect.js";
-import type { LoadFlags, WorkerFlags } from "../flags.js";
+import type { WorkerFlags } from "../flags.js";
 import { loadWorker } from "../running/context.js";
 import { commandLine } from "../running/hints.js";
 import { load } from "../running/launch.js";
@@ -25,48 +25,38 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
   });
   let serving = false;
   if (flags.healthPort !== undefined) await serveHealth(flags.healthPort, () => serving && !signals.received);
+  const link = await signals.race(connectBy(flags, say, loadWorker)).catch(passOver(Interrupted));
+  if (!link) return EXIT.done;
+  const { startWorker } = await loadWorker();
+  // With no file to carry them, the flags go to the sessions that name none.
+  const { provider = "", model, builtinTools } = files.length > 0 ? {} : flags;
+  const running = await startWorker(link, {
+    taskQueue,
+    deployment,
+    metrics: flags.metrics,
+    files,
+    models: defined({ provider: providerNamed(provider), defaultModel: model }),
+    tools: defined({ builtinTools }),
+    policy: { ceilings: flags.ceiling },
+    warn: say,
+    commandLine: (words) => commandLine(words, { address: flags.address, namespace: flags.namespace }),
+  });
+  serving = true;
+  tell(`Serving the task queue "${taskQueue}" in the namespace "${link.namespace}" at ${link.address}:`);
+  for (const file of files) tell(`  ${describe(file)}`);
+  tell("  agentSession, for any Temporal client");
+  if (deployment) {
+    const words = ["--deployment-name", deployment.name, "--build-id", deployment.buildId].map(shellWord).join(" ");
+    tell(`It gets work while its build is current: temporal worker deployment set-current-version ${words}`);
+  }
   try {
-    const link = await signals.race(connectBy(flags, say, loadWorker));
-    const { startWorker } = await signals.race(loadWorker());
-    const running = await startWorker(link, {
-      taskQueue,
-      deployment,
-      metrics: flags.metrics,
-      files,
-      policy: { ceilings: flags.ceiling },
-      warn: say,
-      commandLine: (words) => commandLine(words, { address: flags.address, namespace: flags.namespace }),
-      ...defaults(files, flags),
-    });
-    serving = true;
-    tell(`Serving the task queue "${taskQueue}" in the namespace "${link.namespace}" at ${link.address}:`);
-    for (const file of files) tell(`  ${describe(file)}`);
-    tell("  agentSession, for any Temporal client");
-    if (deployment) {
-      const words = ["--deployment-name", deployment.name, "--build-id", deployment.buildId].map(shellWord).join(" ");
-      tell(`It gets work while its build is current: temporal worker deployment set-current-version ${words}`);
-    }
-    try {
-      await Promise.race([signals.first, running.failed]);
-      tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish. A second signal leaves at once.`);
-    } finally {
-      serving = false;
-      await closeWorker(running, signals.received ? DRAIN_MS : 0);
-    }
-  } catch (error) {
-    if (!(error instanceof Interrupted)) throw error;
+    await Promise.race([signals.first, running.failed]);
+    tell(`Draining: calls in flight have ${DRAIN_MS / 1000} s to finish. A second signal leaves at once.`);
+  } finally {
+    serving = false;
+    await closeWorker(running, signals.received ? DRAIN_MS : 0);
   }
   return EXIT.done;
-}
-
-/** With no file to carry them, the flags go to the sessions that name none. */
-function defaults(files: Served[], flags: LoadFlags): Partial<CurfewWorkerOptions> {
-  if (files.length > 0) return {};
-  const provider = flags.provider === undefined ? undefined : providerNamed(flags.provider);
-  return {
-    models: { ...(provider && { provider }), ...(flags.model && { defaultModel: flags.model }) },
-    tools: { builtinTools: flags.builtinTools ?? [] },
-  };
 }
 
 function describe({ plan, tools, scripts }: Served): string {

@@ -1,7 +1,8 @@
 import { fork } from "node:child_process";
+import { once } from "node:events";
 import { closeSync } from "node:fs";
 import { devNull } from "node:os";
-import { CurfewError, messageOf } from "../../core/errors.js";
+import { CurfewError } from "../../core/errors.js";
 import { packagePath } from "../../system/paths.js";
 import type { Connected } from "./context.js";
 import { commandLine, serverArguments } from "./hints.js";
@@ -30,12 +31,9 @@ export async function detach({ reporter, flags, link }: Connected, work: Work) {
   const output = openLog(log ?? devNull);
   const child = fork(MAIN, args, { detached: true, stdio: ["ignore", output, output, "ipc"] });
   closeSync(output);
-  const problem = await new Promise<string | undefined>((resolve) => {
-    child.once("message", () => resolve(undefined));
-    child.once("error", (error) => resolve(messageOf(error)));
-    child.once("exit", (code) => resolve(code === 0 ? undefined : log ? `see ${log}` : `it ended with ${code}.`));
-  });
-  if (problem === undefined) return { pid: child.pid, log };
+  const [first] = await Promise.race([once(child, "message"), once(child, "exit")]).catch((error) => [error]);
+  if (first === "ready" || first === 0) return { pid: child.pid, log };
+  const problem = first instanceof Error ? first.message : log ? `see ${log}` : `it ended with ${first}.`;
   const again = commandLine(["resume", id], flags);
   throw new CurfewError(`The background worker did not start: ${problem}\nThe run stays open. Carry on with: ${again}`);
 }

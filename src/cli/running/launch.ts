@@ -1,18 +1,14 @@
 // What a run is started with: the flags, laid over what an earlier start recorded.
 import { existsSync } from "node:fs";
 import type { BuiltinGroup } from "../../core/builtin-tools.js";
-import type { Plan, StoredRunInput } from "../../core/stored/index.js";
+import type { Plan, RunExtras, StoredRunInput } from "../../core/stored/index.js";
 import { formatDiagnostic, inputInFile, loadFile } from "../../spec/index.js";
 import { hostName } from "../../system/home.js";
 import { type Dict, inputValue, type Value } from "../../template/index.js";
 import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
 
 /** How a file is loaded, and where its worker works. */
-export interface Launch extends LoadFlags {
-  cwd: string;
-  instructions?: string[];
-  metadata?: Record<string, string>;
-}
+export type Launch = LoadFlags & NonNullable<RunExtras["launch"]>;
 
 export function launchOf(flags: LoadFlags, earlier?: StoredRunInput): Launch {
   const { plan, launch } = earlier?.curfew ?? {};
