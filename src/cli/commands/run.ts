@@ -5,6 +5,7 @@ import { configuredTarget } from "../../client/profile.js";
 import { checkRun, newId, type RunRequest } from "../../client/request.js";
 import { CurfewError, orFail } from "../../core/errors.js";
 import { ownQueue } from "../../core/ids.js";
+import type { Plan } from "../../core/stored/index.js";
 import { forecast } from "../../readers/forecast.js";
 import { serverPaths } from "../../server/protocol.js";
 import { providerNamed } from "../../settings/served.js";
@@ -16,9 +17,8 @@ import type { LoadFlags, Pair, RunFlags } from "../flags.js";
 import { attend } from "../running/attend.js";
 import { carryOn } from "../running/carry-on.js";
 import { type CommandContext, connected, inContext, loadStart } from "../running/context.js";
-import { type Launch, launchOf, load, requestOf, type Work } from "../running/launch.js";
+import { type Launch, launchOf, load, requestOf } from "../running/launch.js";
 import { describePlan, firstPrompt } from "../running/plan.js";
-import { Interrupted } from "../signals.js";
 import { EXIT, printJson } from "../terminal.js";
 
 /** `curfew run`. Gives the exit code. */
@@ -30,29 +30,30 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     const { reporter } = context;
     reporter.id = flags.id ?? "";
     const launch = launchFor(flags, context);
-    let prepared: Prepared;
-    try {
-      prepared = prepare(file, launch, flags);
-    } catch (problem) {
-      if (flags.dryRun) throw problem;
-      return carryOnDespite(problem, file, context);
+    // A run that exists has its inputs and its provider on record, so the command need not give them again.
+    const early = existsSync(file) && (await mayExist(flags)) ? await connected(context) : undefined;
+    const known = early && (await (await loadStart()).recorded(early.link.client, reporter.id));
+    if (early && known?.type === "curfewRun") {
+      reporter.startLog();
+      return carryOn(early, known, file);
     }
-    if (flags.dryRun) return dryRun(prepared, context);
-    const { request, work } = prepared;
-    const { id, taskQueue } = request;
-    reporter.id = id;
+
+    const work = load(file, launch, Boolean(flags.dryRun || flags.taskQueue));
+    const { plan } = work.served;
+    const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
+    const request = { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
+    if (!flags.dryRun) reporter.id = id;
+    work.warnings.forEach(reporter.warn);
+    if (flags.dryRun) return dryRun(plan, request, context);
+    checkRun(request);
     reporter.startLog();
 
-    const here = await connected(context);
+    const here = early ?? (await connected(context));
     const { startRun, recorded } = await loadStart();
-    // With no inputs, the command carries on an open run, whatever that was given.
-    const left = flags.id && !flags.input ? await recorded(here.link.client, id) : undefined;
-    if (left?.open && left.type === "curfewRun") return carryOn(here, left, file);
     const { started, reuses } = await startRun(here.link.client, request);
-    const earlier = started ? undefined : await recorded(here.link.client, id);
-    if (earlier) return carryOn(here, earlier, file);
-    work.warnings.forEach(reporter.warn);
-    if (flags.reuse) reporter.tell(reuses ? `Reusing ${reuses}.` : "There is no earlier run to reuse.");
+    const rival = started ? undefined : await recorded(here.link.client, id);
+    if (rival) return carryOn(here, rival, file);
+    if (reuse) reporter.tell(reuses ? `Reusing ${reuses}.` : "There is no earlier run to reuse.");
     return attend(here, { id, taskQueue, work: flags.taskQueue ? undefined : work });
   });
 }
@@ -69,21 +70,14 @@ function launchFor(flags: RunFlags, { reporter }: CommandContext): Launch {
   };
 }
 
-type Prepared = { work: Work; request: RunRequest };
-
-/** All that can be checked with no server. A dry run may lack inputs. */
-function prepare(file: string, launch: Launch, flags: RunFlags): Prepared {
-  const work = load(file, launch, Boolean(flags.dryRun || flags.taskQueue));
-  const { plan } = work.served;
-  const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
-  const request = { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
-  if (!flags.dryRun) checkRun(request);
-  return { work, request };
+/** Whether a server may have the run already. If none can, a bad file or input is refused before one starts. */
+async function mayExist({ id, dryRun, address, namespace }: RunFlags): Promise<boolean> {
+  if (!id || dryRun) return false;
+  return existsSync(serverPaths(homePath()).data) || (await configuredTarget({ address, namespace })) !== undefined;
 }
 
-async function dryRun({ work, request }: Prepared, context: CommandContext): Promise<number> {
-  work.warnings.forEach(context.reporter.warn);
-  const [{ plan }, { inputs }] = [work.served, request];
+async function dryRun(plan: Plan, request: RunRequest, context: CommandContext): Promise<number> {
+  const { inputs } = request;
   const faults = [...unreadInputs(plan.files[0], [...inputs.keys()]), ...mistypedInputs(plan.files[0].inputs, inputs)];
   if (faults.length > 0) throw new CurfewError(faults.join("\n"));
   const client = request.reuse ? (await connected(context, "client")).link.client : undefined;
@@ -95,23 +89,6 @@ async function dryRun({ work, request }: Prepared, context: CommandContext): Pro
     ...forecast(plan, inputs, groups),
   });
   return EXIT.done;
-}
-
-/** A run that exists has its inputs and its provider on record, so the command need not give them again. */
-async function carryOnDespite(problem: unknown, file: string, context: CommandContext): Promise<number> {
-  const { id } = context.reporter;
-  if (id === "" || !(problem instanceof CurfewError) || !existsSync(file)) throw problem;
-  const find = async () => {
-    const { address, namespace } = context.flags;
-    if (!(await configuredTarget({ address, namespace })) && !existsSync(serverPaths(homePath()).data)) return;
-    const here = await connected(context);
-    const earlier = await (await loadStart()).recorded(here.link.client, id);
-    return earlier?.type === "curfewRun" ? { here, earlier } : undefined;
-  };
-  const found = await find().catch((error) => Promise.reject(error instanceof Interrupted ? error : problem));
-  if (!found) throw problem;
-  context.reporter.startLog();
-  return carryOn(found.here, found.earlier, file);
 }
 
 const contentOf = (provider: string) => `workflow:

@@ -22,7 +22,9 @@ export async function carryOn(here: Connected, run: Recorded, file?: string, res
   const work = path === undefined ? undefined : load(path, launchOf(flags, stored), !local);
   const plan = work?.served.plan;
   const given = [...(resumes ? recordedInputs(stored) : []), ...givenInputs(flags.input, earlier ?? plan)];
-  requireSameRun(id, stored, { workflow: plan, inputs: flags.input && new Map(given) });
+  // With no inputs, an open run is carried on whatever it was given. Of a closed one, the file's defaults are asked.
+  const byDefault = !run.open && file !== undefined && !plan?.files[0].inputs.some(({ needed }) => needed);
+  requireSameRun(id, stored, { workflow: plan, inputs: flags.input || byDefault ? new Map(given) : undefined });
   work?.warnings.forEach(reporter.warn);
 
   const limits = resumes && run.open ? flags.limit : undefined;
