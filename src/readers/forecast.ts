@@ -1,21 +1,13 @@
 // Which items a run would start, and why, told without a worker. A run goes by what an item's templates render, and
 // this by what they read, so it may count an item whose changed input renders the same.
 import { hashOfParts } from "../core/hash.js";
-import { hasChecks } from "../core/nodes.js";
-import type { ForEachGroup, GroupInput, Plan, Retrial } from "../core/stored/index.js";
+import { hasChecks, membersOf } from "../core/nodes.js";
+import type { ForEachGroup, GroupInput, Member, Node, Plan, Retrial } from "../core/stored/index.js";
 import { addUsage, NO_USAGE } from "../core/usage.js";
-import {
-  type Dict,
-  dumpJson,
-  ItemNames,
-  mappedValue,
-  parseJson,
-  prune,
-  type Value,
-  valueAt,
-} from "../template/index.js";
+import { dumpJson, ItemNames, mappedValue, parseJson, prune } from "../template/index.js";
 import { withDefaults } from "../template/inputs.js";
 import { readsOf } from "../template/item-names.js";
+import { type Dict, type Value, valueAt } from "../template/values.js";
 import type { GroupAttempt } from "./report-rows.js";
 
 /** What a file's templates read before any step has run. */
@@ -35,38 +27,32 @@ export function listIn(scope: Dict, { source }: ForEachGroup): Value[] | undefin
 function workOf(plan: Plan, group: ForEachGroup, list: Value[], scope: Dict): (index: number) => string {
   const { step, worktree } = group;
   const reads = [...readsOf(step), ...(worktree?.reads ?? [])];
-  const whole = step.type === "agent" && step.given ? true : hasChecks(plan, step);
-  const shared = hashOfParts(
-    step.digest,
-    worktree?.digest,
-    dumpJson(prune(scope, reads)),
-    ...plan.files[0].instructions,
-  );
-  const names = new ItemNames(group, list);
-  return (index) => shared + dumpJson(prune(names.scope(index), whole ? [...reads, [group.as]] : reads));
+  if ("given" in step || hasChecks(plan, step)) reads.push([group.as]);
+  const definition = [step.digest, worktree?.digest, ...plan.files[0].instructions];
+  const [shared, names] = [hashOfParts(...definition, dumpJson(prune(scope, reads))), new ItemNames(group, list)];
+  return (index) => shared + dumpJson(prune(names.scope(index), reads));
 }
 
 const scopeOf = ({ scopes: [scope] }: GroupInput): Dict => parseJson(typeof scope === "string" ? scope : "{}") as Dict;
 
-/** `attempts` are the earlier ones at this group, the latest first. A list that a step makes is taken to be as it was. */
+/** `attempts` are the earlier ones at this group, the latest first. Other steps' outputs are taken to be as they were. */
 function forecastOf(plan: Plan, group: ForEachGroup, now: Dict, attempts: GroupAttempt[], retry: Retrial = {}) {
   const [last] = attempts;
   const list = listIn(now, group) ?? last?.list;
-  if (!list) return { name: group.name, items: null, would_run: null, why: {}, cost_usd: null };
-  const works = attempts.flatMap(({ input, group, list, ran }) =>
-    ran.map(workOf(input.setting.plan, group, list, scopeOf(input))),
-  );
-  const finished = new Map<string, number>();
-  for (const work of works) finished.set(work, (finished.get(work) ?? 0) + 1);
+  if (!list) return { items: null, would_run: null, why: {}, cost_usd: null };
+  /** How many results there are of each piece of work, and the definition that each row was last done by. */
+  const [finished, digests] = [new Map<string, number>(), new Map<unknown, string>()];
+  for (const { input, group, list, rows, ran } of attempts.toReversed()) {
+    for (const work of ran.map(workOf(input.setting.plan, group, list, scopeOf(input))))
+      finished.set(work, (finished.get(work) ?? 0) + 1);
+    for (const index of ran) digests.set(rows[index], group.step.digest);
+  }
   const work = workOf(plan, group, list, new Map([...(last ? scopeOf(last.input) : []), ...now]));
   const [names, earlier] = [new ItemNames(group, list), last && new ItemNames(last.group, last.list)];
   const rows = new Map(last?.rows.map((row, index) => [earlier?.slot(index), row]));
-  const digests = new Map(
-    attempts.toReversed().flatMap(({ group, rows, ran }) => ran.map((at) => [rows[at], group.step.digest])),
-  );
-  const chosen = new Map(retry.only?.flatMap((item) => (item.group === group.name ? [[item.key, item]] : [])));
+  const chosen = new Set(retry.only?.flatMap((item) => (item.group === group.name && !item.accept ? item.key : [])));
   const causeOf = (index: number): string | undefined => {
-    if (retry.only) return chosen.get(names.key(index))?.accept || !chosen.has(names.key(index)) ? undefined : "chosen";
+    if (retry.only) return chosen.has(names.key(index)) ? "chosen" : undefined;
     const row = rows.get(names.slot(index));
     const { state, reason, message } = row ?? {};
     if (state === "completed" && message) return "something within it failed";
@@ -80,25 +66,46 @@ function forecastOf(plan: Plan, group: ForEachGroup, now: Dict, attempts: GroupA
   const causes = list.flatMap((_, index) => causeOf(index) ?? []);
   const why: Record<string, number> = {};
   for (const cause of causes) why[cause] = (why[cause] ?? 0) + 1;
-  const tried = last?.rows.flatMap(({ attempts }) => attempts.filter(({ state }) => state === "completed")) ?? [];
-  const each = tried.map(({ usage }) => usage).reduce(addUsage, NO_USAGE).cost_usd / tried.length;
+  const done = last?.rows.flatMap(({ attempts }) => attempts.filter(({ state }) => state === "completed")) ?? [];
+  const each = done.map(({ usage }) => usage).reduce(addUsage, NO_USAGE).cost_usd / done.length;
   const cost_usd = each ? Number((each * causes.length).toPrecision(3)) : null;
-  return { name: group.name, items: list.length, would_run: causes.length, why, cost_usd };
+  return { items: list.length, would_run: causes.length, why, cost_usd };
 }
 
-/** For each `for_each` that `groups`, an earlier run's, has come to, and each other of the root file. */
-export function forecast(plan: Plan, inputs: Dict, groups: GroupAttempt[][], retry?: Retrial) {
-  const scope = firstScope(plan, inputs);
-  const each = plan.files.flatMap(({ name, nodes }, at) =>
-    nodes.flatMap((node) => {
-      if (node.type !== "for_each") return [];
-      const isOwn = ({ group, input: { setting } }: GroupAttempt) =>
-        group.name === node.name && setting.plan.files[setting.file]?.name === name;
+const isMember = (node: Node): node is Member => ["agent", "script", "set", "workflow"].includes(node.type);
+
+/** The nodes that a group reads, itself or through others. */
+function sourcesOf(group: ForEachGroup, nodes: Node[]): Node[] {
+  const found = new Set<Node>([group]);
+  for (const node of found) {
+    const paths = [node, ...membersOf(node)].filter(isMember).flatMap(readsOf);
+    if (node.type === "for_each") paths.push(node.source);
+    for (const other of nodes) if (paths.some(([name]) => name === other.name)) found.add(other);
+  }
+  return [...found].slice(1);
+}
+
+/**
+ * For each `for_each` that an earlier run's `groups` have come to, and each other of the root file. `kept` are the
+ * earlier steps whose outputs stand if they are defined as before. A group that reads any other is not sure.
+ */
+export function forecast(plan: Plan, inputs: Dict, groups: GroupAttempt[][], kept: Node[] = [], retry?: Retrial) {
+  const for_each: (ReturnType<typeof forecastOf> & { name: string; depends_on: string[] })[] = [];
+  const digestsOf = (node: Node) => [node, ...membersOf(node)].map((step) => "digest" in step && step.digest).join();
+  const stands = (node: Node): boolean =>
+    node.type === "for_each"
+      ? for_each.some(({ name, would_run }) => name === node.name && would_run === 0)
+      : kept.some((was) => was.name === node.name && (retry?.failed || digestsOf(was) === digestsOf(node)));
+  for (const [at, { name, nodes }] of plan.files.entries())
+    for (const group of nodes.filter((node) => node.type === "for_each")) {
+      const isOwn = ({ input: { setting }, group: was }: GroupAttempt) =>
+        was.name === group.name && setting.plan.files[setting.file]?.name === name;
       const visits = groups.filter((attempts) => attempts.some(isOwn));
-      if (at === 0 && visits.length === 0) visits.push([]);
-      return visits.map((attempts) => forecastOf(plan, node, at === 0 ? scope : new Map(), attempts, retry));
-    }),
-  );
-  const known = each.every(({ items }) => items !== null);
-  return { would_run: known ? each.reduce((sum, group) => sum + Number(group.would_run), 0) : null, for_each: each };
+      const depends_on = sourcesOf(group, nodes).flatMap((node) => (stands(node) ? [] : node.name));
+      const now = at === 0 ? firstScope(plan, inputs) : new Map();
+      for (const attempts of at === 0 && visits.length === 0 ? [[]] : visits)
+        for_each.push({ name: group.name, ...forecastOf(plan, group, now, attempts, retry), depends_on });
+    }
+  const sure = for_each.every(({ items, depends_on }) => items !== null && (groups.length === 0 || !depends_on[0]));
+  return { would_run: sure ? for_each.reduce((sum, group) => sum + Number(group.would_run), 0) : null, for_each };
 }

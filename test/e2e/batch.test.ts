@@ -4,7 +4,7 @@ import { join } from "node:path";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
 import { BIN, commandWorld, launch } from "../support/command.js";
-import { chain, fanOut, gate, sh, to } from "../support/files.js";
+import { chain, fanOut, gate, set, sh, to } from "../support/files.js";
 import { callMcp, denied } from "../support/replies.js";
 import { until } from "../support/scratch.js";
 import { ownNamespace, plainClient } from "../support/temporal.js";
@@ -354,4 +354,21 @@ test("a worker's ceiling holds against a plain client, and the worker tells of a
   await until("the warning", () => /flow\.yaml has changed on disk/.test(w.worker.streams.stderr));
   for (const bad of ["max_run_usd=none", "warn_repeats=2", "max_repeats=-1"])
     expect((await w.curfew(["worker", "--ceiling", bad])).code).toBe(2);
+});
+
+test("a dry run gives no total for items that read a step which would run again", async () => {
+  const file = (word) => ({
+    ...vendors({ prompt: "Rate {{ item.name }} by {{ rule.output }}." }, {}, { entry_point: "plan" }),
+    agents: chain(
+      { ...RATE, name: "plan", prompt: word },
+      set("rule", "{{ plan.output.verdict }}", { routes: [to("gather")] }),
+    ),
+  });
+  const w = await world(rater, file("price"));
+  await w.run();
+  expect((await w.resume("--dry-run")).json).toMatchObject({ would_run: 1, for_each: [{ depends_on: [] }] });
+  w.define(file("size"));
+  expect((await w.resume("--dry-run")).json).toMatchObject({ would_run: null, for_each: [{ depends_on: ["plan"] }] });
+  expect((await w.resume("--dry-run", "--failed")).json.would_run).toBe(1);
+  expect((await w.night("next", "--dry-run")).json.would_run).toBe(null);
 });

@@ -6,7 +6,7 @@ import { CurfewError } from "../../core/errors.js";
 import { isFanOut } from "../../core/group/fan-out.js";
 import { ownQueue } from "../../core/ids.js";
 import { isName } from "../../core/session/input.js";
-import type { Plan, StoredRunInput } from "../../core/stored/index.js";
+import type { StoredRunInput } from "../../core/stored/index.js";
 import { forecast } from "../../readers/forecast.js";
 import type { ResumeFlags } from "../flags.js";
 import { attend } from "../running/attend.js";
@@ -66,19 +66,21 @@ async function startAgain(here: Connected, earlier: Resumable, file: string | un
   const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(flags, launch, plan) };
   const { requestAfter, resumeRun } = await loadStart();
   const request = requestAfter(earlier, given);
-  if (flags.dryRun) return dryRun(here.link.client, request, plan, flags);
+  if (flags.dryRun) return dryRun(here.link.client, stored, request, flags);
   const { started } = await resumeRun(here.link.client, earlier, request, flags);
   if (!started) here.reporter.warn(`${id} was resumed from elsewhere just now, so this command joins that attempt.`);
   return attend(here, { id, taskQueue, verb: "Resuming", work: local ? work : undefined });
 }
 
-async function dryRun(client: Client, request: RunRequest, plan: Plan | undefined, flags: ResumeFlags) {
-  const { id, inputs } = request;
+async function dryRun(client: Client, stored: StoredRunInput, request: RunRequest, flags: ResumeFlags) {
+  const { id, inputs, workflow } = request;
   checkRun(request);
   const groups = await (await import("../../readers/report.js")).groupsOf(client, id);
   // The file of a run that was started by name is its workers', and is taken to be as it was.
-  const known = plan ?? groups[0]?.[0].input.setting.plan;
+  const was = stored.curfew?.plan ?? groups[0]?.[0].input.setting.plan;
+  const plan = typeof workflow === "string" ? was : workflow;
+  const kept = flags.input && !flags.failed ? [] : was?.files.flatMap(({ nodes }) => nodes);
   const retry = await (await loadStart()).retrialOf(client, id, flags);
-  printJson({ id, ...(known ? forecast(known, inputs, groups, retry) : { would_run: null, for_each: [] }) });
+  printJson({ id, ...(plan ? forecast(plan, inputs, groups, kept, retry) : { would_run: null, for_each: [] }) });
   return EXIT.done;
 }

@@ -25,8 +25,7 @@ export function watch(given: string, flags: LaunchFlags): Promise<number> {
     const ending = typeof first === "string" ? undefined : first;
     const run = ending && (await (await loadStart()).recorded(link.client, id));
     await view.close(ending, run?.summary);
-    if (ending && (await import("../../history/executions.js")).isRun(run?.type))
-      return report(here, ending, run?.summary);
+    if (ending && (await import("../../history/executions.js")).isRun(run?.type)) return report(here, ending, run);
     if (!ending || !("failure" in ending)) return EXIT.done;
     reporter.warn(ending.failure.message);
     return EXIT.failed;

@@ -22,23 +22,19 @@ export function reportAsCsv({ items, steps, columns: fields }: Report): string {
   if (items.some(({ group }) => group !== items[0]?.group)) lead.push(["group", ({ group }) => group]);
   const taken = new Set([...lead, ...ENDING].map(([name]) => name));
   /** A column for each field of the rows' values, and one for the values that have none. A taken name gets a prefix. */
-  const columnsOf = (prefix: string, fieldsOf: (row: ItemReport) => Json, known: string[]): Column[] => {
-    const maps = new Map(
-      rows
-        .map((row) => [row, fieldsOf(row)] as const)
-        .map(([row, value]) => {
-          return [row, new Map(Object.entries(isObject(value) ? value : value === null ? {} : { [prefix]: value }))];
-        }),
-    );
-    return [...new Set([...known, ...[...maps.values()].flatMap((fields) => [...fields.keys()])])].map((key) => {
+  const columnsOf = (prefix: string, field: "item" | "output", known: string[]): Column[] => {
+    const fieldsOf = ({ [field]: value }: ItemReport) =>
+      new Map(Object.entries(isObject(value) || value === null ? { ...value } : { [prefix]: value }));
+    const maps = new Map(rows.map((row) => [row, fieldsOf(row)]));
+    return [...new Set([...known, ...[...maps.values()].flatMap((each) => [...each.keys()])])].map((key) => {
       let name = key;
       while (taken.has(name)) name = `${prefix}.${name}`;
       taken.add(name);
       return [name, (row) => maps.get(row)?.get(key)];
     });
   };
-  const ofItems = columnsOf("item", (row) => row.item, fields.item);
-  const columns = [...lead, ...ofItems, ...columnsOf("answer", (row) => row.output, fields.answer), ...ENDING];
+  const ofItems = columnsOf("item", "item", fields.item);
+  const columns = [...lead, ...ofItems, ...columnsOf("answer", "output", fields.answer), ...ENDING];
   const cells = rows.map((row) => columns.map(([, cell]) => valueText(cell(row))));
   // Without the mark, Excel does not take the file for UTF-8.
   return `\ufeff${Papa.unparse([columns.map(([name]) => name), ...cells], { escapeFormulae: FORMULA })}\r\n`;

@@ -79,7 +79,7 @@ async function watch(here: Connected, job: AttendedRun, worker?: Working): Promi
   const run = await (await loadStart()).recorded(link.client, id).catch(() => undefined);
   if (!ending && run && !run.open) ending = await ended;
   await (await view).close(ending, run?.summary);
-  if (ending) return report(here, ending, run?.summary);
+  if (ending) return report(here, ending, run);
   reporter.warn(`${id} is still open. Carry on with: ${commandLine(["resume", id], flags)}`);
   return EXIT.failed;
 }

@@ -41,7 +41,7 @@ export async function carryOn(here: Connected, run: Recorded, file?: string, res
   if (resumes) reporter.tell(`${id} has finished, and nothing in it failed. This is its result.`);
   else reporter.tell(`${id} has already ended, so nothing is run. Give another id for a new run.`);
   if (local && work) await sendLeftNotices(here, id, work);
-  return report(here, await endingOf(here, run), run.summary);
+  return report(here, await endingOf(here, run), run);
 }
 
 /** How the command would run it, where that is not how the run was started. */

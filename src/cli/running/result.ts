@@ -1,5 +1,6 @@
+import type { Recorded } from "../../client/start.js";
 import { attempt, CurfewError } from "../../core/errors.js";
-import type { Execution, RunSummary } from "../../core/stored/index.js";
+import type { Execution } from "../../core/stored/index.js";
 import type { Ending } from "../../history/events.js";
 import { serverStatus } from "../../server/embedded.js";
 import { fullDisk } from "../../system/home.js";
@@ -35,21 +36,24 @@ function printOutput(text: string): void {
 }
 
 /** Prints the result or the failure, and gives the exit code. */
-export async function report(here: Connected, ending: Ending, summary?: RunSummary): Promise<number> {
+export async function report(here: Connected, ending: Ending, run?: Recorded): Promise<number> {
   const { reporter, flags, link } = here;
   const { id } = reporter;
-  const { flawed = false, items } = summary ?? {};
+  const { flawed = false, items } = run?.summary ?? {};
+  // A run that was terminated has no summary, and may have items.
+  const isRun = run?.type !== "agentSession";
+  const hasItems = isRun && (items !== undefined || !run?.summary);
   const { type, message, output, reason = null } = "failure" in ending ? ending.failure : { output: ending.text };
   const offer = (label: string, words: string[]) => reporter.tell(`${label}: ${commandLine(words, flags)}`);
   if (reason === "sample") reporter.warn(String(message));
   else if (type) reporter.warn(type === "CancelledError" ? "The run was cancelled." : `The run failed: ${message}`);
   if (type !== "WorkflowTerminated" && (type || flawed)) {
-    if (summary) offer(type ? "To see what has finished, and the cost" : "To see each item", ["report", id]);
-    if (items) offer("To get every item and its answer as a table", ["report", id, "--csv"]);
+    if (isRun) offer(type ? "To see what has finished, and the cost" : "To see each item", ["report", id]);
+    if (hasItems) offer("To get every item and its answer as a table", ["report", id, "--csv"]);
     const budget =
       reason === "max_run_usd" ? await (await import("../../readers/report.js")).budgetOf(link.client, id) : null;
     const label = type ? "To carry on, reusing what has finished" : "To try again only what failed";
-    offer(...resumeOffer({ id, reason, budget }, label, summary ? ["--failed"] : []));
+    offer(...resumeOffer({ id, reason, budget }, label, hasItems || !type ? ["--failed"] : []));
   }
   if (output !== undefined) printOutput(output);
   if (type === "CancelledError") return EXIT.cancelled;
