@@ -372,3 +372,15 @@ test("a dry run gives no total for items that read a step which would run again"
   expect((await w.resume("--dry-run", "--failed")).json.would_run).toBe(1);
   expect((await w.night("next", "--dry-run")).json.would_run).toBe(null);
 });
+
+test("going back to an earlier list pays for nothing, and reports that list", async () => {
+  const w = await world(rater, vendors(), ["Ash", "Birch"]);
+  await w.run();
+  await w.resume("--failed", "--message", "Use the mirror");
+  w.list("Ash", "Birch", "Elm");
+  await w.resume(...FROM_CSV);
+  w.paid();
+  w.list("Ash", "Birch");
+  expect((await w.resume(...FROM_CSV, "--strict")).code).toBe(0);
+  expect([w.paid(), column(await w.table(), "verdict")]).toEqual([[], ["Rate Ash.", "Rate Birch."]]);
+});

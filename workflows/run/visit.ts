@@ -37,6 +37,10 @@ export class Visit {
   async child(job: Job, part?: string): Promise<JsonText> {
     const slot = part ? `${this.slot}/${part}` : this.slot;
     const match = this.earlier.take({ slot, hash: job.hash });
+    // A group's latest attempt knows all that the earlier ones did, and is the one that a report shows.
+    const latest =
+      job.type === "curfewGroup" && this.rules.sortsItems && this.earlier.inSlot(slot).findLast(({ id }) => id);
+    if (match && latest && latest !== match.entry) Object.assign(match, { entry: latest, same: false });
     // A person has accepted the work as it was done, whatever has changed in the file since.
     const { accept, failed } = this.setting.retry ?? {};
     const stands = failed === "all" && job.type === "agentSession" && match?.entry.result !== undefined;

@@ -1,4 +1,5 @@
 import { hasScripts, membersOf } from "../../src/core/nodes.js";
+import { rulesOf } from "../../src/core/rules/index.js";
 import type { ForEachGroup, Held, Member, ParallelGroup } from "../../src/core/stored/plan.js";
 import type { Setting } from "../../src/core/stored/run.js";
 import type { GroupInput, MemberScope } from "../../src/core/stored/run-state.js";
@@ -15,13 +16,15 @@ export function groupJob(setting: Setting, group: ParallelGroup | ForEachGroup, 
   const members = membersOf(group);
   const list = group.type === "for_each" ? context.list(group.source, `"${group.name}"`) : undefined;
   const worktree = group.type === "for_each" ? group.worktree : undefined;
-  const { only, chosen } = setting.retry ?? {};
+  const { only, chosen, failed } = setting.retry ?? {};
   const scopes = members.map((member) => (list?.length === 0 ? "{}" : scopeOf(member, context, worktree)));
   const items = list && dumpJson(list);
   const shape = JSON.stringify([
     members.map(({ digest }) => digest),
     group.type === "for_each" && [group.as, group.keyBy],
     ...(worktree ? [worktree.digest] : []),
+    // Such an attempt may keep items that have changed, so its result does not stand for an ordinary one's.
+    ...(list && (failed || only) && rulesOf(setting.lineage.rules).sortsItems ? ["in part"] : []),
   ]);
   const sent = scopes.map((scope) => (typeof scope === "string" ? scope : scope.missing));
   const total = (list ?? members).length;
