@@ -376,7 +376,7 @@ test("a dry run gives no total for items that read a step which would run again"
 test("going back to an earlier list pays for nothing, and reports that list", async () => {
   const w = await world(rater, vendors(), ["Ash", "Birch"]);
   await w.run();
-  await w.resume("--failed", "--message", "Use the mirror");
+  await w.resume("--failed", "--fresh", "--message", "Use the mirror");
   w.list("Ash", "Birch", "Elm");
   await w.resume(...FROM_CSV);
   w.paid();
