@@ -382,5 +382,5 @@ test("going back to an earlier list pays for nothing, and reports that list", as
   w.paid();
   w.list("Ash", "Birch");
   expect((await w.resume(...FROM_CSV, "--strict")).code).toBe(0);
-  expect([w.paid(), column(await w.table(), "verdict")]).toEqual([[], ["Rate Ash.", "Rate Birch."]]);
+  expect([w.paid(), column(await w.table(), "name")]).toEqual([[], ["Ash", "Birch"]]);
 });
