@@ -10,7 +10,7 @@ import { untilAborted } from "../../src/system/wait.js";
 import type { RunResult } from "../../src/tools/types.js";
 import type { Secrets } from "../common/secrets.js";
 import type { Availability } from "../model/availability.js";
-import { AgentError, anyOf, readFault } from "../model/faults.js";
+import { anyOf, readAgentFault } from "../model/faults.js";
 import { withRefusals } from "../process/shell.js";
 import type { AgentCall } from "./calls.js";
 import type { Conversation, TurnEnd } from "./conversation.js";
@@ -233,7 +233,7 @@ interface TurnFailure {
 /** What a session is told when its coding agent's turn fails. */
 export function outcomeOfFailure(failure: TurnFailure, outage: ModelCall["outage"], now = Date.now()): ModelOutcome {
   const { title, words, code = 0, since, resetsAt = 0, servesOthers } = failure;
-  const { fault, away, retryAfterMs } = readFault(new AgentError(code >= 400 ? `${code} ${words}` : words), now);
+  const { fault, away, retryAfterMs } = readAgentFault(code >= 400 ? `${code} ${words}` : words, now);
   const message = `${title} failed: ${words}`;
   const limited = fault === "rate_limit" || (away === "quota" && retryAfterMs !== undefined);
   const down = away === "outage" || ((away === "unreachable" || away === "erring") && outage?.proven);

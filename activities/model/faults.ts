@@ -49,9 +49,6 @@ export class KnownFault extends Error {
   }
 }
 
-/** A provider's error as a coding agent has passed it on. Its words stand in for the status and the codes. */
-export class AgentError extends Error {}
-
 export function endedEarly(): KnownFault {
   return new KnownFault("transient", "the stream ended before the reply was complete");
 }
@@ -187,11 +184,6 @@ function layersOf(error: unknown): Record<string, unknown>[] {
 }
 
 function evidenceOf(error: unknown): Evidence {
-  if (error instanceof AgentError) {
-    const { message } = error;
-    const status = Number(STATUS_IN_WORDS.exec(message)?.[1]) || undefined;
-    return { status, headers: {}, words: message, codes: message, text: message };
-  }
   const layers = layersOf(error);
   const strings = (...keys: string[]) =>
     layers.flatMap((layer) => keys.map((key) => layer[key])).filter((value) => typeof value === "string");
@@ -273,14 +265,19 @@ function sentence(words: string): string {
   return /[.!?…]$/.test(words) ? words : `${words}.`;
 }
 
-/** What `error` means, with the advice that fits it. */
-export function readFault(error: unknown, now = Date.now()) {
-  const evidence = evidenceOf(error);
+/** What the evidence means, with the advice that fits it. */
+function readFault(evidence: Evidence, now: number) {
   const asked = askedWaitMs(evidence.headers, evidence.text, now);
   const [fault, advice, away] = diagnose(evidence, asked);
   const resets = away === "quota" && !NO_RESET.test(evidence.text);
   const retryAfterMs = (fault === "fatal" && !resets) || fault === "overflow" ? undefined : asked;
-  return { fault, advice, away, retryAfterMs, status: evidence.status, words: evidence.words };
+  return { ...evidence, fault, advice, away, retryAfterMs };
+}
+
+/** What a provider's error means that a coding agent has passed on. Its `words` stand in for the status and the codes. */
+export function readAgentFault(words: string, now: number) {
+  const status = Number(STATUS_IN_WORDS.exec(words)?.[1]) || undefined;
+  return readFault({ status, headers: {}, words, codes: words, text: words }, now);
 }
 
 /** What `error`, thrown by a request to `model`, means. No one of `secrets` is in the message. */
@@ -290,7 +287,7 @@ export function classify(error: unknown, model: string, secrets: readonly string
     const fault = error instanceof KnownFault ? error.kind : "fatal";
     return { kind: "failed", fault, message: `The request to ${model} failed: ${say(error.message)}` };
   }
-  const { fault, advice, away, retryAfterMs, status, words } = readFault(error, now);
+  const { fault, advice, away, retryAfterMs, status, words } = readFault(evidenceOf(error), now);
   const how = status === undefined ? "" : ` with HTTP ${status}`;
   const message = `The request to ${model} failed${how}: ${say(words || "no reason was given")}${advice ? ` ${advice}` : ""}`;
   const gateway = status === 502 || status === 504 || undefined;

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type * as GenaiPrices from "@pydantic/genai-prices";
-import { cached } from "../../src/core/cached.js";
+import { cached, lazily } from "../../src/core/cached.js";
 import { addUsd } from "../../src/core/usage.js";
 import type { Price } from "../../src/settings/served.js";
 import type { Tariff } from "./types.js";
@@ -13,13 +13,8 @@ export interface PriceListing {
   sellers: GenaiPrices.PriceOptions[];
 }
 
-let table: typeof GenaiPrices | undefined;
-
 /** The table takes as long to load as many requests take to make, so it waits until something is asked of it. */
-function loadTable(): typeof GenaiPrices {
-  table ??= createRequire(import.meta.url)("@pydantic/genai-prices") as typeof GenaiPrices;
-  return table;
-}
+const loadTable = lazily(() => createRequire(import.meta.url)("@pydantic/genai-prices") as typeof GenaiPrices);
 
 function costAt(price: Price, tokens: Tokens): number {
   const { input_tokens, output_tokens, cache_read_tokens: read, cache_write_tokens: written } = tokens;

@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
+import type { ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
 import type { Message } from "../../../src/core/stored/index.js";
-import { succeeds } from "../../../src/system/wait.js";
+import { untilAborted } from "../../../src/system/wait.js";
 import type { ModelTarget, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
 import { sendableName, sendableSchema, sendableText } from "../sendable.js";
@@ -92,26 +92,23 @@ async function ask(runtime: CopilotRuntime, target: ModelTarget, request: WireRe
   await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), target.id));
 
   const client = await runtime.client();
-  const turn = new SdkTurn(target.id, request);
-  const abort = () => turn.fail(request.signal.reason);
-  const watch = setInterval(async () => {
-    if (!(await succeeds(client.ping()))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
-  }, PING_EVERY_MS);
-  request.signal.addEventListener("abort", abort);
-  runtime.gates.set(sessionId, (sent) => turn.gate(sent));
-  let session: CopilotSession | undefined;
-  try {
-    session = await client.resumeSession(sessionId, config);
+  const session = await client.resumeSession(sessionId, config);
+  let watch: NodeJS.Timeout | undefined;
+  const reply = new Promise<WireReply>((resolve, reject) => {
     request.signal.throwIfAborted();
+    const turn = new SdkTurn(target.id, request, resolve, reject);
+    const exited = () => turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
+    watch = setInterval(() => client.ping().catch(exited), PING_EVERY_MS);
+    runtime.gates.set(sessionId, (sent) => turn.gate(sent));
     session.on((event) => turn.onEvent(event));
     session.rpc.sendMessages({ messages }).catch(turn.fail);
-    return await turn.reply;
-  } finally {
+  });
+  return untilAborted(reply, request.signal).finally(async () => {
     clearInterval(watch);
     runtime.gates.delete(sessionId);
-    await session?.abort().catch(() => {});
-    await session?.disconnect().catch(() => {});
-  }
+    await session.abort().catch(() => {});
+    await session.disconnect().catch(() => {});
+  });
 }
 
 const remove = (folder: string) => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});

@@ -1,6 +1,7 @@
 // One reply from the Copilot runtime. Left alone it would retry, answer bad calls itself and ask the model again, all
 // unseen by the guards. So its first request to the model is sent on, and no other.
 
+import { EventEmitter, once } from "node:events";
 import type { SessionEvent } from "@github/copilot-sdk";
 import type { ToolCall } from "../../../src/core/stored/index.js";
 import { settlesWithin } from "../../../src/system/wait.js";
@@ -14,11 +15,6 @@ import { refusal } from "./runtime.js";
 
 type DataOf<Type> = Extract<SessionEvent, { type: Type }>["data"];
 
-/** The runtime marks the tool results of a resumed session with a key of its own, which strict servers refuse. */
-function withoutMarks(body: string): string {
-  return JSON.stringify(JSON.parse(body), (key, value) => (key === "__copilotMessageSource" ? undefined : value));
-}
-
 /** A failure that the runtime reports, with the fields that `classify` reads. */
 function errorOf(message: string | undefined, data: DataOf<"model.call_failure" | "session.error">) {
   return { message, statusCode: data.statusCode, type: data.errorType, code: data.errorCode };
@@ -30,9 +26,6 @@ const HOP_HEADERS = ["accept-encoding", "connection", "content-length", "transfe
 const START_MS = 2000;
 
 export class SdkTurn {
-  readonly reply: Promise<WireReply>;
-  fail: (error: unknown) => void = () => {};
-  #succeed: (reply: WireReply) => void = () => {};
   #mayRequest = true;
   #refused = false;
   #usage: DataOf<"assistant.usage"> | undefined;
@@ -41,25 +34,20 @@ export class SdkTurn {
   /** By call id, as the model wrote them. The runtime's own copy is emptied if they are not JSON. */
   readonly #args = new Map<string, string>();
   #streamed = "";
-  #start = () => {};
-  readonly #started = new Promise<void>((resolve) => {
-    this.#start = resolve;
-  });
+  readonly #events = new EventEmitter();
+  readonly #started = once(this.#events, "start");
 
   constructor(
-    readonly id: string,
-    readonly request: WireRequest,
-  ) {
-    this.reply = new Promise((resolve, reject) => {
-      this.#succeed = resolve;
-      this.fail = (error) => {
-        this.#mayRequest = false;
-        reject(error);
-      };
-    });
-    // The reply may fail while the session is still being set up, before anybody waits for it.
-    this.reply.catch(() => {});
-  }
+    private readonly id: string,
+    private readonly request: WireRequest,
+    private readonly succeed: (reply: WireReply) => void,
+    private readonly reject: (error: unknown) => void,
+  ) {}
+
+  fail = (error: unknown): void => {
+    this.#mayRequest = false;
+    this.reject(error);
+  };
 
   async gate(request: Request): Promise<Response> {
     // The event that tells of a truncation comes before that of the call's start, but the request can overtake both.
@@ -72,7 +60,7 @@ export class SdkTurn {
     this.#mayRequest = false;
     try {
       const headers = Object.fromEntries([...request.headers].filter(([name]) => !HOP_HEADERS.includes(name)));
-      const body = withoutMarks(await request.text());
+      const body = await request.text();
       const { signal, onActivity } = this.request;
       return await relay({ url: new URL(request.url), headers, body, signal, onActivity, onCut: this.fail });
     } catch (error) {
@@ -83,7 +71,7 @@ export class SdkTurn {
 
   onEvent({ type, data }: SessionEvent): void {
     // The SDK's types lack this one.
-    if (String(type) === "model.call_start") this.#start();
+    if (String(type) === "model.call_start") this.#events.emit("start");
     switch (type) {
       case "user.message": {
         const sent = data.transformedContent ?? "";
@@ -139,7 +127,7 @@ export class SdkTurn {
     const text = withoutThinking(this.#chunks.map((chunk) => chunk.content).join("") || this.#streamed);
     const native: Kept = { copilot: this.id, prefixes: this.#prefixes };
     const { inputTokens: input, outputTokens: output, cacheReadTokens: read, cacheWriteTokens: written } = usage ?? {};
-    this.#succeed({
+    this.succeed({
       message: { role: "assistant", text, calls: this.#calls(), native },
       ...finishOf(usage?.contentFilterTriggered ? "content_filter" : (usage?.finishReason ?? "")),
       tokens: tokensFrom({ input, output, read, written }),

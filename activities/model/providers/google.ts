@@ -19,8 +19,6 @@ export const geminiApi: PackageApi = {
   levels: geminiLevels,
   tune: (options, name, { effort }) => ({
     ...options,
-    // The package passes over an error within a stream, which then shows only in the raw chunk.
-    includeRawChunks: true,
     providerOptions: effort && {
       google: {
         thinkingConfig: geminiVersion(name) >= 300 ? { thinkingLevel: effort } : { thinkingBudget: BUDGETS[effort] },

@@ -56,7 +56,6 @@ export class AiReply {
   add(part: StreamPart): void {
     if ("delta" in part && part.delta) this.listener.onWritten(part.delta);
     if (part.type === "error") throw part.error;
-    if (part.type === "raw" && isObject(part.rawValue) && part.rawValue.error) throw part.rawValue;
     if (part.type === "finish") this.#finish = part;
     if (isOfPassage(part)) this.#addToPassage(part);
     // A tool that the provider ran itself is not ours to run.
