@@ -51,9 +51,9 @@ export function shape<Value>(table: Record<keyof Value, z.ZodType>, ...needed: (
 }
 
 /** Throws, in the name of the function `call`, unless `options` fit the table. */
-export function checkOptions(call: string, table: Table, options: unknown): void {
+export function checkOptions(call: string, table: Table, options: unknown, ...needed: string[]): void {
   // Compiling zod's fast path takes longer than one check without it.
-  const { error } = shape(table).safeParse(options, { jitless: true });
+  const { error } = shape(table, ...needed).safeParse(options, { jitless: true });
   const problems = (error?.issues ?? []).map(({ path, message }) => {
     const sentence = `${pathText(["options", ...path])} ${message}`;
     return /[.?]$/.test(sentence) ? sentence : `${sentence}.`;

@@ -4,10 +4,11 @@ import { CurfewError, messageOf, orFail } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { isName } from "../core/session/input.js";
 import type { Elsewhere, HandOver, ToolResult } from "../core/stored/index.js";
+import { callback, checkOptions, count, flag, is, positive, shape, text } from "../settings/options.js";
 import { untilAborted } from "../system/wait.js";
 import { type InputSchema, jsonSchemaOf, parseArguments } from "./input.js";
 import type { AnyContext } from "./policy.js";
-import type { RunnableTool, ToolContext } from "./types.js";
+import type { RunContext, RunnableTool, ToolContext } from "./types.js";
 
 /** Throw it from a tool to refuse a call. The model reads the message, and the call counts as a denial. */
 export class ToolDenied extends Error {
@@ -45,7 +46,19 @@ export type TemporalToolDefinition<Args, Context = JsonObject> = Omit<ToolDefini
 type AnyDefinition<Args> = Omit<ToolDefinition<Args>, "run"> &
   Partial<Pick<ToolDefinition<Args>, "run"> & Record<"activity" | "workflow", Elsewhere>>;
 
-const KEYS = "name description input readOnly idempotent needsApproval run activity workflow".split(" ");
+const label = is("a text of 1 to 200 characters", (value) => isName(value) && String(value).length <= 200);
+const ELSEWHERE = { name: label, taskQueue: label, attempts: count.lt(2 ** 31), timeoutSeconds: positive };
+const DEFINITION = {
+  name: text.regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" or "-"'),
+  description: text,
+  input: is("a zod schema, such as z.object({})", (value) => Boolean((value as InputSchema)?.["~standard"]?.validate)),
+  readOnly: flag,
+  idempotent: flag,
+  needsApproval: is("true, false or a function", (value) => ["boolean", "function"].includes(typeof value)),
+  run: callback(),
+  activity: shape({ ...ELSEWHERE, heartbeatSeconds: positive }, "name"),
+  workflow: shape(ELSEWHERE, "name"),
+};
 const RUNNABLE = Symbol.for("curfew.tool");
 
 /** Made by `defineTool`. A session that is given it must have a `context` of this type. */
@@ -63,52 +76,21 @@ export function defineTool<Args, Context = JsonObject>(
   definition: TemporalToolDefinition<Args, Context>,
 ): Tool<JsonObject extends Context ? unknown : Context>;
 export function defineTool<Args>(definition: AnyDefinition<Args>): Tool {
-  const { name, description } = definition;
-  if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name))
-    throw new CurfewError(`A tool's name must be 1 to 64 letters, digits, "_" or "-", not ${JSON.stringify(name)}.`);
-  const problem = definitionProblem(definition);
-  if (problem) throw new CurfewError(`The tool "${name}" ${problem}.`);
-  return Object.freeze({ name, description, [RUNNABLE]: runnable(definition, schemaOf(definition)) as object });
+  const { name, description, input, run, activity, workflow } = definition;
+  checkOptions(`defineTool(${JSON.stringify(name)})`, DEFINITION, definition, "name", "description", "input");
+  if (name === "final_result")
+    throw new CurfewError(`The tool "${name}" needs another name: this one is used for an agent's structured answer.`);
+  if ([run, activity, workflow].filter(Boolean).length !== 1)
+    throw new CurfewError(`The tool "${name}" needs a run function, an activity or a workflow, and just one of them.`);
+  const schema = orFail(`The input of the tool "${name}" cannot be described to a model`, () => jsonSchemaOf(input));
+  if (schema.type !== "object")
+    throw new CurfewError(`The input of the tool "${name}" must be an object schema, such as z.object({ value: … }).`);
+  return Object.freeze({ name, description, [RUNNABLE]: runnable(definition, schema) as object });
 }
 
 export function toRunnable(tool: Tool): RunnableTool {
   if (!tool?.[RUNNABLE]) throw new CurfewError("Each of `tools` must be made by defineTool().");
   return tool[RUNNABLE] as RunnableTool;
-}
-
-function definitionProblem<Args>(definition: AnyDefinition<Args>): string | undefined {
-  const { name, description, input, needsApproval, run, activity, workflow } = definition;
-  const unknown = Object.keys(definition).find((key) => !KEYS.includes(key));
-  if (unknown) return `has an unknown key, "${unknown}". Its keys are ${KEYS.join(", ")}`;
-  if (name === "final_result") return "needs another name: this one is used for an agent's structured answer";
-  if (typeof description !== "string") return "needs a description";
-  if ([run, activity, workflow].filter(Boolean).length > 1) return "needs just one of run, activity and workflow";
-  const elsewhere = activity ?? workflow;
-  if (!elsewhere && typeof run !== "function") return "needs a run function";
-  const problem = elsewhere && elsewhereProblem(elsewhere, activity ? "activity" : "workflow");
-  if (problem) return problem;
-  if (typeof input?.["~standard"]?.validate !== "function") return "needs a zod schema as input, such as z.object({})";
-  if (!["undefined", "boolean", "function"].includes(typeof needsApproval))
-    return "needs true, false or a function as needsApproval";
-  return undefined;
-}
-
-function elsewhereProblem(given: Elsewhere, as: HandOver["as"]): string | undefined {
-  const { name, taskQueue = name, attempts = 1, timeoutSeconds = 1, ...rest } = given;
-  const { heartbeatSeconds = 1, ...others } = rest;
-  const [unknown] = Object.keys(as === "activity" ? others : rest);
-  if (unknown) return `has an unknown key in its ${as}, "${unknown}"`;
-  if (![name, taskQueue].every((text) => isName(text) && text.length <= 200))
-    return `needs a name for its ${as}, and any taskQueue, of 1 to 200 characters`;
-  const fits = Number.isInteger(attempts) && attempts > 0 && attempts < 2 ** 31;
-  if (fits && [timeoutSeconds, heartbeatSeconds].every((each) => Number.isFinite(each) && each > 0)) return undefined;
-  return `needs a whole number of attempts, and seconds, above 0 in its ${as}`;
-}
-
-function schemaOf<Args>({ name, input }: AnyDefinition<Args>): JsonObject {
-  const schema = orFail(`The input of the tool "${name}" cannot be described to a model`, () => jsonSchemaOf(input));
-  if (schema.type === "object") return schema;
-  throw new CurfewError(`The input of the tool "${name}" must be an object schema, such as z.object({ value: … }).`);
 }
 
 function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): RunnableTool {
@@ -122,12 +104,12 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
     return typeof needsApproval !== "function" || Boolean(await needsApproval(parsed.args, { context }));
   }
 
-  async function call(args: JsonObject, context: ToolContext): Promise<ToolResult> {
+  async function call(args: JsonObject, { signal, context, idempotencyKey }: ToolContext): Promise<ToolResult> {
     const parsed = await parse(args);
     if ("problem" in parsed) return { text: parsed.problem, error: true, denied: false };
-    context.signal.throwIfAborted();
+    signal.throwIfAborted();
     if (!definition.run) throw new Error(`"${name}" is an activity or a workflow, which cannot be started from here.`);
-    return resultOf(await definition.run(parsed.args, context));
+    return resultOf(await definition.run(parsed.args, { signal, context, idempotencyKey }));
   }
 
   async function handOver(args: JsonObject): Promise<HandOver | undefined> {
@@ -146,14 +128,7 @@ function runnable<Args>(definition: AnyDefinition<Args>, schema: JsonObject): Ru
     ...(elsewhere && { handOver }),
     effect: readOnly ? "read" : idempotent ? "idempotent" : "once",
     ...(needsApproval && { needsApproval: (args, context) => mustAsk(args, context).catch(() => true) }),
-    run(args, { signal, context, idempotencyKey, onThrow }) {
-      const failed = (error: unknown): ToolResult => {
-        const result = failure(error);
-        if (!result.denied && !signal.aborted) onThrow?.(error);
-        return result;
-      };
-      return untilAborted(call(args, { signal, context, idempotencyKey }).catch(failed), signal);
-    },
+    run: (args, context) => untilAborted(call(args, context).catch(failure(context)), context.signal),
   };
 }
 
@@ -168,11 +143,13 @@ export function resultOf(value: unknown): ToolResult {
   }
 }
 
-function failure(error: unknown): ToolResult {
-  const text = messageOf(error) || "The tool failed.";
-  // By name, since an application may hold two copies of this package.
-  const denied = error instanceof ToolDenied || (error instanceof Error && error.name === "ToolDenied");
-  return denied ? { text, error: true, denied } : { text, error: true };
+function failure({ signal, onThrow }: RunContext): (error: unknown) => ToolResult {
+  return (error) => {
+    // By name, since an application may hold two copies of this package.
+    const denied = error instanceof ToolDenied || (error instanceof Error && error.name === "ToolDenied");
+    if (!denied && !signal.aborted) onThrow?.(error);
+    return { text: messageOf(error) || "The tool failed.", error: true, ...(denied && { denied }) };
+  };
 }
 
 /** A registered symbol, since an application may hold two copies of this package. */

@@ -36,11 +36,16 @@ describe("a definition", () => {
     [{ name: "has space" }, /name must be/],
     [{ name: "x".repeat(65) }, /name must be/],
     [{ name: "final_result" }, /another name/],
-    [{ description: undefined }, /needs a description/],
+    [{ description: undefined }, /"refund".*description must be a text/],
     [{ run: undefined }, /needs a run function/],
     [{ needsApproval: "yes" }, /needsApproval/],
     [{ input: z.string() }, /must be an object schema/],
-    [{ input: { id: z.string() } }, /needs a zod schema/],
+    [{ input: { id: z.string() } }, /input must be a zod schema/],
+    [{ input: undefined }, /input must be a zod schema/],
+    [{ activity: { name: "a" } }, /just one of them/],
+    [{ run: undefined, activity: {} }, /activity.name must be a text of 1 to 200/],
+    [{ run: undefined, activity: { name: "a", attempts: 2 ** 31 } }, /activity.attempts must be a whole number/],
+    [{ run: undefined, workflow: { name: "a", heartbeatSeconds: 1 } }, /workflow has no key "heartbeatSeconds"/],
     [{ input: z.object({ at: z.date() }) }, /"refund" cannot be described.*Date/],
   ])("is refused with the reason: %#", (change, message) => {
     expect(() => tool(change as object)).toThrow(message);
@@ -144,5 +149,5 @@ test("callTool checks the arguments as a worker does, and hands over the context
 });
 
 test("a misspelt approval is refused, and not passed over", () => {
-  expect(() => tool({ needs_approval: true })).toThrow(/unknown key, "needs_approval".*needsApproval/);
+  expect(() => tool({ needs_approval: true })).toThrow(/no key "needs_approval".*needsApproval/);
 });
