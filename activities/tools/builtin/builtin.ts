@@ -25,7 +25,7 @@ export const MAX_RESULT_CHARS = 48_000;
 interface BuiltinDefinition<Args>
   extends Pick<RunnableTool, "name" | "description" | "effect" | "keepsSecrets" | "tends"> {
   input: InputSchema<Args>;
-  /** Plain text is a success, and no denial whatever it says. */
+  /** Plain text is a success. A result is no denial, whatever its text says, unless it sets `denied` itself. */
   run(args: Args, call: BuiltinCall): Promise<string | RunResult>;
 }
 
@@ -40,7 +40,7 @@ export function builtin<Args>({ input, run, ...rest }: BuiltinDefinition<Args>):
     if ("problem" in parsed) throw new Error(parsed.problem);
     call.signal.throwIfAborted();
     const result = await run(parsed.args, call);
-    return typeof result === "string" ? { text: result, denied: false } : result;
+    return { denied: false, ...(typeof result === "string" ? { text: result } : result) };
   }
 
   return (options) => ({

@@ -1,13 +1,12 @@
 // A model's regular expression may backtrack for years, so it runs on a thread that can be ended.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import pLimit from "p-limit";
 import { settlesWithin, untilAborted } from "../../../src/system/wait.js";
 
 const BATCH_CHARS = 2 ** 20;
 const BATCH_LIMIT_MS = 5000;
-/** A thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */
-const withinThreadLimit = pLimit(4);
+
+type TextFile = { path: string; text: string };
 
 /** Gives each line that matches as path:line:text. Of a long line, the text is the part round the match. */
 const THREAD = `
@@ -28,33 +27,27 @@ parentPort.on("message", (files) => {
   parentPort.postMessage(hits);
 });`;
 
-/** Gives `take` the lines of `files` that match `regex`, until it returns false, as it must by the `most`th. */
-export function matchLines(
-  files: AsyncIterable<{ path: string; text: string }>,
-  { regex, most, signal }: { regex: RegExp; most: number; signal: AbortSignal },
-  take: (hit: string) => boolean,
-): Promise<void> {
-  return withinThreadLimit(async () => {
-    signal.throwIfAborted();
-    const thread = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
-    try {
-      await once(thread, "online");
-      let [batch, chars]: [object[], number] = [[], 0];
-      for await (const file of files) {
-        batch.push(file);
-        chars += file.text.length + 1000;
-        if (chars < BATCH_CHARS) continue;
-        if (!(await match(thread, batch, signal)).every(take)) return;
-        [batch, chars] = [[], 0];
-      }
-      (await match(thread, batch, signal)).every(take);
-    } finally {
-      void thread.on("error", () => {}).terminate();
+/** The lines of `files` that match `regex`. No more than `most` of them may be taken. */
+export async function* matchLines(files: AsyncIterable<TextFile>, regex: RegExp, most: number, signal: AbortSignal) {
+  signal.throwIfAborted();
+  const thread = new Worker(THREAD, { eval: true, execArgv: [], env: {}, workerData: { regex, most } });
+  try {
+    await once(thread, "online");
+    let [batch, chars]: [TextFile[], number] = [[], 0];
+    for await (const file of files) {
+      batch.push(file);
+      chars += file.text.length + 1000;
+      if (chars < BATCH_CHARS) continue;
+      yield* await match(thread, batch, signal);
+      [batch, chars] = [[], 0];
     }
-  });
+    yield* await match(thread, batch, signal);
+  } finally {
+    void thread.on("error", () => {}).terminate();
+  }
 }
 
-async function match(thread: Worker, files: object[], signal: AbortSignal): Promise<string[]> {
+async function match(thread: Worker, files: TextFile[], signal: AbortSignal): Promise<string[]> {
   thread.postMessage(files);
   const reply = once(thread, "message", { signal });
   if (await untilAborted(settlesWithin(reply, BATCH_LIMIT_MS), signal)) return (await reply)[0];

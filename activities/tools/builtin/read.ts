@@ -31,18 +31,13 @@ export const readFile = builtin({
       ? { real: join(await follow(dirname(path)), basename(path)), shown: path }
       : await confine({ folder, fence }, path);
     if (!(await statOf(place)))
-      return {
-        text: `${place.shown} does not exist.`,
-        error: true,
-        denied: false,
-        seen: seenFile(place, undefined, []),
-      };
+      return { text: `${place.shown} does not exist.`, error: true, seen: seenFile(place, undefined, []) };
     return withFile(place, async (file, { size }) => {
       const head = await bytesAt(file, 0, 8000);
       if (!spilt && mediaTypeOf(head.toString("base64", 0, 12))) {
         if (size > ROOM.bytes) throw new Error(`${place.shown}, of ${plural(size, "byte")}, ${TOO_LARGE}.`);
         const attachments = [(await bytesAt(file, 0, size)).toString("base64")];
-        return { text: withPlaceholders("", attachments), attachments, denied: false };
+        return { text: withPlaceholders("", attachments), attachments };
       }
       if (!spilt && isBinary(head)) {
         throw new Error(`${place.shown} is not UTF-8 text, but UTF-16 or a binary file of ${plural(size, "byte")}.`);
@@ -60,7 +55,7 @@ export const readFile = builtin({
       const { end, note } = excerpt(bytes, first, last, size);
       const text = textOf(place, bytes.subarray(0, end), first) + note;
       const part = { ...(offset > 0 && { from: offset }), ...(end < bytes.length && { to: offset + end }) };
-      return { text: text || "[The file is empty.]", denied: false, seen: { ...seen, ...part } };
+      return { text: text || "[The file is empty.]", seen: { ...seen, ...part } };
     });
   },
 });

@@ -1,6 +1,7 @@
 // The two tools that look through a folder: for names, and for lines.
 
 import { join } from "node:path";
+import pLimit from "p-limit";
 import * as z from "zod";
 import { orFail } from "../../../src/core/errors.js";
 import { translatePattern } from "../../../src/core/pattern.js";
@@ -15,6 +16,8 @@ import { type Gaps, type Walk, walk } from "./walk.js";
 
 const MAX_LISTED = 1000;
 const MAX_HITS = 200;
+/** A search's thread costs about 10 MB, and a fan-out may search in hundreds of sessions at once. */
+const withinThreadLimit = pLimit(4);
 
 /** A model may have written the repository's settings, so git may start no monitor and fetch nothing. */
 const LIST =
@@ -29,40 +32,30 @@ async function ignoredIn(folder: string, call: ShellCall): Promise<string[]> {
   return paths.includes("./") ? [] : paths.map((path) => join(folder, path.replace(/\/$/, "")));
 }
 
-/** The lines of a listing or a search, up to a bound, with a note of what they leave out. */
-class Listing {
-  readonly #lines: string[] = [];
-  readonly #gaps: Gaps = { unread: [] };
-  #chars = 0;
-  #full = false;
+/** With `all`, the walk takes in what git ignores. */
+function walkFor(call: BuiltinCall, depth: number, glob?: string, all = false): Walk & { gaps: Gaps } {
+  const [{ fence, signal }, gaps] = [call, { unread: [] }];
+  return { depth, glob, fence, signal, all, gaps, ignoredIn: all ? undefined : (folder) => ignoredIn(folder, call) };
+}
 
-  constructor(private readonly most: number) {}
-
-  /** False if there was no room. */
-  add(line: string): boolean {
-    this.#chars += line.length + 1;
-    this.#full = this.#lines.length === this.most || this.#chars > MAX_RESULT_CHARS;
-    if (!this.#full) this.#lines.push(line);
-    return !this.#full;
+/** As many of the lines that a walk has `found` as there is room for, with notes of what they leave out. */
+async function listing(found: AsyncIterable<string>, most: number, gaps: Gaps, ifEmpty: string): Promise<string> {
+  const lines: string[] = [];
+  let [chars, full] = [0, false];
+  for await (const line of found) {
+    chars += line.length + 1;
+    full = lines.length === most || chars > MAX_RESULT_CHARS;
+    if (full) break;
+    lines.push(line);
   }
-
-  /** The settings of a walk for this listing. With `all`, it takes in what git ignores. */
-  walkFor(call: BuiltinCall, all = false): Omit<Walk, "depth"> {
-    const { fence, signal } = call;
-    return { fence, signal, all, gaps: this.#gaps, ignoredIn: all ? undefined : (folder) => ignoredIn(folder, call) };
-  }
-
-  text(ifEmpty: string): string {
-    const { unread, ignored } = this.#gaps;
-    const named = unread.slice(0, 5).map((path) => clip(path, 200));
-    const missed = `${named.join(", ")}${unread.length > 5 ? ` and ${unread.length - 5} more` : ""}`;
-    return [
-      ...(this.#lines.length > 0 ? this.#lines : [ifEmpty]),
-      ...(this.#full ? [`[Stopped after ${this.#lines.length}. There are more: narrow the path or the glob.]`] : []),
-      ...(ignored ? ["[What git ignores is left out. To see it, set include_ignored.]"] : []),
-      ...(missed ? [`[Unreadable or too large: ${missed}]`] : []),
-    ].join("\n");
-  }
+  const named = gaps.unread.slice(0, 5).map((path) => clip(path, 200));
+  const missed = `${named.join(", ")}${gaps.unread.length > 5 ? ` and ${gaps.unread.length - 5} more` : ""}`;
+  return [
+    ...(lines.length > 0 ? lines : [ifEmpty]),
+    ...(full ? [`[Stopped after ${lines.length}. There are more: narrow the path or the glob.]`] : []),
+    ...(gaps.ignored ? ["[What git ignores is left out. To see it, set include_ignored.]"] : []),
+    ...(missed ? [`[Unreadable or too large: ${missed}]`] : []),
+  ].join("\n");
 }
 
 export const listFiles = builtin({
@@ -82,13 +75,16 @@ export const listFiles = builtin({
     const stats = await statOf(place);
     if (!stats) throw new Error(`${place.shown} does not exist.`);
     if (!stats.isDirectory()) return place.shown;
-    const listing = new Listing(MAX_LISTED);
-    for await (const { shown, type } of walk(place, { depth, glob, ...listing.walkFor(call, include_ignored) })) {
-      if (!listing.add(shown + (type.isDirectory() ? "/" : type.isSymbolicLink() ? "@" : ""))) break;
-    }
-    return listing.text(glob ? "[Nothing fits the glob.]" : "[The folder is empty.]");
+    const options = walkFor(call, depth, glob, include_ignored);
+    const ifEmpty = glob ? "[Nothing fits the glob.]" : "[The folder is empty.]";
+    return listing(names(place, options), MAX_LISTED, options.gaps, ifEmpty);
   },
 });
+
+async function* names(start: ResolvedPath, options: Walk) {
+  for await (const { shown, type } of walk(start, options))
+    yield shown + (type.isDirectory() ? "/" : type.isSymbolicLink() ? "@" : "");
+}
 
 export const searchFiles = builtin({
   name: "search_files",
@@ -106,10 +102,9 @@ export const searchFiles = builtin({
   async run({ pattern, path = ".", glob, ignore_case, include_ignored }, call) {
     const place = await confine(call, path);
     const regex = compile(pattern, ignore_case === true);
-    const listing = new Listing(MAX_HITS);
-    const files = texts(place, { depth: Infinity, glob, ...listing.walkFor(call, include_ignored) });
-    await matchLines(files, { regex, most: MAX_HITS + 1, signal: call.signal }, (hit) => listing.add(hit));
-    return listing.text("[No matches.]");
+    const options = walkFor(call, Infinity, glob, include_ignored);
+    const hits = matchLines(texts(place, options), regex, MAX_HITS + 1, call.signal);
+    return withinThreadLimit(() => listing(hits, MAX_HITS, options.gaps, "[No matches.]"));
   },
 });
 

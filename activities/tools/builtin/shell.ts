@@ -69,13 +69,13 @@ async function tend(number: number, action: "wait" | "read" | "end", call: Built
   if (!(await settlesWithin(running.exited, action === "read" ? 0 : waitMs(call))))
     return { ...stillRunning(job, number), ...(action === "wait" && { pending: true }) };
   jobs.delete(number);
-  return action === "end" ? { denied: false, ...outputOf(job, "[ended]") } : ended(job);
+  return action === "end" ? outputOf(job, "[ended]") : ended(job);
 }
 
 const noted = (output: string, note: string): string => `${output}${/(^|\n)$/.test(output) ? "" : "\n"}${note}`;
 
 /** What a command has written since it was last read, and then `note`. */
-function outputOf({ running, refusals }: ShellJob, note?: string): RunResult {
+function outputOf({ running, refusals }: ShellJob, note: string | false): RunResult {
   const { stdout, truncated } = running.take();
   const text = note ? noted(stdout, note) : stdout || "[no output]";
   return withRefusals({ text, ...(truncated && { partial: true }) }, refusals);
@@ -85,7 +85,7 @@ function stillRunning(job: ShellJob, number: number): RunResult {
   const note =
     `[still running as job ${number}. Call shell with {"job": ${number}} to wait for it, and add "action": "read" ` +
     'for its new output at once, or "action": "end" to end it. You can run other commands meanwhile.]';
-  return { denied: false, ...outputOf(job, note) };
+  return outputOf(job, note);
 }
 
 const NO_WRITING = /read-only file system|\bEROFS\b|device or resource busy/i;
@@ -106,12 +106,10 @@ function refusalIn(output: string, { network }: Fence): string | undefined {
 async function ended(job: ShellJob): Promise<RunResult> {
   const { running, timeoutSeconds, command, call } = job;
   const exitCode = await running.exited;
-  if (exitCode === 0 && !running.timedOut) {
-    // `denied` is left out, so that the guards judge the text.
-    const result = outputOf(job);
-    return call.fence && !result.denied && NO_WRITING.test(result.text) ? { ...result, worked: true } : result;
-  }
-  const output = outputOf(job, running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exitNote(exitCode));
+  const note = running.timedOut ? `[timed out after ${timeoutSeconds} s]` : exitCode !== 0 && exitNote(exitCode);
+  // `denied` is left open, so that the guards judge the text.
+  const output = { denied: undefined, ...outputOf(job, note) };
+  if (!note) return call.fence && !output.denied && NO_WRITING.test(output.text) ? { ...output, worked: true } : output;
   const missed = withheldNote(call, `${command} ${output.text}`);
   if (missed) output.text = noted(output.text, missed);
   const refusal = call.fence && refusalIn(output.text, call.fence);

@@ -32,11 +32,7 @@ export const writeFile = builtin({
       if (old?.changed && !(text === original && call.past?.repeated)) throw changedError(place);
       await replace(place, text, old?.stats, call.signal);
       const kept = text === given ? "" : " Its line ends and byte order mark are as they were.";
-      return {
-        text: `Wrote ${plural(Buffer.byteLength(text), "byte")} to ${place.shown}.${kept}`,
-        denied: false,
-        seen,
-      };
+      return { text: `Wrote ${plural(Buffer.byteLength(text), "byte")} to ${place.shown}.${kept}`, seen };
     });
   },
 });
@@ -73,7 +69,7 @@ export const editFile = builtin({
       await replace(place, text, old.stats, call.signal);
       // An edit loses nobody's change, but does not show the model that change either.
       const seen = old.changed ? undefined : seenFile(place, text, call.secrets);
-      return { text: `Made ${plural(count, "replacement")} in ${place.shown}.`, denied: false, seen };
+      return { text: `Made ${plural(count, "replacement")} in ${place.shown}.`, seen };
     });
   },
 });
