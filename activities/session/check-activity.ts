@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { lstat } from "node:fs/promises";
 import { messageOf } from "../../src/core/errors.js";
-import { withoutNoise, withoutStamps } from "../../src/core/guards/noise.js";
+import { withoutNoise } from "../../src/core/guards/noise.js";
 import { hash } from "../../src/core/hash.js";
 import type { Json } from "../../src/core/json.js";
 import type { CheckOutcome, CheckRun } from "../../src/core/stored/index.js";
@@ -38,7 +38,7 @@ export async function runCheck(resources: Resources, run: CheckRun, signal: Abor
 }
 
 function failed(fault: Fault, before: string, after: string, answer = ""): CheckOutcome {
-  const print = hash(withoutStamps(withoutNoise(fault.text + answer)));
+  const print = hash(withoutNoise(fault.text + answer));
   return { kind: "checked", passed: false, ...fault, print, before, after };
 }
 

@@ -4,7 +4,7 @@ import { isObject, tryParseJson } from "../json.js";
 import type { CallEnding, CallFingerprint, ToolResult } from "../stored/index.js";
 import { oneLine } from "../text.js";
 import { endsInSearch, onlyLooks, searches, sends } from "./intent.js";
-import { withoutLongNumbers, withoutNoise, withoutReceipts, withoutStamps } from "./noise.js";
+import { withoutLongNumbers, withoutNoise, withoutReceipts } from "./noise.js";
 import { outputLines } from "./output.js";
 import type { ObservedCall } from "./types.js";
 
@@ -34,7 +34,7 @@ export function outcomeOf(call: ObservedCall, result: ToolResult, denied: boolea
   const key = callKey(call);
   const plain = denied ? "denied" : endingOf(call, result);
   const ended = plain === "failed" && !v1 && isMiss(call, result) ? "silent" : plain;
-  const text = v1 ? withoutNoise(result.text) : withoutStamps(withoutNoise(result.text));
+  const text = withoutNoise(result.text, v1);
   const pictures = (result.attachments ?? []).map(hash).join();
   // An error that stays the same under new arguments shows that the arguments are not the trouble.
   if (ended === "failed" || ended === "denied")

@@ -6,7 +6,7 @@ import { countDenial, denialStop, NO_DENIALS } from "./denials.js";
 import { callKey, describe, outcomeOf } from "./fingerprint.js";
 import { isDenial } from "./refusal.js";
 import { afterCompaction, afterReply, countRepeat, lastOutcome, NO_REPEATS } from "./repeats.js";
-import { GO, type GuardEvent, type Judged, type ObservedCall } from "./types.js";
+import { GO, type GuardEvent, type Judged, type ObservedCall, type TriedCall } from "./types.js";
 
 export { denialStop } from "./denials.js";
 export { isDenial } from "./refusal.js";
@@ -60,32 +60,24 @@ function beforeCall(state: GuardState, call: ObservedCall, limits: Limits, rules
   // The call's last two results differed, so nobody can say what the next will be.
   if (outcome === undefined || (outcome.changed && limits.repeat_detection === "progress"))
     return { state, verdict: GO };
-  const shown = describe(call);
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: true, shown, v1 }, limits);
-  if (counted.verdict.kind === "go") return { state, verdict: GO };
-  if (outcome.ended !== "denied") return { state: { ...state, repeats: counted.state }, verdict: counted.verdict };
-  const denied = `${shown} → withheld, denied before`;
-  const denials = countDenial(state.denials, call.tool, "denied", denied, inReply(limits, rules));
-  return {
-    state: { ...state, repeats: counted.state, denials },
-    verdict: denialStop(denials, limits) ?? counted.verdict,
-  };
+  return count(state, { call, outcome, withheld: true, shown: describe(call), v1 }, limits, rules);
 }
 
-function afterCall(state: GuardState, event: ResultEvent, limits: Limits, rules: Rules): Guarded {
-  const { call, result, delegated } = event;
+function afterCall(state: GuardState, { call, result, delegated }: ResultEvent, limits: Limits, rules: Rules): Guarded {
   const v1 = !rules.sparesHealthyWork;
   const outcome = outcomeOf(call, result, !delegated && isDenial(result, limits.denial_patterns, rules), v1);
-  const shown = describe(call, result);
-  const counted = countRepeat(state.repeats, { call, outcome, withheld: false, shown, v1 }, limits);
-  const denials = delegated
-    ? state.denials
-    : countDenial(state.denials, call.tool, outcome.ended, shown, inReply(limits, rules));
-  const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
-  return { state: { ...state, repeats: counted.state, denials }, verdict: stop ?? counted.verdict };
+  return count(state, { call, outcome, withheld: false, shown: describe(call, result), v1 }, limits, rules, delegated);
 }
 
-/** How many of one reply's denials count. The model has read none of them yet, so they are not that many tries. */
-function inReply({ max_consecutive_denials: most }: Limits, rules: Rules): number | undefined {
-  return rules.groupsDenials ? Math.max(1, Math.floor(most / 2)) : undefined;
+function count(state: GuardState, tried: TriedCall, limits: Limits, rules: Rules, delegated = false): Guarded {
+  const { call, outcome, withheld } = tried;
+  const { state: repeats, verdict } = countRepeat(state.repeats, tried, limits);
+  if (withheld && verdict.kind === "go") return { state, verdict };
+  if (delegated || (withheld && outcome.ended !== "denied")) return { state: { ...state, repeats }, verdict };
+  // The model has read none of one reply's denials yet, so they are not that many tries.
+  const mostInReply = rules.groupsDenials ? Math.max(1, Math.floor(limits.max_consecutive_denials / 2)) : undefined;
+  const shown = withheld ? `${tried.shown} → withheld, denied before` : tried.shown;
+  const denials = countDenial(state.denials, call.tool, outcome.ended, shown, mostInReply);
+  const stop = outcome.ended === "denied" ? denialStop(denials, limits) : undefined;
+  return { state: { ...state, repeats, denials }, verdict: stop ?? verdict };
 }

@@ -38,11 +38,7 @@ function bounded(text: string): string {
   return `${text.slice(0, END)}\n${middle}\n${text.slice(-END)}`;
 }
 
-/** `text` without timestamps, durations, UUIDs, and the ids of processes and requests. */
-export function withoutNoise(text: string): string {
-  return bounded(text).replace(ALWAYS, "#").trim();
-}
-
+/** The noise that 0.1.0 did not know, such as a time in a file's name. */
 const STAMPS = anyOf(
   "(?<!\\d)20\\d\\d[-_]?[01]\\d[-_]?[0-3]\\d[T_-][0-2]\\d[-_.]?[0-5]\\d[-_.]?[0-5]\\d(?:[-_.]?\\d{1,9})?",
   "(?<=_)1[6-9]\\d{8}(?:\\d{3})?(?!\\d)",
@@ -50,9 +46,10 @@ const STAMPS = anyOf(
   "(?<=sh: line )\\d{1,9}",
 );
 
-/** `text` without the noise that 0.1.0 did not know, such as a time in a file's name. */
-export function withoutStamps(text: string): string {
-  return text.replace(STAMPS, "#");
+/** `text` without timestamps, durations, UUIDs, and the ids of processes and requests. With `v1`, as 0.1.0 had it. */
+export function withoutNoise(text: string, v1 = false): string {
+  const quiet = bounded(text).replace(ALWAYS, "#").trim();
+  return v1 ? quiet : quiet.replace(STAMPS, "#");
 }
 
 const ANY_ID = anyOf(RECEIPTS.source, valueAfter("[a-z_]{0,20}id|seq"), "\\b[a-z]{2,5}_[a-z0-9]{8,40}\\b");

@@ -20,15 +20,13 @@ export interface CountedCall {
 /** How calls are counted under `repeat_detection: progress`. */
 export interface ProgressRule {
   advance(progress: Progress, step: CountedCall): Progress;
-  /** The counts that this step has added to, beyond those of `sightingsAndCycles`. */
+  /** The counts that this step has added to, besides those of equal results and of cycles. */
   findings(progress: Progress, step: CountedCall, limits: Limits): LoopSign[];
 }
 
 /** How many fingerprints are remembered, and so the longest cycle that is found. */
 export const REMEMBERED = 100;
 const LINES_REMEMBERED = 200;
-/** A few known results in a row are normal when work is checked over, so a cycle gets this many calls more. */
-const CYCLE_GRACE = 3;
 /** Four dead ends in a row are normal in healthy work, whatever the limits. */
 const FEWEST_DEAD_ENDS = 5;
 /** One error that comes back is normal in troubleshooting. */
@@ -53,21 +51,6 @@ export function sighted(progress: Progress, { print, ended }: CallFingerprint): 
 function uncounted(seen: Seen): Seen {
   if (seen.count === undefined) return seen;
   return seen.failed ? { print: seen.print, failed: true } : { print: seen.print };
-}
-
-export function sightingsAndCycles(
-  progress: Progress,
-  { ended }: CallFingerprint,
-  limits: Limits,
-  grace = 0,
-): LoopSign[] {
-  const { warn_repeats: warnAt, max_repeats: stopAt } = limits;
-  const kind = ended === "failed" || ended === "denied" ? "same error" : "same result";
-  const firstWarning = warnAt + grace < stopAt ? warnAt + grace : warnAt;
-  return [
-    { kind, count: progress.seen.at(-1)?.count ?? 0, warnAt: firstWarning, stopAt },
-    { kind: "cycle", count: progress.known, warnAt: warnAt + CYCLE_GRACE, stopAt: stopAt + CYCLE_GRACE },
-  ];
 }
 
 export function deadEnds({ deadEnds: count }: Progress, limits: Limits): LoopSign {

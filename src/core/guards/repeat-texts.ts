@@ -1,7 +1,7 @@
 // What the model and the user are told about a loop.
 import type { CallFingerprint, Limits, Shown } from "../stored/index.js";
 import { describe, succeeded } from "./fingerprint.js";
-import type { GuardStop, ObservedCall } from "./types.js";
+import type { GuardStop, TriedCall } from "./types.js";
 
 /** One of the counts that show a loop, with the values at which it warns and stops. */
 export interface LoopSign {
@@ -45,11 +45,7 @@ function advice({ kind }: LoopSign, { ended }: CallFingerprint): string {
   return "Use the result that you already have. If you are waiting for something, wait within the call that checks.";
 }
 
-export function repeatWarning(
-  finding: LoopSign,
-  trail: Shown[],
-  { call, outcome, withheld }: { call: ObservedCall; outcome: CallFingerprint; withheld: boolean },
-): string {
+export function repeatWarning(finding: LoopSign, trail: Shown[], { call, outcome, withheld }: TriedCall): string {
   return [
     `Warning: ${withheld ? `${describe(call)} was not run. ` : ""}You have ${cause(finding)}:`,
     ...evidence(finding, trail),

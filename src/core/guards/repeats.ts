@@ -1,11 +1,10 @@
 import { defined } from "../json.js";
-import type { CallFingerprint, Limits, RememberedCall, RepeatState } from "../stored/index.js";
+import type { Limits, RememberedCall, RepeatState } from "../stored/index.js";
 import { succeeded } from "./fingerprint.js";
 import { onlyTalks, onlyWaits, waits } from "./intent.js";
-import type { CountedCall, ProgressRule } from "./progress.js";
-import { forgetSuccesses, isKnown, NO_PROGRESS, PROGRESS, REMEMBERED, sightingsAndCycles } from "./progress.js";
+import { type CountedCall, forgetSuccesses, isKnown, NO_PROGRESS, PROGRESS, REMEMBERED } from "./progress.js";
 import { type LoopSign, repeatStop, repeatWarning } from "./repeat-texts.js";
-import { GO, type Judged, type ObservedCall } from "./types.js";
+import { GO, type Judged, type TriedCall } from "./types.js";
 import { PROGRESS_V1 } from "./v1.js";
 
 export const NO_REPEATS: RepeatState = {
@@ -17,19 +16,11 @@ export const NO_REPEATS: RepeatState = {
   warning: "none",
 };
 
-/** A call and how it ended; for a withheld one, how it ended the last time that it ran. */
-export interface TriedCall {
-  call: ObservedCall;
-  outcome: CallFingerprint;
-  withheld: boolean;
-  shown: string;
-  /** Whether the rules are 0.1.0's. */
-  v1: boolean;
-}
-
 /** `any` promises to see matches whatever lies between, so it gets a longer memory. */
 const REMEMBERED_FOR_ANY = 1000;
 const TRAIL_LENGTH = 12;
+/** A few known results in a row are normal when work is checked over, so a cycle gets this many calls more. */
+const CYCLE_GRACE = 3;
 
 export function lastOutcome(state: RepeatState, key: string): RememberedCall | undefined {
   return state.calls.find((each) => each.key === key);
@@ -84,7 +75,7 @@ export function countRepeat(before: RepeatState, attempt: TriedCall, limits: Lim
   };
 }
 
-const ruleOf = ({ v1 }: TriedCall): ProgressRule => (v1 ? PROGRESS_V1 : PROGRESS);
+const ruleOf = ({ v1 }: TriedCall) => (v1 ? PROGRESS_V1 : PROGRESS);
 
 function isPoll({ call, outcome }: TriedCall, limits: Limits): boolean {
   if (!succeeded(outcome.ended)) return false;
@@ -131,14 +122,15 @@ function findingsOf(state: RepeatState, attempt: TriedCall, step: CountedCall, l
   if (mode === "consecutive") return [inRow];
   if (mode === "any") return [{ kind: "anywhere", count: state.calls.at(-1)?.times ?? 0, warnAt, stopAt }];
 
-  const { progress } = state;
+  const { progress, summarised } = state;
+  const { ended } = step.outcome;
+  const same = ended === "failed" || ended === "denied" ? "same error" : "same result";
+  const cycle = summarised?.again && succeeded(ended) ? "rereading" : "cycle";
   // One error under new arguments is a fair try, and gets one more before the warning.
-  const grace = Number(!attempt.v1 && !step.last);
-  const rereads = state.summarised?.again && succeeded(step.outcome.ended);
+  const grace = Number(!attempt.v1 && !step.last && warnAt + 1 < stopAt);
   return [
-    ...sightingsAndCycles(progress, step.outcome, limits, grace).map(
-      (each): LoopSign => (rereads && each.kind === "cycle" ? { ...each, kind: "rereading" } : each),
-    ),
+    { kind: same, count: progress.seen.at(-1)?.count ?? 0, warnAt: warnAt + grace, stopAt },
+    { kind: cycle, count: progress.known, warnAt: warnAt + CYCLE_GRACE, stopAt: stopAt + CYCLE_GRACE },
     ...ruleOf(attempt).findings(progress, step, limits),
   ];
 }

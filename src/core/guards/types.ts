@@ -1,10 +1,20 @@
-import type { ToolResult } from "../stored/index.js";
+import type { CallFingerprint, ToolResult } from "../stored/index.js";
 
 export interface ObservedCall {
   tool: string;
   /** As the model wrote them; not always JSON. */
   args: string;
   readOnly: boolean;
+}
+
+/** A call and how it ended; for a withheld one, how it ended the last time that it ran. */
+export interface TriedCall {
+  call: ObservedCall;
+  outcome: CallFingerprint;
+  withheld: boolean;
+  shown: string;
+  /** Whether the rules are 0.1.0's. */
+  v1: boolean;
 }
 
 /**
