@@ -28,8 +28,9 @@ export async function faultOfCommand(resources: Resources, line: string, place: 
   const { stdout, exitCode, timedOut } = await runProcess({ ...command, maxBytes: undefined });
   if (exitCode === 0 && !timedOut) return undefined;
   resources.registry.warnOfWithheld(call);
-  const hide = (text: string) => resources.envFiles.hide(call.folder, text);
-  const [shown, output] = [await hide(line.trim()), await hide(withRefusals({ text: stdout }, command.refusals).text)];
+  const texts = [line.trim(), withRefusals({ text: stdout }, command.refusals).text] as const;
+  await resources.envFiles.learn(call.folder, texts.join("\n"));
+  const [shown, output] = resources.secrets.hide(texts);
   const note = timedOut ? `[timed out after ${call.seconds} s]` : exitNote(exitCode);
   return faultOf(output, (excerpt) => lines(`$ ${shown}`, excerpt, withheldNote(call, `${line} ${stdout}`), note));
 }

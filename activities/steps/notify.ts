@@ -2,7 +2,7 @@
 import { createHmac } from "node:crypto";
 import { activityInfo, Context } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
-import { messageOf } from "../../src/core/errors.js";
+import { codeOf, messageOf } from "../../src/core/errors.js";
 import { NOTIFIER, notifierId } from "../../src/core/ids.js";
 import type { Delivery, Posted } from "../../src/core/stored/index.js";
 import { endsOf } from "../../src/core/text.js";
@@ -28,15 +28,12 @@ export async function post({ client, taskQueue }: Resources, posted: Posted): Pr
 }
 
 export async function notify(resources: Resources, delivery: Delivery): Promise<void> {
-  const { registry, secrets, commandLine, draining, cwd } = resources;
+  const { registry, secrets, commandLine, draining } = resources;
   const target = registry.of(delivery.file, ({ notify }) => notify !== undefined).served?.notify;
   if (!target) return;
+  const unreached = (error: Error): DeliveryProblem => ({ why: codeOf(error?.cause) || messageOf(error) });
   const body = bodyFor(target, secrets.hide(delivery), commandLine);
-  const signature = target.secret && `sha256=${createHmac("sha256", target.secret).update(body).digest("hex")}`;
-  const signal = AbortSignal.any([Context.current().cancellationSignal, draining, AbortSignal.timeout(TIMEOUT_MS)]);
-  const problem = await deliver(target, { body, signature, signal, cwd }).catch(
-    (error): DeliveryProblem => ({ why: messageOf(error?.cause?.code ?? error) }),
-  );
+  const problem = await deliver(resources, target, body).catch(unreached);
   if (!problem) return;
   const shown = (text = "") =>
     withoutAddress(target, secrets.hide(safe(text)))
@@ -54,10 +51,10 @@ export async function notify(resources: Resources, delivery: Delivery): Promise<
 /** `said` is the receiver's own words. */
 type DeliveryProblem = { why: string; said?: string; final?: boolean; waitMs?: number };
 
-async function deliver(
-  target: Notify,
-  { body, signature, signal, cwd }: { body: string; signature?: string; signal: AbortSignal; cwd: string },
-): Promise<DeliveryProblem | undefined> {
+async function deliver(resources: Resources, target: Notify, body: string): Promise<DeliveryProblem | undefined> {
+  const { cwd, draining } = resources;
+  const signature = target.secret && `sha256=${createHmac("sha256", target.secret).update(body).digest("hex")}`;
+  const signal = AbortSignal.any([Context.current().cancellationSignal, draining, AbortSignal.timeout(TIMEOUT_MS)]);
   if ("command" in target) {
     const { command, args } = target;
     const env = { ...process.env, CURFEW_SIGNATURE: signature };

@@ -53,15 +53,16 @@ export class Budgets {
   async spend<Made extends { usage?: Usage }>(paid: PaidCall, work: () => Promise<Made>): Promise<Made | ModelOutcome> {
     const { budgets = [], signal } = paid;
     if (budgets.length === 0) return work();
-    const step = this.stepOf(paid);
-    const usd = this.estimator(paid, step);
+    const { step, usd } = this.estimate(paid);
     const call = randomBytes(9).toString("base64url");
     const accounts: BudgetAccount[] = [];
     let cost = 0;
     try {
       // Always from the outermost in, so that no two calls wait for each other.
       for (const budget of budgets) {
-        await this.payUnderOtherCaps(budget);
+        // A cap that has been changed is compared with all that was spent under the one before.
+        for (const other of this.accounts.values())
+          if (other.budget.id === budget.id && other.budget.usd !== budget.usd) await other.pay();
         const account = this.accountOf(budget);
         accounts.push(account);
         const reserving = untilAborted(account.reserve(call, usd), signal);
@@ -87,18 +88,16 @@ export class Budgets {
     await Promise.allSettled(usd > 0 ? budgets.map(tell) : []);
   }
 
-  private estimator({ model, inputTokens }: PaidCall, step: StepCost): () => number {
+  /** What is known of the call's step, and what the call may cost by that. */
+  private estimate({ session, model, inputTokens }: PaidCall) {
+    const key = `${model.id} ${session.replace(/\/\d+(?=\/|$)|~\d+/g, "")}`;
+    const step = getOrAdd<string, StepCost>(this.steps, key, () => ({ since: Date.now() }));
     const costOf = (input_tokens: number) =>
       model.costOf({ ...NO_USAGE, input_tokens, output_tokens: model.maxTokens ?? USUAL.output });
     const likely = costOf(inputTokens() * 1.5);
     const isUnknown = () => step.dearest === undefined && Date.now() - step.since < FIRST_REPLY_MS;
     const most = isUnknown() ? costOf(model.contextWindow ?? USUAL.window) : 0;
-    return () => Math.max(likely, isUnknown() ? most : (step.dearest ?? 0));
-  }
-
-  private stepOf({ session, model }: PaidCall) {
-    const key = `${model.id} ${session.replace(/\/\d+(?=\/|$)|~\d+/g, "")}`;
-    return getOrAdd<string, StepCost>(this.steps, key, () => ({ since: Date.now() }));
+    return { step, usd: () => Math.max(likely, isUnknown() ? most : (step.dearest ?? 0)) };
   }
 
   private accountOf(budget: Budget): BudgetAccount {
@@ -106,12 +105,6 @@ export class Budgets {
     const forget = () => this.accounts.delete(key);
     const open = () => new BudgetAccount(this.client(), budget, `${this.worker} ${budget.usd}`, this.closed, forget);
     return getOrAdd(this.accounts, key, open);
-  }
-
-  /** A cap that has been changed is compared with all that was spent under the one before. */
-  private async payUnderOtherCaps({ id, usd }: Budget): Promise<void> {
-    for (const account of this.accounts.values())
-      if (account.budget.id === id && account.budget.usd !== usd) await account.pay();
   }
 
   async close(): Promise<void> {

@@ -58,12 +58,6 @@ export class EnvFiles {
 
   constructor(private readonly secrets: Secrets) {}
 
-  /** What a program in `folder` printed, with its secrets masked. */
-  async hide(folder: string, output: string): Promise<string> {
-    await this.learn(folder, output);
-    return this.secrets.hide(output);
-  }
-
   /**
    * Reads the env files that are new or have changed: in, below and above `folder`, and those that a model's `call` or
    * some `output` names. A value that the call spells out is the model's own, and no secret.

@@ -34,12 +34,13 @@ export class Heartbeats {
 
   /** New `details` are sent promptly, however many activities there are. */
   async during<Result>(context: Context, work: () => Promise<Result>, details?: () => unknown): Promise<Result> {
+    if (this.last.size === 0) this.timer = setInterval(() => this.tick(), TICK_MS).unref();
     this.last.set(context, { at: performance.now(), details });
-    this.timer ??= setInterval(() => this.tick(), TICK_MS).unref();
     try {
       return await work();
     } finally {
       this.last.delete(context);
+      if (this.last.size === 0) clearInterval(this.timer);
     }
   }
 
@@ -55,8 +56,5 @@ export class Heartbeats {
       Object.assign(last, { at: now, sent: details });
       context.heartbeat(details);
     }
-    if (this.last.size > 0) return;
-    clearInterval(this.timer);
-    this.timer = undefined;
   }
 }

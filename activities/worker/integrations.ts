@@ -51,7 +51,7 @@ export class Integrations {
   private readonly sources = new Map<string, { settings: ModelSettings; models: Models }>();
   /** The names in `needs_approval` that have not yet been seen to match a tool. */
   readonly unmatched: Set<string>;
-  private readonly mcp: McpPool;
+  readonly mcp: McpPool;
   private readonly passEnv: string[];
 
   constructor(
@@ -204,10 +204,6 @@ export class Integrations {
     });
     const served = servers.flatMap(({ tools }) => (place.disarm ? tools.map(unconfined) : tools));
     return { tools: [...builtin, ...served], servers, place };
-  }
-
-  release(folder: string): Promise<void> {
-    return this.mcp.release(folder);
   }
 
   async close(): Promise<void> {

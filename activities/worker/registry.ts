@@ -194,7 +194,7 @@ export class Registry {
 
   /** Closes the MCP servers that run in `folder`. */
   async release(folder: string): Promise<void> {
-    await Promise.all([this.own, ...this.files].map((each) => each.release(folder)));
+    await Promise.all([this.own, ...this.files].map(({ mcp }) => mcp.release(folder)));
   }
 
   /** Call it when a command has failed. */

@@ -26,48 +26,46 @@ const TOOLING = /(^|\/)(\.?ci|scripts?|tools)\/|(check|verify|lint|run|assert|ha
 
 export const isTest = (path: string): boolean => TESTS.some((form) => form.test(path));
 
-/** What a check runs and names, by the base's version of each script. */
-class Reach {
-  readonly programs = new Set<string>();
-  readonly named = new Set<string>();
-  /** The names of the scripts in a `package.json`. */
-  readonly scripts = new Set<string>();
+/** What a check runs and names, by the base's version of each script. `scripts` are those of a `package.json`. */
+async function reachOf(check: string, folder: string, read: (path: string) => Promise<string>) {
+  const reach = { programs: new Set<string>(), named: new Set<string>(), scripts: new Set<string>() };
 
-  constructor(private readonly read: (path: string) => Promise<string>) {}
-
-  async follow(line: string, start: string, inScript = false): Promise<void> {
+  async function follow(line: string, start: string, inScript = false): Promise<void> {
     let cwd = start;
     for (const command of line.replace(/^\s*#.*/gm, "").split(/[;|&\n()`]/)) {
       const words: string[] = command.match(/[^\s"'<>@]+/g) ?? [];
       const at = (word = "") => posix.join(cwd, word.replace(/^\$\{?\w+\}?\//, "")).replace(/\/$/, "");
-      for (const word of words) this.named.add(at(word));
+      for (const word of words) reach.named.add(at(word));
       const firstFrom = (index: number) => words.slice(index).find((word) => !PREFIX.test(word));
       if (firstFrom(0) === "cd") cwd = at(words.at(-1));
       const run = words.flatMap((word, nth) => (INTERPRETER.test(posix.basename(word)) && firstFrom(nth + 1)) || []);
       const tasks = TASK_FILES.filter((name) => words.includes(name.toLowerCase().replace(/^gnu|file.*/g, "")));
       for (const path of [firstFrom(0), ...run, ...tasks].map(at)) {
-        if (this.programs.has(path) || (inScript && !TOOLING.test(path) && !isTest(path))) continue;
-        this.programs.add(path);
-        const text = await this.read(path);
-        if (/\.((ba)?sh|mk)$|file$/.test(path) || /^#!.*sh\b/.test(text)) await this.follow(text, cwd, true);
+        if (reach.programs.has(path) || (inScript && !TOOLING.test(path) && !isTest(path))) continue;
+        reach.programs.add(path);
+        const text = await read(path);
+        if (/\.((ba)?sh|mk)$|file$/.test(path) || /^#!.*sh\b/.test(text)) await follow(text, cwd, true);
         else
           for (const [, name] of text.matchAll(/["'](\.\.?\/[\w./-]+)["']/g))
-            await this.follow(`node ${name}; node ${name}.js; node ${name}.ts`, posix.dirname(path), true);
+            await follow(`node ${name}; node ${name}.js; node ${name}.ts`, posix.dirname(path), true);
       }
       if (words.some((word) => /^(p?npm|yarn|bun|turbo|run-[sp]|npm-run-all|--run)$/.test(word)))
-        await this.followScripts(words, cwd);
+        await followScripts(words, cwd);
     }
   }
 
-  private async followScripts(words: string[], cwd: string): Promise<void> {
-    const scripts = fieldsIn(packageOf(await this.read(posix.join(cwd, "package.json"))).scripts);
+  async function followScripts(words: string[], cwd: string): Promise<void> {
+    const scripts = fieldsIn(packageOf(await read(posix.join(cwd, "package.json"))).scripts);
     const matching = (word: string) => Object.keys(scripts).filter((name) => name.startsWith(word.replace(/\*+$/, "")));
     const names = words.flatMap((word) => (word.endsWith("*") ? matching(word) : word === "t" ? "test" : word));
     for (const name of names.flatMap((each) => [`pre${each}`, each, `post${each}`])) {
-      if (this.scripts.size === this.scripts.add(name).size) continue;
-      if (typeof scripts[name] === "string") await this.follow(scripts[name], cwd);
+      if (reach.scripts.size === reach.scripts.add(name).size) continue;
+      if (typeof scripts[name] === "string") await follow(scripts[name], cwd);
     }
   }
+
+  await follow(check, folder);
+  return reach;
 }
 
 const packageOf = (text: string) => fieldsIn(tryParseJson(text.trim()));
@@ -99,8 +97,7 @@ export async function baseTests(git: Git, base: string, patches: FilePatch[], ch
   const files = new Set(entriesOf(await git(["ls-tree", "-r", "-z", "--name-only", base])));
   const read = async (path: string) =>
     files.has(path) ? git(["cat-file", "blob", `${base}:${path}`]).catch(() => "") : "";
-  const reach = new Reach(read);
-  await reach.follow(check, cwd);
+  const reach = await reachOf(check, cwd, read);
   const old = [...files];
   const hasTests = old.some(isTest);
   const isIn = (path: string, name: string) => `${path}/`.startsWith(`${name}/`);
