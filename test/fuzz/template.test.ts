@@ -21,12 +21,19 @@ const { context, cases } = readCases("jinja.json");
 const scope = scopeOf(context);
 const oneOf = (words: string) => fc.constantFrom(...words.split(" "));
 
-/** Any fault is a TemplateError, a bound stopped it before the engine had to, and a pruned scope changes nothing. */
+/**
+ * Any fault is a TemplateError, a bound stopped it before the engine had to, what renders lacks no name that it is said
+ * to need, and a pruned scope changes nothing.
+ */
 function behaves(template: string): void {
   const { problems, reads } = inspect(template);
   for (const { at } of problems) expect(at).toBeLessThanOrEqual(template.length);
   const outcome = outcomeOf(template, scope);
   if ("fault" in outcome) expect(outcome.fault).not.toMatch(/too large to evaluate/);
+  else
+    expect(reads.filter(({ path, guarded, needed }) => needed > 0 && !guarded && !scope.has(path[0] ?? ""))).toEqual(
+      [],
+    );
   if (!template.includes("random")) {
     expect(
       outcomeOf(
@@ -78,7 +85,9 @@ test("every built-in with any arguments", () => {
     oneOf("+ - * / // % ** < in").map((operator) => ` ${operator} `),
   );
   fc.assert(
-    fc.property(atom, name, args, (value, applied, given) => behaves(`{{ ${value}${applied}${given} }}`)),
+    fc.property(atom, name, args, oneOf("{{#}} {%set\tx=#%}"), (value, applied, given, tag) =>
+      behaves(tag.replace("#", ` ${value}${applied}${given} `)),
+    ),
     { ...RUNS, numRuns: 6000 },
   );
 });

@@ -18,8 +18,8 @@ const GROUP_FIELDS = ["type", "outputs", "errors", "count", "branches", "duplica
 interface BadRead {
   message: string;
   hint?: string;
-  /** The value cannot exist. Otherwise it only may not. */
-  sure?: boolean;
+  /** The index of the name in the path that cannot exist. Without it, the value only may not. */
+  missing?: number;
 }
 
 interface FileFacts {
@@ -46,7 +46,8 @@ export function checkReads(list: Node[], flow: Flow, routed: boolean, scope: Fil
       scope.load.report.warn(use.place(), `After ${BOUNDS.doubtfulReads} doubtful reads, the rest are not checked.`);
       return;
     }
-    const severity = fault.sure && !use.guarded && isCertain(use, context) ? "error" : "warning";
+    const fails = (fault.missing ?? Infinity) < (use.needed ?? use.path.length) && !use.guarded;
+    const severity = fails && isCertain(use, context) ? "error" : "warning";
     // Once for each step is enough, however often its templates repeat the read.
     const key = JSON.stringify([severity, use.where.node, fault.message]);
     if (!told.has(key)) scope.load.report.add(severity, use.place(), fault.message, fault.hint);
@@ -55,8 +56,8 @@ export function checkReads(list: Node[], flow: Flow, routed: boolean, scope: Fil
 }
 
 /** Whether every run makes the read, and fails with it. */
-function isCertain({ where, avoidable }: Use, { scope, nodes, groups, flow }: FileFacts): boolean {
-  if (!scope.file.certain || where.sometimes || avoidable) return false;
+function isCertain({ where }: Use, { scope, nodes, groups, flow }: FileFacts): boolean {
+  if (!scope.file.certain || where.sometimes) return false;
   if (where.node === undefined) return flow.isCertain(undefined);
   const own = nodes.get(where.node);
   const strict = (groups.get(where.node) ?? []).filter(
@@ -88,12 +89,12 @@ function faultOf(use: Use, context: FileFacts): BadRead | undefined {
   return {
     message: `Nothing is named ${quote(name)}.`,
     hint: Object.hasOwn(hints, name) ? hints[name] : hint,
-    sure: true,
+    missing: 0,
   };
 }
 
 function noField(owner: string, field: string, fields: string[]): BadRead {
-  return { message: `${owner} has no field ${quote(field)}.`, hint: suggest(field, fields, "It has"), sure: true };
+  return { message: `${owner} has no field ${quote(field)}.`, hint: suggest(field, fields, "It has"), missing: 1 };
 }
 
 function builtInFault(use: Use, scope: FileScope): BadRead | undefined {
@@ -123,7 +124,7 @@ function timingFault(
   if (pasts.some(({ may }) => may)) return { message: `On some paths ${quote(name)} has not run by now.`, hint: guard };
   const [group] = groups.get(name) ?? [];
   const hint = group ? `After its group, a member's output is ${group.name}.outputs.${name}.` : "Check the routes.";
-  return { message: `${quote(name)} cannot have run by now.`, hint, sure: true };
+  return { message: `${quote(name)} cannot have run by now.`, hint, missing: 0 };
 }
 
 function fieldFault({ path: [name, level, field], guarded }: Use, node: Node): BadRead | undefined {

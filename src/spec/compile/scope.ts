@@ -90,8 +90,8 @@ export interface Use {
   where: UsePlace;
   /** Worked out only for a message. */
   place(): FilePlace;
-  /** The read lies in a branch or a loop of its template. */
-  avoidable?: boolean;
+  /** How many names of the path must exist, if not all. */
+  needed?: number;
 }
 
 export interface TemplateScope extends FileScope {

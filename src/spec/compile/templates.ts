@@ -72,6 +72,7 @@ function note({ problems, reads }: Inspection, text: TextNode, { load, uses, whe
 
 function withIncludes(prompt: TextNode, first: Inspection, scope: TemplateScope): Template {
   const includes = new Map<string, TextNode>();
+  const sound: Pairs<string> = [];
   const pending: [TextNode, Inspection][] = [[prompt, first]];
   for (const [from, { includes: names }] of pending) {
     for (const [name, { optional }] of names) {
@@ -79,17 +80,15 @@ function withIncludes(prompt: TextNode, first: Inspection, scope: TemplateScope)
       const text = readInclude(name, prompt, placeOfName(name, from), optional, scope);
       if (!text) continue;
       includes.set(name, text);
-      pending.push([text, inspect(parsable(text))]);
       scope.included?.push(name, text.written);
+      const found = inspect(parsable(text));
+      pending.push([text, found]);
+      // A file's own mistakes are placed in that file. What it reads depends on how the files are put together.
+      note({ ...found, reads: [] }, text, scope);
+      if (found.problems.length === 0) sound.push([name, parsable(text)]);
     }
   }
-  // Each file's own mistakes are placed in that file. What they read depends on how they are put together.
-  for (const [text, found] of pending) note({ ...found, reads: [] }, text, scope);
-  const whole = inspect({
-    source: parsable(prompt),
-    includes: [...includes].map(([name, text]) => [name, parsable(text)]),
-  });
-  note(pending.some(([, { problems }]) => problems.length > 0) ? { ...whole, problems: [] } : whole, prompt, scope);
+  note(inspect({ source: parsable(prompt), includes: sound }), prompt, scope);
   return { source: prompt.value, includes: [...includes].map(([name, { value }]) => [name, value]) };
 }
 

@@ -1,13 +1,13 @@
 // What can be known of a template without rendering it.
 import type { Path, Template } from "../../core/stored/index.js";
-import { BoundError, bounded, enter, leave, spend, TemplateError } from "../bounds.js";
+import { bounded, enter, leave, spend, TemplateError } from "../bounds.js";
 import { GLOBALS } from "../builtins/globals.js";
 import { Library, type Unit } from "../render/library.js";
 import type { ByKind, Expr, Macro, Statement, StatementOf, Target } from "../syntax/ast.js";
 import { BODY, textOf } from "../syntax/ast.js";
 import { TestedPaths } from "./guards.js";
 import { Locals, namesIn } from "./locals.js";
-import { type Findings, visit } from "./reads.js";
+import { type Findings, type Usage, visit } from "./reads.js";
 
 interface Read {
   at: number;
@@ -15,11 +15,11 @@ interface Read {
   path: Path;
   /** The template tests for this value, or gives it a default, so it may be missing. */
   guarded: boolean;
-  /** The read lies in a branch, a loop, a macro or another template, so a render may pass over it. */
-  avoidable: boolean;
+  /** How many names of the path must exist for a render to succeed: none if it may pass over the read. */
+  needed: number;
 }
 
-/** Each `at` is an offset in the template itself. What lies in an included one is placed at the tag that leads to it. */
+/** Each `at` is an offset in the template itself. What a carried one reads is placed at the tag that leads to it. */
 export interface Inspection {
   problems: { at: number; message: string; hint?: string }[];
   reads: Read[];
@@ -28,11 +28,11 @@ export interface Inspection {
 }
 
 interface Site {
-  /** These three are the same throughout one inspection. */
+  /** These two are the same throughout one inspection. */
   library: Library;
   result: Inspection;
-  open: Set<Unit>;
-  unit: Unit;
+  /** The carried templates that led here. */
+  open: Unit[];
   /** The offset, in the inspected template, of the tag that led to this unit. */
   via?: number;
   locals: Locals;
@@ -45,31 +45,29 @@ interface Site {
   later: (() => void)[];
 }
 
-function problemOf(error: unknown): Inspection["problems"][number] {
-  if (!(error instanceof TemplateError)) throw error;
-  return { at: error.at ?? 0, message: error.message, hint: error.hint };
-}
-
-/** With `bare`, the template is one expression in Python's syntax. */
+/** Inspect a carried template alone for its problems. With `bare`, the template is one expression in Python's syntax. */
 export function inspect(template: Template, bare = false): Inspection {
   const result: Inspection = { problems: [], reads: [], includes: new Map() };
   try {
     const library = new Library(template);
     const [unit, top, guards] = [library.root, new Locals(), new TestedPaths()];
-    const site: Site = { library, result, unit, locals: top, top, guards, seesScope: true, later: [], open: new Set() };
-    unit.running(() => bounded(() => (bare ? visitExpression(unit.source.expression(), site) : visitUnit(site))));
+    const site: Site = { library, result, locals: top, top, guards, seesScope: true, later: [], open: [] };
+    unit.running(() => bounded(() => (bare ? visitExpression(unit.source.expression(), site) : visitUnit(unit, site))));
   } catch (error) {
-    result.problems.push(problemOf(error));
+    if (!(error instanceof TemplateError)) throw error;
+    result.problems.push({ at: error.at ?? 0, message: error.message, hint: error.hint });
   }
   const byPosition = (a: { at: number }, b: { at: number }) => a.at - b.at;
   const problems = new Map(result.problems.map((each) => [`${each.at} ${each.message}`, each]));
   return { ...result, problems: [...problems.values()].sort(byPosition), reads: result.reads.sort(byPosition) };
 }
 
-function visitUnit(site: Site): void {
-  const { body, blocks } = site.unit.program();
+function visitUnit(unit: Unit, site: Site): void {
+  const { body, blocks, hasParent } = unit.program();
+  // Once a template has extended another, what it prints is not evaluated.
+  const guards = hasParent ? site.guards.sometimes() : site.guards;
   if (blocks.size > 0) site.locals.bind("self");
-  site.unit.running(() => visitScope(body, { ...site, top: site.locals }));
+  unit.running(() => visitScope(body, { ...site, guards, top: site.locals }));
 }
 
 /** A body with a scope of its own, which `site.locals` is. */
@@ -94,7 +92,7 @@ const VISIT: ByKind<Site> = {
   if: visitBranches,
   for: visitLoop,
   set({ target, value }, site) {
-    visitExpression(value, site);
+    visitExpression(value, site, "passed");
     assign(target, site);
   },
   capture({ target, value, body }, site) {
@@ -104,7 +102,7 @@ const VISIT: ByKind<Site> = {
     if (target) assign(target, site);
   },
   with({ bindings, body }, site) {
-    for (const [, value] of bindings) visitExpression(value, site);
+    for (const [, value] of bindings) visitExpression(value, site, "passed");
     const names = bindings.flatMap(([target]) => namesIn(target));
     visitScope(body, binding(site, names));
   },
@@ -125,25 +123,26 @@ const VISIT: ByKind<Site> = {
   import: visitOther,
 };
 
-function visitExpression(expr: Expr, site: Site): void {
-  visit(expr, site.guards, findings(site));
+function visitExpression(expr: Expr, site: Site, usage: Usage = "used"): void {
+  visit(expr, site.guards, findings(site), usage);
 }
 
-function findings({ result, unit, via, locals, seesScope }: Site): Findings {
+function findings({ result, via, locals, seesScope }: Site): Findings {
   return {
-    read: (path, at, guards, use) => {
-      const guarded = use === "forgiven" || guards.cover(path);
+    read: (path, at, guards, usage) => {
+      const guarded = usage === "forgiven" || guards.cover(path);
       const [name = ""] = path;
       const bound = locals.bound(name);
       spend(10);
       // The scope holds no functions, so it matters to a call only by hiding one.
-      if (bound === "sure" || !seesScope || (use === "called" && (bound || GLOBALS.has(name)))) return;
-      const avoidable = guards.outer !== undefined || via !== undefined;
-      result.reads.push({ path, guarded: guarded || bound === "maybe", avoidable, at: via ?? at });
+      if (bound === "sure" || !seesScope || (usage === "called" && (bound || GLOBALS.has(name)))) return;
+      const spare = usage === "passed" || GLOBALS.has(name) ? 1 : 0;
+      const needed = guards.outer || via !== undefined ? 0 : path.length - spare;
+      result.reads.push({ path, guarded: guarded || bound === "maybe", needed, at: via ?? at });
     },
     problem: (at, message, hint) => {
       spend(50);
-      result.problems.push({ message: unit.prefix(at) + message, at: via ?? at, hint });
+      if (via === undefined) result.problems.push({ message, at, hint });
     },
   };
 }
@@ -214,18 +213,7 @@ function visitOther(statement: StatementOf<"include" | "import" | "extends">, si
 
 function follow(name: string, site: Site): void {
   const unit = site.library.find(name);
-  if (!unit || site.open.has(unit)) return;
-  try {
-    unit.program();
-  } catch (error) {
-    if (error instanceof BoundError) throw error;
-    spend(100_000);
-    site.result.problems.push({ ...problemOf(error), at: site.via ?? 0 });
-    return;
-  }
-  site.open.add(unit);
-  visitUnit({ ...site, unit });
-  site.open.delete(unit);
+  if (unit && !site.open.includes(unit)) visitUnit(unit, { ...site, open: [...site.open, unit] });
 }
 
 /** `site`, one scope further in. */

@@ -5,9 +5,14 @@ import { builtin } from "../builtins/filters.js";
 import { type Expr, type ExprOf, forgives, keyOf, textOf } from "../syntax/ast.js";
 import type { TestedPaths } from "./guards.js";
 
+/**
+ * What becomes of a value. An undefined one fails where it is `used` or `called`. One that is `passed` on, as an argument
+ * is, may never be used. Where it is `forgiven`, as by `default`, any link that leads to it may be missing.
+ */
+export type Usage = "used" | "called" | "passed" | "forgiven";
+
 export interface Findings {
-  /** A name is `called` alone, as a macro or a global function is, or `forgiven` by a filter such as `default`. */
-  read(path: Path, at: number, guards: TestedPaths, use?: "called" | "forgiven"): void;
+  read(path: Path, at: number, guards: TestedPaths, usage: Usage): void;
   problem(at: number, message: string, hint?: string): void;
 }
 
@@ -20,63 +25,68 @@ const APPLIERS = new Map<string, ["filter" | "test", number]>([
   ["rejectattr", ["test", 1]],
 ]);
 
-export function visit(expr: Expr, guards: TestedPaths, found: Findings, forgiven = false): void {
+/** The filters that take an undefined subject, or leave it unread until their result is read. */
+const PASSING = new Set([...APPLIERS.keys(), "batch", "items", "pprint", "slice", "unique"]);
+
+export function visit(expr: Expr, guards: TestedPaths, found: Findings, usage: Usage): void {
   try {
-    nested(() => visitParts(expr, guards, found, forgiven));
+    nested(() => {
+      if (expr.kind === "name" || expr.kind === "attribute" || expr.kind === "item")
+        return visitChain(expr, guards, found, usage);
+      if (expr.kind === "call" && expr.target.kind === "name")
+        found.read([expr.target.name], expr.at, guards, "called");
+      if (expr.kind === "filter" || expr.kind === "test") checkNames(expr, found);
+      for (const [part, how, where = guards] of partsOf(expr, guards, usage)) if (part) visit(part, where, found, how);
+    });
   } catch (error) {
     throw placed(error, expr.at);
   }
 }
 
-function visitParts(expr: Expr, guards: TestedPaths, found: Findings, forgiven: boolean): void {
+/** A part of an expression, with its guards if they are not those of the whole. */
+type Part = [Expr | undefined, Usage, TestedPaths?];
+
+const passed = (expr?: Expr): Part => [expr, "passed"];
+
+function partsOf(expr: Expr, guards: TestedPaths, usage: Usage): Part[] {
+  const avoidable = (part?: Expr, where = guards.sometimes()): Part => [part, "used", where];
+  const used = (part: Expr): Part => [part, "used"];
   switch (expr.kind) {
-    case "name":
-    case "attribute":
-    case "item":
-      visitChain(expr, guards, found, forgiven);
-      break;
     case "and":
     case "or":
-      visit(expr.left, guards, found);
-      visit(expr.right, guards.given(expr.left, expr.kind === "and"), found);
-      break;
-    case "conditional":
-      visit(expr.yes, guards.given(expr.test, true), found);
-      visit(expr.test, guards, found);
-      if (expr.no) visit(expr.no, guards.given(expr.test, false), found);
-      break;
-    case "call":
-      if (expr.target.kind === "name") found.read([expr.target.name], expr.at, guards, "called");
-      // The last name is a method's.
-      else visit(expr.target.kind === "attribute" ? expr.target.target : expr.target, guards, found);
-      break;
-    case "filter":
-    case "test":
-      visit(expr.target, guards, found, forgives(expr));
-      checkNames(expr, found);
-      break;
+      return [used(expr.left), avoidable(expr.right, guards.given(expr.left, expr.kind === "and"))];
+    case "conditional": {
+      const { yes, test, no } = expr;
+      return [avoidable(yes, guards.given(test, true)), used(test), avoidable(no, no && guards.given(test, false))];
+    }
+    case "compare": {
+      // Nothing is in an empty list, and a chain ends at its first false link.
+      const rest = expr.rest.map(([, operand], index) => (index === 0 ? used(operand) : avoidable(operand)));
+      return [expr.rest[0]?.[0].endsWith("in") ? passed(expr.first) : used(expr.first), ...rest];
+    }
+    case "arithmetic":
+      return [used(expr.left), expr.operator === "%" ? passed(expr.right) : used(expr.right)];
     case "slice":
-      visit(expr.target, guards, found, forgiven);
-      break;
+      if (usage === "forgiven") return [[expr.target, usage], ...expr.bounds.map((bound) => avoidable(bound))];
+      return [expr.target, ...expr.bounds].map((part) => [part, "used"]);
+    case "dict":
+      return expr.pairs.flat().map(passed);
   }
-  for (const operand of operandsOf(expr)) if (operand) visit(operand, guards, found);
+  if (!("args" in expr))
+    return "operand" in expr ? [used(expr.operand)] : "items" in expr ? expr.items.map(passed) : [];
+  const { positional, named, spread, spreadNamed } = expr.args;
+  return [subjectOf(expr), ...[...positional, ...named.map(([, value]) => value), spread, spreadNamed].map(passed)];
 }
 
-/** The parts that `visitParts` does not treat specially. */
-function operandsOf(expr: Expr): (Expr | undefined)[] {
-  if ("args" in expr) {
-    const { positional, named, spread, spreadNamed } = expr.args;
-    return [...positional, ...named.map(([, value]) => value), spread, spreadNamed];
-  }
-  if ("operand" in expr) return [expr.operand];
-  if ("items" in expr) return expr.items;
-  if (expr.kind === "slice") return expr.bounds;
-  if (expr.kind === "dict") return expr.pairs.flat();
-  if (expr.kind === "arithmetic") return [expr.left, expr.right];
-  return expr.kind === "compare" ? [expr.first, ...expr.rest.map(([, operand]) => operand)] : [];
+function subjectOf(expr: ExprOf<"call" | "filter" | "test">): Part {
+  const { target } = expr;
+  // The last name of a call is a method's or a function's.
+  if (expr.kind === "call")
+    return [target.kind === "attribute" ? target.target : target.kind === "name" ? undefined : target, "used"];
+  return [target, forgives(expr) ? "forgiven" : expr.kind === "test" || PASSING.has(expr.name) ? "passed" : "used"];
 }
 
-function visitChain(expr: Expr, guards: TestedPaths, found: Findings, forgiven: boolean): void {
+function visitChain(expr: Expr, guards: TestedPaths, found: Findings, usage: Usage): void {
   const keys: string[] = [];
   const computed: Expr[] = [];
   let link = expr;
@@ -89,11 +99,10 @@ function visitChain(expr: Expr, guards: TestedPaths, found: Findings, forgiven: 
       computed.push(link.key);
     }
   }
-  if (link.kind === "name") {
-    const path = [link.name, ...keys.reverse()];
-    found.read(path, link.at, guards, forgiven ? "forgiven" : undefined);
-  } else visit(link, guards, found, forgiven);
-  for (const key of computed.reverse()) visit(key, guards, found);
+  if (link.kind === "name") found.read([link.name, ...keys.reverse()], link.at, guards, usage);
+  else visit(link, guards, found, usage);
+  // An undefined key gives an undefined value.
+  for (const key of computed.reverse()) visit(key, usage === "used" ? guards : guards.sometimes(), found, "used");
 }
 
 function checkNames({ kind, name, args, at }: ExprOf<"filter" | "test">, found: Findings): void {

@@ -15,11 +15,6 @@ export class Unit {
     return this.running(() => this.source.program());
   }
 
-  /** What to put before a message about the offset `at`, for a reader who has only the rendered template in view. */
-  prefix(at: number): string {
-    return this.name === undefined ? "" : `In "${this.name}", line ${this.source.position(at).line}: `;
-  }
-
   /** Runs code of this unit. A fault in a carried one says where it is, and is then placed at the tag that led here. */
   running<T>(work: () => T): T {
     try {
@@ -28,7 +23,8 @@ export class Unit {
       if (!(error instanceof TemplateError) || error.line !== undefined) throw error;
       if (this.name === undefined) Object.assign(error, this.source.position(error.at ?? 0));
       else if (error.at !== undefined) {
-        if (!error.message.startsWith('In "')) error.message = this.prefix(error.at) + error.message;
+        if (!error.message.startsWith('In "'))
+          error.message = `In "${this.name}", line ${this.source.position(error.at).line}: ${error.message}`;
         error.at = undefined;
       }
       throw error;

@@ -25,9 +25,10 @@ interface Opened {
 export class TemplateParser extends ExpressionParser {
   private readonly blocks = new Map<string, StatementOf<"block">>();
   private readonly open: string[] = [];
+  private hasParent = false;
 
   program() {
-    return { body: this.statements([]), blocks: this.blocks };
+    return { body: this.statements([]), blocks: this.blocks, hasParent: this.hasParent };
   }
 
   /** Reads to the end, or up to the name of one of `enders`. */
@@ -77,6 +78,7 @@ export class TemplateParser extends ExpressionParser {
     if (tag === "macro") return { kind: "macro", macro: this.macro(opened, this.variableName(), this.params()), at };
     if (tag !== "extends") return unknownTag(opened, enders);
     if (this.open.some((outer) => outer !== "if")) failAt(at, "{% extends %} must be at the top level.");
+    this.hasParent = true;
     return { kind: "extends", template: this.expression(), at };
   }
 

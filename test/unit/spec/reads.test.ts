@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { flow, oneStep, said } from "./support.js";
+import { type Dict, parseJson, render } from "../../../src/template/index.js";
+import { flow, HEAD, oneStep, said } from "./support.js";
 
 const to = (...names: string[]) =>
   names.map((name, index) => ({ to: name, when: index < names.length - 1 ? "x" : undefined }));
@@ -50,8 +51,41 @@ describe("a read of what does not exist", () => {
     ["error", "{% if true %}y{% endif %}{% for x in nobody %}{% endfor %}"],
     ["warning", "{{ 1 if context.history else nobody }}"],
     ["warning", "{{ context.history and nobody }}"],
+    ["error", "{{ nobody | upper }}"],
+    ["error", "{% set x = nobody.output %}"],
+    ["error", "{{ 1 | default(nobody.output) }}"],
+    ["error", "{{ context[nobody] }}"],
   ])("is an %s in %s", (severity, prompt) => {
     expect(said(oneStep({ prompt }))).toEqual(only(severity, /"nobody"/));
+  });
+
+  test.each([
+    "{{ (context.history or context.iteration) | default(nobody) }}",
+    "{{ 1 | default(workflow.nobody) }}",
+    "{{ context.get('iteration', nobody) }}",
+    "{% set x = nobody %}",
+    "{% with x = nobody %}{% endwith %}",
+    "{% macro m(x) %}{% endmacro %}{{ m(x=nobody) }}",
+    "{{ [1, nobody][0] }}",
+    "{{ {'a': nobody} | length }}",
+    "{{ nobody is none }}",
+    "{{ nobody in [] }}",
+    "{{ 2 < 1 < nobody.output }}",
+    "{{ context[nobody] | default }}",
+    "{{ context.history[0][nobody.output:] | default }}",
+    "{{ nobody | items | list }}",
+    "{% set x = nobody | map('upper') %}",
+    "{{ '%r' % nobody }}",
+  ])("is a warning in %s, which renders", (prompt) => {
+    expect(
+      render(prompt, parseJson('{"context": {"history": [], "iteration": 1}, "workflow": {}}') as Dict),
+    ).toBeTypeOf("string");
+    expect(said(oneStep({ prompt }))).toEqual(only("warning", /"nobody"/));
+  });
+
+  test("is a warning where a template that extends another prints it", () => {
+    const files = { "p.j2": "{% extends 'base.j2' %}{{ nobody }}", "base.j2": "Go." };
+    expect(said(`${HEAD}    prompt: !file p.j2`, { files })).toEqual(only("warning", /"nobody"/));
   });
 
   test("in a sub-workflow is as certain as the call", () => {

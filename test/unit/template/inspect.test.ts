@@ -50,9 +50,7 @@ describe("reads", () => {
   });
 
   test("have an offset", () => {
-    expect(inspect("one\ntwo {{ 1 + a.b }}").reads).toEqual([
-      { path: ["a", "b"], guarded: false, avoidable: false, at: 15 },
-    ]);
+    expect(inspect("one\ntwo {{ 1 + a.b }}").reads).toEqual([{ path: ["a", "b"], guarded: false, needed: 2, at: 15 }]);
   });
 
   test.each([
@@ -64,7 +62,7 @@ describe("reads", () => {
       "a b c",
     ],
   ])("in %s a render may pass over %s", (template, names) => {
-    const avoidable = inspect(template).reads.filter((read) => read.avoidable);
+    const avoidable = inspect(template).reads.filter((read) => read.needed === 0);
     expect(avoidable.map(({ path }) => path).join(" ")).toBe(names);
   });
 });
@@ -99,13 +97,11 @@ describe("other templates", () => {
     expect(inspect({ source, includes }).includes.has("deeper")).toBe(true);
   });
 
-  test("have their problems placed at the tag", () => {
-    expect(inspect({ source: "{% include 'broken' %}\n {% include 'unparsable' %}", includes }).problems).toMatchObject(
-      [
-        { at: 0, message: 'In "broken", line 2: The filter "nope" is not supported.' },
-        { at: 24, message: 'In "unparsable", line 3: Expected a value, but found "%}".' },
-      ],
-    );
+  test("keep their problems to themselves, unless they do not parse", () => {
+    expect(inspect({ source: "{% include 'broken' %}", includes }).problems).toEqual([]);
+    expect(inspect({ source: "{% include 'unparsable' %}", includes }).problems).toMatchObject([
+      { message: 'In "unparsable", line 3: Expected a value, but found "%}".' },
+    ]);
   });
 });
 

@@ -70,8 +70,8 @@ describe("inspectWhen", () => {
       problems: [],
       includes: new Map(),
       reads: [
-        { path: ["workflow", "input", "limit"], guarded: false, avoidable: false, at: 17 },
-        { path: ["context", "iteration"], guarded: false, avoidable: true, at: 41 },
+        { path: ["workflow", "input", "limit"], guarded: false, needed: 2, at: 17 },
+        { path: ["context", "iteration"], guarded: false, needed: 0, at: 41 },
       ],
     });
   });
