@@ -89,10 +89,9 @@ export async function steer(client: Client, id: string, text: string): Promise<s
 export async function setLimits(client: Client, id: string, limits: RunLimits): Promise<string[]> {
   checkLimits(limits, "run");
   if (Object.keys(limits).length === 0) throw new CurfewError("Name a limit, such as max_session_seconds.");
-  const { max_run_usd, ...ofSessions } = limits;
-  if (max_run_usd === undefined) return updateSessions(client, id, SET_LIMITS, limits);
+  if (limits.max_run_usd === undefined) return updateSessions(client, id, SET_LIMITS, limits);
   await requireWorker(client, id, await findOpen(treeOf(client, id)));
-  return changeRunLimits(client, id, { ...ofSessions, max_run_usd });
+  return changeRunLimits(client, id, limits);
 }
 
 /** Changes an open run's limits, for its live sessions and for those to come. It needs no worker. Gives the live ones' ids. */

@@ -28,26 +28,22 @@ async function retainedRuns({ client }: Link): Promise<{ oldest: number; roots: 
   return { oldest, roots: [...runs.values()].filter(({ parent }) => !runs.has(parent)) };
 }
 
-/** The references to stored payloads anywhere in a message. */
-function referencesIn(value: unknown): Payload[] {
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return [];
-  if ((value as Payload).externalPayloads?.length) return [value];
-  return Object.values(value).flatMap(referencesIn);
-}
-
-/** The key that a reference names, if it is ours. The SDK writes references as plain JSON, whatever the codecs. */
-function keyIn({ data }: Payload, id: string): unknown {
+/** The keys of our stored payloads anywhere in a message. The SDK writes references as plain JSON, whatever the codecs. */
+function keysIn(message: unknown, id: string): unknown[] {
+  if (typeof message !== "object" || message === null || ArrayBuffer.isView(message)) return [];
+  const { externalPayloads, data }: Payload = message;
+  if (!externalPayloads?.length) return Object.values(message).flatMap((part) => keysIn(part, id));
   const reference = tryParseJson(Buffer.from(data ?? []).toString());
   if (!isObject(reference) || !isObject(reference.claimData))
     throw new CurfewError(`Nothing was pruned: cannot tell which stored payload is the input of ${id}.`);
-  return reference.driverName === DRIVER_NAME ? reference.claimData.key : undefined;
+  return reference.driverName === DRIVER_NAME ? [reference.claimData.key] : [];
 }
 
 async function scheduledInputs({ client, namespace }: Link): Promise<Set<unknown>> {
   const keys = new Set<unknown>();
   for await (const { scheduleId } of client.schedule.list()) {
     const { schedule } = await client.workflowService.describeSchedule({ namespace, scheduleId });
-    for (const reference of referencesIn(schedule)) keys.add(keyIn(reference, scheduleId));
+    for (const key of keysIn(schedule, scheduleId)) keys.add(key);
   }
   return keys;
 }
@@ -59,7 +55,7 @@ async function inheritance(link: Link, runs: Execution[]): Promise<{ oldest: num
   for (const run of runs) {
     const event = await unlessMissing(reader.rawFirst(run, { maximumPageSize: 1 }));
     if (event) oldest = Math.min(oldest, msOf(event.eventTime));
-    for (const reference of referencesIn(event)) keys.add(keyIn(reference, run.id));
+    for (const key of keysIn(event, run.id)) keys.add(key);
   }
   return { oldest, keys };
 }
@@ -89,10 +85,8 @@ export async function prunePayloads(link: Link, { olderThanDays = 0 } = {}) {
   }
   for (const { key } of unwanted) await blobs.remove(key);
   const bytes = unwanted.reduce((sum, { size }) => sum + size, 0);
-  const [removed = 0, all = 0] = [unwanted, stored].map(
-    (list) => list.filter(({ key }) => key === listedBy(key)).length,
-  );
-  return { store: blobs.location, removed, bytes, kept: all - removed };
+  const count = (entries: typeof stored) => entries.filter(({ key }) => key === listedBy(key)).length;
+  return { store: blobs.location, removed: count(unwanted), bytes, kept: count(stored) - count(unwanted) };
 }
 
 /** Removes what was stored for the workflow. A Schedule's input is stored under the id that it gives its runs, and stays. */
