@@ -1,9 +1,9 @@
 // Gathers what a load finds. Lines are quoted only at the end, when all of the file's secrets are known.
 
+import { LineCounter } from "yaml";
 import { getOrAdd } from "../core/cached.js";
 import { attempt } from "../core/errors.js";
 import { clip, nearest } from "../core/text.js";
-import { lineCounterFor } from "../template/syntax/source.js";
 import { type Diagnostic, LEAD } from "./diagnostic.js";
 import { maskLine, stars } from "./mask.js";
 import { BOUNDS } from "./read/bounds.js";
@@ -71,7 +71,8 @@ export class Diagnostics {
 
 function locate(source: SourceFile, findings: Reported[], clean: (text: string) => string): Diagnostic[] {
   const lines = source.text.split("\n");
-  const starts = lineCounterFor(source.text);
+  const starts = new LineCounter();
+  for (const { index } of source.text.matchAll(/^|(?<=\n)/g)) starts.addNewLine(index);
   const quotes = new Map<number, string>();
   return findings
     .sort((a, b) => a.place.offset - b.place.offset)

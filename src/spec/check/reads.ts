@@ -76,7 +76,7 @@ function faultOf(use: Use, context: FileFacts): BadRead | undefined {
     return node && (timingFault(use, context) ?? fieldFault(use, node) ?? unlistedFault(use, scope));
   }
   if (name === "workflow" || name === "context") return builtInFault(use, scope);
-  const known = [...scope.names, "workflow", "context", ...(where.locals ?? [])];
+  const known = [...scope.names.keys(), "workflow", "context", ...(where.locals ?? [])];
   const hints: Record<string, string> = {
     output: "output exists only in routes. Elsewhere write step.output.",
     _branch: "_branch exists only in a for_each group with a worktree.",

@@ -5,10 +5,8 @@ import { unfollowed } from "../schema/parts.js";
 const COMMON = ["name", "type", "description", "input", "routes", "on_error", "restart"];
 const MODEL = ["provider", "model", "system_prompt", "tools", "output", "retry"];
 
-/** `tolerates` has another type's keys that older files have on this one, and that promise nothing there. */ const KEYS: Record<
-  StepType,
-  { needs: string[]; takes: string[]; tolerates?: string[] }
-> = {
+/** `tolerates` has another type's keys that older files have on this one, and that promise nothing there. */
+const KEYS: Record<StepType, { needs: string[]; takes: string[]; tolerates?: string[] }> = {
   agent: { needs: [], takes: Object.keys(agentKeys) },
   script: {
     needs: ["command"],

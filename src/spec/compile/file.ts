@@ -21,8 +21,6 @@ import { modelSource } from "./settings.js";
 import { compileStep } from "./steps.js";
 import { templates } from "./templates.js";
 
-const LISTS = ["agents", "parallel", "for_each"];
-
 export type CompiledFile = NonNullable<ReturnType<typeof compileFile>>;
 
 /** Undefined if the file is too broken to have a plan. */
@@ -77,14 +75,14 @@ function untypedIn(nodes: Node[]): string[] {
   return [...names, ...items];
 }
 
-function warnOfUnreached(nodes: Node[], flow: Flow, { at, load }: FileScope): void {
+function warnOfUnreached(nodes: Node[], flow: Flow, { names }: FileScope): void {
   const members = new Set(
     nodes.flatMap((node) => (node.type === "parallel" ? node.members.map(({ name }) => name) : [])),
   );
-  for (const { text: name, place } of LISTS.flatMap((list) => at.get(list).items()).map((node) => node.get("name"))) {
-    if (name === undefined || members.has(name) || flow.past(name, name)) continue;
+  for (const [name, at] of names) {
+    if (members.has(name) || flow.past(name, name)) continue;
     const hint = "Steps do not run in the order of the file. Add a route to it, or remove it.";
-    load.report.warn(place, `Nothing leads to ${quote(name)}, so it never runs.`, hint);
+    at.get("name").warn(`Nothing leads to ${quote(name)}, so it never runs.`, hint);
   }
 }
 
@@ -125,34 +123,29 @@ function openFile(file: LoadedFile, load: Load): FileScope | undefined {
   return scope;
 }
 
-function nodeNames(at: Cursor): Set<string> {
-  const lists = new Map<string, string>();
-  for (const list of LISTS) {
-    for (const node of at.get(list).items()) {
-      const named = node.get("name");
-      const name = named.text;
-      if (name === undefined) continue;
-      const first = lists.get(name);
-      if (first === undefined) lists.set(name, list);
-      else if (first === list)
-        named.warn(`The name ${quote(name)} is used above, so this one never runs.`, "Rename it.");
-      else
-        named.error(`The name ${quote(name)} is also used under ${first}.`, "Steps and groups share one set of names.");
-    }
+function nodeNames(at: Cursor): Map<string, Cursor> {
+  const nodes = new Map<string, Cursor>();
+  for (const node of ["agents", "parallel", "for_each"].flatMap((list) => at.get(list).items())) {
+    const named = node.get("name");
+    const name = named.text;
+    if (name === undefined) continue;
+    const list = nodes.get(name)?.path[0];
+    if (list === undefined) nodes.set(name, node);
+    else if (list === node.path[0])
+      named.warn(`The name ${quote(name)} is used above, so this one never runs.`, "Rename it.");
+    else named.error(`The name ${quote(name)} is also used under ${list}.`, "Steps and groups share one set of names.");
   }
-  return new Set(lists.keys());
+  return nodes;
 }
 
 function compileNodes(scope: FileScope): Node[] {
-  const seen = new Set<string | undefined>();
   function compileList<Kind>(list: string, compile: (at: Cursor, scope: FileScope) => Kind): Map<string, Kind> {
     const nodes = new Map<string, Kind>();
     for (const at of scope.at.get(list).items()) {
-      const { text: name } = at.get("name");
+      const { text: name = "" } = at.get("name");
+      if (scope.names.get(name)?.tree === at.tree) nodes.set(name, compile(at, scope));
       // A second node of the same name never runs, so its reads are not checked.
-      const node = compile(at, seen.has(name) ? { ...scope, uses: [] } : scope);
-      if (name !== undefined && !seen.has(name)) nodes.set(name, node);
-      seen.add(name);
+      else compile(at, { ...scope, uses: [] });
     }
     return nodes;
   }
@@ -165,6 +158,10 @@ function compileNodes(scope: FileScope): Node[] {
 function entryPoint({ at, names, load }: FileScope): string {
   const { text: name, place } = at.get("workflow", "entry_point");
   if (name === undefined || names.has(name)) return name ?? "";
-  load.report.error(place, `No step or group is named ${quote(name)}.`, suggest(name, names, "The choices are:"));
+  load.report.error(
+    place,
+    `No step or group is named ${quote(name)}.`,
+    suggest(name, names.keys(), "The choices are:"),
+  );
   return "";
 }

@@ -8,7 +8,6 @@ import { digest } from "./digest.js";
 import type { CompiledFile } from "./file.js";
 
 export function link(files: CompiledFile[]): void {
-  if (files.every(({ scope }) => scope.calls.length === 0)) return;
   forwardNeeds(files);
   forwardReads(files);
   const work = files.map(workOf);

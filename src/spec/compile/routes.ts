@@ -11,7 +11,7 @@ export function target(at: Cursor, node: string, { names, misrouted }: FileScope
   if (name === END || names.has(name)) return name;
   if (name === "self") return node;
   misrouted.add(node);
-  at.error(`No step or group is named ${quote(name)}.`, suggest(name, [...names, END], "The choices are:"));
+  at.error(`No step or group is named ${quote(name)}.`, suggest(name, [...names.keys(), END], "The choices are:"));
   return END;
 }
 

@@ -61,8 +61,8 @@ export interface FileScope {
   models: ModelSource;
   /** The top-level allow-list, if it is not empty. */
   tools?: string[];
-  /** The steps and groups, those with mistakes too. */
-  names: Set<string>;
+  /** The first step or group with each name, those with mistakes too. */
+  names: Map<string, Cursor>;
   /** The nodes with a route that could not be understood. */
   misrouted: Set<string>;
   uses: Use[];

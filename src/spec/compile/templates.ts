@@ -2,7 +2,7 @@
 import type { Pairs, Path, Template } from "../../core/stored/index.js";
 import { type Inspection, inspect, inspectWhen } from "../../template/index.js";
 import { placeAt } from "../read/locate.js";
-import type { FilePlace } from "../read/source.js";
+import type { Unreadable } from "../read/source.js";
 import type { Cursor, TextNode } from "../read/tree.js";
 import { quote } from "../report.js";
 import type { TemplateScope } from "./scope.js";
@@ -13,11 +13,11 @@ export function template(at: Cursor, scope: TemplateScope): Template {
   if (tree?.kind !== "text") return "";
   if (!tree.value.includes("{")) return tree.value;
   const found = inspect(parsable(tree));
-  const [included] = found.includes.keys();
-  if (included !== undefined && tree.style === "file") return withIncludes(tree, found, scope);
-  if (included !== undefined) {
+  const [included] = found.includes.values();
+  if (included && tree.style === "file") return withIncludes(tree, found, scope);
+  if (included) {
     const message = "Only a template that is read with !file can include, import or extend another.";
-    scope.load.report.error(placeOfName(included, tree), message, "Move this template to a file of its own.");
+    scope.load.report.error(placeAt(tree, included.at), message, "Move this template to a file of its own.");
   }
   note(found, tree, scope);
   return tree.value;
@@ -70,15 +70,27 @@ function note({ problems, reads }: Inspection, text: TextNode, { load, uses, whe
   for (const { at, ...read } of reads) uses.push({ ...read, where, place: () => placeAt(text, at) });
 }
 
+const OUTSIDE: Unreadable = { problem: "is outside the folder of the prompt file" };
+
 function withIncludes(prompt: TextNode, first: Inspection, scope: TemplateScope): Template {
+  const { reader, report } = scope.load;
   const includes = new Map<string, TextNode>();
   const sound: Pairs<string> = [];
   const pending: [TextNode, Inspection][] = [[prompt, first]];
   for (const [from, { includes: names }] of pending) {
-    for (const [name, { optional }] of names) {
+    for (const [name, { at, optional }] of names) {
       if (includes.has(name)) continue;
-      const text = readInclude(name, prompt, placeOfName(name, from), optional, scope);
-      if (!text) continue;
+      const place = placeAt(from, at);
+      const source = name.split("/").includes("..")
+        ? OUTSIDE
+        : reader.find(name.replace(/^\/+/, ""), place, prompt.place.source);
+      if ("problem" in source) {
+        const hint = source.hint ?? "Templates are looked up in the folder of the file that !file names.";
+        if (!optional || source.place)
+          report.error(source.place ?? place, `The template ${quote(name)} ${source.problem}.`, hint);
+        continue;
+      }
+      const text = reader.fileText(source);
       includes.set(name, text);
       scope.included?.push(name, text.written);
       const found = inspect(parsable(text));
@@ -90,27 +102,4 @@ function withIncludes(prompt: TextNode, first: Inspection, scope: TemplateScope)
   }
   note(inspect({ source: parsable(prompt), includes: sound }), prompt, scope);
   return { source: prompt.value, includes: [...includes].map(([name, { value }]) => [name, value]) };
-}
-
-function readInclude(
-  name: string,
-  prompt: TextNode,
-  place: FilePlace,
-  optional: boolean,
-  { load }: TemplateScope,
-): TextNode | undefined {
-  const source = name.split("/").includes("..")
-    ? { problem: "is outside the folder of the prompt file" }
-    : load.reader.find(name.replace(/^\/+/, ""), place, prompt.place.source);
-  if ("problem" in source) {
-    const hint = source.hint ?? "Templates are looked up in the folder of the file that !file names.";
-    if (!optional || source.place)
-      load.report.error(source.place ?? place, `The template ${quote(name)} ${source.problem}.`, hint);
-    return undefined;
-  }
-  return load.reader.fileText(source);
-}
-
-function placeOfName(name: string, text: TextNode): FilePlace {
-  return placeAt(text, Math.max(0, text.value.indexOf(`"${name}"`), text.value.indexOf(`'${name}'`)));
 }

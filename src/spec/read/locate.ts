@@ -5,8 +5,8 @@ import type { TextNode } from "./tree.js";
 
 /** How each style of quoting spells one visible character, or an escape that may stand for a blank. */
 const SPELLINGS: Partial<Record<TextNode["style"], RegExp>> = {
-  single: /''|\S/g,
-  double: /\\(?:x.{2}|u.{4}|U.{8}|.)|\S/gs,
+  QUOTE_SINGLE: /''|\S/g,
+  QUOTE_DOUBLE: /\\(?:x.{2}|u.{4}|U.{8}|.)|\S/gs,
 };
 
 export function placeAt(text: TextNode, index: number): FilePlace {
@@ -37,8 +37,8 @@ function placeOfWritten({ place, style, written }: TextNode, index: number): Fil
   const visible = (text: string) => text.replace(/\s/g, "").length;
   let left = Math.min(visible(written.slice(0, index)), visible(written) - 1);
   if (left < 0) return place;
-  let offset = place.offset + (style === "plain" ? 0 : 1);
-  if (style === "block") offset = source.text.indexOf("\n", offset) + 1;
+  let offset = place.offset + (style === "PLAIN" ? 0 : 1);
+  if (style.startsWith("BLOCK")) offset = source.text.indexOf("\n", offset) + 1;
   for (const { 0: spelled, index } of source.text.slice(offset).matchAll(SPELLINGS[style] ?? /\S/g)) {
     left -= spelled.length === 1 || spelled === "''" ? 1 : visible(parse(`"${spelled}"`));
     if (left < 0) return { source, offset: offset + index };

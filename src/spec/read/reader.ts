@@ -22,13 +22,6 @@ interface BuildState {
   depth: number;
 }
 
-const STYLES: Record<string, TextNode["style"]> = {
-  QUOTE_SINGLE: "single",
-  QUOTE_DOUBLE: "double",
-  BLOCK_LITERAL: "block",
-  BLOCK_FOLDED: "block",
-};
-
 /** Where only a text makes sense, so that an included file is never taken for YAML. */
 const TEXT_ONLY =
   /^\.(workflow\.instructions\.\d+|(agents\.\d+|for_each\.\d+\.agent)\.(prompt|system_prompt|stdin|value|reason|(args|values|input_mapping|arguments)\..+|validator\.criteria|dialog\.\w+))$/;
@@ -111,7 +104,7 @@ export class TreeReader {
     // Conductor's YAML library reads 1_000 as a number, though YAML 1.2 does not.
     if (node.type === "PLAIN" && !node.tag && /^[-+]?\d{1,20}(_\d{1,20}){1,20}$/.test(source))
       return { kind: "number", place, value: Number(source.replaceAll("_", "")), float: false };
-    return this.text(String(value), STYLES[node.type ?? ""] ?? "plain", place);
+    return this.text(String(value), node.type ?? "PLAIN", place);
   }
 
   private text(written: string, style: TextNode["style"], place: FilePlace): TextNode {

@@ -1,5 +1,6 @@
 // A file's values with aliases, merges, includes and variables resolved. Unlike plain objects they know where they
 // were written, keep their keys in order, and tell `1.0` from `1`.
+import type { Scalar } from "yaml";
 import { clip } from "../../core/text.js";
 import type { Diagnostics } from "../report.js";
 import type { FilePlace, Problem } from "./source.js";
@@ -13,7 +14,7 @@ export interface TextNode {
   written: string;
   expansion?: ReturnType<typeof expandVariables>;
   /** How the source spells it. `file` is a whole file that `!file` brought in. */
-  style: "plain" | "single" | "double" | "block" | "file";
+  style: Scalar.Type | "file";
   /** Why an included file was not taken for YAML. */
   notYaml?: Problem;
 }

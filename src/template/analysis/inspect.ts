@@ -23,8 +23,8 @@ interface Read {
 export interface Inspection {
   problems: { at: number; message: string; hint?: string }[];
   reads: Read[];
-  /** What the template, and those that it carries, include, import or extend, and whether each name must exist. */
-  includes: Map<string, { optional: boolean }>;
+  /** What the template, and those that it carries, include, import or extend, where, and whether it must exist. */
+  includes: Map<string, { at: number; optional: boolean }>;
 }
 
 interface Site {
@@ -191,16 +191,18 @@ function visitMacro({ params, body, uses }: Macro, site: Site): void {
 
 function visitOther(statement: StatementOf<"include" | "import" | "extends">, site: Site): void {
   const { template, at } = statement;
-  const names = ("items" in template ? template.items : [template]).map(textOf);
+  const names = "items" in template ? template.items : [template];
   const optional = (statement.kind === "include" && statement.optional) || names.length > 1;
   visitExpression(template, site);
-  for (const name of names) {
+  for (const written of names) {
+    const name = textOf(written);
     if (name === undefined) {
       const hint = "Other templates are read when the file is loaded. Choose between them with {% if %}.";
       findings(site).problem(template.at, "The name of another template must be a constant string.", hint);
       continue;
     }
-    site.result.includes.set(name, { optional: optional && (site.result.includes.get(name)?.optional ?? true) });
+    if (site.result.includes.get(name)?.optional !== false)
+      site.result.includes.set(name, { at: site.via ?? written.at, optional });
     const seesScope = site.seesScope && (statement.kind === "extends" || statement.withContext);
     const visitIt = () => follow(name, binding({ ...site, via: site.via ?? at, seesScope }, []));
     if (statement.kind === "extends") site.later.push(visitIt);

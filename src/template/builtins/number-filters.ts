@@ -57,7 +57,8 @@ function fileSize(value: Obj, binary: Obj = false): string {
   let power = 1;
   while (power < 8 && bytes >= base ** (power + 1)) power++;
   const unit = base === 1024 ? `${"KMGTPEZY"[power - 1]}iB` : `${"kMGTPEZY"[power - 1]}B`;
-  return `${fixed((base * bytes) / base ** (power + 1), 1)} ${unit}`;
+  const size = (base * bytes) / base ** (power + 1);
+  return `${Number.isFinite(size) ? fixed(size, 1) : "inf"} ${unit}`;
 }
 
 export const NUMBER_FILTERS: Record<string, Builtin> = {

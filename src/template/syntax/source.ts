@@ -1,4 +1,3 @@
-import { LineCounter } from "yaml";
 import { lazily } from "../../core/cached.js";
 import { fail } from "../bounds.js";
 import { ExpressionParser } from "./expressions.js";
@@ -14,7 +13,6 @@ export class Source {
   readonly program = lazily(() => new TemplateParser(this.text).program());
   /** The text as one expression in Python's syntax. */
   readonly expression = lazily(() => new ExpressionParser(this.text, true).alone());
-  private readonly lines = lazily(() => lineCounterFor(this.text));
 
   constructor(written: string) {
     if (written.length > MAX_SOURCE)
@@ -23,16 +21,9 @@ export class Source {
   }
 
   position(at: number) {
-    const { line, col } = this.lines().linePos(at);
-    return { line, column: col };
+    const before = this.text.slice(0, at);
+    return { line: before.split("\n").length, column: at - before.lastIndexOf("\n") };
   }
-}
-
-export function lineCounterFor(text: string): LineCounter {
-  const lines = new LineCounter();
-  lines.addNewLine(0);
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) lines.addNewLine(at + 1);
-  return lines;
 }
 
 // Parsing spends no steps, so a render ends the same way whether or not its source was here.

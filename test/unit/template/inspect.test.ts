@@ -88,11 +88,13 @@ describe("other templates", () => {
 
   test("are listed, whether or not they are carried", () => {
     const source = "{% extends 'base' %}{% include 'x' ignore missing %}{% include ['y', 'z'] %}{% import 'z' as z %}";
-    const [needed, optional] = [{ optional: false }, { optional: true }];
+    const found = (at: number, optional: boolean) => ({ at, optional });
     expect(inspect(source)).toEqual({
       problems: [],
       reads: [],
-      includes: new Map(Object.entries({ base: needed, x: optional, y: optional, z: needed })),
+      includes: new Map(
+        Object.entries({ base: found(11, false), x: found(31, true), y: found(64, true), z: found(86, false) }),
+      ),
     });
     expect(inspect({ source, includes }).includes.has("deeper")).toBe(true);
   });

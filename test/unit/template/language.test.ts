@@ -91,3 +91,7 @@ describe("changes to the scope's values", () => {
     expect([render(template, new Map()), render(template, new Map())]).toEqual(["[1]", "[1]"]);
   });
 });
+
+test("a file size that overflows is infinite, as in Python", () => {
+  expect(render("{{ 1e308 | filesizeformat }}", new Map())).toBe("inf YB");
+});
