@@ -42,17 +42,14 @@ export const loadHttp = async () => (await import("undici")).default;
 
 /** Picks the route for each request that is sent, since a redirect may lead to a host that needs another. */
 export const httpDispatcher = lazily(async (): Promise<Dispatcher> => {
-  const { Agent, Pool, ProxyAgent } = await loadHttp();
-  const factory = (origin: string | URL, options: object) => new Pool(origin, { ...options, ...PATIENT });
+  const { Agent, ProxyAgent } = await loadHttp();
   const proxies = new Map<string, Dispatcher>();
-  return new Agent(PATIENT).compose((direct) => (options, handler) => {
-    const uri = proxyFor(new URL(options.origin ?? ""));
-    if (!uri) return direct(options, handler);
-    // Most proxies open a tunnel only for HTTPS.
-    return getOrAdd(proxies, uri, () => new ProxyAgent({ uri, factory, proxyTunnel: false })).dispatch(
-      options,
-      handler,
-    );
+  // Most proxies open a tunnel only for HTTPS.
+  const proxyAt = (uri: string) => getOrAdd(proxies, uri, () => new ProxyAgent({ uri, proxyTunnel: false }));
+  return new Agent().compose((direct) => (given, handler) => {
+    const uri = proxyFor(new URL(given.origin ?? ""));
+    const options = { ...given, ...PATIENT };
+    return uri ? proxyAt(uri).dispatch(options, handler) : direct(options, handler);
   });
 });
 
