@@ -25,9 +25,8 @@ import { passOn } from "./rollout.js";
 /** A call's result, before it is cut and masked. A `partial` text lacks its middle already. */
 interface CallDone {
   kind: "done";
-  result: ToolResult & Pick<Result, "stop" | "ran">;
+  result: ToolResult & Pick<Result, "stop" | "ran"> & { partial?: boolean };
   output: ToolOutput;
-  partial?: boolean;
 }
 
 export async function runTool(attempt: ToolAttempt): Promise<ToolOutcome | PassedOn> {
@@ -41,12 +40,7 @@ async function execute(attempt: ToolAttempt): Promise<CallDone | ToolOutcome | P
   const { registry, secrets, envFiles } = resources;
   const { call, context = {}, idempotencyKey, masked, deadline, states, waitedMs, ended } = run;
   const { tools, output, servers, places } = await registry.toolbox(run, [call.tool], { deadline });
-  const finish = (result: CallDone["result"], partial?: boolean): CallDone => ({
-    kind: "done",
-    result,
-    output,
-    partial,
-  });
+  const finish = (result: CallDone["result"]): CallDone => ({ kind: "done", result, output });
   const refuse = (text: string) => finish({ text, error: true, denied: false });
   if (ended)
     return finish("error" in ended ? { text: ended.error, error: true, denied: ended.denied } : resultOf(ended.value));
@@ -84,18 +78,19 @@ async function execute(attempt: ToolAttempt): Promise<CallDone | ToolOutcome | P
   const learn = (text = "") => Promise.all(places.map(({ folder }) => envFiles.learn(folder, text, call.args)));
   // A file tool notes what it saw with the secrets left out, so it must know them first.
   if (tool.hostBound && !tool.tends) await learn();
-  const { wait, partial, ...result } = await withSpills(call.args, output, spillsOf(resources, run), traced);
+  const { wait, ...result } = await withSpills(call.args, output, spillsOf(resources, run), traced);
   await learn(result.text);
   if (wait) return { kind: "wait", server: secrets.hide(wait) };
   if (tool.tends && result.error)
     for (const place of places) registry.warnOfWithheld({ ...place, secrets: secrets.all });
   // Only the shell tends commands.
-  return finish(tool.tends ? { ...result, ran: [started, Date.now()] } : result, partial);
+  return finish(tool.tends ? { ...result, ran: [started, Date.now()] } : result);
 }
 
 /** Makes the result's entry in the transcript. */
-async function record(attempt: ToolAttempt, { result: given, output, partial }: CallDone): Promise<ToolOutcome> {
+async function record(attempt: ToolAttempt, { result: done, output }: CallDone): Promise<ToolOutcome> {
   const { resources, run } = attempt;
+  const { partial, ...given } = done;
   const result = sifted(given, run.room);
   // Secrets go first, so that the cut neither splits one nor spills one.
   const hidden = resources.secrets.hide(result.text);

@@ -53,11 +53,9 @@ export class Places {
 
   private async look({ workflowId, runId }: WorkflowRun): Promise<SpanPlace | undefined> {
     const client = this.client();
-    const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
-    const { workflowExecutionInfo: info } = await client.withDeadline(Date.now() + TIME_ALLOWED_MS, () =>
-      client.workflowService.describeWorkflowExecution(request),
-    );
-    if (!info || !/^(agentSession$|curfew)/.test(info.type?.name ?? "")) return undefined;
+    const describing = () => new HistoryReader(client).describe(workflowId, runId);
+    const { info, type = "" } = (await client.withDeadline(Date.now() + TIME_ALLOWED_MS, describing)) ?? {};
+    if (!info || !/^(agentSession$|curfew)/.test(type)) return undefined;
     if (info.firstRunId && info.firstRunId !== runId) return this.find({ workflowId, runId: info.firstRunId });
     const { workflowId: parentId, runId: parentRun } = info.parentExecution ?? {};
     const above = parentId && parentRun ? await this.find({ workflowId: parentId, runId: parentRun }) : undefined;

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT_CONTEXT, type Span, type SpanOptions, TraceFlags, trace } from "@opentelemetry/api";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, RandomIdGenerator, type SpanExporter, TracerProvider } from "@opentelemetry/sdk-trace";
 import { messageOf } from "../../core/errors.js";
 import { oneLine } from "../../core/text.js";
+import { settlesWithin } from "../../system/wait.js";
 import type { SpanExporter as GivenExporter } from "../options.js";
 import type { SpanPlace } from "./places.js";
 
@@ -54,8 +54,7 @@ export async function openSpans(given: GivenExporter | undefined, warn: (message
     },
     async close() {
       const flushed = provider.shutdown().catch((error) => lost(messageOf(error)));
-      const why = await Promise.race([flushed, sleep(FLUSH_MS, "the collector did not answer.", { ref: false })]);
-      if (why) lost(why);
+      if (!(await settlesWithin(flushed, FLUSH_MS))) lost("the collector did not answer.");
     },
   };
 }
