@@ -12,7 +12,7 @@ import { sendableName } from "./sendable.js";
 import { isInCode } from "./thinking.js";
 import type { ModelReply, OfferedTool } from "./types.js";
 
-type ReplyJudgement = Pick<ModelReplied, "answer" | "fault"> & { calls: PlannedCall[] };
+type Judgement = Pick<ModelReplied, "answer" | "fault">;
 type Checked = { json: JsonText } | { problem: string };
 
 /** Each call is an activity, and a run's history holds 51,200 events. */
@@ -21,6 +21,8 @@ const CUT_OFF =
   "Your reply was cut off at the limit on output tokens, so none of it was used. Reply again, more briefly.";
 const runaway = (passage = "") =>
   `Your reply was cut and none of it was used, because it repeated ${JSON.stringify(clip(passage, 80))} without end. Take the next step another way.`;
+const tooMany = (left: number) =>
+  `Error: a reply may make ${MAX_CALLS} at most, so its last ${plural(left, "call")}, from this one on, did not run.`;
 const SILENT = "Your reply had no text and no tool call. Go on with the task, or give your answer now.";
 const WRITTEN_CALL =
   "You wrote a tool call as text, so it did not run. Make it as a real tool call, or give your answer. " +
@@ -77,7 +79,7 @@ export function judge(
   tools: ReadonlyMap<string, RunnableTool>,
   schema?: JsonObject,
   maySayNothing = false,
-): ReplyJudgement {
+): Judgement & { calls: PlannedCall[] } {
   const { text } = reply.message;
   // The first call past the cap is kept, to carry the refusal of all the rest.
   const calls = reply.message.calls.slice(0, MAX_CALLS + 1);
@@ -90,24 +92,16 @@ export function judge(
     if (schema) return { calls, ...answerInText(text, schema) };
     return text.trim() || maySayNothing ? { calls, answer: {} } : { calls, fault: { kind: "no_answer", text: SILENT } };
   }
-  const judgement: ReplyJudgement = { calls: [] };
-  for (const [index, call] of calls.entries()) {
-    if (index === MAX_CALLS) {
-      const left = plural(reply.message.calls.length - MAX_CALLS, "call");
-      const problem = `Error: a reply may make ${MAX_CALLS} at most, so its last ${left}, from this one on, did not run.`;
-      judgement.calls.push({ ...call, problem });
-      break;
-    }
-    if (!schema || call.tool !== FINAL_RESULT) {
-      judgement.calls.push({ ...call, ...plan(call, tools) });
-      continue;
-    }
+  const judgement: Judgement = {};
+  const planned = calls.map((call, index): PlannedCall => {
+    if (index === MAX_CALLS) return { ...call, problem: tooMany(reply.message.calls.length - MAX_CALLS) };
+    if (!schema || call.tool !== FINAL_RESULT) return { ...call, ...plan(call, tools) };
     const checked = checkEither(call.args.trim() || "{}", schema, "wrapped");
-    judgement.calls.push("problem" in checked ? { ...call, ...checked } : call);
     if ("json" in checked) judgement.answer ??= checked;
     else judgement.fault = { kind: "wrong_answer", text: checked.problem };
-  }
-  return judgement.answer ? { ...judgement, fault: undefined } : judgement;
+    return "problem" in checked ? { ...call, ...checked } : call;
+  });
+  return { calls: planned, ...judgement, ...(judgement.answer && { fault: undefined }) };
 }
 
 function plan(call: ToolCall, tools: ReadonlyMap<string, RunnableTool>): Partial<PlannedCall> {
@@ -155,17 +149,16 @@ function readAnswer(text: string, wrapped: boolean): Checked {
 }
 
 /** JSON counts as an answer if it is the whole text, is fenced, or stands amid prose. */
-function answerInText(text: string, schema: JsonObject): Pick<ReplyJudgement, "answer" | "fault"> {
+function answerInText(text: string, schema: JsonObject): Judgement {
   const fenced = text
     .split("```")
     .filter((_, index) => index % 2 === 1)
     .map((block) => block.replace(/^json\b/i, ""));
-  const between = (open: string, close: string): string =>
-    text.slice(Math.max(0, text.indexOf(open)), text.lastIndexOf(close) + 1);
+  const list = text.slice(Math.max(0, text.indexOf("[")), text.lastIndexOf("]") + 1);
   const isJson = (each: string): boolean => tryParseJson(each) !== undefined;
   // What is set apart as JSON is the answer, right or wrong: an object within it must not pass for the whole.
   const apart = isJson(text) ? [text] : fenced.slice(-5).reverse().filter(isJson);
-  const candidates = apart.length > 0 ? apart : [...objectsIn(text), between("[", "]")].filter(isJson);
+  const candidates = apart.length > 0 ? apart : [...objectsIn(text), list].filter(isJson);
   const checked = candidates.map((each) => checkEither(each, schema, "bare"));
   const answer = checked.find((each) => "json" in each);
   if (answer) return { answer };

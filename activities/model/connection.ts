@@ -13,7 +13,6 @@ export interface ModelTarget {
   name: string;
   settings: ProviderSettings;
   env: NodeJS.ProcessEnv;
-  warn(message: string): void;
   /** Has a secret masked from now on, such as a token that came from signing in. */
   hide(secret: string): void;
 }
@@ -29,9 +28,8 @@ export interface WireRequest extends ModelRequest {
   onActivity(): void;
   /** Gets all that the model writes, as it arrives: text, thinking and calls' arguments. */
   onWritten(piece: string): void;
+  warn(message: string): void;
 }
-
-export type Listener = Pick<WireRequest, "onText" | "onWritten">;
 
 export interface WireReply {
   /** The calls have the tools' names as they were sent, and the provider's ids, which may be empty or repeated. */

@@ -1,5 +1,6 @@
 // Signing in to Microsoft Entra through Azure's own library, since a token lasts little more than an hour.
 import type { AccessToken, TokenCredential } from "@azure/identity";
+import { lazily } from "../../src/core/cached.js";
 import { CurfewError, messageOf } from "../../src/core/errors.js";
 import { untilAborted } from "../../src/system/wait.js";
 import type { ModelTarget, Wire } from "./connection.js";
@@ -32,18 +33,16 @@ function tokenSource(chain: TokenCredential, scope: string, { hide }: ModelTarge
   let renewal: Promise<string> | undefined;
   const renew = async () => {
     const abortSignal = AbortSignal.timeout(TIMEOUT_MS);
-    try {
-      held = (await untilAborted(chain.getToken(scope, { abortSignal }), abortSignal)) as AccessToken;
-      hide(held.token);
-      return held.token;
-    } finally {
-      renewal = undefined;
-    }
+    held = (await untilAborted(chain.getToken(scope, { abortSignal }), abortSignal)) as AccessToken;
+    hide(held.token);
+    return held.token;
   };
   return async (refused?: string): Promise<string> => {
     const leftMs = held && held.token !== refused ? held.expiresOnTimestamp - Date.now() : 0;
     if (held && leftMs > RENEW_MS) return held.token;
-    renewal ??= renew();
+    renewal ??= renew().finally(() => {
+      renewal = undefined;
+    });
     renewal.catch(() => {});
     return held && leftMs > EXPIRED_MS ? held.token : renewal;
   };
@@ -66,9 +65,9 @@ export async function withEntra(
 ): Promise<Wire> {
   const cloud = official ? new URL(baseUrl).hostname.split(".").at(-1) : "com";
   const scope = `https://${baseUrl.includes("/api/projects/") ? "ai" : "cognitiveservices"}.azure.${cloud}/.default`;
-  const open = async () => tokenSource(await defaultChain(), scope, target);
+  const source = lazily(async () => tokenSource(await defaultChain(), scope, target));
   let signedIn = official && !headers.authorization;
-  let source = signedIn ? Promise.resolve(await open()) : undefined;
+  if (signedIn) await source();
   let answered = false;
   return async (request) => {
     const isRenewal = answered || request.messages.some(({ role }) => role === "assistant");
@@ -78,11 +77,10 @@ export async function withEntra(
       answered = true;
       return reply;
     };
-    const token = signedIn ? await (await source)?.().catch(failed) : undefined;
+    const token = signedIn ? await (await source())().catch(failed) : undefined;
     return send(token).catch(async (error) => {
       if (!(error instanceof HttpError && error.statusCode === 401)) throw error;
-      source ??= open();
-      const tokenFor = await source.catch((missing) => {
+      const tokenFor = await source().catch((missing) => {
         throw new HttpError(401, `${messageOf(missing)} The server said: ${error.message}`);
       });
       const next = await tokenFor(token).catch(failed);

@@ -4,6 +4,7 @@ import type { Setup } from "../../src/core/stored/transcript.js";
 import { didYouMean } from "../../src/core/text.js";
 import type { AiSdkModel, ModelSettings, Price, ProviderName } from "../../src/settings/served.js";
 import { PROVIDERS, providerNamed } from "../../src/settings/served.js";
+import type { Secrets } from "../common/secrets.js";
 import { Availability } from "./availability.js";
 import type { Provider } from "./connection.js";
 import { firstSet, secretsIn } from "./endpoint.js";
@@ -42,22 +43,20 @@ export function defaultModelSettings(env: NodeJS.ProcessEnv): ModelSettings {
 }
 
 export type ModelRef = Pick<Setup, "provider" | "model">;
-export type Traffic = Map<string, Availability>;
+type ModelChoice = { provider: ProviderName; name: string; custom?: AiSdkModel };
 
+/** What the `Models` of all a worker's files share. */
 export interface ModelsOptions {
   /** The user's own models, by name. */
-  custom?: ReadonlyMap<string, AiSdkModel>;
-  /** Several `Models` with the same one share the pace and the outages of each model at each endpoint. */
-  traffic?: Traffic;
-  /** For the models that the settings give no price for. */
+  customModels: ReadonlyMap<string, AiSdkModel>;
+  /** The pace and the outages of each model at each endpoint, so that a 429 holds back the calls of every file. */
+  traffic: Map<string, Availability>;
+  /** The library's, for the models that the settings give no price for. */
   prices?: ModelSettings["prices"];
-  env?: NodeJS.ProcessEnv;
-  warn?(message: string): void;
-  /** Hears of each secret that `secrets()` could not list beforehand. */
-  onSecret?(secret: string): void;
+  /** Gets every key and token, also one that comes later from signing in. */
+  secrets: Secrets;
+  warn(message: string): void;
 }
-
-type ModelChoice = { name: string } & ({ provider: ProviderName } | { provider: "custom"; model: AiSdkModel });
 
 function knownProvider(word: string): ProviderName {
   const provider = providerNamed(word);
@@ -73,43 +72,36 @@ export class Models {
   readonly #models = new Map<string, Promise<Model>>();
   readonly #providers: Record<ProviderName, Provider> = { ...KEYED, copilot: createCopilot() };
   readonly #listings = new Map<string, PriceListing>();
-  readonly #traffic: Traffic;
-  readonly #env: NodeJS.ProcessEnv;
 
   constructor(
-    private readonly settings: ModelSettings,
-    private readonly options: ModelsOptions = {},
+    readonly settings: ModelSettings,
+    private readonly options: ModelsOptions,
+    private readonly env = process.env,
   ) {
-    this.#traffic = options.traffic ?? new Map();
-    this.#env = options.env ?? process.env;
+    options.secrets.add(this.secrets());
   }
 
   /** Rejects with a `CurfewError` if the model cannot be called as things are set up. */
-  async resolve(ref: ModelRef): Promise<Model> {
-    const choice = this.#choose(ref);
-    const id = `${choice.provider}/${choice.name}`;
+  async resolve({ provider: word, model }: ModelRef): Promise<Model> {
+    const { provider: standard, defaultModel } = this.settings;
+    const provider = word ? knownProvider(word) : standard;
+    const name = model || (provider === standard && defaultModel) || DEFAULT_MODELS[provider];
+    const custom = word && model ? undefined : this.options.customModels.get(name);
+    const [, prefix = "", rest = ""] = (!custom && !word && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
+    const named = providerNamed(prefix);
+    const choice = named ? { provider: named, name: rest } : { provider, name, custom };
+    const id = `${custom ? "custom" : choice.provider}/${choice.name}`;
     return getOrTry(this.#models, id, () => this.#create(id, choice));
   }
 
   /** Every key or token that might be sent. */
   secrets(): string[] {
-    const ambient = Object.values(this.#providers).flatMap((provider) => credentialsIn(this.#env, provider));
+    const ambient = Object.values(this.#providers).flatMap((provider) => credentialsIn(this.env, provider));
     return [...new Set([...ambient, ...Object.values(this.settings.providers).flatMap(secretsIn)])];
   }
 
   async close(): Promise<void> {
     await Promise.all(Object.values(this.#providers).map((provider) => provider.close?.()));
-  }
-
-  #choose({ provider: word, model }: ModelRef): ModelChoice {
-    const { provider: standard, defaultModel } = this.settings;
-    const provider = word ? knownProvider(word) : standard;
-    const name = model || (provider === standard && defaultModel) || DEFAULT_MODELS[provider];
-    const custom = word && model ? undefined : this.options.custom?.get(name);
-    if (custom) return { provider: "custom", name, model: custom };
-    const [, prefix = "", rest = ""] = (!word && model && /^([^/]+)\/(.+)$/.exec(model)) || [];
-    const named = providerNamed(prefix);
-    return named ? { provider: named, name: rest } : { provider, name };
   }
 
   /** The prices of a model that a coding agent has called. `asked` is the session's own name for its model. */
@@ -131,28 +123,26 @@ export class Models {
   availabilityOf(id: string, ...account: unknown[]): Availability {
     const { requestsPerMinute } = this.settings;
     const key = JSON.stringify([id, account, requestsPerMinute]);
-    return getOrAdd(this.#traffic, key, () => new Availability(new Pace(requestsPerMinute)));
+    return getOrAdd(this.options.traffic, key, () => new Availability(new Pace(requestsPerMinute)));
   }
 
-  async #create(id: string, choice: ModelChoice): Promise<Model> {
-    const { provider, name } = choice;
+  async #create(id: string, { provider, name, custom }: ModelChoice): Promise<Model> {
     const { settings, options } = this;
     const warned = new Set<string>();
     const warn = (text: string) => {
-      if (!warned.has(text)) options.warn?.(`${id}: ${text}`);
+      if (!warned.has(text)) options.warn(`${id}: ${text}`);
       warned.add(text);
     };
     const secrets = this.secrets();
     const hide = (secret: string) => {
       if (!secrets.includes(secret)) secrets.push(secret);
-      options.onSecret?.(secret);
+      options.secrets.add([secret]);
     };
-    const endpoint = (provider !== "custom" && settings.providers[provider]) || {};
-    const target = { id, name, settings: endpoint, env: this.#env, hide, warn };
-    const connection =
-      provider === "custom" ? connectCustom(choice.model, target) : await this.#providers[provider].connect(target);
+    const endpoint = (!custom && settings.providers[provider]) || {};
+    const target = { id, name, settings: endpoint, env: this.env, hide };
+    const connection = custom ? connectCustom(custom, name) : await this.#providers[provider].connect(target);
     const [{ listing }, availability] = [connection, this.availabilityOf(id, endpoint.baseUrl, endpoint.apiKey)];
     const tariff = tariffOf(listing, this.#priceOf(id, name, listing.name), settings.contextWindow);
-    return createModel(target, connection, { settings, tariff, availability, secrets });
+    return createModel(id, connection, { settings, tariff, availability, secrets, warn });
   }
 }

@@ -1,9 +1,8 @@
 // What every model does around its requests: time limits, faults, pace and cost.
-import type { Effort } from "../../src/core/stored/index.js";
 import type { ModelSettings } from "../../src/settings/served.js";
 import { LONGEST_TIMER_MS, untilAborted } from "../../src/system/wait.js";
 import type { Availability } from "./availability.js";
-import type { ModelConnection, ModelTarget, Wire, WireReply } from "./connection.js";
+import type { ModelConnection, WireReply } from "./connection.js";
 import { classify, KnownFault, type ModelFault } from "./faults.js";
 import { RunawayWatch } from "./runaway.js";
 import { tidyCalls } from "./sendable.js";
@@ -17,73 +16,38 @@ interface FromWorker {
   tariff: Tariff;
   availability: Availability;
   secrets: readonly string[];
+  warn(message: string): void;
 }
 
 const LEAST_SILENCE_SECONDS = 120;
-
-/** How long a provider may send nothing. Some send nothing while a model thinks, so hard thinking gets all the time. */
-function silenceSeconds(timeoutSeconds: number, effort?: Effort): number {
-  if (effort && effort !== "low" && effort !== "medium") return timeoutSeconds;
-  return Math.max(LEAST_SILENCE_SECONDS, timeoutSeconds / 2);
-}
 
 /** Shown its own repetition, a model tends to go on with it, so the message keeps none. */
 function runaway(reason: string, tokens: Tokens): WireReply {
   return { message: { role: "assistant", text: "…", calls: [] }, finish: "runaway", reason, tokens };
 }
 
-/** Makes the request within its limits. The promise settles on an abort even if the wire takes no notice. */
-async function within(
-  wire: Wire,
-  settings: ModelSettings,
-  request: ModelRequest,
-  onHeard: () => void,
-): Promise<WireReply> {
-  const { timeoutSeconds, temperature, maxTokens } = settings;
-  const controller = new AbortController();
-  const { signal } = controller;
+/** Timers that abort a request which takes too long in all, or whose provider stays silent. */
+function timeLimits({ timeoutSeconds }: ModelSettings, { effort }: ModelRequest, halt: AbortController) {
   const limit = (seconds: number, what: string) => {
-    const fault = () =>
-      new KnownFault("timeout", `${what} ${seconds} s. Raise runtime.timeout if the model needs longer`);
-    return setTimeout(() => controller.abort(fault()), Math.min(seconds * 1000, LONGEST_TIMER_MS));
+    const words = `${what} ${seconds} s. Raise runtime.timeout if the model needs longer`;
+    return setTimeout(() => halt.abort(new KnownFault("timeout", words)), Math.min(seconds * 1000, LONGEST_TIMER_MS));
   };
-  const whole = limit(timeoutSeconds, "it timed out after");
-  const silence = limit(silenceSeconds(timeoutSeconds, request.effort), "it timed out, having been silent for");
-  const abort = () => controller.abort(request.signal.reason);
-  request.signal.addEventListener("abort", abort);
-  const watch = new RunawayWatch();
-  let repeated: string | undefined;
-  const onWritten = (piece: string) => {
-    repeated ??= request.cutsRunaway ? watch.add(piece) : undefined;
-    if (repeated) controller.abort();
+  // Some providers send nothing while a model thinks, so hard thinking gets all the time.
+  const thinksHard = effort && effort !== "low" && effort !== "medium";
+  const silenceSeconds = thinksHard ? timeoutSeconds : Math.max(LEAST_SILENCE_SECONDS, timeoutSeconds / 2);
+  return {
+    whole: limit(timeoutSeconds, "it timed out after"),
+    silence: limit(silenceSeconds, "it timed out, having been silent for"),
   };
-  const onActivity = () => {
-    silence.refresh();
-    onHeard();
-  };
-  const listeners = { onText: request.onText && skipThinking(request.onText), onActivity, onWritten };
-  try {
-    const sent = { ...request, ...listeners, temperature, maxTokens, signal, workarounds: new Set<never>() };
-    const reply = await untilAborted(wire(sent), signal);
-    if (reply.finish === "length") repeated ??= watch.atLimit();
-    return repeated ? runaway(repeated, reply.tokens) : reply;
-  } catch (error) {
-    if (repeated) return runaway(repeated, unreported(request, watch.length));
-    // A wire that gave up on a stream may have left its connection open.
-    controller.abort(error);
-    throw error;
-  } finally {
-    clearTimeout(whole);
-    clearTimeout(silence);
-    request.signal.removeEventListener("abort", abort);
-  }
 }
 
-export function createModel({ id, warn }: ModelTarget, connection: ModelConnection, worker: FromWorker): Model {
-  const { settings, tariff, availability, secrets } = worker;
-  const wire = withWorkarounds(connection, warn);
+export function createModel(id: string, connection: ModelConnection, worker: FromWorker): Model {
+  const { settings, tariff, availability, secrets, warn } = worker;
+  const { temperature, maxTokens } = settings;
+  const wire = withWorkarounds(connection);
 
   function outcomeOf(reply: WireReply, request: ModelRequest): ModelReply | ModelFault {
+    availability.replied();
     const { message, finish, reason } = reply;
     const estimated = connection.scripted ? undefined : estimate(reply.tokens, request, message);
     if (estimated) warn("the server reports no usage, so tokens and cost are estimates from the text's length.");
@@ -98,22 +62,44 @@ export function createModel({ id, warn }: ModelTarget, connection: ModelConnecti
 
   async function call(request: ModelRequest): Promise<ModelReply | ModelFault> {
     request.signal.throwIfAborted();
+    const halt = new AbortController();
+    const { whole, silence } = timeLimits(settings, request, halt);
+    const abort = () => halt.abort(request.signal.reason);
+    request.signal.addEventListener("abort", abort);
+    const watch = new RunawayWatch();
+    let repeated: string | undefined;
+    const onWritten = (piece: string) => {
+      repeated ??= request.cutsRunaway ? watch.add(piece) : undefined;
+      if (repeated) halt.abort();
+    };
     let heard = false;
+    const onActivity = () => {
+      silence.refresh();
+      heard = true;
+    };
+    const listeners = { onText: request.onText && skipThinking(request.onText), onActivity, onWritten, warn };
     try {
-      const reply = await within(wire, settings, request, () => {
-        heard = true;
-      });
-      availability.replied();
-      return outcomeOf(reply, request);
+      const sent = wire({ ...request, ...listeners, temperature, maxTokens, signal: halt.signal });
+      // A wire may take no notice of an abort.
+      const reply = await untilAborted(sent, halt.signal);
+      if (reply.finish === "length") repeated ??= watch.atLimit();
+      return outcomeOf(repeated ? runaway(repeated, reply.tokens) : reply, request);
     } catch (error) {
+      if (repeated) return outcomeOf(runaway(repeated, unreported(request, watch.length)), request);
+      // A wire that gave up on a stream may have left its connection open.
+      halt.abort(error);
       request.signal.throwIfAborted();
       const fault = classify(error, id, secrets);
       if (fault.fault === "rate_limit") availability.pace.limited(fault.retryAfterMs);
       // A connection that breaks within a reply has reached the provider.
       return fault.away === "unreachable" && heard ? { ...fault, away: undefined } : fault;
+    } finally {
+      clearTimeout(whole);
+      clearTimeout(silence);
+      request.signal.removeEventListener("abort", abort);
     }
   }
 
   // To copy the tariff would read its getters, and so load the price table.
-  return Object.assign(tariff, { id, maxTokens: settings.maxTokens, availability, call });
+  return Object.assign(tariff, { id, maxTokens, availability, call });
 }

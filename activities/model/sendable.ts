@@ -1,5 +1,5 @@
 // Names, texts and schemas in a form that every provider takes.
-import { cached } from "../../src/core/cached.js";
+import { cached, getOrAdd } from "../../src/core/cached.js";
 import { hash } from "../../src/core/hash.js";
 import type { Json, JsonObject } from "../../src/core/json.js";
 import { isObject, listOf, mapValues, objectOf, tryParseJson } from "../../src/core/json.js";
@@ -76,27 +76,21 @@ function repair(schema: Json, root: JsonObject, depth = 0): JsonObject {
   return node;
 }
 
-interface SchemaFields {
-  properties: [name: string, schema: Json][];
-  required: Json[];
-}
-
-/** Every property that `schema` or one of its parts or alternatives has, and those that all alternatives require. */
-function fieldsOf(schema: Json | undefined, root: JsonObject, seen: Set<unknown>): SchemaFields {
-  const node = objectOf(schema);
-  if (seen.has(node)) return { properties: [], required: [] };
-  seen.add(node);
-  const of = (each: Json | undefined) => fieldsOf(each, root, seen);
-  const parts = [pointedAt(node.$ref, root), ...listOf(node.allOf)].filter(Boolean).map(of);
-  const choices = CHOICES.flatMap((keyword) => listOf(node[keyword])).map(of);
-  const shared = choices[0]?.required.filter((name) => choices.every(({ required }) => required.includes(name)));
-  return {
-    properties: [
-      Object.entries(objectOf(node.properties)),
-      ...[...parts, ...choices].map((each) => each.properties),
-    ].flat(),
-    required: [...listOf(node.required), ...parts.flatMap(({ required }) => required), ...(shared ?? [])],
+/** Each property that `root` or one of its parts or alternatives has, and those that all alternatives require. */
+function fieldsOf(root: JsonObject) {
+  const variants = new Map<string, Json[]>();
+  const seen = new Set<JsonObject>();
+  const visit = (node: Json | undefined): Json[] => {
+    if (!isObject(node) || seen.has(node)) return [];
+    seen.add(node);
+    for (const [name, each] of Object.entries(objectOf(node.properties))) getOrAdd(variants, name, () => []).push(each);
+    const ofParts = [pointedAt(node.$ref, root), ...listOf(node.allOf)].flatMap(visit);
+    const [first = [], ...others] = CHOICES.flatMap((keyword) => listOf(node[keyword])).map(visit);
+    return [...listOf(node.required), ...ofParts, ...first.filter((name) => others.every((all) => all.includes(name)))];
   };
+  const required = distinct(visit(root));
+  const properties = Object.fromEntries([...variants].map(([name, schemas]) => [name, either(distinct(schemas))]));
+  return { properties, required };
 }
 
 function describing(schema: JsonObject, note: string): JsonObject {
@@ -107,12 +101,8 @@ function describing(schema: JsonObject, note: string): JsonObject {
 function flatten(root: JsonObject): JsonObject {
   const { anyOf, oneOf, allOf, $ref, not: _not, enum: _enum, const: _const, ...rest } = root;
   if (!(anyOf || oneOf || allOf || $ref)) return rest;
-  const fields = fieldsOf(root, root, new Set());
-  const variants = new Map<string, Json[]>();
-  for (const [name, schema] of fields.properties) variants.set(name, [...(variants.get(name) ?? []), schema]);
-  const properties = Object.fromEntries([...variants].map(([name, schemas]) => [name, either(distinct(schemas))]));
   // A reference into an alternative now leads nowhere.
-  const merged = { ...rest, properties, required: distinct(fields.required) };
+  const merged = { ...rest, ...fieldsOf(root) };
   const choices = anyOf ?? oneOf;
   const flat = repair(merged, merged);
   return choices ? describing(flat, `The arguments must fit one of these: ${JSON.stringify(choices)}`) : flat;

@@ -1,14 +1,8 @@
 // What a server takes often shows only when it refuses. A refused request costs nothing, so it is changed and sent again.
 
 import { crowdedOut, isPdf, keeping, NO_ROOM } from "../../src/core/attachments.js";
-import {
-  type AssistantMessage,
-  EFFORTS,
-  type Effort,
-  type Message,
-  type ToolMessage,
-} from "../../src/core/stored/index.js";
-import type { ModelConnection, Wire, Workaround } from "./connection.js";
+import { EFFORTS, type Effort, type Message, type ToolMessage } from "../../src/core/stored/index.js";
+import type { ModelConnection, WireReply, WireRequest, Workaround } from "./connection.js";
 import { refusalIn } from "./faults.js";
 
 const REFUSED = "your model or its provider does not take it. Do not guess at what it shows.";
@@ -46,7 +40,7 @@ const OMISSIONS = [
   NO_ATTACHMENTS,
 ];
 
-/** `given` as they are to be sent, and what to call once they have been taken. `accepted` is one model's memory. */
+/** `given` as they are to be sent, and the attachments that are `tried` of each. `accepted` is one model's memory. */
 function omitting(given: readonly Message[], inForce: ReadonlySet<Workaround>, accepted: WeakMap<Message, string[]>) {
   const omissions = OMISSIONS.filter((each) => inForce.has(each));
   const [first, old] = [firstNew(given), crowdedOut(given)];
@@ -59,10 +53,7 @@ function omitting(given: readonly Message[], inForce: ReadonlySet<Workaround>, a
     tried.set(message, kept);
     return keeping(message, kept, REFUSED);
   });
-  const taken = (): void => {
-    for (const [message, kept] of tried) accepted.set(message, kept);
-  };
-  return { messages, taken };
+  return { messages, tried };
 }
 
 /** Moves results' attachments to a user message after the last result of their turn. No format has them in an error. */
@@ -84,7 +75,7 @@ const NO_TEMPERATURE: Workaround = {
   warning: "the server refuses this temperature, so none is sent.",
 };
 
-export const NO_EFFORT: Workaround = {
+const NO_EFFORT: Workaround = {
   helps: ({ text }, { effort }) => effort !== undefined && /effort|think|reasoning/i.test(text),
   warning: "the server refuses this reasoning effort, so none is sent.",
 };
@@ -108,31 +99,29 @@ function fitEffort(effort: Effort, levels: readonly Effort[], warn: (message: st
 }
 
 /** The connection's wire, which mends what is refused. A change is kept for later requests only once it has worked. */
-export function withWorkarounds(
-  { wire, workarounds = [], levels, listing, attachesToResults, blind }: ModelConnection,
-  warn: (message: string) => void,
-): Wire {
-  const candidates = [...new Set([NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES, ...OMISSIONS])];
+export function withWorkarounds(connection: ModelConnection) {
+  const { wire, workarounds = [], levels, listing, attachesToResults, blind } = connection;
+  const candidates = [NO_TEMPERATURE, ...workarounds, NO_EFFORT, ALTERNATE_ROLES, ...OMISSIONS];
   const kept = new Set(STRICT_MODELS.test(listing.name) ? [ALTERNATE_ROLES] : []);
   const accepted = new WeakMap<Message, string[]>();
-  return async (given) => {
+  return async (given: Omit<WireRequest, "workarounds">): Promise<WireReply> => {
     const inForce = new Set(kept);
     if (blind && given.messages.some((message) => attachmentsOf(message).length > 0)) inForce.add(NO_ATTACHMENTS);
     for (;;) {
-      const { messages: shown, taken } = omitting(given.messages, inForce, accepted);
+      const { messages: shown, tried } = omitting(given.messages, inForce, accepted);
       const messages = afterResults(shown, attachesToResults?.(inForce) === true);
       const request = {
         ...given,
         workarounds: inForce,
         messages: inForce.has(ALTERNATE_ROLES) ? alternate(messages) : messages,
         temperature: inForce.has(NO_TEMPERATURE) ? undefined : given.temperature,
-        effort: inForce.has(NO_EFFORT) ? undefined : given.effort && fitEffort(given.effort, levels, warn),
+        effort: inForce.has(NO_EFFORT) ? undefined : given.effort && fitEffort(given.effort, levels, given.warn),
       };
       try {
         const reply = await wire(request);
-        taken();
+        for (const [message, attachments] of tried) accepted.set(message, attachments);
         for (const each of inForce) {
-          if (each.warning && !kept.has(each)) warn(each.warning);
+          if (each.warning && !kept.has(each)) given.warn(each.warning);
           if (!each.passing) kept.add(each);
         }
         return reply;
@@ -147,7 +136,7 @@ export function withWorkarounds(
 }
 
 /** Stands between a tool's result and a person's next message. */
-const ACKNOWLEDGEMENT: AssistantMessage = { role: "assistant", text: "Noted.", calls: [] };
+const ACKNOWLEDGEMENT: Message = { role: "assistant", text: "Noted.", calls: [] };
 
 /**
  * `messages` in an order that strict servers and chat templates take: no user message after another, or after a tool's

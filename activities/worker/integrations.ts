@@ -5,14 +5,14 @@ import { covers } from "../../src/core/approvals.js";
 import { CurfewError } from "../../src/core/errors.js";
 import { secretsIn } from "../../src/core/secrets.js";
 import type { Setup, ToolScope, Unmeasured } from "../../src/core/stored/index.js";
-import type { AiSdkModel, ModelSettings, Served, ToolSettings } from "../../src/settings/served.js";
+import type { ModelSettings, Served, ToolSettings } from "../../src/settings/served.js";
 import { providerNamed } from "../../src/settings/served.js";
 import type { Confine } from "../../src/settings/shared.js";
 import type { RunnableTool } from "../../src/tools/types.js";
 import { type Agent, agentOf, isMetered } from "../agents/launch.js";
 import { callerId, type Lifetimes } from "../common/lifetimes.js";
 import type { Secrets } from "../common/secrets.js";
-import { Models, type Traffic } from "../model/index.js";
+import { Models, type ModelsOptions } from "../model/index.js";
 import type { Model } from "../model/types.js";
 import { type Fence, keyPlaces, realPaths } from "../process/fence.js";
 import type { Workplace } from "../process/shell.js";
@@ -23,22 +23,15 @@ import type { Copy } from "../workspace/copy.js";
 import { Worktree } from "../workspace/worktree.js";
 import { existingFolder, fileChanged, heldRenderer, type LoadedCall, withHome } from "./held.js";
 
-export interface IntegrationOptions {
+export interface IntegrationOptions extends ModelsOptions {
   /** Where relative paths start. */
   cwd: string;
   home: string;
   /** The worker's own. Its `confine` and `passEnv` hold for the files that it serves too. */
   tools: ToolSettings;
   temporal?: Fence["temporal"];
-  customModels: ReadonlyMap<string, AiSdkModel>;
-  /** The library's. A file's own win. */
-  prices?: ModelSettings["prices"];
-  secrets: Secrets;
   credentials: Secrets;
-  /** The worker's, so that a 429 or an outage holds back the calls of every file to that model. */
-  traffic: Traffic;
   lifetimes: Lifetimes;
-  warn(message: string): void;
 }
 
 function mayComeFrom(server: string, names: readonly string[] | "all"): boolean {
@@ -48,7 +41,7 @@ function mayComeFrom(server: string, names: readonly string[] | "all"): boolean 
 /** The providers and tools of one served file, or the worker's own. */
 export class Integrations {
   /** The root file's under "", and each sub-workflow's under its key in `Served.subModels`. */
-  private readonly sources = new Map<string, { settings: ModelSettings; models: Models }>();
+  private readonly sources = new Map<string, Models>();
   /** The names in `needs_approval` that have not yet been seen to match a tool. */
   readonly unmatched: Set<string>;
   readonly mcp: McpPool;
@@ -62,12 +55,8 @@ export class Integrations {
     const root = settings.models;
     for (const [key, own] of [["", root] as const, ...(served?.subModels ?? [])]) {
       const providers = { ...root.providers, ...own.providers };
-      const merged = { ...own, providers, prices: new Map([...root.prices, ...own.prices]) };
-      const onSecret = (secret: string) => options.secrets.add([secret]);
-      const { customModels: custom, prices, traffic, warn } = options;
-      const models = new Models(merged, { custom, prices, traffic, warn, onSecret });
-      options.secrets.add(models.secrets());
-      this.sources.set(key, { settings: merged, models });
+      const prices = new Map([...root.prices, ...own.prices]);
+      this.sources.set(key, new Models({ ...own, providers, prices }, options));
     }
     this.mcp = new McpPool(settings.tools.mcpServers, { warn: options.warn, lifetimes: options.lifetimes });
     this.unmatched = new Set(settings.tools.needsApproval);
@@ -84,8 +73,8 @@ export class Integrations {
   /** A step's provider by its plain name, and the models of the file that it is named in. */
   private sourceOf(written = "") {
     const [, provider, key = ""] = /^([^@]*)(.*)$/s.exec(written) ?? [];
-    const source = this.sources.get(key);
-    if (source) return { ...source, provider: provider || undefined };
+    const models = this.sources.get(key);
+    if (models) return { models, settings: models.settings, provider: provider || undefined };
     throw fileChanged(key.slice(1), "provider");
   }
 
@@ -207,7 +196,7 @@ export class Integrations {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.mcp.close(), ...[...this.sources.values()].map(({ models }) => models.close())]);
+    await Promise.all([this.mcp.close(), ...[...this.sources.values()].map((models) => models.close())]);
   }
 }
 

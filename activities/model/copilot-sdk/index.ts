@@ -48,10 +48,10 @@ function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: WireRequest): Provid
   };
 }
 
-function configFor({ name, env, warn }: ModelTarget, request: WireRequest, folder: string): ResumeSessionConfig {
+function configFor({ name, env }: ModelTarget, request: WireRequest, folder: string): ResumeSessionConfig {
   const provider = ownProvider(env, request);
-  if (request.temperature !== undefined) warn("the Copilot SDK takes no temperature.");
-  if (request.maxTokens !== undefined && !provider) warn("GitHub sets max_tokens itself.");
+  if (request.temperature !== undefined) request.warn("the Copilot SDK takes no temperature.");
+  if (request.maxTokens !== undefined && !provider) request.warn("GitHub sets max_tokens itself.");
   return {
     ...BARE,
     model: name,

@@ -2,7 +2,7 @@
 import { CurfewError } from "../../../src/core/errors.js";
 import { EFFORTS } from "../../../src/core/stored/index.js";
 import type { AiSdkModel } from "../../../src/settings/served.js";
-import type { ModelConnection, ModelTarget } from "../connection.js";
+import type { ModelConnection } from "../connection.js";
 import { sendableName } from "../sendable.js";
 import { aiSdkWire, type Tuning } from "../wires/ai-sdk.js";
 import { messagesApi } from "./claude.js";
@@ -18,7 +18,7 @@ function tuningOf({ provider, specificationVersion }: AiSdkModel): Tuning {
   return { levels: () => EFFORTS, tune: (options, _name, { effort }) => ({ ...options, reasoning: effort }) };
 }
 
-export function connectCustom(model: AiSdkModel, { name, warn }: ModelTarget): ModelConnection {
+export function connectCustom(model: AiSdkModel, name: string): ModelConnection {
   if (!["v2", "v3", "v4"].includes(model?.specificationVersion) || typeof model.doStream !== "function")
     throw new CurfewError(`The model "${name}" is not an AI SDK language model of specification v2, v3 or v4.`);
   const tuning = tuningOf(model);
@@ -31,7 +31,6 @@ export function connectCustom(model: AiSdkModel, { name, warn }: ModelTarget): M
     tagsData: model.specificationVersion === "v4",
     model: async () => model,
     tuning,
-    warn,
   });
   const listing = { name: model.modelId, sellers: [{ providerId: model.provider.split(".")[0] }] };
   return { wire, levels: tuning.levels(model.modelId), listing, scripted, attachesToResults: () => scripted };

@@ -33,9 +33,7 @@ type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["con
 
 function assistantParts(message: AssistantMessage, style: PromptStyle): AssistantPart[] {
   const kept = fieldsIn(message.native);
-  const blocks = (
-    kept.owner === style.owner ? kept.blocks : [{ type: "text", length: message.text.length }]
-  ) as Block[];
+  const blocks = kept.owner === style.owner ? (kept.blocks as Block[]) : [];
   const lastText = blocks.findLast((block) => block.type === "text");
   const calls = [...message.calls];
   const callPart = (call: ToolCall) => ({

@@ -1,15 +1,16 @@
 // Puts a reply together from an AI SDK model's stream.
 
-import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart, SharedV3ProviderOptions } from "@ai-sdk/provider";
+import type { LanguageModelV2StreamPart, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { isObject, type Json } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/stored/index.js";
-import { finishOf, type Listener, type WireReply } from "../connection.js";
+import { finishOf, type WireReply, type WireRequest } from "../connection.js";
 import { endedEarly } from "../faults.js";
 import { withoutThinking } from "../thinking.js";
 import { count, type Tokens, tokensFrom } from "../usage.js";
 import type { Block } from "./ai-prompt.js";
 
-export type StreamPart = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
+type StreamPart = LanguageModelV2StreamPart | LanguageModelV3StreamPart;
+export type AiStream = AsyncIterable<StreamPart>;
 type FinishPart = Extract<StreamPart, { type: "finish" }>;
 
 function tokensOf({ usage, providerMetadata }: FinishPart): Tokens {
@@ -39,60 +40,57 @@ function endingOf({ finishReason, providerMetadata }: FinishPart, empty: boolean
 interface Passage {
   type: "text" | "reasoning";
   text: string;
-  meta?: SharedV3ProviderOptions;
+  meta?: Block["meta"];
 }
 
+type ReplyPart = Passage | (Block & { type: "call" });
 type PassagePart = Extract<StreamPart, { type: `${Passage["type"]}-${string}` }>;
 const isOfPassage = (part: StreamPart): part is PassagePart => /^(text|reasoning)-(start|delta|end)$/.test(part.type);
 
-export class AiReply {
-  readonly #parts: (Passage | (Block & { type: "call" }))[] = [];
-  readonly #open = new Map<string, Passage>();
-  readonly #calls: ToolCall[] = [];
-  #finish: FinishPart | undefined;
-
-  constructor(readonly listener: Listener) {}
-
-  add(part: StreamPart): void {
-    if ("delta" in part && part.delta) this.listener.onWritten(part.delta);
+export async function readAiReply(stream: AiStream, owner: string, request: WireRequest): Promise<WireReply> {
+  const parts: ReplyPart[] = [];
+  const open = new Map<string, Passage>();
+  const calls: ToolCall[] = [];
+  let finish: FinishPart | undefined;
+  for await (const part of stream) {
+    request.signal.throwIfAborted();
+    request.onActivity();
+    for (const warning of (part.type === "stream-start" && part.warnings) || [])
+      if (warning.type === "unsupported") request.warn(warning.details ?? `${warning.feature} is not supported.`);
+    const delta = ("delta" in part && part.delta) || "";
+    if (delta) request.onWritten(delta);
     if (part.type === "error") throw part.error;
-    if (part.type === "finish") this.#finish = part;
-    if (isOfPassage(part)) this.#addToPassage(part);
+    if (part.type === "finish") finish = part;
     // A tool that the provider ran itself is not ours to run.
-    if (part.type !== "tool-call" || part.providerExecuted) return;
-    this.#calls.push({ id: part.toolCallId ?? "", tool: part.toolName ?? "", args: part.input ?? "" });
-    this.#parts.push({ type: "call", meta: part.providerMetadata });
-  }
-
-  #addToPassage(part: PassagePart): void {
+    if (part.type === "tool-call" && !part.providerExecuted) {
+      calls.push({ id: part.toolCallId ?? "", tool: part.toolName ?? "", args: part.input ?? "" });
+      parts.push({ type: "call", meta: part.providerMetadata });
+    }
+    if (!isOfPassage(part)) continue;
     const type = part.type.startsWith("text") ? "text" : "reasoning";
     const key = `${type}/${part.id}`;
-    let passage = part.type.endsWith("start") ? undefined : this.#open.get(key);
+    let passage = part.type.endsWith("start") ? undefined : open.get(key);
     if (!passage) {
       passage = { type, text: "" };
-      this.#open.set(key, passage);
-      this.#parts.push(passage);
+      open.set(key, passage);
+      parts.push(passage);
     }
     for (const [provider, meta] of Object.entries(part.providerMetadata ?? {}))
       passage.meta = { ...passage.meta, [provider]: { ...passage.meta?.[provider], ...meta } };
-    if (!("delta" in part) || !part.delta) return;
-    passage.text += part.delta;
-    if (type === "text") this.listener.onText?.(part.delta);
+    passage.text += delta;
+    if (delta && type === "text") request.onText?.(delta);
   }
+  if (!finish) throw endedEarly();
+  const message = messageOf(parts, calls, owner);
+  return { message, ...endingOf(finish, message.text === "" && calls.length === 0), tokens: tokensOf(finish) };
+}
 
-  finish(owner: string): WireReply {
-    if (!this.#finish) throw endedEarly();
-    const text = withoutThinking(this.#parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
-    const blocks = this.#parts.map((part) =>
-      part.type === "text" ? { type: part.type, length: part.text.length, meta: part.meta } : part,
-    );
-    const kept = blocks.some((block) => block.type === "reasoning" || block.meta);
-    // Through JSON, so that the message is the same before and after it has been in a history.
-    const native = kept && { native: JSON.parse(JSON.stringify({ owner, blocks })) as Json };
-    return {
-      message: { role: "assistant", text, calls: this.#calls, ...native },
-      ...endingOf(this.#finish, text === "" && this.#calls.length === 0),
-      tokens: tokensOf(this.#finish),
-    };
-  }
+function messageOf(parts: ReplyPart[], calls: ToolCall[], owner: string): WireReply["message"] {
+  const text = withoutThinking(parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
+  const blocks = parts.map((part) =>
+    part.type === "text" ? { type: part.type, length: part.text.length, meta: part.meta } : part,
+  );
+  if (!blocks.some((block) => block.type === "reasoning" || block.meta)) return { role: "assistant", text, calls };
+  // Through JSON, so that the message is the same before and after it has been in a history.
+  return { role: "assistant", text, calls, native: JSON.parse(JSON.stringify({ owner, blocks })) as Json };
 }

@@ -9,7 +9,7 @@ import { type Endpoint, headersWith } from "../endpoint.js";
 import { relay } from "../http.js";
 import { sendableName, sendableSchema } from "../sendable.js";
 import { type PromptStyle, promptWriter } from "./ai-prompt.js";
-import { AiReply, type StreamPart } from "./ai-reply.js";
+import { type AiStream, readAiReply } from "./ai-reply.js";
 
 type CallOptions = LanguageModelV3CallOptions & {
   /** Version 4's setting for effort. */
@@ -27,7 +27,6 @@ interface AiSdkWireOptions extends PromptStyle {
   /** The model for one request, so that its `fetch` can report to that request. */
   model(request: WireRequest): Promise<AiSdkModel>;
   tuning: Tuning;
-  warn(message: string): void;
 }
 
 export function aiSdkWire(wire: AiSdkWireOptions): Wire {
@@ -48,15 +47,7 @@ export function aiSdkWire(wire: AiSdkWireOptions): Wire {
     };
     const model = await wire.model(request);
     const { stream } = await model.doStream(wire.tuning.tune(options, model.modelId, request) as never);
-    const reply = new AiReply(request);
-    for await (const part of stream as AsyncIterable<StreamPart>) {
-      request.signal.throwIfAborted();
-      request.onActivity();
-      for (const warning of (part.type === "stream-start" && part.warnings) || [])
-        if (warning.type === "unsupported") wire.warn(warning.details ?? `${warning.feature} is not supported.`);
-      reply.add(part);
-    }
-    return reply.finish(wire.owner);
+    return readAiReply(stream as AiStream, wire.owner, request);
   };
 }
 
@@ -85,7 +76,7 @@ export interface PackageApi extends Tuning {
 
 /** `seller` names the provider in the price table. */
 export function packageConnection(api: PackageApi, seller: string, endpoint: Endpoint, target: ModelTarget) {
-  const { id, name, warn } = target;
+  const { id, name } = target;
   const load = lazily(api.load);
   const wire = aiSdkWire({
     owner: `${api.format}:${id}`,
@@ -96,7 +87,6 @@ export function packageConnection(api: PackageApi, seller: string, endpoint: End
     model: async (request) =>
       (await load())({ baseURL: endpoint.baseUrl, apiKey: "unused", fetch: fetchFor(endpoint, request) })(name),
     tuning: api,
-    warn,
   });
   const listing = { name, sellers: [{ providerApiUrl: endpoint.baseUrl }, { providerId: seller }] };
   return { wire, attachesToResults: () => true, levels: api.levels(name), listing } satisfies ModelConnection;

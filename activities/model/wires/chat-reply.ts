@@ -4,7 +4,7 @@ import { text as readText } from "node:stream/consumers";
 import { isObject, type Json, type JsonObject, listOf, objectOf, tryParseJson } from "../../../src/core/json.js";
 import type { ToolCall } from "../../../src/core/stored/index.js";
 import { oneLine } from "../../../src/core/text.js";
-import { finishOf, type Listener, type WireReply } from "../connection.js";
+import { finishOf, type WireReply, type WireRequest } from "../connection.js";
 import { endedEarly, KnownFault } from "../faults.js";
 import { eventData, type PostResponse } from "../http.js";
 import { withoutThinking } from "../thinking.js";
@@ -41,7 +41,7 @@ class ChatReply {
   /** Thinking, under the keys that it came by, which are those that the server wants it back under. */
   readonly #thinking: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
 
-  constructor(readonly listener: Listener) {}
+  constructor(readonly request: WireRequest) {}
 
   add(chunk: JsonObject): void {
     const choice = objectOf(listOf(chunk.choices)[0]);
@@ -53,10 +53,10 @@ class ChatReply {
     const piece = textOf(delta.content) + stringOf(delta.refusal);
     this.#refused ||= stringOf(delta.refusal) !== "";
     this.#text += piece;
-    if (piece) this.listener.onText?.(piece);
+    if (piece) this.request.onText?.(piece);
     // Some servers send the same thinking under several keys.
     const thinking = stringOf(delta.reasoning_content) || stringOf(delta.reasoning) || textOf(delta.reasoning_details);
-    this.listener.onWritten(piece + thinking);
+    this.request.onWritten(piece + thinking);
     this.#addThinking(delta);
     for (const call of listOf(delta.tool_calls)) this.#addCall(objectOf(call));
   }
@@ -91,7 +91,7 @@ class ChatReply {
     call.tool ||= tool;
     const piece = typeof args === "string" ? args : args ? JSON.stringify(args) : "";
     call.args += piece;
-    this.listener.onWritten(piece);
+    this.request.onWritten(piece);
     call.extra ??= delta.extra_content ?? null;
   }
 
@@ -122,8 +122,8 @@ function chunkOf(data: string): JsonObject {
   throw new KnownFault("transient", `the reply is not Chat Completions JSON: ${oneLine(data, 2000)}`);
 }
 
-export async function readChatReply(response: PostResponse, id: string, listener: Listener) {
-  const reply = new ChatReply(listener);
+export async function readChatReply(response: PostResponse, id: string, request: WireRequest) {
+  const reply = new ChatReply(request);
   // A server may ignore `stream`, and a wrong address may answer with a page.
   if (/application\/json|text\/html/.test(response.headers["content-type"] ?? "")) {
     reply.add(chunkOf(await readText(response.body)));

@@ -8,7 +8,6 @@ import type { ModelTarget, Wire, WireRequest, Workaround } from "../connection.j
 import { type Endpoint, headersWith } from "../endpoint.js";
 import { send } from "../http.js";
 import { PDF_NAME, sendableArguments, sendableName, sendableSchema, sendableText, withPlainKeys } from "../sendable.js";
-import { NO_EFFORT } from "../workarounds.js";
 import { readChatReply } from "./chat-reply.js";
 
 const whenNamed = (pattern: RegExp): Workaround => ({ helps: ({ text }) => pattern.test(text) });
@@ -31,7 +30,6 @@ export const CHAT_WORKAROUNDS = [
   OTHER_TOKENS_KEY,
   ALWAYS_REASONING,
   REASONING_OFF,
-  NO_EFFORT,
 ];
 
 /** What this model left with a message for its later requests. */

@@ -1,5 +1,6 @@
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
 import { expect, onTestFinished } from "vitest";
+import { Secrets } from "../../../activities/common/secrets.js";
 import type { ModelFault } from "../../../activities/model/faults.js";
 import { defaultModelSettings, Models, type ModelsOptions } from "../../../activities/model/index.js";
 import type { Model, ModelReply, ModelRequest, OfferedTool } from "../../../activities/model/types.js";
@@ -18,9 +19,12 @@ export function tool(name: string): OfferedTool {
   return { name, description: "A tool.", schema: { type: "object", properties: { id: { type: "string" } } } };
 }
 
+type TestOptions = Partial<ModelsOptions> & { env?: NodeJS.ProcessEnv };
+
 /** Models that see nothing of the real environment. */
-export function modelsWith(settings: Partial<ModelSettings> = {}, options: ModelsOptions = {}): Models {
-  const models = new Models({ ...defaultModelSettings({}), ...settings }, { env: {}, ...options });
+export function modelsWith(settings: Partial<ModelSettings> = {}, { env = {}, ...options }: TestOptions = {}): Models {
+  const shared = { customModels: new Map(), traffic: new Map(), secrets: new Secrets(), warn() {}, ...options };
+  const models = new Models({ ...defaultModelSettings({}), ...settings }, shared, env);
   onTestFinished(() => models.close());
   return models;
 }
@@ -30,7 +34,7 @@ export function modelAt(
   model: string,
   at: ProviderSettings & { baseUrl: string },
   settings: Partial<ModelSettings> = {},
-  options: ModelsOptions = {},
+  options: TestOptions = {},
 ): Promise<Model> {
   const providers = { [provider]: { apiKey: KEY, ...at } };
   return modelsWith({ ...settings, providers }, options).resolve({ provider, model });

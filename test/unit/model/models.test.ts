@@ -15,7 +15,7 @@ import { chatServer, KEY, modelAt, modelsWith, rawServer, replyOf } from "./kit.
 import { chatStream, claudeStream } from "./streams.js";
 
 const env = { OPENAI_API_KEY: "openai-key", ANTHROPIC_API_KEY: "claude-key", GEMINI_API_KEY: "google-key" };
-const custom = new Map([["mine", scriptedModel([])]]);
+const customModels = new Map([["mine", scriptedModel([])]]);
 
 describe("choosing a model", () => {
   it.each<[ModelRef, Partial<ModelSettings>, string]>([
@@ -30,7 +30,7 @@ describe("choosing a model", () => {
     [{}, { defaultModel: "mine" }, "custom/mine"],
     [{ provider: "openai", model: "mine" }, {}, "openai/mine"],
   ])("takes %j with %j for %s", async (ref, settings, id) => {
-    expect((await modelsWith(settings, { env, custom }).resolve(ref)).id).toBe(id);
+    expect((await modelsWith(settings, { env, customModels }).resolve(ref)).id).toBe(id);
   });
 
   it("shares one pace among all who name a model, and not with other models", async () => {
@@ -120,7 +120,7 @@ describe("prices and windows", () => {
 
 describe("a user's own model", () => {
   const resolve = (model: AiSdkModel) =>
-    modelsWith({}, { custom: new Map([["mine", model]]) }).resolve({ model: "mine" });
+    modelsWith({}, { customModels: new Map([["mine", model]]) }).resolve({ model: "mine" });
   const streamOf = <Part>(parts: Part[]) => ({
     stream: new ReadableStream<Part>({
       start(controller) {

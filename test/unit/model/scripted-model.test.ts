@@ -5,7 +5,7 @@ import { answered, ask, chatServer, modelAt, modelsWith, PROMPT, replyOf, tool }
 
 async function inProcess(script: Script) {
   const scripted = scriptedModel(script);
-  const model = await modelsWith({}, { custom: new Map([["fake", scripted]]) }).resolve({ model: "fake" });
+  const model = await modelsWith({}, { customModels: new Map([["fake", scripted]]) }).resolve({ model: "fake" });
   return { model, requests: scripted.requests };
 }
 
