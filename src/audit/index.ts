@@ -5,17 +5,15 @@ import type { Limits } from "../core/stored/index.js";
 import { callFieldIn, type LogStep, Memory, quoted } from "../formats/steps.js";
 import { FORMAT_NAMES, sessionOpenedBy, stepsIn, transcriptIn, type WholeTranscript } from "./formats.js";
 import { type AuditReport, Replay } from "./replay.js";
-import { type JsonPiece, split } from "./split.js";
+import { type JsonPiece, Splitter } from "./split.js";
 import { type Bytes, decode } from "./text.js";
-
-export type { AuditReport, AuditStop } from "./replay.js";
 
 const NO_MESSAGE = "no prompt, reply or tool call was found in it";
 
 /** Audits the transcripts in `bytes` as they arrive. A transcript that has no id is called after `name`. */
 export async function* auditBytes(bytes: Bytes, name: string, limits: Limits): AsyncGenerator<Audited> {
   const file = new TranscriptFile(name, limits);
-  for await (const piece of split(decode(bytes))) yield* file.add(piece);
+  for await (const piece of new Splitter().split(decode(bytes))) yield* file.add(piece);
   yield* file.finish();
 }
 
@@ -82,20 +80,16 @@ class TranscriptFile {
   private *whole({ id, messages, rest }: WholeTranscript, line: number): Generator<Audited> {
     const conversation = new AuditedConversation(this.limits);
     if (textIn(rest.trajectory_format).startsWith("mini-swe-agent")) conversation.memory.agent = "mini-swe-agent";
-    const problems: AuditProblem[] = [];
     for (const [index, message] of messages.entries()) {
-      const found = conversation.read(message, { line, message: index + 1 });
-      if (found === undefined) {
-        const problem = `message ${index + 1} of this transcript is not one: ${whyNoMessage(message)}.`;
-        return yield { kind: "problem", line, problem };
-      }
-      problems.push(...found);
+      if (conversation.read(message, { line, message: index + 1 })) continue;
+      const problem = `message ${index + 1} of this transcript is not one: ${whyNoMessage(message)}.`;
+      return yield { kind: "problem", line, problem };
     }
     const field = callFieldIn(rest);
     const cause = field ? `it has ${quoted(field)} outside its messages` : NO_MESSAGE;
     if (field || (messages.length > 0 && !conversation.start)) conversation.add([{ kind: "suspect", cause }], { line });
     // One fault tends to recur in every reply, and would crowd out the other transcripts' problems.
-    yield* problems.slice(0, 1);
+    if (conversation.problem) yield conversation.problem;
     yield* conversation.finish(id || this.idAt(line));
   }
 
@@ -134,7 +128,7 @@ class AuditedConversation {
   private readonly replay: Replay;
   /** Where the first message is. A log may hold nothing but bookkeeping. */
   start: MessagePlace | undefined;
-  private problem: AuditProblem | undefined;
+  problem: AuditProblem | undefined;
   private suspect: AuditProblem | undefined;
 
   constructor(limits: Limits) {

@@ -6,17 +6,11 @@ import type { Limits, ToolResult } from "../core/stored/index.js";
 import { plural } from "../core/text.js";
 import { type LogStep, quoted, type RecordedCall, type RecordedReply, type RecordedResult } from "../formats/steps.js";
 
-export interface AuditStop {
-  reason: GuardStop["reason"] | "max_agent_iterations";
-  /** Where the session is stopped, counting tool calls from 1. */
-  call: number;
-  message: string;
-}
-
 /** What the guards would have done with one transcript. */
 export interface AuditReport {
   id: string;
-  stop: AuditStop | null;
+  /** `call` is where the session is stopped, counting tool calls from 1. */
+  stop: { reason: GuardStop["reason"] | "max_agent_iterations"; call: number; message: string } | null;
   /** The first hundred warnings before the stop. */
   warnings: { call: number; what: string }[];
   calls: number;
@@ -33,7 +27,7 @@ const MOST_PARALLEL = 1000;
 export class Replay {
   private state = initialGuards();
   private readonly warnings: AuditReport["warnings"] = [];
-  private stop: AuditStop | null = null;
+  private stop: AuditReport["stop"] = null;
   private calls = 0;
   /** The model calls since a person last spoke. */
   private replies = 0;

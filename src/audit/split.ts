@@ -14,13 +14,7 @@ const LONGEST_VALUE = 256 * 2 ** 20;
 const IN_STRING = /["\\\n]/g;
 const IN_VALUE = /["{}[\]\n]/g;
 
-export async function* split(chunks: AsyncIterable<string>): AsyncGenerator<JsonPiece> {
-  const splitter = new Splitter();
-  for await (const chunk of chunks) yield* splitter.push(chunk);
-  yield* splitter.end();
-}
-
-class Splitter {
+export class Splitter {
   private pieces: JsonPiece[] = [];
   private line = 1;
   private atLineStart = true;
@@ -34,18 +28,17 @@ class Splitter {
   /** Whether some value stood on a line of its own, which makes this JSON Lines. */
   private lineByLine = false;
 
-  push(text: string): JsonPiece[] {
-    for (let at = 0; at < text.length; ) {
-      if (this.atLineStart) this.startLine(text.charAt(at));
-      if (this.skipping && text[at] !== "\n") at++;
-      else at = this.value ? this.within(text, at) : this.between(text, at);
+  async *split(chunks: AsyncIterable<string>): AsyncGenerator<JsonPiece> {
+    for await (const text of chunks) {
+      for (let at = 0; at < text.length; ) {
+        if (this.atLineStart) this.startLine(text.charAt(at));
+        if (this.skipping && text[at] !== "\n") at++;
+        else at = this.value ? this.within(text, at) : this.between(text, at);
+      }
+      yield* this.pieces.splice(0);
     }
-    return this.pieces.splice(0);
-  }
-
-  end(): JsonPiece[] {
     this.abandon();
-    return this.pieces;
+    yield* this.pieces;
   }
 
   /** Pretty-printed JSON indents what is nested, so a bracket in the first column starts a new value. */

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createReadStream, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { type AuditReport, auditBytes } from "../../audit/index.js";
+import { auditBytes } from "../../audit/index.js";
+import type { AuditReport } from "../../audit/replay.js";
 import { attempt, CurfewError, messageOf } from "../../core/errors.js";
 import { checkLimits, LIMIT_KEYS, resolveLimits } from "../../core/limits/settings.js";
 import type { Limits } from "../../core/stored/index.js";

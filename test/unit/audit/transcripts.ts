@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { type Audited, type AuditReport, auditBytes } from "../../../src/audit/index.js";
+import { type Audited, auditBytes } from "../../../src/audit/index.js";
+import type { AuditReport } from "../../../src/audit/replay.js";
 import { resolveLimits } from "../../../src/core/limits/settings.js";
 import type { Limits } from "../../../src/core/stored/index.js";
 
