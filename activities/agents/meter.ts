@@ -6,13 +6,6 @@ import { addUsage, addUsd, NO_USAGE, totalTokens } from "../../src/core/usage.js
 import type { Tariff } from "../model/types.js";
 import { count, type Tokens, tokensFrom } from "../model/usage.js";
 
-export interface MeterOptions {
-  /** The agent is known to tell of each model call. */
-  itemised: boolean;
-  /** With no name, that of the session's own model. */
-  tariff(model?: string): Tariff;
-}
-
 /** What `a` has more than `b`. */
 function beyond(a: Usage, b: Usage): Usage {
   const keys = Object.keys(NO_USAGE) as Exclude<keyof Usage, "estimated" | "models">[];
@@ -35,7 +28,12 @@ export class Meter {
   private taken: AgentUsage = { usage: NO_USAGE, modelCalls: 0 };
   private ownPrices = false;
 
-  constructor(private readonly options: MeterOptions) {}
+  constructor(
+    /** The agent is known to tell of each model call. */
+    private readonly tells: boolean,
+    /** With no name, that of the session's own model. */
+    private readonly tariff: (model?: string) => Tariff,
+  ) {}
 
   /** An agent may tell of one call several times, as its reply grows. */
   record(use: ModelUse): void {
@@ -75,13 +73,13 @@ export class Meter {
 
   /** Whether a reply has been seen of which the agent has yet to tell. */
   get lags(): boolean {
-    return this.options.itemised && this.calls.size < this.shown.replies;
+    return this.tells && this.calls.size < this.shown.replies;
   }
 
   /** What has been consumed and not yet taken. */
   get untaken(): AgentUsage {
     const { shown, calls, taken } = this;
-    const blind = calls.size === 0 && (!this.options.itemised || shown.replies > 2 || shown.finished !== NO_USAGE);
+    const blind = calls.size === 0 && (!this.tells || shown.replies > 2 || shown.finished !== NO_USAGE);
     const { finished, turn } = shown;
     const total = blind ? this.priced({ ...finished, input_tokens: finished.input_tokens + turn }) : this.itemised;
     // The agent's own total comes only as a turn ends, but it has its side requests, such as for a title.
@@ -107,7 +105,7 @@ export class Meter {
 
   /** `usd` is the agent's own figure. */
   private priced(tokens: Tokens, model?: unknown, usd = 0): Usage {
-    const tariff = this.options.tariff(typeof model === "string" ? model : undefined);
+    const tariff = this.tariff(typeof model === "string" ? model : undefined);
     this.ownPrices ||= tariff.given === true;
     if (!tariff.priced && !usd && tokens.input_tokens > 0) this.unpriced ??= String(model ?? "");
     return { ...tokens, cost_usd: tariff.given ? tariff.costOf(tokens) : tariff.costOf(tokens) || usd };

@@ -1,20 +1,22 @@
-// One session's running agent, as a series of events: each call that it makes, and the end of each turn.
+// One session's running agent, as a series of outcomes: each call that it makes, and the end of each turn.
 import { RequestError } from "@agentclientprotocol/sdk";
 import { CurfewError } from "../../src/core/errors.js";
 import { defined } from "../../src/core/json.js";
-import type { Entry, ModelCall, ModelOutcome, Setup } from "../../src/core/stored/index.js";
+import type { Entry, ModelCall, ModelOutcome, Reply, Setup } from "../../src/core/stored/index.js";
 import { oneLine } from "../../src/core/text.js";
 import { INTERRUPTED_RESULT } from "../../src/core/transcript.js";
-import { totalTokens } from "../../src/core/usage.js";
+import { NO_USAGE, totalTokens } from "../../src/core/usage.js";
 import { untilAborted } from "../../src/system/wait.js";
 import type { RunResult } from "../../src/tools/types.js";
+import { newEntry } from "../common/entries.js";
 import type { Secrets } from "../common/secrets.js";
+import { judge } from "../model/answers.js";
 import type { Availability } from "../model/availability.js";
 import { anyOf, readAgentFault } from "../model/faults.js";
 import { withRefusals } from "../process/shell.js";
 import type { AgentCall } from "./calls.js";
 import type { Conversation, TurnEnd } from "./conversation.js";
-import { firstUnread, promptFor } from "./prompts.js";
+import { ANSWER_AS_JSON, firstUnread, promptFor } from "./prompts.js";
 
 /** How long a later call waits behind one that is still running. */
 const OVERTAKE_MS = 1000;
@@ -31,16 +33,12 @@ const USERS_RULE = anyOf(
 );
 const STILL_RUNNING = "[still running, while the agent goes on. Its result follows when it ends.]";
 
-export type AgentEvent =
-  /** The agent has begun a conversation, and is yet to be prompted. */
-  | { kind: "began"; conversation: string }
-  /** `text` is what its model wrote before the call. `beside`: it wrote the call together with the last one. */
-  | { kind: "called"; id: string; call: AgentCall; text: string; beside: boolean }
-  /** `unfinished` tells the model of the commands that it left running. */
-  | { kind: "ended"; end: Exclude<TurnEnd, { error: unknown }>; unfinished?: string }
-  /** Its model has been called, with no tool call to show for it. The last `leave` of those calls may yet get one. */
-  | { kind: "counted"; leave: number }
-  | { kind: "failed"; outcome: ModelOutcome };
+export interface Turn {
+  call: ModelCall;
+  setup: Setup;
+  entries: Entry[];
+  signal: AbortSignal;
+}
 
 export class RunningAgent {
   /** The number of the first entry that the agent has not been given. */
@@ -63,23 +61,27 @@ export class RunningAgent {
     readonly standIn?: Setup["standIn"],
   ) {}
 
-  async next(call: ModelCall, setup: Setup, entries: Entry[], signal: AbortSignal): Promise<AgentEvent> {
-    const { conversation } = this;
+  /** `leave`: so many of the latest model calls have no tool call to show yet, and may still get one. */
+  async next(turn: Turn): Promise<ModelOutcome & { leave?: number }> {
+    const { conversation, standIn } = this;
+    const { call, setup, entries, signal } = turn;
+    const n = call.transcript.count;
     try {
       if (conversation.tracker.id === undefined) {
         const earlier = entries.findLast((entry) => entry.role === "setup" && entry.conversation) as Setup | undefined;
-        const own = earlier?.standIn?.name === this.standIn?.name ? earlier?.conversation : undefined;
+        const own = earlier?.standIn?.name === standIn?.name ? earlier?.conversation : undefined;
         const spent = (setup.earlierUsd ?? 0) + call.progress.usage.cost_usd;
         const id = await untilAborted(conversation.open(own, spent), signal);
+        const { n: _n, id: _id, ...content } = setup as Entry<Setup>;
         // The history must hold the id before the agent does anything.
-        if (id !== own) return { kind: "began", conversation: id };
+        if (id !== own) return { kind: "opened", entry: newEntry(n, { ...content, conversation: id, standIn }) };
       }
       await this.deliver(setup, entries);
     } catch (error) {
       const outcome = signal.aborted || error instanceof CurfewError ? undefined : this.failure(error, call);
       await conversation.close();
       if (!outcome) throw error;
-      return { kind: "failed", outcome };
+      return outcome;
     }
     const found = () => conversation.nextCall() ?? conversation.end ?? this.counted(call);
     const event = await conversation.until(found, signal);
@@ -88,18 +90,18 @@ export class RunningAgent {
     if ("leave" in event) return event;
     const unfinished = "stop" in event && event.stop === "end_turn" ? await this.awaitBackground(signal) : undefined;
     if ("text" in event) conversation.end = undefined;
-    if ("error" in event) return { kind: "failed", outcome: this.failure(event.error, call) };
+    if ("error" in event) return this.failure(event.error, call);
     this.failing = undefined;
     this.availability.replied();
-    if (!("text" in event)) return this.called(event, `call_${call.transcript.count}`);
+    if (!("text" in event)) return this.called(event, n);
     this.current = undefined;
     for (const [id, { stage }] of conversation.tracker.calls)
       if (stage !== "left") conversation.tracker.calls.delete(id);
-    return { kind: "ended", end: event, unfinished };
+    return this.answered(turn, event, unfinished);
   }
 
   /** What the limits must see before the agent goes on, if there is any such thing. */
-  private counted({ priced, metered }: Partial<ModelCall>): (AgentEvent & { kind: "counted" }) | undefined {
+  private counted({ priced, metered }: Partial<ModelCall>): { kind: "counted"; leave: number } | undefined {
     const { meter, tracker } = this.conversation;
     const { usage, modelCalls } = meter.untaken;
     const waits = tracker.holds.some(({ replies }) => replies);
@@ -107,6 +109,7 @@ export class RunningAgent {
     return modelCalls > leave || limited ? { kind: "counted", leave } : undefined;
   }
 
+  /** Gives what the model must be told of the commands that it left running, if there are any. */
   private async awaitBackground(signal: AbortSignal): Promise<string | undefined> {
     const { conversation } = this;
     const [calls, until] = [conversation.inBackground(), performance.now() + BACKGROUND_MS];
@@ -150,17 +153,45 @@ export class RunningAgent {
     [this.cutShort, this.current, conversation.tracker.note] = [false, undefined, undefined];
   }
 
-  private called(call: AgentCall, id: string): AgentEvent {
-    const { meter } = this.conversation;
+  private called(call: AgentCall, n: number): ModelOutcome {
+    const { meter, options } = this.conversation;
     const previous = this.current?.call;
     const together = call.stage === "left" || call.startedAt < (previous?.endedAt ?? Infinity);
+    // Whether the model wrote this call together with the last one.
     const beside = previous !== undefined && (together || meter.called === false) && this.inReply < MOST_IN_REPLY;
     this.inReply = beside ? this.inReply + 1 : 1;
     if (!beside) meter.replied();
     this.sinceWarning++;
-    const text = call.lead;
-    [call.stage, call.lead, this.current] = ["reported", "", { call, id }];
-    return { kind: "called", id, call, text, beside };
+    const planned = {
+      id: `call_${n}`,
+      tool: call.tool(options.servers.keys()),
+      // Sub-agents do not see each other's results, so one's call is no repeat of another's.
+      args: JSON.stringify({ ...call.args, sub_agent: call.hooked?.from?.slice(-8) }),
+      effect: ["read", "search", "fetch"].includes(call.kind) ? ("read" as const) : ("once" as const),
+      ...(!call.asking && { watched: true as const }),
+    };
+    const content: Reply = this.secrets.hideWhole({ role: "assistant", text: call.lead, calls: [planned] });
+    [call.stage, call.lead, this.current] = ["reported", "", { call, id: planned.id }];
+    return { kind: "reply", entry: newEntry(n, content), usage: NO_USAGE, ...(beside && { sameReply: true }) };
+  }
+
+  private answered({ call, setup, entries }: Turn, end: TurnEnd, unfinished?: string): ModelOutcome {
+    const { text, repeated } = this.secrets.hideWhole({ repeated: undefined, ...end });
+    const stop = "stop" in end ? end.stop : "runaway";
+    const finish = ({ end_turn: "complete", max_tokens: "length", runaway: "runaway" } as const)[stop as "end_turn"];
+    if (!finish) {
+      const words = text.trim() && ` It said: ${text.slice(-600)}`;
+      const message = `${this.conversation.agent.quirks.title} gave up by itself (${stop}).${words}`.toWellFormed();
+      return { kind: "fault", fault: "fatal", message };
+    }
+    const message = { role: "assistant" as const, text: repeated ? "…" : text, calls: [] };
+    const reply = { kind: "reply", entry: newEntry<Reply>(call.transcript.count, message), usage: NO_USAGE } as const;
+    if (unfinished) return { ...reply, fault: { kind: "no_answer", text: this.secrets.hide(unfinished) } };
+    // Some agents end in silence after their work.
+    const worked = entries.some((entry) => entry.role === "tool");
+    const { answer, fault } = judge({ message, finish, reason: repeated }, new Map(), setup.output, worked);
+    if (fault) fault.text = fault.text.replace(/(Give your answer by calling|Call) final_result.*/, ANSWER_AS_JSON);
+    return { ...reply, answer, fault };
   }
 
   private failure(error: unknown, { outage }: ModelCall): ModelOutcome {

@@ -90,11 +90,10 @@ export class Tracker {
   /** The call that the workflow should hear of next, if there is one yet. */
   nextCall(working: boolean): AgentCall | undefined {
     const slow = ({ firmAt = Infinity, kind }: AgentCall) => kind !== "edit" && performance.now() - firmAt > QUICK_MS;
-    for (const call of this.calls.values()) {
-      if (call.stage === "left" && (call.endedAt || call.asking)) return call;
-      if (call.stage === "new" && (call.endedAt || call.asking || slow(call) || (call.firmAt && !working))) return call;
-    }
-    return undefined;
+    return [...this.calls.values()].find((call) => {
+      if (call.endedAt || call.asking) return call.stage === "new" || call.stage === "left";
+      return call.stage === "new" && (slow(call) || (call.firmAt && !working));
+    });
   }
 
   callOf(update: ToolCallUpdate, isEarlier = (_: AgentCall) => false): AgentCall {

@@ -1,23 +1,20 @@
 // A coding agent as the session's loop sees it: a model whose replies are its calls, and tools that give their results.
-// No other activity knows the stored fields for that. The workflows' side is src/core/session/coding-agent.ts.
+// Only this file and `RunningAgent` know the stored fields for that. The workflows' side is src/core/session/coding-agent.ts.
 
 import { CurfewError } from "../../src/core/errors.js";
 import { hash } from "../../src/core/hash.js";
 import { AGENT_UNMETERED } from "../../src/core/limits/stops.js";
-import type { AgentUsage, Entry, InputOf, ModelOutcome, Reply, Setup, ToolRun } from "../../src/core/stored/index.js";
+import type { AgentUsage, InputOf, ModelOutcome, ToolRun } from "../../src/core/stored/index.js";
 import { INTERRUPTED_RESULT } from "../../src/core/transcript.js";
 import { addUsage, NO_USAGE, totalTokens } from "../../src/core/usage.js";
 import type { AgentCall } from "../agents/calls.js";
 import { checkDemands, isMetered } from "../agents/launch.js";
-import { ANSWER_AS_JSON, firstUnread } from "../agents/prompts.js";
-import type { AgentEvent, RunningAgent } from "../agents/running-agent.js";
+import { firstUnread } from "../agents/prompts.js";
+import type { RunningAgent } from "../agents/running-agent.js";
 import { callerId } from "../common/lifetimes.js";
-import type { Secrets } from "../common/secrets.js";
-import { judge } from "../model/answers.js";
 import { tariffOf } from "../model/prices.js";
 import { noPrice } from "../worker/budgets.js";
 import type { Resources } from "../worker/resources.js";
-import { newEntry } from "../worker/transcripts.js";
 import { counted } from "./metrics.js";
 import type { ToolAttempt } from "./policy.js";
 import type { AgentTurn } from "./start-agent.js";
@@ -44,29 +41,29 @@ export async function askAgent(resources: Resources, turn: AgentTurn): Promise<M
   }
   const model = { ...LIKELY.tariff, id: agent.id };
   const paid = { budgets: call.budgets, session: callerId(), model, inputTokens: LIKELY.tokens, signal };
-  const work = async () => counted(resources, agent.quirks.title, await step(resources, turn, running));
+  const work = async () => counted(resources, agent.quirks.title, await step(turn, running));
   const [outcome, queue] = await Promise.all([resources.budgets.spend(paid, work), resources.ownQueue()]);
   if ("entry" in outcome) resources.transcripts.put(key, outcome.entry);
   const worker = call.first ? { ...(await resources.facts()), hostBound: true, priced: isMetered(agent) } : undefined;
   return { ...outcome, worker, agent: { queue, metered: isMetered(agent) } };
 }
 
-async function step(resources: Resources, turn: AgentTurn, running: RunningAgent): Promise<ModelOutcome> {
-  const { agent, integrations, call, setup, entries, signal } = turn;
-  const event = await running.next(call, setup, entries, signal);
+async function step(turn: AgentTurn, running: RunningAgent): Promise<ModelOutcome> {
+  const { agent, integrations, call } = turn;
+  const { leave, ...outcome } = await running.next(turn);
   const [{ meter }, { hooked }] = [running.conversation, running.conversation.tracker];
-  const used = meter.take(event.kind === "counted" ? event.leave : 0);
+  const used = meter.take(leave);
   meter.last = { ...used, after: totalTokens(call.progress.usage) };
   // opencode tells nothing of a model call whose tool was refused.
   const blind =
     used.usage.estimated && totalTokens(used.usage) === 0 && (!hooked || call.progress.counters.iterations > 5);
-  const silent = event.kind === "called" && !event.beside && blind;
+  const silent = outcome.kind === "reply" && outcome.entry.calls.length > 0 && !outcome.sameReply && blind;
   // A `budget_usd` is looked at between steps, by when some agents have reported a cost of their own.
   const budgeted = !agent.quirks.reportsCost && integrations.served?.plan.files.some(({ budget }) => budget?.enforce);
   const unpriced = (call.priced || budgeted) && meter.unpriced !== undefined && noPrice(meter.unpriced || agent.id);
   const message = silent && (call.priced || call.metered) ? AGENT_UNMETERED : unpriced;
   if (message) return { kind: "fault", fault: "fatal", message, halts: true, ...used };
-  return { ...outcomeOf(resources, turn, running, event), ...used };
+  return { ...outcome, ...used };
 }
 
 /** Ends a session's agent, and gives what it had consumed since the session last heard. */
@@ -80,62 +77,6 @@ export async function endAgent(resources: Resources, input: InputOf<"curfewEndAg
   const { last } = conversation.meter;
   if (last?.after !== input.tokens || totalTokens(last.usage) === 0) return used;
   return { usage: addUsage(used.usage, last.usage), modelCalls: used.modelCalls + last.modelCalls };
-}
-
-function outcomeOf({ secrets }: Resources, turn: AgentTurn, running: RunningAgent, event: AgentEvent): ModelOutcome {
-  const n = turn.call.transcript.count;
-  switch (event.kind) {
-    case "began": {
-      const { n: _n, id: _id, ...setup } = turn.setup as Entry<Setup>;
-      return {
-        kind: "opened",
-        entry: newEntry(n, { ...setup, conversation: event.conversation, standIn: running.standIn }),
-      };
-    }
-    case "called": {
-      const { id, call, text, beside } = event;
-      const planned = {
-        id,
-        tool: call.tool(running.conversation.options.servers.keys()),
-        // Sub-agents do not see each other's results, so one's call is no repeat of another's.
-        args: JSON.stringify({ ...call.args, sub_agent: call.hooked?.from?.slice(-8) }),
-        effect: ["read", "search", "fetch"].includes(call.kind) ? ("read" as const) : ("once" as const),
-        ...(!call.asking && { watched: true as const }),
-      };
-      const content: Reply = secrets.hideWhole({ role: "assistant", text, calls: [planned] });
-      return { kind: "reply", entry: newEntry(n, content), usage: NO_USAGE, ...(beside && { sameReply: true }) };
-    }
-    case "ended":
-      return answerOf(secrets, turn, event);
-    case "counted":
-      return { kind: "counted" };
-    case "failed":
-      return event.outcome;
-  }
-}
-
-function answerOf(
-  secrets: Secrets,
-  turn: AgentTurn,
-  { end, unfinished }: AgentEvent & { kind: "ended" },
-): ModelOutcome {
-  const { agent, call, setup, entries } = turn;
-  const { text, repeated } = secrets.hideWhole({ repeated: undefined, ...end });
-  const stop = "stop" in end ? end.stop : "runaway";
-  const finish = ({ end_turn: "complete", max_tokens: "length", runaway: "runaway" } as const)[stop as "end_turn"];
-  if (!finish) {
-    const words = text.trim() && ` It said: ${text.slice(-600)}`;
-    const message = `${agent.quirks.title} gave up by itself (${stop}).${words}`.toWellFormed();
-    return { kind: "fault", fault: "fatal", message };
-  }
-  const message = { role: "assistant" as const, text: repeated ? "…" : text, calls: [] };
-  const reply = { kind: "reply", entry: newEntry<Reply>(call.transcript.count, message), usage: NO_USAGE } as const;
-  if (unfinished) return { ...reply, fault: { kind: "no_answer", text: secrets.hide(unfinished) } };
-  // Some agents end in silence after their work.
-  const worked = entries.some((entry) => entry.role === "tool");
-  const { answer, fault } = judge({ message, finish, reason: repeated }, new Map(), setup.output, worked);
-  if (fault) fault.text = fault.text.replace(/(Give your answer by calling|Call) final_result.*/, ANSWER_AS_JSON);
-  return { ...reply, answer, fault };
 }
 
 /** For a call that an agent runs itself, and no other: its result, or the question that a person must answer first. */

@@ -1,26 +1,22 @@
 // Starts a session's coding agent on this worker. This loads the protocol's SDK, so import it only when it is needed.
 import { CurfewError } from "../../src/core/errors.js";
-import type { Entry, ModelCall, Setup } from "../../src/core/stored/index.js";
+import type { Setup } from "../../src/core/stored/index.js";
 import { Conversation } from "../agents/conversation.js";
 import { openHookSocket } from "../agents/hook-socket.js";
 import { type Agent, checkProgram, isMetered, settingsOf } from "../agents/launch.js";
 import { Meter } from "../agents/meter.js";
-import { AgentProcess } from "../agents/process.js";
-import { RunningAgent } from "../agents/running-agent.js";
+import { startProcess } from "../agents/process.js";
+import { RunningAgent, type Turn } from "../agents/running-agent.js";
 import { callerId } from "../common/lifetimes.js";
 import { isWithin } from "../process/fence.js";
 import { requireSandbox } from "../process/sandbox.js";
 import type { Integrations } from "../worker/integrations.js";
 import type { Resources } from "../worker/resources.js";
 
-export interface AgentTurn {
+export interface AgentTurn extends Turn {
   agent: Agent & { id: string };
   standIn?: Setup["standIn"];
   integrations: Integrations;
-  call: ModelCall;
-  setup: Setup;
-  entries: Entry[];
-  signal: AbortSignal;
 }
 
 export async function startAgent(resources: Resources, turn: AgentTurn, toolless: boolean): Promise<RunningAgent> {
@@ -53,8 +49,8 @@ export async function startAgent(resources: Resources, turn: AgentTurn, toolless
   const own = { ...start.env, ...(model && quirks.modelVariable && { [quirks.modelVariable]: model }) };
   signal.throwIfAborted();
   const terms = { ...reach, needed: socket?.paths ?? [] };
-  const started = await AgentProcess.start({ ...agent, env: { ...agent.env, ...own } }, terms, owner, key);
-  const meter = new Meter({ itemised: isMetered(agent), tariff: (name) => integrations.models.tariff(name, model) });
+  const started = await startProcess({ ...agent, env: { ...agent.env, ...own } }, terms, owner, key);
+  const meter = new Meter(isMetered(agent), (name) => integrations.models.tariff(name, model));
   const holds = { meter, socket, needsHook: socket !== undefined && held.length > 0, cutsRunaway: call.cutsRunaway };
   const options = { ...holds, start, servers, warn, folder, effort: setup.effort };
   const conversation = new Conversation(agent, options, started);

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { ApplicationFailure } from "@temporalio/activity";
 import { LRUCache } from "lru-cache";
 import { bytesIn } from "../../src/core/attachments.js";
@@ -17,10 +16,6 @@ interface Cached {
   /** The entries below this are known to be the workflow's, and `checksum` is theirs. */
   verified: number;
   checksum: number;
-}
-
-export function newEntry<Of extends Content>(n: number, content: Of): Entry<Of> {
-  return { n, id: randomBytes(6).toString("base64url"), ...content };
 }
 
 /** Roughly how many characters an entry holds, besides its attachments. */
