@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { CopilotSession, ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
+import type { ProviderConfig, ResumeSessionConfig } from "@github/copilot-sdk";
 import type { Message } from "../../../src/core/stored/index.js";
-import { succeeds } from "../../../src/system/wait.js";
+import { untilAborted } from "../../../src/system/wait.js";
 import type { ModelTarget, WireReply, WireRequest } from "../connection.js";
 import { KnownFault } from "../faults.js";
 import { sendableName, sendableSchema, sendableText } from "../sendable.js";
@@ -48,10 +48,10 @@ function ownProvider(env: NodeJS.ProcessEnv, { maxTokens }: WireRequest): Provid
   };
 }
 
-function configFor({ name, env, warn }: ModelTarget, request: WireRequest, folder: string): ResumeSessionConfig {
+function configFor({ name, env }: ModelTarget, request: WireRequest, folder: string): ResumeSessionConfig {
   const provider = ownProvider(env, request);
-  if (request.temperature !== undefined) warn("the Copilot SDK takes no temperature.");
-  if (request.maxTokens !== undefined && !provider) warn("GitHub sets max_tokens itself.");
+  if (request.temperature !== undefined) request.warn("the Copilot SDK takes no temperature.");
+  if (request.maxTokens !== undefined && !provider) request.warn("GitHub sets max_tokens itself.");
   return {
     ...BARE,
     model: name,
@@ -92,26 +92,23 @@ async function ask(runtime: CopilotRuntime, target: ModelTarget, request: WireRe
   await writeFile(join(state, "events.jsonl"), eventLog(sessionId, request.messages.slice(0, logged), target.id));
 
   const client = await runtime.client();
-  const turn = new SdkTurn(target.id, request);
-  const abort = () => turn.fail(request.signal.reason);
-  const watch = setInterval(async () => {
-    if (!(await succeeds(client.ping()))) turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
-  }, PING_EVERY_MS);
-  request.signal.addEventListener("abort", abort);
-  runtime.gates.set(sessionId, (sent) => turn.gate(sent));
-  let session: CopilotSession | undefined;
-  try {
-    session = await client.resumeSession(sessionId, config);
+  const session = await client.resumeSession(sessionId, config);
+  let watch: NodeJS.Timeout | undefined;
+  const reply = new Promise<WireReply>((resolve, reject) => {
     request.signal.throwIfAborted();
+    const turn = new SdkTurn(target.id, request, resolve, reject);
+    const exited = () => turn.fail(new KnownFault("transient", "the Copilot runtime has exited"));
+    watch = setInterval(() => client.ping().catch(exited), PING_EVERY_MS);
+    runtime.gates.set(sessionId, (sent) => turn.gate(sent));
     session.on((event) => turn.onEvent(event));
     session.rpc.sendMessages({ messages }).catch(turn.fail);
-    return await turn.reply;
-  } finally {
+  });
+  return untilAborted(reply, request.signal).finally(async () => {
     clearInterval(watch);
     runtime.gates.delete(sessionId);
-    await session?.abort().catch(() => {});
-    await session?.disconnect().catch(() => {});
-  }
+    await session.abort().catch(() => {});
+    await session.disconnect().catch(() => {});
+  });
 }
 
 const remove = (folder: string) => rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => {});

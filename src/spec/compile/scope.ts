@@ -61,8 +61,8 @@ export interface FileScope {
   models: ModelSource;
   /** The top-level allow-list, if it is not empty. */
   tools?: string[];
-  /** The steps and groups, those with mistakes too. */
-  names: Set<string>;
+  /** The first step or group with each name, those with mistakes too. */
+  names: Map<string, Cursor>;
   /** The nodes with a route that could not be understood. */
   misrouted: Set<string>;
   uses: Use[];
@@ -90,8 +90,8 @@ export interface Use {
   where: UsePlace;
   /** Worked out only for a message. */
   place(): FilePlace;
-  /** The read lies in a branch or a loop of its template. */
-  avoidable?: boolean;
+  /** How many names of the path must exist, if not all. */
+  needed?: number;
 }
 
 export interface TemplateScope extends FileScope {
