@@ -71,15 +71,13 @@ async function checkModels(integrations: Integrations, plan: Plan, overrides: Ru
       if (!priced && !budgeted && !certain.has(step)) continue;
       const resolve = (model: string | undefined) =>
         integrations.model({ provider, model: plan.override.model ?? model });
-      const own = isFixed(step.model) ? resolve(step.model) : undefined;
+      const fallbacks = (step.fallbacks ?? []).map((name) => integrations.fallback(provider, name));
+      const needed = isFixed(step.model) ? [resolve(step.model), ...fallbacks] : fallbacks;
+      const all = Promise.allSettled(step.validator?.model ? [...needed, resolve(step.validator.model)] : needed);
       // A validator that cannot be reached does not fail its step.
-      const judge = step.validator?.model === undefined ? undefined : resolve(step.validator.model);
-      const needed = [own, ...(step.fallbacks ?? []).map((name) => integrations.fallback(provider, name))];
-      const models = [
-        ...needed.map((each) => (certain.has(step) ? each : each?.catch(() => undefined))),
-        judge?.catch(() => undefined),
-      ];
-      for (const model of await Promise.all(models)) if (model && (priced || budgeted)) requirePrice(model);
+      if (certain.has(step)) await Promise.all(needed);
+      for (const model of await all)
+        if (model.status === "fulfilled" && (priced || budgeted)) requirePrice(model.value);
     }
   }
   return agents;

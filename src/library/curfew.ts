@@ -63,13 +63,13 @@ export async function startOn(
 ): Promise<Curfew> {
   const { taskQueue = DEFAULT_TASK_QUEUE, deployment, interceptors } = options;
   const { maxConcurrentActivityTaskExecutions, maxConcurrentWorkflowTaskExecutions } = options;
-  const slots = defined({ maxConcurrentActivityTaskExecutions, maxConcurrentWorkflowTaskExecutions });
+  const temporal = defined({ interceptors, maxConcurrentActivityTaskExecutions, maxConcurrentWorkflowTaskExecutions });
   const held = await (await import("../worker/engine-options.js")).engineOptions(options);
   const loading = import("../worker/curfew-worker.js");
   // A failure to load shows again below.
   loading.catch(() => undefined);
   const link = await open(options);
-  const settings = { ...held, taskQueue, deployment, interceptors, slots };
+  const settings = { ...held, taskQueue, deployment, temporal };
   const worker = await loading.then(({ startWorker }) => startWorker(link, settings)).catch(failAfter(link.close));
   const connection = new SharedConnection(link, taskQueue, worker, defaults);
   worker.failed.catch((error: Error) => {

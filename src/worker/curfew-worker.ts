@@ -18,9 +18,8 @@ export interface CurfewWorkerOptions extends EngineOptions {
   deployment?: { name: string; buildId: string };
   /** Where to answer Prometheus, as `IP:PORT`. */
   metrics?: string;
-  interceptors?: WorkerOptions["interceptors"];
-  /** For the task queue alone. A call that waited for a slot on a host's queue would take the host to be away. */
-  slots?: Pick<WorkerOptions, `maxConcurrent${"Activity" | "Workflow"}TaskExecutions`>;
+  /** Slots are for the task queue alone. A call that waited for a slot on a host's queue would take the host to be away. */
+  temporal?: Pick<WorkerOptions, "interceptors" | `maxConcurrent${"Activity" | "Workflow"}TaskExecutions`>;
 }
 
 const WORKFLOW_TUNING = {
@@ -59,7 +58,6 @@ export type CurfewWorker = Awaited<ReturnType<typeof startWorker>>;
 
 /** Starts a Temporal worker for curfew's workflows and activities. */
 export async function startWorker(link: Link, options: CurfewWorkerOptions) {
-  const { taskQueue, interceptors } = options;
   installRuntime(options.warn, options.metrics);
   if (link.unshared) options.warn(link.unshared);
   const codePath = bundlePath(Boolean(link.dataConverter.payloadCodecs?.length));
@@ -69,7 +67,7 @@ export async function startWorker(link: Link, options: CurfewWorkerOptions) {
   const engine = await openEngine(options, {
     client: () => link.client,
     indexed: () => indexed,
-    taskQueue,
+    taskQueue: options.taskQueue,
     home: link.home,
     embedded: link.embedded,
     temporal: () => [link.address, link.uiLink("") ?? ""],
@@ -80,10 +78,9 @@ export async function startWorker(link: Link, options: CurfewWorkerOptions) {
     ...ACTIVITY_TUNING,
     ...WORKFLOW_TUNING,
     ...versioning(options),
-    ...options.slots,
+    ...options.temporal,
     connection,
-    taskQueue,
-    interceptors,
+    taskQueue: options.taskQueue,
     namespace: link.namespace,
     dataConverter: withEncodedFailures(link.dataConverter),
     workflowBundle: { codePath },
