@@ -27,8 +27,8 @@ const SMALL_GROUP = 100;
 const STARTING_BYTES = 1_500_000;
 /** Items that end without a child take no turn of their own, so the task is ended after this many. */
 const INSTANT_ITEMS = 2000;
-/** An item that ended for one of these reasons was cut short from outside, and was not stuck. */
-const INTERRUPTIONS: unknown[] = ["max_run_usd", "budget_usd", "cancelled"];
+/** An item that ended for one of these reasons met an error, or was cut short from outside. */
+const NOT_STUCK: unknown[] = [null, "max_run_usd", "budget_usd", "cancelled"];
 
 /** Runs a `for_each` or a parallel group: each item as a child workflow, as the schedule allows. */
 export function runGroup(input: GroupInput, [items = input.items, ...outputs]: Apart): Promise<Done> {
@@ -76,7 +76,7 @@ class GroupRun {
     this.earlier = new EarlierWork(state.precedents);
     const wasStuck = (index: number): boolean => {
       const left = this.sorts && this.earlier.latest(items.slot(index))?.left;
-      return Boolean(left && !("failure" in left && INTERRUPTIONS.includes(left.failure.reason)));
+      return Boolean(left && "failure" in left && !NOT_STUCK.includes(left.failure.reason));
     };
     this.schedule = new Schedule(items, state, () => life.ending, wasStuck);
     this.orders = new Orders(items, this.schedule);
@@ -134,15 +134,19 @@ class GroupRun {
 
   private async jobOf(index: number): Promise<Job> {
     if (++this.instant % INSTANT_ITEMS === 0) await sleep(1, { summary: "a pause between items" });
-    const latest = this.input.setting.retry && this.earlier.latest(this.items.slot(index));
+    const latest = this.input.setting.retry && this.ofItem(index, this.earlier.latest(this.items.slot(index)));
     return this.items.job(index, this.orders.settingOf(index, latest));
+  }
+
+  /** `entry`, if it is this run's and the item has not changed since. A person's choice can make no other stand. */
+  private ofItem(index: number, entry?: JournalEntry): JournalEntry | undefined {
+    return entry?.borrowed || (entry?.value && entry.value !== this.items.value(index)) ? undefined : entry;
   }
 
   /** How the item ends without running, if it does. */
   private endingOf(index: number, job: Job, match?: EarlierAttempt): JournalEntry["left"] {
     const result = knownResult(job, match, this.input.previous?.changedAt);
-    // Another run's result is only for the very same work.
-    const latest = match?.entry.borrowed && !match.same ? undefined : match?.entry;
+    const latest = match?.same ? match.entry : this.ofItem(index, match?.entry);
     return this.orders.endingOf(index, latest, match?.same === true) ?? (result ? { result } : undefined);
   }
 
@@ -164,7 +168,7 @@ class GroupRun {
       this.earlier.take(mark, true);
       this.schedule.take(index);
       this.reuse(index, ending.result);
-      record.reused.push([index, { ...mark, at: match.entry.at, ...ending }]);
+      record.reused.push([index, { ...mark, value: this.items.value(index), at: match.entry.at, ...ending }]);
     }
     if (record.borrowed) this.earlier = new EarlierWork([]);
     await shortActivity("curfewRecord", record, "note which items are reused");
@@ -188,8 +192,8 @@ class GroupRun {
     // A character takes up to 3 bytes.
     const bytes = Math.min(JSON.stringify(input).length * 3, INLINE_BYTES) + 1000;
     // An item that takes over from another keeps that slot, so that its new entry replaces the old.
-    const slot = match?.same ? match.entry.slot : items.slot(index);
-    const place = { id: childId(items.path(index)), slot, node: items.name, item: items.key(index).slice(0, 200) };
+    const mark = { slot: match?.same ? match.entry.slot : items.slot(index), value: items.value(index) };
+    const place = { id: childId(items.path(index)), ...mark, node: items.name, item: items.key(index).slice(0, 200) };
     this.instant = 0;
     this.startingBytes += bytes;
     const started = startJob(items.setting, job, place, input, items.total > SMALL_GROUP).finally(() => {

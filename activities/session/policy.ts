@@ -31,7 +31,7 @@ export function newCeilings({ ceilings = {} }: Policy, call: ModelCall, setup: S
   const { max_run_usd: most, ...ofSessions } = ceilings;
   if (most !== undefined && ((setup.file && call.root) || call.item) && !call.budgets?.some(({ usd }) => usd <= most))
     throw new CurfewError(
-      `The worker's ceilings allow only runs with a max_run_usd of ${most} or less. Give this run one.`,
+      `The worker's ceilings allow only runs with a max_run_usd of ${most} or less. Give this run one, as with --limit max_run_usd=${most}.`,
     );
   const passed = ceilingsPassed(call.ceilings ?? {}, ofSessions);
   return Object.keys(passed).length > 0 ? passed : undefined;

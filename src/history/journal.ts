@@ -34,14 +34,19 @@ export async function readJournal(reader: HistoryReader, latest: Previous): Prom
   }
 }
 
+/** A result outlasts a few runs that had no use for it, as with a bad list. No more, or journals would grow for ever. */
+const MOST_UNUSED = 7;
+
 /**
  * What another run may take: the results of a `for_each`'s items, and elsewhere only the way to such a group. So that
  * run's other steps, which may fetch its list or ask a person, all run.
  */
 function lent({ entries }: Journal, ofItems: boolean): Journal {
   const children = new Map(entries.flatMap(({ slot, hash, id }) => (id ? [[slot, { slot, hash, id }]] : [])));
-  // No step of the other run has come after them, so none outdates them.
-  const results = entries.flatMap(({ slot, hash, result }) => (result ? { slot, hash, result, at: Date.now() } : []));
+  // No step of the new run has come after them, so none outdates them.
+  const results = entries.flatMap(({ slot, hash, result, unused = 0 }) =>
+    result && unused < MOST_UNUSED ? { slot, hash, result, at: Date.now(), unused: unused + 1 } : [],
+  );
   const kept: JournalEntry[] = ofItems ? results : [...children.values()];
   return { entries: kept.map((entry) => ({ ...entry, borrowed: true })), visits: [], spent: 0 };
 }
@@ -79,10 +84,7 @@ class JournalBuilder {
     if (event.type === "activity_completed") await this.activityDone(event);
     const record = event.type === "activity_scheduled" && event.name === "curfewRecord" && (await event.input());
     if (record && "mark" in record) this.add({ ...record.mark, result: record.result });
-    // So what runs hand on, night after night, is no longer than one list.
-    if (!record || !("reused" in record) || !record.borrowed) return;
-    this.entries.clear();
-    for (const [, entry] of record.reused) this.add(entry);
+    if (record && "reused" in record && record.borrowed) for (const [, entry] of record.reused) this.add(entry);
   }
 
   /** A child may have finished unseen: as its parent was ended, or after it continued as new. */
@@ -117,7 +119,7 @@ class JournalBuilder {
 
   private started({ id, at }: EventOf<"child_requested">, memo: ChildMemo | undefined): void {
     if (this.refused.delete(id)) this.forget(id);
-    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, id, at }, memo.redoes));
+    this.open.set(id, memo && this.add({ slot: memo.slot, hash: memo.hash, value: memo.value, id, at }, memo.redoes));
     if (memo?.visit) this.visits.set(memo.node, Math.max(memo.visit, this.visits.get(memo.node) ?? 0));
   }
 

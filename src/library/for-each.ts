@@ -16,10 +16,14 @@ class LibraryForEach extends LibraryRun {
   protected override async completed(result: Json, client: Client): Promise<RunOutcome> {
     const { outputs: answers, errors } = result as unknown as ForEachResult<JsonObject>;
     const outputs: Json[] = [];
+    const schema = isSchema(this.schema) ? this.schema : undefined;
     let index = 0;
     for (const answer of answers) {
       while (index in errors) index++;
-      const parsed = await parsedBy(isSchema(this.schema) ? this.schema : undefined, answer);
+      let parsed = await parsedBy(schema, answer);
+      // A run gives an answer that is a text as `{ result }`.
+      if ("problem" in parsed && Object.keys(answer ?? {}).join() === "result")
+        parsed = await parsedBy(schema, answer.result as never);
       if ("args" in parsed) outputs.push(parsed.args as Json);
       else errors[index] = { exception_type: "ValidationError", message: parsed.problem, reason: null };
       index++;

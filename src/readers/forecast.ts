@@ -1,5 +1,6 @@
 // Which items a run would start, and why, told without a worker. A run goes by what an item's templates render, and
 // this by what they read, so it may count an item whose changed input renders the same.
+import { CurfewError } from "../core/errors.js";
 import { hashOfParts } from "../core/hash.js";
 import { hasChecks, membersOf } from "../core/nodes.js";
 import type { ForEachGroup, GroupInput, Member, Node, Plan, Retrial } from "../core/stored/index.js";
@@ -40,15 +41,15 @@ function forecastOf(plan: Plan, group: ForEachGroup, now: Dict, attempts: GroupA
   const [last] = attempts;
   const list = listIn(now, group) ?? last?.list;
   if (!list) return { items: null, would_run: null, why: {}, cost_usd: null };
-  /** How many results there are of each piece of work, and the definition that each row was last done by. */
-  const [finished, digests] = [new Map<string, number>(), new Map<unknown, string>()];
-  for (const { input, group, list, rows, ran } of attempts.toReversed()) {
+  /** How many results there are of each piece of work. */
+  const finished = new Map<string, number>();
+  for (const { input, group, list, ran } of attempts)
     for (const work of ran.map(workOf(input.setting.plan, group, list, scopeOf(input))))
       finished.set(work, (finished.get(work) ?? 0) + 1);
-    for (const index of ran) digests.set(rows[index], group.step.digest);
-  }
   const work = workOf(plan, group, list, new Map([...(last ? scopeOf(last.input) : []), ...now]));
   const [names, earlier] = [new ItemNames(group, list), last && new ItemNames(last.group, last.list)];
+  const problem = names.keysProblem();
+  if (problem) throw new CurfewError(`In "${group.name}", ${problem}`);
   const rows = new Map(last?.rows.map((row, index) => [earlier?.slot(index), row]));
   const chosen = new Set(retry.only?.flatMap((item) => (item.group === group.name && !item.accept ? item.key : [])));
   const causeOf = (index: number): string | undefined => {
@@ -58,10 +59,10 @@ function forecastOf(plan: Plan, group: ForEachGroup, now: Dict, attempts: GroupA
     if (state === "completed" && message) return "something within it failed";
     const left = finished.get(work(index)) ?? 0;
     finished.set(work(index), left - 1);
-    if (left > 0 || (state === "completed" && retry.failed)) return undefined;
-    if (state !== "completed") return state === "queued" ? "not started" : (reason ?? state ?? "new");
-    const redefined = digests.get(row) !== group.step.digest;
-    return `done, but ${redefined ? "the step's prompt or definition" : "its input"} has changed`;
+    const basis = row && last?.basis.get(row);
+    if (left > 0 || (retry.failed && basis?.item === dumpJson(list[index] ?? null))) return undefined;
+    if (!basis) return state === "queued" ? "not started" : (reason ?? state ?? "new");
+    return `done, but ${basis.digest === group.step.digest ? "its input" : "the step's prompt or definition"} has changed`;
   };
   const causes = list.flatMap((_, index) => causeOf(index) ?? []);
   const why: Record<string, number> = {};

@@ -1,6 +1,7 @@
 import { getOrAdd } from "../core/cached.js";
 import { asDone } from "../core/group/results.js";
 import { fieldsIn, isObject, type Json, parseWithDigits, textIn, tryParseJson } from "../core/json.js";
+import { rulesOf } from "../core/rules/index.js";
 import type { Change, Failure, ForEachGroup, GroupInput, JournalEntry, Question, Usage } from "../core/stored/index.js";
 import { NOT_STARTED } from "../core/tally.js";
 import { answerText, taskOf, ticketText } from "../core/ticket.js";
@@ -62,16 +63,27 @@ export interface ItemReport extends Omit<Standing, "state"> {
 }
 
 const NOT_BEGUN = { state: "queued", reason: null, message: null, output: null, said: "" } as const;
+const OUTDATED = { state: "queued", message: "Its answer is from before its step, or what that reads, changed." };
 const DONE = { ...NOT_BEGUN, state: "completed" };
 
-/** One attempt at a `for_each`. `ran` are the indexes of the items that it finished, or first took a result for. */
-export type GroupAttempt = { input: GroupInput; group: ForEachGroup; list: Value[]; rows: ItemReport[]; ran: number[] };
+/** One attempt at a `for_each`. */
+export interface GroupAttempt {
+  input: GroupInput;
+  group: ForEachGroup;
+  list: Value[];
+  rows: ItemReport[];
+  /** The indexes of the items that it finished, or first took a result for. */
+  ran: number[];
+  /** For each row whose latest try is done, in any attempt: its item as JSON, and its step's digest, at that time. */
+  basis: ReadonlyMap<ItemReport, { item: string; digest: string }>;
+}
 
 /** Gathers rows from one attempt after another. A piece of work keeps its row, by the slots that lead to it. */
 export class Rows {
   /** The attempts at each `for_each`, the latest first. */
   readonly lists = new Map<string, [GroupAttempt, ...GroupAttempt[]]>();
   readonly steps = new Set<ItemReport>();
+  private readonly basis = new Map<ItemReport, { item: string; digest: string }>();
   private readonly bySlot = new Map<string, ItemReport>();
   /** The latest change of each branch. */
   private readonly changes = new Map<string, Change>();
@@ -137,25 +149,32 @@ export class Rows {
     const ownKeys = list.map((_, index) => names.key(index));
     const branches = worktree && branchesOf(lineage.root, ownKeys, keys);
     const hasMore = Boolean(worktree) || step.type === "workflow" || step.type === "agent";
+    const { basis } = this;
     const ran: number[] = [];
     const rows = await mapSome([...ownKeys.entries()], async ([index, key]) => {
       const id = `${group.id}/${index}`;
       const row = this.row(`${path}/${names.slot(index)}`, { id, key, group: name });
       const text = this.brief ? "" : ticketText(toPlain(list[index] ?? null));
       if (text && text !== key) row.asked = text;
-      if (!this.brief) row.item = parseWithDigits(dumpJson(list[index] ?? null), INTEGER_MARK) ?? null;
-      const [child, entry, was] = [byId.get(id), reused?.get(index), row.state];
+      const [item, child, entry] = [dumpJson(list[index] ?? null), byId.get(id), reused?.get(index)];
+      if (!this.brief) row.item = parseWithDigits(item, INTEGER_MARK) ?? null;
+      const isSame = basis.get(row)?.item === item;
       if (child) this.withChange(await this.take(row, child, hasMore), branches?.[index]);
-      else if (entry && was !== "completed") Object.assign(row, DONE, { output: outputOf(entry) });
-      // The result that it had no longer stands.
-      else if (reused && !entry && was === "completed") Object.assign(row, NOT_BEGUN);
-      if (row.state === "completed" && (child || was !== "completed")) ran.push(index);
+      else if (entry) Object.assign(row, row.state !== "completed" && DONE, { output: outputOf(entry) });
+      // An answer that was paid for is kept in view until there is another, unless it is for another item.
+      else if (basis.has(row) && !isSame && rulesOf(lineage.rules).sortsItems) Object.assign(row, NOT_BEGUN);
+      else if (basis.has(row) && reused) Object.assign(row, OUTDATED);
+      if (child) basis.delete(row);
+      if (row.state === "completed" && !basis.has(row)) {
+        basis.set(row, { item, digest: step.digest });
+        ran.push(index);
+      }
       // An item that could not be rendered, or was cancelled before its turn, has no child.
       const error = (row.attempts.length === 0 || row.state === "queued") && Object.hasOwn(errors, key) && errors[key];
       if (!error || error.message === NOT_STARTED) return row;
       return Object.assign(row, standingOf(closeOf({ failure: { ...error, type: error.exception_type } })));
     });
-    this.lists.set(path, [{ input, group: input.group, list, rows, ran }, ...(this.lists.get(path) ?? [])]);
+    this.lists.set(path, [{ input, group: input.group, list, rows, ran, basis }, ...(this.lists.get(path) ?? [])]);
   }
 
   private row(slot: string, names: Pick<ItemReport, "id" | "key" | "group">): ItemReport {

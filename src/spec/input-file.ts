@@ -7,7 +7,7 @@ import { WorkflowFileError } from "./diagnostic.js";
 import { TreeReader } from "./read/reader.js";
 import { type SourceFile, sourceOf } from "./read/source.js";
 import { Diagnostics } from "./report.js";
-import { tableIn } from "./table.js";
+import { type Tell, tableIn } from "./table.js";
 
 /** How a JSON list of objects, lists or texts starts, and a list of lines such as "[T-1] Fix it" does not. */
 const JSON_LIST = /^\s*\[\s*[[{"]/;
@@ -16,10 +16,10 @@ const JSON_LIST = /^\s*\[\s*[[{"]/;
  * By the file's extension: a table, JSON, JSON Lines or YAML. A spreadsheet's "Unicode text" is a table too, which has
  * tabs and is `utf16`. Any other file is a list of its lines, where a list is wanted.
  */
-export function inputInFile(text: string, path: string, list: boolean, utf16 = false): Value {
+export function inputInFile(text: string, path: string, list: boolean, utf16 = false, tell?: Tell): Value {
   const [report, source] = [new Diagnostics(), sourceOf(path, path, text)];
   const isTable = /\.[ct]sv$/i.test(path) || (utf16 && /\.txt$/i.test(path) && /\S\t/.test(text));
-  const value = report.attempt(() => (isTable ? tableIn(source, report) : valueIn(source, list, report)));
+  const value = report.attempt(() => (isTable ? tableIn(source, report, tell) : valueIn(source, list, report)));
   if (value !== undefined) return value;
   throw new WorkflowFileError(report.diagnostics([]));
 }

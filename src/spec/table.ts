@@ -1,10 +1,11 @@
 // A table as a spreadsheet saves it or a person types it, read as a list of mappings. Cells stay text.
 import Papa from "papaparse";
-import { plural } from "../core/text.js";
+import { clip, plural } from "../core/text.js";
 import type { Dict } from "../template/index.js";
 import type { SourceFile } from "./read/source.js";
 import type { Diagnostics } from "./report.js";
 
+export type Tell = (text: string) => void;
 type Row = { cells: string[]; line: number; broken: boolean };
 
 /** Of two that fit equally, the earlier is meant. */
@@ -38,7 +39,7 @@ function fitOf(text: string, delimiter: string) {
   return { delimiter, width, others: rows.length - count };
 }
 
-export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
+export function tableIn(source: SourceFile, report: Diagnostics, tell?: Tell): Dict[] {
   const fits = DELIMITERS.map((each) => fitOf(source.text.slice(0, HEAD_CHARS), each));
   const [best] = fits.filter(({ width }) => width > 1).sort((a, b) => a.others - b.others || b.width - a.width);
   const { delimiter, width } = best ?? { delimiter: /\.csv$/i.test(source.path) ? "," : "\t", width: 1 };
@@ -50,13 +51,19 @@ export function tableIn(source: SourceFile, report: Diagnostics): Dict[] {
   // A spreadsheet pads each row to the widest, and may add columns that hold nothing.
   const reach = ({ cells }: Row) => cells.findLastIndex(isFilled) + 1;
   const used = rows.reduce((most, row) => Math.max(most, Math.min(reach(row), width)), 0);
-  // A title fills no more than half of its row, and not the last column.
-  const top = rows.findIndex((row) => reach(row) >= used || row.cells.filter(isFilled).length > used / 2);
+  // A title has at most half as many cells as a typical row, and does not reach as far.
+  const filled = ({ cells }: Row) => cells.filter(isFilled).length;
+  const typical = (measure: (row: Row) => number) => rows.map(measure).sort((a, b) => a - b)[rows.length >> 1] ?? 0;
+  const [cells, last] = [typical(filled), Math.min(typical(reach), width)];
+  const top = rows.findIndex((row) => reach(row) >= last || filled(row) > cells / 2);
   const [header, ...body] = rows.slice(top);
   if (!header) return report.abort({ source, offset: 0 }, "The table is empty.", "Its first row names the columns.");
   const names = new Set<string>();
   for (const [at, cell] of header.cells.slice(0, Math.max(used, reach(header))).entries())
     names.add(isFilled(cell) && !names.has(cell.trim()) ? cell.trim() : `${cell.trim() || "column"}_${at + 1}`);
+  const columns = clip([...names].join(", "), 300);
+  if (top > 0)
+    tell?.(`${source.name} has its header on line ${header.line + 1} (${columns}). What is above is left out.`);
   return body.map((row) => {
     if (row.cells.length >= names.size && reach(row) <= names.size)
       return new Map([...names].map((name, at) => [name, row.cells[at] ?? ""]));

@@ -2,6 +2,7 @@ import { attempt } from "../core/errors.js";
 import { hashOfParts } from "../core/hash.js";
 import { match } from "../core/match.js";
 import type { ForEachGroup, Member, Path, Template } from "../core/stored/index.js";
+import { clip, plural } from "../core/text.js";
 import { inspect } from "./analysis/inspect.js";
 import { dumpJson } from "./json.js";
 import { type Dict, pyStr, type Value, valueAt } from "./values.js";
@@ -43,7 +44,29 @@ export class ItemNames {
     return this.group.keyBy ? own.set("_key", this.key(index)) : own;
   }
 
-  ownKey(index: number): string | undefined {
+  /** The indexes of the items whose key a later one has too. */
+  shadowed(): number[] {
+    const keys = this.group.keyBy ? this.list.map((_, index) => this.key(index)) : [];
+    const owners = new Map(keys.map((key, index) => [key, index]));
+    return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
+  }
+
+  twinsWords(): string | undefined {
+    const [twin, ...more] = this.shadowed();
+    if (twin === undefined) return undefined;
+    const others = more.length > 0 ? `, and does so for ${plural(more.length, "other item")}` : "";
+    return `key_by gives item ${twin} the same key as a later one, "${clip(this.key(twin), 80)}"${others}.`;
+  }
+
+  /** Why the keys cannot tell the items apart, if they cannot. */
+  keysProblem(): string | undefined {
+    if (this.group.keyBy && this.list.length > 0 && this.list.every((_, at) => this.ownKey(at) === undefined))
+      return "no item has the field that key_by names. No item was started.";
+    const twins = this.twinsWords();
+    return twins && `${twins} No item was started. Give each its own key, or take the twins out of the list.`;
+  }
+
+  private ownKey(index: number): string | undefined {
     const { keyBy, as } = this.group;
     if (!keyBy) return undefined;
     const item = this.list[index] ?? null;

@@ -384,3 +384,48 @@ test("going back to an earlier list pays for nothing, and reports that list", as
   expect((await w.resume(...FROM_CSV, "--strict")).code).toBe(0);
   expect([w.paid(), column(await w.table(), "name")]).toEqual([[], ["Ash", "Birch"]]);
 });
+
+test("no choice of a resume gives a changed row the answer that it had", async () => {
+  const w = await world(rater, vendors(), ["Ash", "Birch", "Elm"]);
+  await w.run();
+  // Birch answers after its denials, and so needs review.
+  await w.resume("--message", "Use the mirror");
+  w.list("Zinc", "Tin", "Elm");
+  await w.resume("--accept", "001", ...FROM_CSV);
+  const shown = async () => (await w.table()).map(({ state, verdict }) => `${state} ${verdict}`);
+  expect(await shown()).toEqual(["queued ", "completed Rate Tin.", "completed Rate Elm."]);
+  w.list("Zinc", "Tin", "Lead");
+  expect((await w.resume("--failed", "--dry-run", ...FROM_CSV)).json.would_run).toBe(2);
+  await w.resume("--failed", ...FROM_CSV);
+  expect(await shown()).toEqual(["completed Rate Zinc.", "completed Rate Tin.", "completed Rate Lead."]);
+});
+
+test("a resume that a budget cuts short keeps the old answers in view, and --failed takes them back", async () => {
+  const w = await world(rater, vendors({}, { max_concurrent: 1 }), ["Ash", "Elm", "Fir", "Oak"]);
+  await w.run();
+  w.define(vendors({ prompt: "Weigh {{ item.name }}." }, { max_concurrent: 1 }));
+  await w.resume("flow.yaml", "--limit", "max_run_usd=4.5");
+  expect((await w.table()).at(-1)).toMatchObject({ state: "queued", verdict: "Rate Oak.", message: /before its step/ });
+  w.paid();
+  const { would_run } = (await w.resume("--failed", "--dry-run")).json;
+  await w.resume("--failed", "--limit", "max_run_usd=20");
+  expect(w.paid()).toHaveLength(would_run);
+  expect((await w.table()).at(-1)).toMatchObject({ state: "completed", verdict: "Rate Oak.", message: "" });
+  expect((await w.resume("flow.yaml", "--dry-run")).json.would_run).toBe(3 - would_run);
+});
+
+test("a night with an empty list or a broken prompt loses no result, and a dry run finds both faults", async () => {
+  const w = await world(rater, vendors(), ["Ash", "Elm"]);
+  await w.night("good");
+  w.paid();
+  w.list();
+  await w.night("empty");
+  w.list("Ash", "Elm");
+  w.define(vendors({ prompt: "Rate {{ item.nmae }}." }));
+  await w.night("broken");
+  expect((await w.curfew(["resume", "broken", "--dry-run"])).stderr).toContain("nmae");
+  w.define(vendors());
+  expect([(await w.night("again", "--strict")).code, w.paid()]).toEqual([0, []]);
+  w.write("rows.csv", "id,name\n1,Ash\n1,Elm\n");
+  expect((await w.run("--dry-run")).stderr).toContain("the same key");
+});

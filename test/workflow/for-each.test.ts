@@ -36,3 +36,11 @@ test.each([
   const outcome = await (await curfew.startForEach(options)).result();
   expect(outcome).toMatchObject({ status: "failed", type: "ValidationError", message: expect.stringMatching(message) });
 });
+
+test("an answer whose schema is a text is that text", async () => {
+  const curfew = await libraryWorld().start({
+    model: scriptedModel([{ answer: { result: "low" } }]),
+  });
+  const run = await curfew.startForEach({ items: prompts("a"), output: z.enum(["low", "high"]) });
+  expect((await run.result()).output).toEqual({ outputs: ["low"], errors: {} });
+});

@@ -38,7 +38,7 @@ export class Orders {
     const { retry, overrides } = this.items.setting;
     const orders = this.of(index);
     const chosen = this.chosen.size > 0 && this.chosen.has(this.items.key(index));
-    const accept = chosen ? this.chosen.get(this.items.key(index)) : undefined;
+    const accept = chosen && latest ? this.chosen.get(this.items.key(index)) : undefined;
     const texts = [chosen ? retry?.message : undefined, ...orders.map(({ text }) => text)].filter(Boolean);
     const message = texts.join("\n\n") || undefined;
     return {

@@ -7,7 +7,7 @@ import type { HeldCall } from "../../src/core/stored/lineage.js";
 import type { FailureMode, ForEachGroup, JsonText, Member, Path } from "../../src/core/stored/plan.js";
 import type { Setting } from "../../src/core/stored/run.js";
 import type { GroupInput, ItemInput, Prepared } from "../../src/core/stored/run-state.js";
-import { clip, plural } from "../../src/core/text.js";
+import { clip } from "../../src/core/text.js";
 import { ticketText } from "../../src/core/ticket.js";
 import { branchesOf } from "../../src/core/worktree.js";
 import { type Dict, dumpJson, ItemNames, parseJson, prune, toPlain, type Value } from "../../src/template/index.js";
@@ -89,15 +89,18 @@ export class PlanItems implements ItemGroup {
   }
 
   get shadowed(): number[] {
-    if (!this.each?.keyBy || !rulesOf(this.setting.lineage.rules).keepsTwins) return [];
-    const { keys } = this;
-    const owners = new Map(keys.map((key, index) => [key, index]));
-    return keys.flatMap((key, index) => (owners.get(key) === index ? [] : index));
+    return (rulesOf(this.setting.lineage.rules).keepsTwins && this.names?.shadowed()) || [];
   }
 
   /** What a resume knows the item by. */
   slot(index: number): string {
     return this.names?.slot(index) ?? this.path(index);
+  }
+
+  /** An item with no key has its value in its slot. */
+  value(index: number): string | undefined {
+    const { sortsItems } = rulesOf(this.setting.lineage.rules);
+    return sortsItems && this.each?.keyBy && fingerprint(dumpJson(this.list[index] ?? null));
   }
 
   /** The last part of the item's workflow id. */
@@ -117,11 +120,11 @@ export class PlanItems implements ItemGroup {
 
   /** Runs once, before any item. Throws if the items cannot be run, and may give a warning. */
   check(earlier: EarlierWork): string | undefined {
-    const { name, each, list, names } = this;
+    const { name, each, names } = this;
     const { refusesTwins, keepsBranches } = rulesOf(this.setting.lineage.rules);
     const refusal = (why: string) => fail("ValidationError", `In "${name}", ${why}`);
-    if (refusesTwins && each?.keyBy && list.length > 0 && list.every((_, at) => names?.ownKey(at) === undefined))
-      throw refusal("no item has the field that key_by names. No item was started.");
+    const problem = refusesTwins && names?.keysProblem();
+    if (problem) throw refusal(problem);
     // With no key, a branch is named after its item's position.
     for (const index of keepsBranches && !each?.keyBy ? (this.branches?.keys() ?? []) : []) {
       const was = earlier.latest(this.slot(index))?.id?.split("/").at(-1) ?? String(index);
@@ -129,12 +132,8 @@ export class PlanItems implements ItemGroup {
       if (was !== String(index))
         throw refusal(`item ${index} was item ${was}, and would get another's branch. ${advice}`);
     }
-    const [twin, ...more] = this.shadowed;
-    if (twin === undefined) return undefined;
-    const others = more.length > 0 ? `, and does so for ${plural(more.length, "other item")}` : "";
-    const twins = `key_by gives item ${twin} the same key as a later one, "${clip(this.key(twin), 80)}"${others}.`;
-    if (refusesTwins)
-      throw refusal(`${twins} No item was started. Give each its own key, or take the twins out of the list.`);
+    const twins = this.shadowed.length > 0 && names?.twinsWords();
+    if (!twins) return undefined;
     return `In "${name}", ${twins} ${name}.outputs holds the last result for each key, and ${name}.duplicates the earlier ones.`;
   }
 

@@ -14,6 +14,7 @@ import { carryOn } from "../running/carry-on.js";
 import { type Connected, connected, inContext, loadStart } from "../running/context.js";
 import { commandLine } from "../running/hints.js";
 import { launchOf, load, requestOf } from "../running/launch.js";
+import { firstPrompt } from "../running/plan.js";
 import { EXIT, printJson } from "../terminal.js";
 
 /** `curfew resume`, which with `--all` is given no id. Gives the exit code. */
@@ -63,7 +64,7 @@ async function startAgain(here: Connected, earlier: Resumable, file: string | un
   work?.warnings.forEach(here.reporter.warn);
   const kept = stored.curfew?.plan;
   const plan = work?.served.plan ?? (kept && isFanOut(kept) ? { ...kept, override: { model: launch.model } } : kept);
-  const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(flags, launch, plan) };
+  const given = { id, taskQueue, workflow: plan ?? stored.workflow, ...requestOf(here, launch, plan) };
   const { requestAfter, resumeRun } = await loadStart();
   const request = requestAfter(earlier, given);
   if (flags.dryRun) return dryRun(here.link.client, stored, request, flags);
@@ -81,6 +82,7 @@ async function dryRun(client: Client, stored: StoredRunInput, request: RunReques
   const plan = typeof workflow === "string" ? was : workflow;
   const kept = flags.input && !flags.failed ? [] : was?.files.flatMap(({ nodes }) => nodes);
   const retry = await (await loadStart()).retrialOf(client, id, flags);
-  printJson({ id, ...(plan ? forecast(plan, inputs, groups, kept, retry) : { would_run: null, for_each: [] }) });
+  const told = plan && { ...forecast(plan, inputs, groups, kept, retry), first_prompt: firstPrompt(plan, inputs) };
+  printJson({ id, would_run: null, ...told });
   return EXIT.done;
 }

@@ -41,7 +41,7 @@ export function run(named: string | undefined, given: RunFlags): Promise<number>
     const work = load(file, launch, Boolean(flags.dryRun || flags.taskQueue));
     const { plan } = work.served;
     const { id = newId(plan.files[0].name), taskQueue = ownQueue(id), sample, reuse } = flags;
-    const request = { id, taskQueue, workflow: plan, sample, reuse, ...requestOf(flags, launch, plan) };
+    const request = { id, taskQueue, workflow: plan, sample, reuse, ...requestOf({ ...context, flags }, launch, plan) };
     if (!flags.dryRun) reporter.id = id;
     work.warnings.forEach(reporter.warn);
     if (flags.dryRun) return dryRun(plan, request, context);

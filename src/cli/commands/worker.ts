@@ -21,6 +21,9 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
   const files = paths.map((path) => {
     const { served, warnings } = load(path, flags, false);
     warnings.forEach(say);
+    const most = flags.ceiling?.max_run_usd ?? Infinity;
+    if ((served.plan.files[0].maxRunUsd ?? Infinity) > most)
+      say(`${path} has no max_run_usd of ${most} or less, so the ceiling refuses its runs unless they are given one.`);
     return served;
   });
   let serving = false;
@@ -44,7 +47,7 @@ export async function worker(paths: string[], flags: WorkerFlags): Promise<numbe
   serving = true;
   tell(`Serving the task queue "${taskQueue}" in the namespace "${link.namespace}" at ${link.address}:`);
   for (const file of files) tell(`  ${describe(file)}`);
-  tell("  agentSession, for any Temporal client");
+  tell("  agentSession and agentForEach, for any Temporal client");
   if (deployment) {
     const words = ["--deployment-name", deployment.name, "--build-id", deployment.buildId].map(shellWord).join(" ");
     tell(`It gets work while its build is current: temporal worker deployment set-current-version ${words}`);

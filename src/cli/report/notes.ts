@@ -50,7 +50,13 @@ function runNotes(report: Shown, rows: ItemReport[]): Note[] {
     ...blocked.flatMap(({ id, message }) => told("why", "Blocked", blockedWords(id, message))),
     ...(unattended ? offered(report, "No worker is taking up its work. To start one", carryOnWords(task_queue)) : []),
     ...questions.filter(({ id }) => !ofRows.has(id)).flatMap((question) => asking(report, question)),
-    ...(unfinished ? resume(report, "To go on with all that is not done", ["--failed"]) : []),
+    ...(unfinished
+      ? resume(
+          report,
+          "To go on with all that is not done",
+          report.items.length > 0 && report.reason !== "sample" ? ["--failed"] : [],
+        )
+      : []),
     ...needsNotes(report),
   ];
 }

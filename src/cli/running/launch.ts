@@ -5,7 +5,8 @@ import type { Plan, RunExtras, StoredRunInput } from "../../core/stored/index.js
 import { formatDiagnostic, inputInFile, loadFile } from "../../spec/index.js";
 import { hostName } from "../../system/home.js";
 import { type Dict, inputValue, type Value } from "../../template/index.js";
-import type { LaunchFlags, LoadFlags, Pair } from "../flags.js";
+import type { LoadFlags, Pair } from "../flags.js";
+import type { CommandContext } from "./context.js";
 
 /** How a file is loaded, and where its worker works. */
 export type Launch = LoadFlags & NonNullable<RunExtras["launch"]>;
@@ -22,11 +23,12 @@ export function launchOf(flags: LoadFlags, earlier?: StoredRunInput): Launch {
 }
 
 /** What `run` and `resume` both ask for. The launch's provider and model are in the plan already. */
-export function requestOf(flags: LaunchFlags, { cwd, builtinTools, instructions, metadata }: Launch, plan?: Plan) {
+export function requestOf({ flags, reporter }: CommandContext, given: Launch, plan?: Plan) {
+  const { cwd, builtinTools, instructions, metadata } = given;
   const { input, limit: limits, skipGates, interactive, detach } = flags;
   const launch = { cwd, host: hostName(), builtinTools, instructions, metadata };
   const attended = interactive && !detach && hasTerminal();
-  return { inputs: givenInputs(input, plan), limits, skipGates, interactive: attended, launch };
+  return { inputs: givenInputs(input, plan, reporter.tell), limits, skipGates, interactive: attended, launch };
 }
 
 /** A file, as a worker in this process would serve it. With `remote` none will, so no key is needed. */
@@ -39,11 +41,11 @@ export function load(path: string, launch: Partial<Launch>, remote: boolean) {
 export type Work = ReturnType<typeof load>;
 
 /** The values of `-i`. A type is guessed from the text, unless the file declares a string. */
-export function givenInputs(pairs: Pair[] = [], plan?: Plan): Dict {
+export function givenInputs(pairs: Pair[] = [], plan?: Plan, tell?: (text: string) => void): Dict {
   const typeOf = (input: string) => plan?.files[0].inputs.find(({ name }) => name === input)?.type;
   const valueIn = ([name, text, path, utf16]: Pair): Value => {
     if (typeOf(name) === "string") return text;
-    return path === undefined ? inputValue(text) : inputInFile(text, path, typeOf(name) === "array", utf16);
+    return path === undefined ? inputValue(text) : inputInFile(text, path, typeOf(name) === "array", utf16, tell);
   };
   return new Map(pairs.map((pair) => [pair[0], valueIn(pair)]));
 }

@@ -55,7 +55,7 @@ export function firstPrompt(plan: Plan, inputs: Dict): string | null {
   const [step, shared] = [node?.type === "for_each" ? node.step : node, firstScope(plan, inputs)];
   const list = node?.type === "for_each" && listIn(shared, node);
   const scope = new Map([...shared, ...(list && list.length > 0 ? new ItemNames(node, list).scope(0) : [])]);
-  if (step?.type !== "agent" || missingInputs(declared, inputs).length > 0) return null;
+  if (step?.type !== "agent" || step.given || missingInputs(declared, inputs).length > 0) return null;
   if (!inspect(step.prompt).reads.every(({ path: [name = ""] }) => scope.has(name))) return null;
   return orFail(`The prompt of "${step.name}" cannot be rendered`, () => render(step.prompt, scope));
 }

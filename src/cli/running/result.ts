@@ -53,7 +53,9 @@ export async function report(here: Connected, ending: Ending, run?: Recorded): P
     const budget =
       reason === "max_run_usd" ? await (await import("../../readers/report.js")).budgetOf(link.client, id) : null;
     const label = type ? "To carry on, reusing what has finished" : "To try again only what failed";
-    offer(...resumeOffer({ id, reason, budget }, label, hasItems || !type ? ["--failed"] : []));
+    // A sample is for mending the file, so its items should run again if that changes.
+    if (reason === "sample") offer("To run the rest", ["resume", id]);
+    else offer(...resumeOffer({ id, reason, budget }, label, hasItems || !type ? ["--failed"] : []));
   }
   if (output !== undefined) printOutput(output);
   if (type === "CancelledError") return EXIT.cancelled;

@@ -121,6 +121,8 @@ export interface Mark {
   slot: string;
   /** A hash of the work's definition and rendered input. */
   hash: string;
+  /** For an item with a key: a hash of the item, which tells a changed item from a changed definition. */
+  value?: string;
 }
 
 /** The memo `curfew` of a child workflow. */
@@ -151,9 +153,11 @@ export interface JournalEntry extends Mark {
   wroteAt?: number;
   /** The work is another run's, which lends only its finished items. */
   borrowed?: true;
+  /** How many runs in a row have borrowed it without using it. */
+  unused?: number;
 }
 
-/** The items of a `for_each` that earlier results stand for. If those are `borrowed`, the group keeps no others. */
+/** The items of a `for_each` that earlier results stand for. If those are `borrowed`, they are its own from then on. */
 export interface ReusedItems extends Pick<JournalEntry, "borrowed"> {
   reused: [index: number, entry: JournalEntry][];
 }

@@ -61,6 +61,15 @@ test.each([
   ["nothing", "\n,,\n", /empty/],
 ])("%s is refused by its line", (_, text, message) => expect(() => read(text)).toThrow(message));
 
+test("a note beside the table costs no row, and a title is told of", () => {
+  expect(read("id,name,,,\n1,Ash,,,\n2,Birch,,,call them\n3,Cedar,,,\n").map(({ id }) => id)).toEqual(["1", "2", "3"]);
+  expect(read("name,\nAsh,call\nBirch,\nCedar,\n").map(({ name }) => name)).toEqual(["Ash", "Birch", "Cedar"]);
+  const told = [];
+  for (const title of ["", "Vendors\n\n"])
+    inputInFile(`${title}id,name\n1,Ash\n`, "a.csv", true, false, (text) => told.push(text));
+  expect(told).toEqual(["a.csv has its header on line 3 (id, name). What is above is left out."]);
+});
+
 test("any cells come back as they were written", () => {
   const cell = fc.string({ unit: fc.constantFrom(..."ab1 ,;\t\"'\n=é") });
   const rows = fc.array(fc.tuple(cell, cell), { minLength: 1 });
