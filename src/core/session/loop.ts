@@ -105,6 +105,6 @@ async function askOrStop(
     free_text: true,
   });
   if (text === "stop") return stop(reason, message);
-  state.inbox.push(text?.trim() || "Go on.");
+  if (text !== undefined) state.inbox.push(text.trim() || "Go on.");
   return undefined;
 }
