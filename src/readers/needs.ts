@@ -6,7 +6,7 @@ import type { ItemReport } from "./report-rows.js";
 export type Needs = NonNullable<ReturnType<typeof needsOf>>;
 
 /** With fewer items done, the most that one needed says too little of the next. */
-export const ENOUGH_ITEMS = 20;
+const ENOUGH_ITEMS = 20;
 /** A provider's slow moment takes this long, however quick the work is. */
 const LEAST_SECONDS = 30;
 
@@ -26,6 +26,8 @@ export function needsOf(items: ItemReport[]) {
     max_agent_iterations: 2 * calls.most + 2,
     max_session_seconds: Math.max(LEAST_SECONDS, Math.ceil(2 * seconds.most)),
     ...(cost_usd.most > 0 && { max_session_usd: Math.ceil(200 * cost_usd.most) / 100 }),
+    // Otherwise a time limit of the user's would count a provider's outage too.
+    session_clock: "working",
   };
   const counts = { done: done.length, not_done: others.length };
   return { ...counts, calls, seconds, cost_usd, suggested_limits: done.length < ENOUGH_ITEMS ? null : limits };

@@ -275,7 +275,9 @@ test("the report says what the items needed, and from twenty suggests limits tha
     cost_usd: { beyond: 3 },
   });
   const [flags] = (await w.curfew(["report", w.id])).stdout.match(/--limit max_agent_iterations.*/);
-  expect(flags).toMatch(/^--limit max_agent_iterations=8 --limit max_session_seconds=\d+ --limit max_session_usd=6$/);
+  expect(flags).toMatch(
+    /^--limit max_agent_iterations=8 --limit max_session_seconds=\d+ --limit max_session_usd=6 --limit session_clock=working$/,
+  );
   const { json } = await w.curfew(["run", "flow.yaml", ...FROM_CSV, ...flags.split(" ")]);
   expect(Object.keys(json.errors)).toEqual(["001"]);
 });

@@ -56,8 +56,9 @@ export function valueText(value: Json = null): string {
 
 /** A row's answer, a field to a line. The answer of an item with a branch is its change. */
 export function answerOf({ output, branch, group }: ItemReport): string {
-  const fields = isObject(output) ? Object.entries(output) : [];
-  if (branch || !group || fields.length < 2) return branch || !group ? "" : valueText(fields[0]?.[1] ?? output);
+  if (branch || !group) return "";
+  const fields = Object.entries(isObject(output) ? output : { output });
+  if (fields.length < 2) return valueText(fields[0]?.[1]);
   return fields.map(([name, value]) => `${name}: ${valueText(value)}`).join("\n");
 }
 
