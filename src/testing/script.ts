@@ -64,9 +64,11 @@ export function callsOf({ calls = [], answer }: ScriptedReply): { tool: string; 
 
 /** `text` in up to three pieces, with no character split. */
 export function piecesOf(text = ""): string[] {
-  const characters = [...text];
-  const cut = (third: number) => Math.ceil((characters.length * third) / 3);
-  return [0, 1, 2].map((third) => characters.slice(cut(third), cut(third + 1)).join("")).filter(Boolean);
+  const cuts = [0, 1, 2, 3].map((third) => {
+    const cut = Math.ceil((text.length * third) / 3);
+    return /[\udc00-\udfff]/.test(text[cut] ?? "") && cut > 0 ? cut + 1 : cut;
+  });
+  return [0, 1, 2].map((index) => text.slice(cuts[index], cuts[index + 1])).filter(Boolean);
 }
 
 export function tokensOf({ usage }: ScriptedReply): { input: number; output: number } {
