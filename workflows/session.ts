@@ -165,11 +165,7 @@ function listen(session: Session, effects: TemporalEffects, isEnding: () => bool
     if (problem) throw fail("ValidationError", problem);
   };
   setHandler(defineQuery("status"), () => effects.status, { description: "Counters, limits and what is in flight." });
-  const steer = ({ text }: { text: string }): void => {
-    state.inbox.push(text);
-    effects.withdrawBelow().catch(() => undefined);
-  };
-  setHandler(defineUpdate<void, [{ text: string }]>("steer"), steer, {
+  setHandler(defineUpdate<void, [{ text: string }]>("steer"), ({ text }) => void state.inbox.push(text), {
     description: 'Adds a user message: {"text": "…"}.',
     validator: (message: unknown) => {
       const fits = isObject(message) && isName(message.text);

@@ -31,7 +31,6 @@ export class Asker {
     private readonly lineage: Lineage,
     private readonly onChange: () => void,
     private readonly counters?: () => Counters | undefined,
-    private readonly isWithdrawn = () => false,
   ) {
     const take = (answer: Answer): void => {
       this.answer = { value: this.match(answer), terminal: answer.terminal === true, by: answer.by || undefined };
@@ -52,7 +51,7 @@ export class Asker {
     this.open = [asked];
     this.publish();
     void postQuestion(this.lineage, asked);
-    const answered = (): boolean => this.answer !== undefined || this.isWithdrawn();
+    const answered = (): boolean => this.answer !== undefined;
     const since = Date.now();
     try {
       if (seconds === undefined) await condition(answered);

@@ -24,7 +24,6 @@ const EVENTS_PER_RUN = 1300;
 /** The end of a wait is shown anew when it has moved by this much. */
 const DRIFT_MS = 5000;
 
-const withdrawSignal = wf.defineSignal<[string]>("curfewWithdraw");
 const reportSignal = wf.defineSignal<[from: string, stored.SubAgentReport]>(REPORT_SIGNAL);
 
 /** The loop's effects as Temporal's activities, timers and children, and what the session shows of them. */
@@ -47,18 +46,7 @@ export class TemporalEffects implements Effects {
   constructor(private readonly session: Session) {
     this.time = new Timekeeper(session);
     const counters = () => (session.rules.tellsReaders ? session.counters : undefined);
-    this.asker = new Asker(
-      session.state,
-      session.state.lineage,
-      () => this.show(),
-      counters,
-      () => session.isOutOfDate,
-    );
-    wf.setHandler(withdrawSignal, (text) => {
-      // Anyone can send a signal. The message may also have come here by itself, as one for a whole run does.
-      if (typeof text === "string" && this.asker.open.length > 0 && !session.isOutOfDate)
-        session.state.inbox.push(text);
-    });
+    this.asker = new Asker(session.state, session.state.lineage, () => this.show(), counters);
   }
 
   get status(): SessionStatus {
@@ -210,16 +198,6 @@ export class TemporalEffects implements Effects {
     await wf.getExternalWorkflowHandle(parent.workflowId).signal(reportSignal, workflowId, report).catch(ignoreLoss);
   }
 
-  /** Passes this session's unread messages to the sub-agent that is asking, if one is, which withdraws its question. */
-  async withdrawBelow(): Promise<void> {
-    const id = this.asker.below[0]?.id.replace(/#\d+$/, "");
-    if (!id || !this.session.isOutOfDate) return;
-    await wf
-      .getExternalWorkflowHandle(id)
-      .signal(withdrawSignal, this.session.state.inbox.join("\n\n"))
-      .catch(ignoreLoss);
-  }
-
   private async takeReport(report: stored.SubAgentReport): Promise<void> {
     if ("questions" in report) return this.relay(report.questions);
     if ("waiting" in report) return this.relayWait(report.waiting, report.seconds);
@@ -235,7 +213,6 @@ export class TemporalEffects implements Effects {
     this.asker.below = questions;
     this.session.clock.setRunning(questions.length === 0);
     this.show();
-    if (this.session.isOutOfDate) await this.withdrawBelow();
     await this.report({ questions });
   }
 

@@ -52,8 +52,6 @@ const V3 = {
   feedsChecks: true,
   /** Whether a resumed `for_each` takes all finished items at once, and starts those that were stuck last. */
   sortsItems: true,
-  /** Whether a person's message withdraws a session's open question, and keeps it from asking another. */
-  withdrawsQuestions: true,
 } as const;
 
 /**

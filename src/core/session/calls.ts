@@ -146,7 +146,7 @@ async function runApproved(session: Session, effects: Effects, call: PendingCall
   let outcome = call.early ?? (await runTool(session, effects, call));
   // The worker asks again if the tool would now get other arguments than were shown, as after a deploy.
   for (let round = 1; outcome.kind === "needs_approval"; round++) {
-    const refusal = await seekApproval(session, effects, call.tool, outcome);
+    const refusal = await seekApproval(effects, call.tool, outcome);
     if (refusal) return settle(session, call, { ...refusal, unapproved: session.rules.reviewsDenied || undefined });
     const shown = session.rules.pinsApprovals ? hash(outcome.args) : undefined;
     outcome = await runTool(session, effects, call, { round, shown });
@@ -207,9 +207,8 @@ async function runTool(
   }
 }
 
-/** Gives the refusal that the model reads, or undefined if the call may run. */
+/** Gives the denial that the model reads, or undefined if the call may run. */
 async function seekApproval(
-  session: Session,
   effects: Effects,
   tool: string,
   { args, seconds, why }: Extract<ToolOutcome, { kind: "needs_approval" }>,
@@ -217,10 +216,7 @@ async function seekApproval(
   const call = { tool, args };
   const choices = [{ value: APPROVE, label: APPROVE }];
   const asked = `The agent wants to call ${tool} with ${args}${why ? `\n\n${why}` : ""}`;
-  const question = { kind: "approval" as const, text: asked, call, choices, free_text: true };
-  const words = session.isOutOfDate ? undefined : await effects.ask(question, seconds);
-  if (session.isOutOfDate && (words ?? APPROVE) === APPROVE)
-    return { text: "This call did not run, since a new message came first. Read it, and decide again.", error: true };
+  const words = await effects.ask({ kind: "approval", text: asked, call, choices, free_text: true }, seconds);
   if (words === APPROVE) return undefined;
   const text =
     words === undefined

@@ -21,7 +21,7 @@ export interface Effects {
   delegate(
     input: stored.StoredSessionInput,
   ): Promise<({ answer: string } | { failure: stored.Failure }) & { calls?: stored.CallTally }>;
-  /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer, or a message comes first. */
+  /** Asks a person, with the clock stopped. Gives undefined if `seconds` pass with no answer. */
   ask(question: Omit<stored.Question, "id">, seconds?: number): Promise<string | undefined>;
   wait(ms: number, pause: Pause): Promise<void>;
   /** Says that the session waits for its provider or, with nothing, that it has ceased to. */

@@ -105,6 +105,6 @@ async function askOrStop(
     free_text: true,
   });
   if (text === "stop") return stop(reason, message);
-  if (text !== undefined) state.inbox.push(text.trim() || "Go on.");
+  state.inbox.push(text?.trim() || "Go on.");
   return undefined;
 }

@@ -46,11 +46,6 @@ export class Session {
     return own <= seconds ? { key: "timeout_seconds", seconds: own } : { key: "max_session_seconds", seconds };
   }
 
-  /** A person has said something that the model has not read, so nobody should be asked about what it wanted before. */
-  get isOutOfDate(): boolean {
-    return !!this.rules.withdrawsQuestions && this.state.inbox.length > 0;
-  }
-
   get mayGiveUp(): boolean {
     return !!this.rules.allowsGivingUp && (this.options.mayGiveUp === true || this.input.check !== undefined);
   }
