@@ -9,7 +9,7 @@ import { html } from "./markup.js";
 import { type Note, notesOf } from "./notes.js";
 import { POLICY, SCRIPT, STYLE } from "./page.js";
 import { patchesAsHtml, patchesIn } from "./patches.js";
-import { answerOf, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
+import { answerGist, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
 
 /** How many characters of reasons, words, diffs and conversations a page holds, about. */
 const ROOM = 16_000_000;
@@ -39,7 +39,7 @@ export function reportAsHtml(report: Shown, conversations: ReadonlyMap<ItemRepor
     const transcripts = talks.get(row) ?? [];
     const caught = transcripts.flatMap(({ messages }) => messages).filter(wasCaught).length;
     const [happened, next, cause] = verdictOf(row, report);
-    const answer = gist(answerOf(row).replaceAll("\n", " · "));
+    const answer = answerGist(row);
     const [checks, denials, ...sizes] = figuresOf(row);
     const figures = [checks && `check ${checks}`, denials && plural(Number(denials), "denial"), ...sizes];
     // The passes of a loop share a name.

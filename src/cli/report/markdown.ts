@@ -3,7 +3,7 @@ import type { ItemReport } from "../../readers/report-rows.js";
 import { visible } from "../../system/safe.js";
 import { cell } from "../view/words.js";
 import { type Note, notesOf } from "./notes.js";
-import { answerOf, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
+import { answerGist, figuresOf, gist, headline, isDone, type Shown, totals, verdictOf } from "./words.js";
 
 /** How many characters of reasons and words a report holds. GitHub takes a summary of 1 MiB. */
 const ROOM = 600_000;
@@ -33,7 +33,7 @@ function tableOf(title: string, rows: ItemReport[], report: Shown): string {
   const cells = rows.map((row) => {
     const [happened, next = "", cause] = verdictOf(row, report);
     const outcome = cause ? `${happened}: ${code(cause)}` : happened;
-    const texts = [row.name, gist(row.asked), gist(answerOf(row).replaceAll("\n", " · "))].map(code);
+    const texts = [row.name, gist(row.asked), answerGist(row)].map(code);
     return [...texts, outcome, next, ...figuresOf(row), code(row.branch ?? "")];
   });
   const used = head.map((_, column) => cells.some((row) => row[column]));

@@ -62,6 +62,9 @@ export function answerOf({ output, branch, group }: ItemReport): string {
   return fields.map(([name, value]) => `${name}: ${valueText(value)}`).join("\n");
 }
 
+/** The start of a row's answer, on one line. */
+export const answerGist = (row: ItemReport): string => gist(answerOf(row).replaceAll("\n", " · "));
+
 export function headline({ items, steps, state, unattended }: Report): string {
   const tally = { ...NO_ITEMS, running: 0, interrupted: 0, waiting: 0, "not exiting with 0": 0 };
   const open = (item: ItemReport) => (unattended && item.state === "running" ? "interrupted" : item.state);
